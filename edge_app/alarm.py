@@ -1,0 +1,38 @@
+"""From smoothed scores to an alarm."""
+
+from collections.abc import Sequence
+
+from firmware.manifest import AlarmRule
+
+_RELABEL_S = 0.25  # another fault must lead for this long before a standing alarm takes its name
+
+
+class Alarm:
+    """Rises when the faults' scores together reach the on-threshold.
+
+    Clears once they have stayed below the off-threshold for the hold time. Time is counted in
+    decisions, so a stretch that the monitor did not hear never clears an alarm.
+    """
+
+    def __init__(self, rule: AlarmRule, hop_s: float) -> None:
+        self._rule = rule
+        self._hold_hops = round(rule.hold_ms / 1000 / hop_s)
+        self._relabel_hops = round(_RELABEL_S / hop_s)
+        self._quiet_hops = 0
+        self._outvoted_hops = 0
+        self.fault: int | None = None  # which fault stands
+
+    def update(self, fault_scores_q15: Sequence[int]) -> None:
+        total = sum(fault_scores_q15)
+        leader = fault_scores_q15.index(max(fault_scores_q15))
+        if self.fault is None:
+            if total >= self._rule.on_q15:
+                self.fault, self._quiet_hops, self._outvoted_hops = leader, 0, 0
+            return
+        self._quiet_hops = self._quiet_hops + 1 if total < self._rule.off_q15 else 0
+        outvoted = leader != self.fault and total >= self._rule.on_q15
+        self._outvoted_hops = self._outvoted_hops + 1 if outvoted else 0
+        if self._quiet_hops > self._hold_hops:
+            self.fault = None
+        elif self._outvoted_hops > self._relabel_hops:
+            self.fault, self._outvoted_hops = leader, 0

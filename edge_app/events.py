@@ -1,0 +1,34 @@
+"""What a monitor tells the world."""
+
+import uuid
+from dataclasses import asdict, dataclass
+from datetime import datetime, timezone
+from typing import Any, Literal
+
+Payload = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Event:
+    kind: Literal["alarm", "clear", "health", "update"]
+    at_s: float
+    message: str
+    label: str | None = None
+    confidence: float | None = None
+    status: str | None = None
+    cause: str | None = None
+
+    def stamp(self, device: str, monitor: str, model: str, unix_s: float) -> Payload:
+        """The JSON object that goes out. Stamp once, so that a resend keeps its id."""
+        fields = {key: value for key, value in asdict(self).items() if value is not None}
+        origin = {"time": utc(unix_s), "device": device, "monitor": monitor, "model": model}
+        return {"id": uuid.uuid4().hex, **fields, "at_s": round(self.at_s, 6), **origin}
+
+
+def utc(unix_s: float) -> str:
+    return datetime.fromtimestamp(unix_s, timezone.utc).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def describe(event: Payload) -> str:
+    subject = event.get("label") or event.get("status") or event["model"]
+    return f"{event['at_s']:9.3f} s  {event['monitor']}  {event['kind'].upper():6} {subject}: {event['message']}"

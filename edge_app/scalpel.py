@@ -1,0 +1,135 @@
+"""Cutting sound: a window is a few frames side by side, each a step of the network."""
+
+from collections import deque
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field, model_validator
+
+from edge_app.frontend import Features, Window
+from edge_app.sound import MAX_RATE_HZ, SILENCE_RMS, Hearing, MonoStream
+from firmware.manifest import Record
+from hw.source import Samples, SoundBlock, Source
+
+# Features stay within +-_LIMIT, so int8 resolves 0.3 dB whatever the calibration data held.
+_LIMIT = 3.0
+_DB_PER_UNIT = 12.0
+_FIRST_BIN = 1  # bin 0 is the converter's offset
+_POWER_FLOOR = 1e-13
+
+
+class FrontEndSettings(Record):
+    rate_hz: int = Field(ge=1000, le=MAX_RATE_HZ)
+    frame_samples: int = Field(ge=16, le=32768)
+    hops_per_frame: int = Field(ge=1, le=16)
+    steps: int = Field(ge=1, le=64)
+    top_hz: float = Field(gt=0)
+    features: Literal["spectrum", "raw"] = "spectrum"
+    centre_db: list[float] = []  # the training data's mean of each spectrum feature
+    raw_gain: float = 1.0
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> "FrontEndSettings":
+        if self.frame_samples % self.hops_per_frame:
+            raise ValueError("hops_per_frame must divide frame_samples")
+        if not 1 <= self.bins < self.frame_samples // 2 or len(self.centre_db) not in (0, self.bins + 1):
+            raise ValueError("top_hz does not fit the rate and the frame")
+        return self
+
+    @property
+    def bins(self) -> int:
+        return int(self.top_hz * self.frame_samples / self.rate_hz)
+
+
+class Scalpel:
+    def __init__(self, settings: Mapping[str, Any]) -> None:
+        self.settings = given = FrontEndSettings.model_validate(settings)
+        self.hearing = Hearing(
+            given.rate_hz,
+            given.top_hz,
+            window_samples=given.steps * given.frame_samples,
+            hop_samples=given.frame_samples // given.hops_per_frame,
+        )
+        taper = np.hamming(given.frame_samples)
+        self._taper = (taper / np.sqrt(np.mean(taper**2))).astype(np.float32)
+        self._centre_db = np.array(given.centre_db or [0.0], np.float32)
+
+    @property
+    def hop_s(self) -> float:
+        return self.hearing.hop_s
+
+    def spectrum_db(self, frames: Samples) -> Features:
+        """Each frame's shape, which no gain changes, followed by its level."""
+        centred = frames - frames.mean(axis=-1, keepdims=True)
+        # With the default norm NumPy computes in float64, at a third of the speed.
+        bins = np.fft.rfft(centred * self._taper, norm="ortho")[..., _FIRST_BIN : _FIRST_BIN + self.settings.bins]
+        power_db = 10 * np.log10(bins.real**2 + bins.imag**2 + _POWER_FLOOR, dtype=np.float32)
+        level_db = power_db.mean(axis=-1, keepdims=True)
+        return np.concatenate((power_db - level_db, level_db), axis=-1)
+
+    def frame_features(self, frames: Samples) -> Features:
+        if self.settings.features == "raw":
+            scaled = frames * np.float32(self.settings.raw_gain)
+        else:
+            scaled = (self.spectrum_db(frames) - self._centre_db) / np.float32(_DB_PER_UNIT)
+        return scaled.clip(-_LIMIT, _LIMIT)
+
+    def features(self, raw: NDArray[Any]) -> Features:
+        return self.frame_features(raw.reshape(len(raw), self.settings.steps, self.settings.frame_samples))
+
+    def front_end(self, channel: int | None) -> "StreamingFrontEnd":
+        return StreamingFrontEnd(self, channel)
+
+    def as_blocks(self, raw: NDArray[Any]) -> list[SoundBlock]:
+        hops = raw.reshape(-1, self.hearing.hop_samples, 1)
+        return [SoundBlock(hop, self.hearing.rate_hz, index * self.hop_s) for index, hop in enumerate(hops)]
+
+    def open_recording(self, path: Path, channel: int | None) -> Source[SoundBlock]:
+        return self.hearing.open_recording(path, channel)
+
+    def open_source(self, url: str, channel: int | None, start_s: float) -> Source[SoundBlock]:
+        return self.hearing.open_source(url, channel, start_s)
+
+    def advice(self, label: str) -> str:
+        return {
+            "too_slow": "The feed is too slow or has stalled. Move the blade on.",
+            "too_fast": "The feed is too fast. Slow the blade down.",
+        }.get(label, f"The cut sounds like '{label}'. Check the feed and the tool.")
+
+
+class StreamingFrontEnd:
+    """Computes one frame a hop and keeps it for every later window that holds it."""
+
+    def __init__(self, application: Scalpel, channel: int | None) -> None:
+        self._application = application
+        self._stream = MonoStream(application.hearing, channel)
+        settings = application.settings
+        self._frames: deque[Features] = deque(maxlen=(settings.steps - 1) * settings.hops_per_frame + 1)
+        self._pending: Samples = np.zeros(0, np.float32)
+        self._consumed_samples = 0
+
+    def push(self, block: SoundBlock) -> list[Window]:
+        samples, restarted = self._stream.push(block)
+        if restarted:
+            self._frames.clear()
+            self._pending, self._consumed_samples = samples[:0], 0
+        pending = np.concatenate((self._pending, samples))
+        settings, hop = self._application.settings, self._application.hearing.hop_samples
+        windows = []
+        while len(pending) >= settings.frame_samples:
+            frame, pending = pending[: settings.frame_samples], pending[hop:]
+            at_s = self._stream.position_s(self._consumed_samples + settings.frame_samples)
+            self._consumed_samples += hop
+            if frame.std() < SILENCE_RMS:
+                # Silence has a spectrum too, and the network would put a label on it.
+                self._frames.clear()
+                windows.append(Window(at_s, None, "silence"))
+                continue
+            self._frames.append(self._application.frame_features(frame))
+            if len(self._frames) == self._frames.maxlen:
+                windows.append(Window(at_s, np.array(list(self._frames)[:: settings.hops_per_frame])))
+        self._pending = pending
+        return windows

@@ -1,0 +1,102 @@
+"""What the applications that listen share: their sources, and one channel at the model's rate."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+
+from edge_app.resample import PASSBAND, Resampler
+from hw.alsa import AlsaSource
+from hw.errors import InputError
+from hw.paced import PacedSource
+from hw.sound_file import SoundFileSource
+from hw.source import Samples, SoundBlock, Source, pick_channel
+
+MAX_RATE_HZ = 768_000
+SILENCE_RMS = 10 ** (-90 / 20)  # about one step of 16-bit sound
+
+
+@dataclass(frozen=True)
+class Hearing:
+    """What a model needs of its sound."""
+
+    rate_hz: int
+    top_hz: float
+    window_samples: int
+    hop_samples: int
+
+    @property
+    def window_s(self) -> float:
+        return self.window_samples / self.rate_hz
+
+    @property
+    def hop_s(self) -> float:
+        return self.hop_samples / self.rate_hz
+
+    def check_rate(self, rate_hz: int, name: object) -> None:
+        needed_hz = min(self.rate_hz, math.ceil(self.top_hz / PASSBAND))
+        if rate_hz < needed_hz:
+            raise InputError(
+                f"{name}: a rate of {rate_hz} Hz is too low, since the model listens up to "
+                f"{self.top_hz:.0f} Hz; record at {needed_hz} Hz or more"
+            )
+        if rate_hz > MAX_RATE_HZ:
+            raise InputError(f"{name}: a rate of {rate_hz} Hz is above the limit of {MAX_RATE_HZ} Hz")
+
+    def check_length(self, duration_s: float, name: object) -> None:
+        if duration_s < self.window_s:
+            raise InputError(
+                f"{name}: too short at {duration_s:.3f} s, since the model listens to "
+                f"{self.window_s:.3f} s at a time; record for longer"
+            )
+
+    def open_recording(self, path: Path, channel: int | None, block_s: float = 0.25) -> SoundFileSource:
+        source = SoundFileSource(path, block_s)
+        try:
+            self.check_length(source.duration_s, path)
+            self.check_rate(source.rate_hz, path)
+            if (channel or 0) >= source.channels:
+                raise InputError(f"{path}: has {source.channels} channels, so `channel` must be below that")
+        except InputError:
+            source.close()
+            raise
+        return source
+
+    def open_source(self, url: str, channel: int | None, start_s: float) -> Source[SoundBlock]:
+        kind, _, place = url.partition(":")
+        if kind == "file":
+            return PacedSource(self.open_recording(Path(place), channel, self.hop_s))
+        if kind != "alsa":
+            raise InputError(f"{url}: this model listens to sound, so its source is alsa:NAME or file:PATH")
+        card = AlsaSource(place, self.rate_hz, self.hop_s, (channel or 0) + 1, start_s)
+        try:
+            self.check_rate(card.rate_hz, url)
+        except InputError:
+            card.close()
+            raise
+        return card
+
+
+class MonoStream:
+    """Turns blocks into one unbroken run of samples at the model's rate, and says when a new run begins."""
+
+    def __init__(self, hearing: Hearing, channel: int | None) -> None:
+        self._hearing = hearing
+        self._channel = channel
+        self._input_rate_hz = 0
+        self._resampler: Resampler | None = None
+        self._origin_s = 0.0
+
+    def push(self, block: SoundBlock) -> tuple[Samples, bool]:
+        restarted = block.after_gap or block.rate_hz != self._input_rate_hz
+        if restarted:
+            self._hearing.check_rate(block.rate_hz, "the source")
+            self._input_rate_hz = block.rate_hz
+            same_rate = block.rate_hz == self._hearing.rate_hz
+            self._resampler = None if same_rate else Resampler(block.rate_hz, self._hearing.rate_hz)
+            self._origin_s = block.start_s + (self._resampler.lookahead_s if self._resampler else 0.0)
+        mono = pick_channel(block.samples, self._channel)
+        return (self._resampler.push(mono) if self._resampler else mono), restarted
+
+    def position_s(self, run_samples: int) -> float:
+        """How far the input had come when the run was this long."""
+        return self._origin_s + run_samples / self._hearing.rate_hz

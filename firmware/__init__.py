@@ -1,0 +1,1 @@
+"""What gets flashed: the bundle format, its signature and its place on the device."""

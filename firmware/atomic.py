@@ -1,0 +1,49 @@
+"""Output that appears whole or not at all, even if the power is pulled."""
+
+import os
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from firmware.errors import FirmwareError
+
+
+def write_file(path: Path, data: bytes, mode: int = 0o666) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    staged = _beside(path)
+    try:
+        with os.fdopen(os.open(staged, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        staged.replace(path)
+    except OSError as error:
+        raise FirmwareError(f"{path}: cannot be written ({error.strerror})") from error
+    finally:
+        staged.unlink(missing_ok=True)
+    folder = os.open(path.parent, os.O_RDONLY)
+    try:
+        os.fsync(folder)
+    finally:
+        os.close(folder)
+
+
+@contextmanager
+def new_folder(path: Path) -> Iterator[Path]:
+    """Yield a scratch folder that becomes `path` if the block succeeds. Never replaces what is there."""
+    if path.exists() and (not path.is_dir() or any(path.iterdir())):
+        raise FirmwareError(f"{path}: already exists; remove it or choose another --out")
+    path = path.resolve()
+    staged = _beside(path)
+    staged.mkdir(parents=True)
+    try:
+        yield staged
+        staged.replace(path)
+    finally:
+        shutil.rmtree(staged, ignore_errors=True)
+
+
+def _beside(path: Path) -> Path:
+    return path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")

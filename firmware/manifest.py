@@ -1,0 +1,51 @@
+"""manifest.json: all that a device needs to know about a model."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+FORMAT_VERSION = 1
+Q15_ONE = 1 << 15
+
+
+class Record(BaseModel):
+    """Stored or user-written settings: fixed once read, and an unknown key is an error."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class AlarmRule(Record):
+    alpha_q15: int = Field(ge=1, le=Q15_ONE)  # the EWMA's weight on the newest score
+    on_q15: int = Field(ge=1, lt=Q15_ONE)
+    off_q15: int = Field(ge=1)
+    hold_ms: int = Field(ge=0, le=1000)  # time below the off-threshold before an alarm clears
+
+    @model_validator(mode="after")
+    def _has_hysteresis(self) -> "AlarmRule":
+        if self.off_q15 >= self.on_q15:
+            raise ValueError("off_q15 must be below on_q15")
+        return self
+
+
+class Manifest(Record):
+    format_version: Literal[1] = 1
+    model_version: str
+    application: str
+    data: Literal["real", "simulated"]
+    labels: list[str] = Field(min_length=2)
+    normal: list[str] = Field(min_length=1)
+    front_end: dict[str, Any]  # checked by the application
+    hop_ms: float = Field(gt=0)
+    alarm_rule: AlarmRule
+    figures: dict[str, Any] = {}
+    sha256: dict[str, str] = {}
+
+    @model_validator(mode="after")
+    def _has_a_fault(self) -> "Manifest":
+        if not set(self.normal) < set(self.labels):
+            raise ValueError("normal must name some of the labels, and not all")
+        return self
+
+    @property
+    def faults(self) -> list[str]:
+        return [label for label in self.labels if label not in self.normal]

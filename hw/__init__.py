@@ -1,0 +1,1 @@
+"""Drivers behind small protocols: sound cards, sound files and GPIO."""

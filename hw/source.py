@@ -1,0 +1,48 @@
+"""What a sensor or a recording looks like to the rest of the product."""
+
+from dataclasses import dataclass
+from typing import Protocol, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+Samples = NDArray[np.float32]
+BlockT_co = TypeVar("BlockT_co", covariant=True)
+
+
+class Block(Protocol):
+    """One read from a source of any kind."""
+
+    @property
+    def end_s(self) -> float:
+        """Position in the input at which the block ends."""
+
+    @property
+    def after_gap(self) -> bool:
+        """Whether input was lost between the previous block and this one."""
+
+
+class Source(Protocol[BlockT_co]):
+    def read(self) -> BlockT_co | None:
+        """Wait for the next block. None means that the input has ended."""
+
+    def close(self) -> None: ...
+
+
+@dataclass(frozen=True)
+class SoundBlock:
+    samples: Samples  # (frames, channels), full scale at 1
+    rate_hz: int
+    start_s: float
+    after_gap: bool = False
+
+    @property
+    def end_s(self) -> float:
+        return self.start_s + len(self.samples) / self.rate_hz
+
+
+def pick_channel(samples: Samples, channel: int | None) -> Samples:
+    """One channel, or the mean of all: which one a mono microphone is wired to then does not matter."""
+    if channel is None and samples.shape[1] > 1:
+        return samples.mean(axis=1, dtype=np.float32)
+    return samples[:, channel or 0]

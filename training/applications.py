@@ -1,0 +1,13 @@
+"""The list of applications that can be trained."""
+
+from hw.errors import InputError
+from training.recipe import Recipe
+from training.scalpel.recipe import ScalpelRecipe
+
+RECIPES: dict[str, Recipe] = {"scalpel": ScalpelRecipe()}
+
+
+def recipe_of(application: str) -> Recipe:
+    if application not in RECIPES:
+        raise InputError(f"'{application}' is not an application; choose from {', '.join(RECIPES)}")
+    return RECIPES[application]

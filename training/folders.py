@@ -1,0 +1,46 @@
+"""What the folders of a data set say about it, whatever its kind."""
+
+import os
+from pathlib import Path
+
+from hw.errors import InputError
+
+_SIMULATED_MARK = "SIMULATED"
+
+
+def mark_simulated(folder: Path) -> None:
+    (folder / _SIMULATED_MARK).write_text("Made by `edgewarden simulate`. Nothing here was recorded.\n")
+
+
+def is_simulated(file: Path) -> bool:
+    return any((folder / _SIMULATED_MARK).is_file() for folder in file.resolve().parents)
+
+
+def choose_split(data: Path, split: str) -> Path:
+    """DATA/train or DATA/test if DATA is split, so that the two are never mixed or taken for classes."""
+    if not data.exists():
+        raise InputError(f"{data}: no such file or folder")
+    splits = {path.name.casefold(): path for path in data.iterdir() if path.is_dir()} if data.is_dir() else {}
+    if split in splits:
+        return splits[split]
+    if "train" in splits or "test" in splits:
+        raise InputError(f"{data}: is split, but has no {split} folder; name the folder to use")
+    return data
+
+
+def visible_files(folder: Path) -> list[Path]:
+    """All files below `folder`, without what macOS and version control leave there."""
+    files: list[Path] = []
+    seen: set[Path] = set()
+
+    def refuse(error: OSError) -> None:
+        raise error
+
+    for parent, folders, names in os.walk(folder, followlinks=True, onerror=refuse):
+        if (real := Path(parent).resolve()) in seen:  # a link back up the tree
+            folders.clear()
+            continue
+        seen.add(real)
+        folders[:] = sorted(name for name in folders if not name.startswith(".") and name != "__MACOSX")
+        files += [Path(parent, name) for name in names if not name.startswith(".")]
+    return sorted(files)

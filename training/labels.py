@@ -1,0 +1,38 @@
+"""Label names: which spellings are the same label, and which labels are normal."""
+
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from hw.errors import InputError
+
+
+def label_key(label: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", label).casefold().split())
+
+
+def spellings(labels: Iterable[str]) -> dict[str, str]:
+    """The most used spelling of each label, by its key."""
+    chosen: dict[str, str] = {}
+    for label, _ in sorted(Counter(labels).items(), key=lambda item: (-item[1], item[0].swapcase())):
+        chosen.setdefault(label_key(label), label)
+    return chosen
+
+
+def choose_normal(data: Path, labels: Sequence[str], asked: Sequence[str], default: Sequence[str]) -> list[str]:
+    """The labels that raise no alarm. `default` applies if the data has its first label."""
+    listed = ", ".join(labels)
+    if len(labels) < 2:
+        raise InputError(f"{data}: holds only one class ({listed}); add recordings of normal work and of a fault")
+    by_key = spellings(labels)
+    if not asked:
+        if default[0] not in by_key:
+            raise InputError(f"{data}: say with --normal which of these labels raise no alarm: {listed}")
+        asked = [label for label in default if label in by_key]
+    if unknown := [label for label in asked if label_key(label) not in by_key]:
+        raise InputError(f"{data}: has no label '{unknown[0]}' for --normal; its labels are {listed}")
+    normal = {by_key[label_key(label)] for label in asked}
+    if len(normal) == len(labels):
+        raise InputError(f"{data}: all its labels ({listed}) are normal, so nothing would alarm; add a fault")
+    return [label for label in labels if label in normal]

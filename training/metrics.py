@@ -1,0 +1,30 @@
+"""How well labels were told apart."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from numpy.typing import ArrayLike
+from sklearn.metrics import confusion_matrix, precision_recall_fscore_support
+
+
+def classification_figures(truth: ArrayLike, predicted: ArrayLike, labels: Sequence[str]) -> dict[str, Any]:
+    """Rows of the confusion matrix are true labels. The macro F1 is over the labels that the data holds."""
+    indices = list(range(len(labels)))
+    confusion = confusion_matrix(truth, predicted, labels=indices)
+    precision, recall, f1, count = precision_recall_fscore_support(truth, predicted, labels=indices, zero_division=0)
+    return {
+        "accuracy": round(float(confusion.trace() / confusion.sum()), 5),
+        "macro_f1": round(float(f1[count > 0].mean()), 5),
+        "labels": list(labels),
+        "confusion": confusion.tolist(),
+        "per_class": {
+            label: {
+                "precision": round(float(precision[index]), 5),
+                "recall": round(float(recall[index]), 5),
+                "f1": round(float(f1[index]), 5),
+                "count": int(count[index]),
+            }
+            for index, label in enumerate(labels)
+            if count[index]
+        },
+    }

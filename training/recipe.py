@@ -1,0 +1,56 @@
+"""What the command line and the release gate ask of an application's training side."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from firmware.bundle import Bundle
+from hw.source import Block
+from training.run import Run
+from training.streams import Span
+
+
+@dataclass(frozen=True)
+class TrainingRequest:
+    data: Path
+    normal: Sequence[str] = ()
+    unlabelled: str | None = None
+    noise: Path | None = None
+    init: Run | None = None
+    settings: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class LabelledStream:
+    blocks: Iterable[Block]
+    spans: Sequence[Span]
+
+
+@dataclass(frozen=True)
+class ReleaseData:
+    """A run's held-out data, as raw input for the device's front end."""
+
+    calibration: NDArray[Any]  # windows that span the range of inputs
+    examples: NDArray[Any]  # windows that share no input
+    truth: NDArray[np.int64]
+    extremes: Mapping[str, NDArray[Any]]  # windows that a model must survive, by name
+    streams: Sequence[LabelledStream]
+    distinct_normal_s: float  # how much normal input the streams were made from
+
+
+class Recipe(Protocol):
+    def simulate(self, folder: Path, seed: int) -> Path:
+        """Write train/, test/ and a stream to replay. Returns the stream."""
+
+    def train(self, request: TrainingRequest, folder: Path) -> Run: ...
+
+    def load_network(self, run: Run, batch_size: int | None = None) -> Any:
+        """The trained Keras model, from features to scores."""
+
+    def release_data(self, run: Run) -> ReleaseData: ...
+
+    def evaluate(self, bundle: Bundle, data: Path, unlabelled: str | None) -> dict[str, Any]: ...

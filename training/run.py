@@ -1,0 +1,45 @@
+"""RUN/: what `train` leaves for `quantize`, which then needs nothing else."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import ValidationError
+
+from firmware.manifest import Record
+from hw.errors import InputError
+
+INFO = "run.json"
+WEIGHTS = "network.weights.h5"
+VALIDATION = "validation.npz"
+REPORT = "report.html"
+
+
+class RunInfo(Record):
+    format_version: Literal[1] = 1
+    application: str
+    data: Literal["real", "simulated"]
+    labels: list[str]
+    normal: list[str]
+    front_end: dict[str, Any]
+    settings: dict[str, Any]
+    figures: dict[str, Any] = {}
+
+
+@dataclass(frozen=True)
+class Run:
+    folder: Path
+    info: RunInfo
+
+    @classmethod
+    def open(cls, folder: Path) -> "Run":
+        for name in (INFO, WEIGHTS, VALIDATION):
+            if not (folder / name).is_file():
+                raise InputError(f"{folder}: has no {name}; give a folder that `edgewarden train` wrote")
+        try:
+            return cls(folder, RunInfo.model_validate_json((folder / INFO).read_bytes()))
+        except ValidationError as error:
+            raise InputError(f"{folder / INFO}: damaged, or from a later release; train again") from error
+
+    def save_info(self) -> None:
+        (self.folder / INFO).write_text(self.info.model_dump_json(indent=1), encoding="utf-8")

@@ -1,0 +1,1 @@
+"""Cutting sound: a BiGRU with attention and an EWMA over its steps."""

@@ -1,0 +1,31 @@
+"""Everything that `--set` reaches. docs/training.md explains each."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from edge_app.sound import MAX_RATE_HZ
+from training.schedule import Schedule
+from training.sound.augment import Augmentation
+
+
+class Settings(Schedule, Augmentation):
+    # Front end. None means that the data decides.
+    rate_hz: int | None = Field(None, ge=1000, le=MAX_RATE_HZ)
+    top_hz: float | None = Field(None, ge=200)
+    features: Literal["spectrum", "raw"] = "spectrum"
+    frame_ms: float = Field(20.0, ge=5, le=100)
+    steps: int = Field(10, ge=1, le=32)
+    hops_per_frame: int = Field(4, ge=1, le=16)
+    # Network
+    cell: Literal["gru", "lstm", "rnn"] = "gru"
+    bidirectional: bool = True
+    layers: int = Field(3, ge=1, le=6)
+    units: int = Field(64, ge=4, le=512)
+    heads: int = Field(4, ge=0, le=16)
+    step_alpha: float = Field(0.8, gt=0, le=1)
+    entropy_weight: float = Field(0.08, ge=0)
+    dropout: float = Field(0.1, ge=0, lt=1)
+    input_noise: float = Field(0.0, ge=0)
+    # Onsets in the validation streams that `quantize` fits the alarm rule on
+    onsets: int = Field(150, ge=5, le=10_000)

@@ -1,0 +1,58 @@
+"""A run's validation sound: stored with it, and turned into what the release gate needs."""
+
+import zipfile
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from edge_app.sound import Hearing
+from hw.errors import InputError
+from hw.source import Samples
+from training.recipe import ReleaseData
+from training.run import RunInfo
+from training.sound.augment import Augmentation, Material, Mixer
+from training.sound.clips import Clip, cut_windows
+from training.sound.noise import synthetic_noise
+
+_NOISE_CLIPS = 180
+_CALIBRATION_WINDOWS = 200
+_EXAMPLES_PER_LABEL = 1500
+
+
+def save_holdout(path: Path, clips: Sequence[Clip], own_noise: Sequence[Samples]) -> None:
+    sounds = [*(clip.samples for clip in clips), *own_noise]
+    np.savez(
+        path,
+        samples=np.concatenate(sounds),
+        ends=np.cumsum([len(sound) for sound in sounds]),
+        labels=[clip.label for clip in clips],  # the sounds beyond these are noise
+    )
+
+
+def release_data(path: Path, info: RunInfo, hearing: Hearing, settings: Augmentation, onsets: int, seed: int) -> ReleaseData:
+    try:
+        with np.load(path) as stored:
+            sounds, labels = np.split(stored["samples"], stored["ends"][:-1]), stored["labels"].tolist()
+    except (zipfile.BadZipFile, ValueError, KeyError, EOFError) as error:
+        raise InputError(f"{path}: damaged; copy the run or train again") from error
+    clips = [Clip(samples, label) for samples, label in zip(sounds, labels, strict=False)]
+    rng = np.random.default_rng([seed, 1])  # other noise than the run has heard
+    noises = (synthetic_noise(rng, hearing.rate_hz, _NOISE_CLIPS), sounds[len(labels) :])
+    mixer = Mixer(Material(clips, noises, np.array(info.figures["evidence_s"])), hearing, settings, rng)
+    length = hearing.window_samples
+    examples, truth = cut_windows(clips, length, length, _EXAMPLES_PER_LABEL)
+    extremes = {
+        "silence": np.zeros(length),
+        "full scale": np.where(np.arange(length) // 32 % 2, 1.0, -1.0),
+        "a stuck value": np.ones(length),
+        "noise": rng.uniform(-1, 1, length),
+    }
+    return ReleaseData(
+        calibration=mixer.windows(_CALIBRATION_WINDOWS)[0],
+        examples=examples,
+        truth=truth,
+        extremes={name: window.astype(np.float32) for name, window in extremes.items()},
+        streams=mixer.streams(info.labels, info.normal, onsets),
+        distinct_normal_s=sum(len(clip.samples) for clip in clips if info.labels[clip.label] in info.normal) / hearing.rate_hz,
+    )

@@ -1,0 +1,39 @@
+"""Building blocks of synthetic sound."""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.fft import irfft, next_fast_len, rfft, rfftfreq
+
+Signal = NDArray[np.float64]
+
+
+def from_db(decibels: float) -> float:
+    return float(10 ** (decibels / 20))
+
+
+def unit_rms(signal: Signal) -> Signal:
+    return signal / (float(signal.std()) or 1.0)
+
+
+def shaped_noise(rng: np.random.Generator, length: int, rate_hz: int, gain: Callable[[Signal], Signal]) -> Signal:
+    """Gaussian noise of unit RMS whose amplitude spectrum follows `gain(hz)`."""
+    return _shaped(rng.standard_normal(length), rate_hz, gain)
+
+
+def shaped_pulses(pitch_hz: Signal, rate_hz: int, gain: Callable[[Signal], Signal]) -> Signal:
+    """A buzz of unit RMS that follows `pitch_hz`, with harmonics that follow `gain(hz)`."""
+    return _shaped(np.diff(np.floor(np.cumsum(pitch_hz) / rate_hz), prepend=0), rate_hz, gain)
+
+
+def _shaped(signal: Signal, rate_hz: int, gain: Callable[[Signal], Signal]) -> Signal:
+    padded = next_fast_len(len(signal), real=True)
+    spectrum = rfft(signal - signal.mean(), padded) * gain(rfftfreq(padded, 1 / rate_hz))
+    return unit_rms(irfft(spectrum, padded)[: len(signal)])
+
+
+def wander(rng: np.random.Generator, length: int, rate_hz: int, changes_per_s: float) -> Signal:
+    """A slow random curve about zero, with a spread of about one."""
+    knots = rng.standard_normal(int(length / rate_hz * changes_per_s) + 2)
+    return np.interp(np.arange(length) * (changes_per_s / rate_hz), np.arange(len(knots)), knots)
