@@ -21,6 +21,10 @@ class Window(NamedTuple):
 
 
 class FrontEnd(Protocol):
+    @property
+    def level_db(self) -> float:
+        """The newest input's level, against full scale."""
+
     def push(self, block: Any) -> list[Window]:
         """Take the next block from the source. Raises InputError if the model cannot use such input."""
 

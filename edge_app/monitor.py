@@ -25,13 +25,13 @@ class Monitor:
         self.manifest = manifest = bundle.manifest
         self.application = application_of(bundle)
         self._model = Int8Model(bundle.members[MODEL], bundle.name, threads)
-        self._channel = channel
+        self.channel = channel
         self._faults = [manifest.labels.index(label) for label in manifest.faults]
         self.reset()
 
     def reset(self) -> None:
         """Forget all input, as before a new recording."""
-        self._front_end = self.application.front_end(self._channel)
+        self._front_end = self.application.front_end(self.channel)
         self._ewma = Ewma(self.manifest.alarm_rule.alpha_q15, len(self.manifest.labels))
         self._alarm = Alarm(self.manifest.alarm_rule, self.application.hop_s)
         self._announced: set[str] = set()
@@ -43,6 +43,10 @@ class Monitor:
         fault = self._alarm.fault
         return None if fault is None else self.manifest.labels[self._faults[fault]]
 
+    @property
+    def level_db(self) -> float:
+        return self._front_end.level_db
+
     def feed(self, blocks: Sequence[Block], newest_only: bool = False, now_s: float | None = None) -> Iterator[Step]:
         """Take in every block, and yield after each decision so that the caller can set pins at once.
 
@@ -50,7 +54,7 @@ class Monitor:
         """
         windows = []
         for block in blocks:
-            if block.after_gap and self.at_s:
+            if block.after_gap:
                 self.health.interrupted("overruns")
             windows += self._front_end.push(block)
             self.at_s = block.end_s
@@ -63,6 +67,10 @@ class Monitor:
             scores_q15 = self._model.scores_q15(window.features)
             events = self.health.decided(window.at_s, time_s) + self._judge(scores_q15, window.at_s)
             yield Step(window.at_s, scores_q15, events)
+
+    def standing_alarm(self, at_s: float) -> list[Event]:
+        label, confidence = self._leader()
+        return [Event("alarm", at_s, self.application.advice(label), label, confidence)] if self.alarm_label else []
 
     def state(self) -> Payload:
         """A monitor that cannot hear says unknown, never normal. An alarm that stood still stands."""
@@ -88,7 +96,7 @@ class Monitor:
         if label is None or label in self._announced:
             return []
         self._announced.add(label)
-        return [Event("alarm", at_s, self.application.advice(label), *self._leader())]
+        return self.standing_alarm(at_s)
 
     def _leader(self) -> tuple[str, float]:
         """The standing fault, or else the best-scoring label, with its smoothed score."""

@@ -1,5 +1,6 @@
 """Cutting sound: a window is a few frames side by side, each a step of the network."""
 
+import math
 from collections import deque
 from collections.abc import Mapping
 from pathlib import Path
@@ -110,6 +111,11 @@ class StreamingFrontEnd:
         self._frames: deque[Features] = deque(maxlen=(settings.steps - 1) * settings.hops_per_frame + 1)
         self._pending: Samples = np.zeros(0, np.float32)
         self._consumed_samples = 0
+        self._rms = 0.0
+
+    @property
+    def level_db(self) -> float:
+        return round(20 * math.log10(max(self._rms, 1e-7)), 1)
 
     def push(self, block: SoundBlock) -> list[Window]:
         samples, restarted = self._stream.push(block)
@@ -123,7 +129,8 @@ class StreamingFrontEnd:
             frame, pending = pending[: settings.frame_samples], pending[hop:]
             at_s = self._stream.position_s(self._consumed_samples + settings.frame_samples)
             self._consumed_samples += hop
-            if frame.std() < SILENCE_RMS:
+            self._rms = float(frame.std())
+            if self._rms < SILENCE_RMS:
                 # Silence has a spectrum too, and the network would put a label on it.
                 self._frames.clear()
                 windows.append(Window(at_s, None, "silence"))

@@ -53,9 +53,15 @@ class Bundle:
         return packed.getvalue()
 
 
-def read(path: Path, trusted: Sequence[Ed25519PublicKey] | None = None) -> Bundle:
+def read_bytes(path: Path) -> bytes:
+    """No more of a file than it takes to see that it is too large."""
     with path.open("rb") as file:
-        return unpack(file.read(MAX_BYTES + 1), str(path), trusted)
+        return file.read(MAX_BYTES + 1)
+
+
+def read_bundle(path: Path) -> Bundle:
+    """For a workstation's commands: the hashes are checked, the signature is not."""
+    return unpack(read_bytes(path), str(path))
 
 
 def unpack(data: bytes, name: str, trusted: Sequence[Ed25519PublicKey] | None = None) -> Bundle:

@@ -1,6 +1,5 @@
 """Ed25519 keys, stored as PEM."""
 
-import hashlib
 from pathlib import Path
 
 from cryptography.exceptions import UnsupportedAlgorithm
@@ -46,7 +45,3 @@ def load_public(path: Path) -> Ed25519PublicKey:
     if not isinstance(key, Ed25519PublicKey):
         raise FirmwareError(f"{path}: not an Ed25519 public key; give the .pub file from `edgewarden keygen`")
     return key
-
-
-def fingerprint(key: Ed25519PublicKey) -> str:
-    return hashlib.sha256(key.public_bytes_raw()).hexdigest()[:16]

@@ -1,12 +1,12 @@
 """Where a monitor's bundle lives on the device."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
-from firmware import bundle
 from firmware.atomic import write_file
+from firmware.bundle import Bundle, read_bytes, unpack
 from firmware.errors import FirmwareError
 
 
@@ -16,17 +16,16 @@ class Slot:
         self._monitor = monitor
         self._trusted = trusted
 
-    def load(self) -> bundle.Bundle:
+    def verify(self, data: bytes, name: str) -> Bundle:
+        return unpack(data, name, self._trusted)
+
+    def store(self, bundle: Bundle) -> None:
+        write_file(self._path, bundle.pack())
+
+    def load(self) -> Bundle:
         """Checks the signature at every load: the card may have been changed, or the key withdrawn."""
         if not self._path.exists():
             raise FirmwareError(
                 f"{self._path}: monitor '{self._monitor}' has no model yet; run `edgewarden flash` first"
             )
-        return bundle.read(self._path, self._trusted)
-
-    def install(self, data: bytes, name: str, self_test: Callable[[bundle.Bundle], None]) -> bundle.Bundle:
-        """Replace the model, unless the new one is untrusted or `self_test` raises."""
-        candidate = bundle.unpack(data, name, self._trusted)
-        self_test(candidate)
-        write_file(self._path, data)
-        return candidate
+        return self.verify(read_bytes(self._path), str(self._path))

@@ -85,7 +85,7 @@ class AlsaSource:
         self._origin_s = start_s
         self._frames = 0
         self._last_read_at_s = time.monotonic()
-        self._after_gap = True
+        self._after_gap = start_s > 0  # opened again after it was lost
 
     def read(self) -> SoundBlock:
         while True:

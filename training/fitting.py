@@ -25,7 +25,11 @@ def seed_everything(seed: int) -> None:
 def fit(network: keras.Model, draw: Callable[[int], Batch], validation: Batch, schedule: Schedule) -> History:
     steps = max(1, schedule.epoch_size // schedule.batch_size)
     rate = keras.optimizers.schedules.CosineDecay(
-        0.0, steps * schedule.epochs, alpha=0.02, warmup_target=schedule.learning_rate, warmup_steps=steps // 2
+        0.0,
+        steps * schedule.epochs,
+        alpha=0.02,
+        warmup_target=schedule.learning_rate,
+        warmup_steps=steps // 2,
     )
     network.compile(
         keras.optimizers.AdamW(rate, weight_decay=schedule.weight_decay, global_clipnorm=1.0),

@@ -43,8 +43,13 @@ class ReleaseData:
 
 
 class Recipe(Protocol):
+    demo_settings: Sequence[str]  # as for --set
+
     def simulate(self, folder: Path, seed: int) -> Path:
         """Write train/, test/ and a stream to replay. Returns the stream."""
+
+    def demo_stream(self, folder: Path, seconds: float | None) -> Path:
+        """Write simulated input that goes through every state, and return its path."""
 
     def train(self, request: TrainingRequest, folder: Path) -> Run: ...
 

@@ -44,7 +44,9 @@ def prepare(request: TrainingRequest, settings: Settings, rng: np.random.Generat
     for index, label in enumerate(labels):
         if any(all(clip.label != index for clip in side) for side in (split.training, split.validation)):
             needed_s = _MIN_WINDOWS_PER_LABEL * application.hearing.window_s
-            raise InputError(f"{data}: too little sound of '{label}'; label at least {needed_s:.1f} s of it in one piece")
+            raise InputError(
+                f"{data}: too little sound of '{label}'; label at least {needed_s:.1f} s of it in one piece"
+            )
     if not request.init:
         application = tune_front_end(application, split.training, keep_band=settings.top_hz is not None)
     for recording in recordings:

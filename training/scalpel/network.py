@@ -7,6 +7,9 @@ import numpy as np
 from keras import layers, ops
 from numpy.typing import NDArray
 
+from edge_app.scalpel import Scalpel
+from hw.errors import InputError
+from training.run import WEIGHTS, Run
 from training.scalpel.settings import Settings
 
 HEAD = "head"
@@ -50,7 +53,9 @@ class FocusedAttention(layers.Layer):
         return attended
 
 
-def build_network(settings: Settings, shape: tuple[int, ...], labels: int, batch_size: int | None = None) -> keras.Model:
+def build_network(
+    settings: Settings, shape: tuple[int, ...], labels: int, batch_size: int | None = None
+) -> keras.Model:
     features = keras.Input(shape, batch_size=batch_size)
     states = layers.GaussianNoise(settings.input_noise)(features)
     states = layers.Dropout(settings.dropout)(states)
@@ -65,3 +70,14 @@ def build_network(settings: Settings, shape: tuple[int, ...], labels: int, batch
     states = layers.Dropout(settings.dropout, name=EMBEDDING)(states)
     scores = layers.Dense(labels, activation="softmax", name=HEAD)(states)
     return keras.Model(features, StepEwma(settings.step_alpha)(scores))
+
+
+def load_network(run: Run, batch_size: int | None = None) -> keras.Model:
+    application = Scalpel(run.info.front_end)
+    shape = application.features(np.zeros((1, application.hearing.window_samples), np.float32)).shape[1:]
+    network = build_network(Settings.model_validate(run.info.settings), shape, len(run.info.labels), batch_size)
+    try:
+        network.load_weights(run.folder / WEIGHTS)
+    except (OSError, ValueError) as error:
+        raise InputError(f"{run.folder / WEIGHTS}: damaged; copy the run or train again") from error
+    return network

@@ -21,7 +21,15 @@ STATES = ("stable", "too_slow", "too_fast")
 NORMAL = ("stable", "idle")
 _RECORDINGS = {"train": 60, "test": 15}
 _FADE_S = 0.003
-_STREAM = (("idle", 2), ("stable", 4), ("too_fast", 2), ("stable", 4), ("too_slow", 2), ("stable", 4), ("idle", 2))
+_STREAM = (
+    ("idle", 1),
+    ("stable", 2),
+    ("too_fast", 2),
+    ("stable", 4),
+    ("too_slow", 2),
+    ("stable", 3),
+    ("idle", 2),
+)
 # Level against stable cutting, then the weights of the low band, the high band and the broad floor.
 _MIX_DB = {
     "stable": ((-1.5, 1.5), (0, 0), (-16, -8), (-18, -11)),
@@ -86,9 +94,18 @@ def write_set(folder: Path, seed: int) -> Path:
             states = ["idle", *rng.permutation(["stable", "stable", *faults]).tolist(), "idle"]
             plan = [(state, rng.uniform(0.5, 1.0) if state == "idle" else rng.uniform(1.0, 2.0)) for state in states]
             write_recording(folder / split / f"cut{index + 1:02}.wav", *record(rng, plan))
-    stream = folder / "stream.wav"
-    write_recording(stream, *record(rngs[-1], _STREAM))
-    return stream
+    return write_stream(folder, rngs[-1])
+
+
+def write_stream(folder: Path, rng: np.random.Generator, seconds: float | None = None) -> Path:
+    """A cut that goes through every state, repeated or cut short to last `seconds`."""
+    path = folder / "stream.wav"
+    samples, spans = record(rng, _STREAM)
+    if seconds is None:
+        write_recording(path, samples, spans)
+    else:
+        soundfile.write(path, np.resize(samples, round(seconds * RATE_HZ)), RATE_HZ, subtype="PCM_16")
+    return path
 
 
 def write_recording(path: Path, samples: Samples, spans: Sequence[Span], rate_hz: int = RATE_HZ) -> None:
@@ -104,7 +121,10 @@ def _cutting(rng: np.random.Generator, rig: Rig, state: str, length: int) -> Sig
 
     def band(centre_hz: float, width_hz: float) -> Signal:
         noise = shaped_noise(
-            rng, length, RATE_HZ, lambda hz: rig.response(hz) / np.sqrt(1 + np.square(np.square((hz - centre_hz * shift) / width_hz)))
+            rng,
+            length,
+            RATE_HZ,
+            lambda hz: rig.response(hz) / np.sqrt(1 + np.square(np.square((hz - centre_hz * shift) / width_hz))),
         )
         return noise * np.exp(0.15 * wander(rng, length, RATE_HZ, 12))
 
@@ -139,7 +159,9 @@ def _voice(rng: np.random.Generator, length: int) -> Signal:
     pitch_hz = rng.uniform(100, 230) * np.exp(0.1 * wander(rng, length, RATE_HZ, 4))
     formants_hz = rng.uniform((400, 1100, 2300), (800, 1900, 3000))
     vowels = shaped_pulses(
-        pitch_hz, RATE_HZ, lambda hz: np.sum([1 / (1 + ((hz - at) / 120) ** 2) / at for at in formants_hz], axis=0)
+        pitch_hz,
+        RATE_HZ,
+        lambda hz: np.sum([1 / (1 + ((hz - at) / 120) ** 2) / at for at in formants_hz], axis=0),
     )
     sibilants = 0.3 * shaped_noise(rng, length, RATE_HZ, lambda hz: 1 / (1 + np.square(np.square((hz - 6000) / 2500))))
     syllables = wander(rng, length, RATE_HZ, 8)

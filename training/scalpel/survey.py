@@ -54,7 +54,9 @@ def tune_front_end(planned: Scalpel, training: Sequence[Clip], keep_band: bool) 
         settings["top_hz"] = min(planned.settings.top_hz, math.ceil(top_bin * bin_hz))
     spectra_db = Scalpel(settings).spectrum_db(frames)
     centre_db = np.mean([spectra_db[labels == label].mean(axis=0) for label in np.unique(labels)], axis=0)
-    return Scalpel(settings | {"centre_db": centre_db.astype(float).round(2).tolist(), "raw_gain": 0.5 / float(frames.std())})
+    return Scalpel(
+        settings | {"centre_db": centre_db.astype(float).round(2).tolist(), "raw_gain": 0.5 / float(frames.std())}
+    )
 
 
 def evidence_s(application: Scalpel, split: Split) -> NDArray[np.float64]:

@@ -42,7 +42,9 @@ class Mixer:
     def __init__(self, material: Material, hearing: Hearing, settings: Augmentation, rng: np.random.Generator) -> None:
         self._material, self._hearing, self._settings, self._rng = material, hearing, settings, rng
         self._label_count = len(material.evidence_s)
-        self._clips = [[clip.samples for clip in material.clips if clip.label == label] for label in range(self._label_count)]
+        self._clips = [
+            [clip.samples for clip in material.clips if clip.label == label] for label in range(self._label_count)
+        ]
         self._ends = [np.cumsum([len(samples) for samples in clips]) for clips in self._clips]
         self._noises = [collection for collection in material.noises if collection]
 
@@ -117,7 +119,7 @@ class Mixer:
         if self._rng.random() >= self._settings.noise_share:
             return sound
         collection = self._noises[self._rng.integers(len(self._noises))]
-        noise = self._excerpt(collection[self._rng.integers(len(collection))], len(sound))
+        noise = self._excerpt(collection[int(self._rng.integers(len(collection)))], len(sound))
         snr_db = self._settings.min_snr_db + 24 * self._rng.random() ** 1.5
         return sound + np.resize(noise, len(sound)) * np.float32(rms * from_db(-snr_db))
 

@@ -74,7 +74,9 @@ def split_clips(clips: Sequence[Clip], window_samples: int, rng: np.random.Gener
     groups = list(by_group)
     for index in rng.permutation(len(groups)):
         sizes = by_group[groups[index]].items()
-        needed = any(not held[label] or held[label] + size / 2 < _VALIDATION_SHARE * total[label] for label, size in sizes)
+        needed = any(
+            not held[label] or held[label] + size / 2 < _VALIDATION_SHARE * total[label] for label, size in sizes
+        )
         if needed and all(held[label] + size <= (1 - _MIN_TRAINING_SHARE) * total[label] for label, size in sizes):
             held.update(by_group[groups[index]])
             held_groups.add(groups[index])

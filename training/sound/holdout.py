@@ -30,7 +30,9 @@ def save_holdout(path: Path, clips: Sequence[Clip], own_noise: Sequence[Samples]
     )
 
 
-def release_data(path: Path, info: RunInfo, hearing: Hearing, settings: Augmentation, onsets: int, seed: int) -> ReleaseData:
+def release_data(
+    path: Path, info: RunInfo, hearing: Hearing, settings: Augmentation, onsets: int, seed: int
+) -> ReleaseData:
     try:
         with np.load(path) as stored:
             sounds, labels = np.split(stored["samples"], stored["ends"][:-1]), stored["labels"].tolist()
@@ -54,5 +56,6 @@ def release_data(path: Path, info: RunInfo, hearing: Hearing, settings: Augmenta
         truth=truth,
         extremes={name: window.astype(np.float32) for name, window in extremes.items()},
         streams=mixer.streams(info.labels, info.normal, onsets),
-        distinct_normal_s=sum(len(clip.samples) for clip in clips if info.labels[clip.label] in info.normal) / hearing.rate_hz,
+        distinct_normal_s=sum(len(clip.samples) for clip in clips if info.labels[clip.label] in info.normal)
+        / hearing.rate_hz,
     )

@@ -57,7 +57,11 @@ def find_recordings(data: Path, unlabelled: str | None = None) -> list[Recording
     names = spellings(given if unlabelled is None else [*given, unlabelled])
     rest = None if unlabelled is None else names[label_key(unlabelled)]
     return [
-        _recording(path, [replace(claim, label=names[label_key(claim.label)]) for claim in claims.get(path, [])], rest)
+        _recording(
+            path,
+            [replace(claim, label=names[label_key(claim.label)]) for claim in claims.get(path, [])],
+            rest,
+        )
         for path in sorted({*sounds, *claims})
         if claims.get(path) or rest is not None
     ]

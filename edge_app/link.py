@@ -1,0 +1,54 @@
+"""What passes between the real-time process and the service process."""
+
+import queue
+import threading
+from contextlib import suppress
+from multiprocessing.connection import Connection
+from typing import Any, Literal, NamedTuple
+
+from firmware.bundle import Bundle
+
+CAPACITY = 4096
+ROUTINE_CAPACITY = 256  # the rest is kept for events
+
+
+class Report(NamedTuple):
+    """From the real-time process."""
+
+    kind: Literal["event", "state", "metrics", "pin", "input", "fatal"]
+    name: str  # of the monitor or the pin
+    content: Any
+
+
+class Update(NamedTuple):
+    """To the real-time process. None in its place asks it to stop."""
+
+    monitor: str
+    bundle: Bundle
+
+
+class Reporter:
+    """Never makes its caller wait: a thread of its own does the sending."""
+
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        self._waiting: queue.SimpleQueue[Report | None] = queue.SimpleQueue()
+        self._sender = threading.Thread(target=self._send_all, name="reporter", daemon=True)
+        self._sender.start()
+        self.lost_events = 0
+
+    def send(self, report: Report) -> None:
+        routine = report.kind in ("state", "metrics", "pin")
+        if self._waiting.qsize() < (ROUTINE_CAPACITY if routine else CAPACITY):
+            self._waiting.put(report)
+        elif report.kind == "event":
+            self.lost_events += 1
+
+    def close(self, timeout_s: float = 2.0) -> None:
+        self._waiting.put(None)
+        self._sender.join(timeout_s)
+
+    def _send_all(self) -> None:
+        with suppress(OSError):  # the service has gone, which the receiving side acts on
+            for report in iter(self._waiting.get, None):
+                self._connection.send(report)

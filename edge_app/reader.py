@@ -1,0 +1,41 @@
+"""One thread for each physical source, so that a stuck one holds up nothing else."""
+
+import time
+from collections.abc import Callable
+from contextlib import closing
+from typing import NamedTuple
+
+from hw.errors import DeviceLostError
+from hw.source import Block, Source
+
+_REOPEN_AFTER_S = 1.0
+
+
+class Arrival(NamedTuple):
+    source: str
+    content: Block | Exception | None  # None when the input has ended
+    at_s: float  # on the monotonic clock
+
+
+def read_source(url: str, open_at: Callable[[float], Source[Block]], deliver: Callable[[Arrival], None]) -> None:
+    """Deliver blocks until the input ends. A lost device is delivered as its error and opened again.
+
+    Any other error is delivered last: it is the user's to mend.
+    """
+    position_s, last_block_at_s = 0.0, None
+    while True:
+        try:
+            lost_s = 0.0 if last_block_at_s is None else time.monotonic() - last_block_at_s
+            with closing(open_at(position_s + lost_s)) as source:
+                for block in iter(source.read, None):
+                    position_s, last_block_at_s = block.end_s, time.monotonic()
+                    deliver(Arrival(url, block, last_block_at_s))
+        except DeviceLostError as error:
+            deliver(Arrival(url, error, time.monotonic()))
+            time.sleep(_REOPEN_AFTER_S)
+        except Exception as error:
+            deliver(Arrival(url, error, time.monotonic()))
+            return
+        else:
+            deliver(Arrival(url, None, time.monotonic()))
+            return

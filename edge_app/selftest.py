@@ -1,0 +1,50 @@
+"""Raw inputs and the scores that they gave at release: a check of front end, runtime and model together."""
+
+import io
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edge_app.applications import application_of
+from edge_app.ewma import Q15
+from edge_app.frontend import Application
+from edge_app.inference import Int8Model
+from firmware.bundle import MODEL, SELFTEST_INPUTS, SELFTEST_SCORES, Bundle
+from firmware.errors import FirmwareError
+from firmware.manifest import Q15_ONE
+
+# 16 int8 steps: kernels and runtimes round differently, by up to 7.
+TOLERANCE_Q15 = Q15_ONE // 16
+
+
+def score_raw(application: Application, model: Int8Model, raw: NDArray[Any]) -> Q15:
+    return np.array([model.scores_q15(features) for features in application.features(raw)])
+
+
+def make_vectors(raw: NDArray[Any], scores_q15: Q15) -> dict[str, bytes]:
+    members = {}
+    for name, array in ((SELFTEST_INPUTS, raw), (SELFTEST_SCORES, scores_q15)):
+        stored = io.BytesIO()
+        np.save(stored, array)
+        members[name] = stored.getvalue()
+    return members
+
+
+def read_vectors(bundle: Bundle, member: str) -> NDArray[Any]:
+    try:
+        array: NDArray[Any] = np.load(io.BytesIO(bundle.members[member]), allow_pickle=False)
+    except (ValueError, EOFError) as error:
+        raise FirmwareError(f"{bundle.name}: its self-test vectors are damaged; quantize it again") from error
+    return array
+
+
+def self_test(bundle: Bundle) -> None:
+    model = Int8Model(bundle.members[MODEL], bundle.name)
+    scores_q15 = score_raw(application_of(bundle), model, read_vectors(bundle, SELFTEST_INPUTS))
+    error_q15 = int(np.abs(scores_q15 - read_vectors(bundle, SELFTEST_SCORES)).max())
+    if error_q15 > TOLERANCE_Q15:
+        raise FirmwareError(
+            f"{bundle.name}: failed its self-test, with scores up to {error_q15 / Q15_ONE:.2f} from those at "
+            "release; install the same Edgewarden version here as on the workstation"
+        )

@@ -1,0 +1,96 @@
+"""One monitor on a running device: its reports, its counters and the switch to a new model."""
+
+import time
+from collections.abc import Callable, Sequence
+
+from edge_app.config import MonitorConfig
+from edge_app.events import Event, Payload, utc
+from edge_app.link import Report, Reporter
+from edge_app.monitor import Monitor
+from edge_app.timing import STEP_BUDGET_S, summarize_ms
+from hw.source import Block
+
+STATE_VALID_S = 5.0
+_STATE_REFRESH_S = 1.0
+_LABEL_REFRESH_S = 0.2  # a label may change with every hop
+_METRICS_PERIOD_S = 5.0
+
+
+class Station:
+    def __init__(
+        self,
+        device: str,
+        config: MonitorConfig,
+        monitor: Monitor,
+        reporter: Reporter,
+        set_pins: Callable[[], None],
+    ) -> None:
+        self.config = config
+        self.monitor = monitor
+        self.successor: Monitor | None = None
+        self._device, self._reporter, self._set_pins = device, reporter, set_pins
+        self._state: Payload = {}
+        self._state_sent_at_s = self._metrics_sent_at_s = time.monotonic()
+        self._steps_s: list[float] = []
+        self._counts = {"missed_deadlines": 0, "overruns": 0, "catch_ups": 0}
+
+    def take(self, blocks: Sequence[Block], arrived_at_s: float) -> None:
+        """Decide on new input. `arrived_at_s` is when the oldest of it was read."""
+        now_s = time.monotonic()
+        behind = now_s - arrived_at_s > STEP_BUDGET_S
+        self._counts["catch_ups"] += behind
+        self._counts["overruns"] += sum(block.after_gap for block in blocks)
+        if not self.monitor.at_s or blocks[0].after_gap:
+            self._reporter.send(Report("input", self.config.name, blocks[0]))
+        for step in self.monitor.feed(blocks, newest_only=behind, now_s=now_s):
+            self.tell(step.events)
+            self._steps_s.append(time.monotonic() - arrived_at_s)
+            self._counts["missed_deadlines"] += self._steps_s[-1] > STEP_BUDGET_S
+        if self.successor:
+            self._try_switch(self.successor, blocks, now_s)
+
+    def tell(self, events: Sequence[Event]) -> None:
+        """Set the pins, and only then report."""
+        if events:
+            self._set_pins()
+        for event in events:
+            payload = event.stamp(self._device, self.config.name, self.monitor.manifest.model_version, time.time())
+            self._reporter.send(Report("event", self.config.name, payload))
+
+    def tick(self, now_s: float) -> None:
+        self.tell(self.monitor.health.tick(self.monitor.at_s, now_s))
+        state = self.monitor.state()
+        urgent = any(state[key] != self._state.get(key) for key in ("alarm", "health", "cause"))
+        wait_s = _STATE_REFRESH_S if state["label"] == self._state.get("label") else _LABEL_REFRESH_S
+        if urgent or now_s - self._state_sent_at_s >= wait_s:
+            self._state, self._state_sent_at_s = state, now_s
+            self._reporter.send(
+                Report("state", self.config.name, stamp_state(state, self.monitor.manifest.model_version))
+            )
+        if now_s - self._metrics_sent_at_s >= _METRICS_PERIOD_S:
+            self.send_metrics(now_s)
+
+    def send_metrics(self, now_s: float) -> None:
+        metrics = {
+            "time": utc(time.time()),
+            "step_ms": summarize_ms(self._steps_s) if self._steps_s else None,
+            "level_db": self.monitor.level_db if self._steps_s else None,
+            **self._counts,
+            "lost_events": self._reporter.lost_events,
+        }
+        self._reporter.send(Report("metrics", self.config.name, metrics))
+        self._steps_s, self._metrics_sent_at_s = [], now_s
+
+    def _try_switch(self, successor: Monitor, blocks: Sequence[Block], now_s: float) -> None:
+        """Switch once the new model is deciding and no alarm stands, so that nothing goes unwatched."""
+        for _ in successor.feed(blocks, newest_only=True, now_s=now_s):
+            pass
+        if successor.health.status == self.monitor.health.status == "ok" and not self.monitor.alarm_label:
+            self.monitor, self.successor = successor, None
+            update = Event("update", successor.at_s, f"Now running model {successor.manifest.model_version}.")
+            self.tell([update, *successor.standing_alarm(successor.at_s)])
+
+
+def stamp_state(state: Payload, model: str) -> Payload:
+    now_s = time.time()
+    return {**state, "model": model, "time": utc(now_s), "expires": utc(now_s + STATE_VALID_S)}

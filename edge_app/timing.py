@@ -1,0 +1,40 @@
+"""Step times: the budget, their summary, and `bench`."""
+
+import time
+from collections.abc import Sequence
+from itertools import cycle
+
+import numpy as np
+
+from edge_app.events import Payload
+from edge_app.monitor import Monitor
+from edge_app.selftest import read_vectors
+from firmware.bundle import SELFTEST_INPUTS, Bundle
+
+STEP_BUDGET_S = 0.035
+_WARM_UP_STEPS = 100
+
+
+def summarize_ms(durations_s: Sequence[float]) -> dict[str, float]:
+    points = {"p50": 50, "p99": 99, "p99_9": 99.9, "max": 100}
+    values_ms = 1000 * np.percentile(durations_s, list(points.values()))
+    return dict(zip(points, values_ms.round(3).tolist(), strict=True))
+
+
+def bench(bundle: Bundle, threads: int, steps: int) -> Payload:
+    """Time whole steps, from a hop of new input to the decision, on the bundle's own self-test input."""
+    monitor = Monitor(bundle, threads=threads)
+    durations_s: list[float] = []
+    for block in cycle(monitor.application.as_blocks(read_vectors(bundle, SELFTEST_INPUTS))):
+        started_s = time.perf_counter()
+        if any([step.scores_q15 is not None for step in monitor.feed([block])]):  # noqa: C419 - run them all
+            durations_s.append(time.perf_counter() - started_s)
+        if len(durations_s) == _WARM_UP_STEPS + steps:
+            break
+    return {
+        "step_ms": summarize_ms(durations_s[_WARM_UP_STEPS:]),
+        "steps": steps,
+        "threads": threads,
+        "hop_ms": bundle.manifest.hop_ms,
+        "budget_ms": 1000 * STEP_BUDGET_S,
+    }

@@ -1,0 +1,60 @@
+"""The `edgewarden` command: its subcommands, and one line for each mistake."""
+
+import logging
+import sys
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from edgewarden import demo, device, workstation
+from firmware.errors import FirmwareError
+from hw.errors import InputError
+
+_DEVICE_MODULES = ("alsaaudio", "gpiod")
+_COMMANDS = (
+    demo.demo,
+    workstation.simulate,
+    workstation.train,
+    workstation.quantize,
+    workstation.evaluate,
+    workstation.inspect,
+    workstation.keygen,
+    workstation.sign,
+    device.flash,
+    device.run,
+    device.replay,
+    device.bench,
+)
+
+app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+for command in _COMMANDS:
+    app.command()(command)
+
+
+@app.callback(invoke_without_command=True)
+def _root(
+    context: typer.Context,
+    show_version: Annotated[bool, typer.Option("--version", help="Show the version.")] = False,
+) -> None:
+    """Turn recordings of a machine into an alarm device."""
+    if context.invoked_subcommand is None:
+        print(version("edgewarden") if show_version else context.get_help())
+
+
+def main() -> None:
+    logging.basicConfig(format="%(message)s", level=logging.WARNING)
+    for package in ("edgewarden", "quantize", "training", "edge_app"):
+        logging.getLogger(package).setLevel(logging.INFO)
+    try:
+        app(prog_name="edgewarden")
+    except (InputError, FirmwareError) as error:
+        problem = str(error)
+    except OSError as error:
+        problem = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+    except ModuleNotFoundError as error:
+        extra = "device" if error.name in _DEVICE_MODULES else "train"
+        problem = f"{error.name} is not installed; install Edgewarden with its `{extra}` extra"
+    else:
+        return
+    sys.exit(f"edgewarden: {' '.join(problem.splitlines())}")

@@ -1,0 +1,80 @@
+"""The commands that run a bundle. None of them needs TensorFlow."""
+
+import json
+import time
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from edge_app import flash as flashing
+from edge_app import replay as replaying
+from edge_app import timing
+from edge_app.config import load_config
+from edge_app.events import Payload, describe
+from edge_app.monitor import Monitor
+from edge_app.service import run_device
+from edgewarden.options import AsJson, Model
+from firmware.bundle import read_bundle
+
+Config = Annotated[Path, typer.Option(metavar="device.toml", help="The device's configuration.")]
+MonitorName = Annotated[str | None, typer.Option(metavar="NAME", help="Which monitor, if the device has several.")]
+
+
+def flash(model: Model, config: Config, monitor: MonitorName = None) -> None:
+    """Verify a bundle, self-test it and install it on this device."""
+    device = load_config(config)
+    chosen = device.choose_monitor(monitor)
+    running = flashing.flash(model, device, chosen)
+    when = (
+        "The running device switches to it as soon as no alarm stands."
+        if running
+        else "Start it with `edgewarden run`."
+    )
+    print(f"Flashed {model} to monitor '{chosen.name}' of {device.device}. {when}")
+
+
+def run(config: Config, as_json: AsJson = False) -> None:
+    """Monitor the sensors, drive the pins and report over MQTT."""
+    run_device(load_config(config), lambda event: _print_event(event, as_json))
+
+
+def replay(
+    model: Model,
+    recording: Annotated[Path, typer.Argument(metavar="INPUT", help="A recording.")],
+    config: Annotated[
+        Path | None, typer.Option(metavar="device.toml", help="Take names and the channel from it.")
+    ] = None,
+    monitor: MonitorName = None,
+    as_json: AsJson = False,
+) -> None:
+    """Print the events that a device would raise on a recording, at full speed."""
+    bundle = read_bundle(model)
+    device_name, name, channel = "replay", bundle.manifest.application, None
+    if config:
+        device = load_config(config)
+        chosen = device.choose_monitor(monitor)
+        device_name, name, channel = device.device, chosen.name, chosen.channel
+    for step in replaying.replay(Monitor(bundle, channel), recording):
+        for event in step.events:
+            _print_event(event.stamp(device_name, name, bundle.manifest.model_version, time.time()), as_json)
+
+
+def bench(
+    model: Model,
+    threads: Annotated[int, typer.Option(min=1, max=64)] = 1,
+    steps: Annotated[int, typer.Option(min=1, max=10_000_000)] = 5000,
+    as_json: AsJson = False,
+) -> None:
+    """Time a whole step on this machine, from new input to decision."""
+    figures = timing.bench(read_bundle(model), threads, steps)
+    step_ms = figures["step_ms"]
+    text = (
+        f"Step: p50 {step_ms['p50']} ms, p99 {step_ms['p99']} ms, max {step_ms['max']} ms over {steps} steps. "
+        f"New input comes every {figures['hop_ms']:g} ms, and the budget is {figures['budget_ms']:g} ms."
+    )
+    print(json.dumps(figures) if as_json else text)
+
+
+def _print_event(event: Payload, as_json: bool) -> None:
+    print(json.dumps(event) if as_json else describe(event), flush=True)

@@ -1,0 +1,115 @@
+"""The commands that make a bundle. Those that need the `train` extra import it only when called."""
+
+import json
+import logging
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from edgewarden.options import AsJson, Model
+from edgewarden.summary import describe_bundle, describe_figures
+from firmware import keys
+from firmware.atomic import new_folder, write_file
+from firmware.bundle import read_bundle
+from hw.errors import InputError
+
+App = Annotated[str, typer.Argument(metavar="APP", help="The application: scalpel.")]
+Data = Annotated[Path, typer.Argument(metavar="DATA", help="A folder of labelled recordings.")]
+Unlabelled = Annotated[str | None, typer.Option(metavar="LABEL", help="The label of all sound that has none.")]
+log = logging.getLogger(__name__)
+
+
+def simulate(
+    app: App,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="A new folder.")],
+    seed: Annotated[int, typer.Option(min=0)] = 0,
+) -> None:
+    """Write simulated recordings: DIR/train, DIR/test and a stream to replay."""
+    from training.applications import recipe_of
+
+    recipe = recipe_of(app)
+    with new_folder(out) as folder:
+        log.info("Simulating")
+        stream = recipe.simulate(folder, seed)
+    print(f"Simulated data: {out / 'train'}, {out / 'test'} and {out / stream.name}")
+
+
+def train(
+    app: App,
+    data: Data,
+    out: Annotated[Path, typer.Option(metavar="RUN", help="A new folder for the network and its report.")],
+    normal: Annotated[
+        list[str] | None, typer.Option(metavar="LABEL", help="A label that raises no alarm. Repeatable.")
+    ] = None,
+    noise: Annotated[Path | None, typer.Option(metavar="DIR", help="Your own noise, to mix in.")] = None,
+    init: Annotated[Path | None, typer.Option(metavar="RUN", help="Start from this run's weights.")] = None,
+    unlabelled: Unlabelled = None,
+    settings: Annotated[
+        list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="A setting. Repeatable.")
+    ] = None,
+) -> None:
+    """Train a network on labelled recordings."""
+    from training.applications import recipe_of
+    from training.recipe import TrainingRequest
+    from training.run import REPORT, Run
+
+    recipe = recipe_of(app)
+    if malformed := [setting for setting in settings or () if "=" not in setting]:
+        raise InputError(f"--set {malformed[0]}: write it as KEY=VALUE")
+    values = {key.strip(): value.strip() for key, _, value in (setting.partition("=") for setting in settings or ())}
+    request = TrainingRequest(data, normal or (), unlabelled, noise, Run.open(init) if init else None, values)
+    with new_folder(out) as folder:
+        info = recipe.train(request, folder).info
+    print(
+        f"Accuracy {info.figures['validation']['accuracy']:.1%} on {info.data} validation data. Report: {out / REPORT}"
+    )
+
+
+def quantize(
+    run: Annotated[Path, typer.Argument(metavar="RUN", help="A folder from `train`.")],
+    out: Annotated[Path, typer.Option(metavar="MODEL.ewb")],
+    key: Annotated[Path | None, typer.Option(metavar="NAME.key", help="Sign with this key.")] = None,
+) -> None:
+    """Convert to int8, fit the alarm rule, and write a bundle if the release gate passes."""
+    from quantize.release import release
+    from training.run import Run
+
+    private_key = keys.load_private(key) if key else None
+    if out.is_dir():
+        raise InputError(f"{out}: is a folder; give --out a file name such as model.ewb")
+    bundle = release(Run.open(run), str(out))
+    if private_key:
+        bundle = bundle.signed(private_key)
+    write_file(out, bundle.pack())
+    print(describe_bundle(bundle))
+    if bundle.manifest.figures["false_alarms"] or bundle.manifest.figures["missed"]:
+        log.warning("No alarm rule was right on all the validation data. Read the figures before you flash this model.")
+
+
+def evaluate(model: Model, data: Data, unlabelled: Unlabelled = None, as_json: AsJson = False) -> None:
+    """Score a bundle on labelled recordings."""
+    from training.applications import recipe_of
+
+    bundle = read_bundle(model)
+    figures = recipe_of(bundle.manifest.application).evaluate(bundle, data, unlabelled)
+    print(json.dumps(figures) if as_json else f"On {figures['data']} data:\n{describe_figures(figures)}")
+
+
+def inspect(model: Model, as_json: AsJson = False) -> None:
+    """Show what a bundle holds, and the figures measured at its release."""
+    bundle = read_bundle(model)
+    fields = {**bundle.manifest.model_dump(), "signed": bundle.signature is not None}
+    print(json.dumps(fields) if as_json else describe_bundle(bundle))
+
+
+def keygen(out: Annotated[Path, typer.Option(metavar="NAME")]) -> None:
+    """Make a signing key, NAME.key, and NAME.pub for devices to trust."""
+    private_path, public_path = keys.generate(out)
+    print(f"Keep {private_path} secret. List {public_path} in each device's trusted_keys.")
+
+
+def sign(model: Model, key: Annotated[Path, typer.Option(metavar="NAME.key")]) -> None:
+    """Sign a bundle in place, replacing any signature."""
+    write_file(model.resolve(), read_bundle(model).signed(keys.load_private(key)).pack())
+    print(f"Signed {model} with {key}")

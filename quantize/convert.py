@@ -1,0 +1,52 @@
+"""Keras to full int8, in a child process: the converter can crash, and it writes all over the terminal."""
+
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+from edge_app.frontend import Features
+from quantize.gate import GateError
+from training.applications import recipe_of
+from training.run import Run
+
+_INPUTS, _MODEL, _FLOAT_SCORES = "inputs.npz", "model.tflite", "float_scores.npy"
+_TIMEOUT_S = 1800
+
+
+def convert(run: Run, calibration: Features, examples: Features) -> tuple[bytes, Features]:
+    """The int8 model, and the float network's scores for `examples`."""
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        np.savez(folder / _INPUTS, calibration=calibration, examples=examples)
+        command = [sys.executable, "-m", __name__, str(run.folder.absolute())]
+        try:
+            child = subprocess.run(command, cwd=folder, capture_output=True, errors="replace", timeout=_TIMEOUT_S)
+        except subprocess.TimeoutExpired as error:
+            raise GateError(f"the converter did not finish in {_TIMEOUT_S} s") from error
+        if child.returncode < 0:
+            raise GateError(f"the converter crashed with signal {-child.returncode}")
+        if child.returncode:
+            cause = child.stderr.strip().rpartition("\n")[2].removeprefix("hw.errors.InputError: ")
+            raise GateError(f"the conversion failed ({cause[:300]})")
+        return (folder / _MODEL).read_bytes(), np.load(folder / _FLOAT_SCORES)
+
+
+def _convert_here(run: Run) -> None:
+    import tensorflow as tf
+
+    recipe = recipe_of(run.info.application)
+    inputs = np.load(_INPUTS)
+    np.save(_FLOAT_SCORES, recipe.load_network(run).predict(inputs["examples"], batch_size=256, verbose=0))
+    converter = tf.lite.TFLiteConverter.from_keras_model(recipe.load_network(run, batch_size=1))
+    converter.optimizations = [tf.lite.Optimize.DEFAULT]
+    converter.representative_dataset = lambda: ([features[None]] for features in inputs["calibration"])
+    converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS_INT8]
+    converter.inference_input_type = converter.inference_output_type = tf.int8
+    Path(_MODEL).write_bytes(converter.convert())
+
+
+if __name__ == "__main__":
+    _convert_here(Run.open(Path(sys.argv[1])))

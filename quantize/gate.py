@@ -1,0 +1,84 @@
+"""The release gate: the reasons for which a model gets no bundle."""
+
+import math
+import multiprocessing
+from collections.abc import Mapping
+from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edge_app.frontend import Features
+from edge_app.inference import Int8Model
+from firmware.errors import FirmwareError
+from hw.errors import InputError
+from training.streams import Tally
+
+_ALLOWED_LOSS = 0.01
+_ONE_SIDED_95 = 1.645
+# The share of faults flagged less the share of normal input flagged: 0 for a constant or a coin,
+# whatever the mix of the data.
+MIN_INFORMEDNESS = 0.2
+
+Flags = NDArray[np.bool_]
+
+
+class GateError(InputError):
+    pass
+
+
+def check_runs(content: bytes, extremes: Mapping[str, Features]) -> None:
+    """Load and run the model on the device's runtime, in a child process, since a kernel may abort."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as child:
+        stage = "while loading"
+        try:
+            if floats := child.submit(_float_tensors, content).result():
+                raise GateError(f"{len(floats)} tensors are still float, such as {floats[0]}")
+            for name, features in extremes.items():
+                stage = f"on {name}"
+                child.submit(_invoke, content, features).result()
+        except BrokenProcessPool as error:
+            raise GateError(f"the runtime crashed {stage}") from error
+        except FirmwareError as error:
+            raise GateError(f"{stage}, {error}") from error
+
+
+def check_int8_loss(float_right: Flags, int8_right: Flags) -> None:
+    """The two models answer the same examples, so only those on which they differ carry chance."""
+    lost, gained = int((float_right & ~int8_right).sum()), int((int8_right & ~float_right).sum())
+    count = len(float_right)
+    if lost - gained > _ALLOWED_LOSS * count + _ONE_SIDED_95 * math.sqrt(lost + gained):
+        raise GateError(
+            f"int8 scores {int8_right.mean():.1%} against {float_right.mean():.1%} in float, a loss of more than "
+            f"one point that {count} validation examples do not explain; train again with another seed"
+        )
+
+
+def check_tells_faults(is_fault: Flags, says_fault: Flags) -> None:
+    _check_informed("the model", float(says_fault[is_fault].mean()), float(says_fault[~is_fault].mean()))
+
+
+def check_alarm_is_useful(tally: Tally) -> None:
+    _check_informed("its best alarm rule", *alarm_shares(tally))
+
+
+def alarm_shares(tally: Tally) -> tuple[float, float]:
+    """The share of faults caught, and the share of normal time spent in alarm."""
+    return 1 - tally.missed.total() / tally.faults.total(), tally.alarmed_normal_s / tally.normal_s
+
+
+def _check_informed(subject: str, on_faults: float, on_normal: float) -> None:
+    if on_faults - on_normal < MIN_INFORMEDNESS:
+        raise GateError(
+            f"{subject} is of no use: it flags {on_faults:.0%} of faults and {on_normal:.0%} of normal input; "
+            "check the labels, add recordings or train for longer"
+        )
+
+
+def _float_tensors(content: bytes) -> list[str]:
+    return Int8Model(content, "int8").float_tensors()
+
+
+def _invoke(content: bytes, features: Features) -> None:
+    Int8Model(content, "int8").scores_q15(features)

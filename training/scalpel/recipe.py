@@ -1,0 +1,50 @@
+"""The scalpel's training side. TensorFlow is imported only once it is needed, which takes seconds."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from edge_app.scalpel import Scalpel
+from edge_app.settings import validate
+from firmware.bundle import Bundle
+from training.recipe import ReleaseData, TrainingRequest
+from training.run import VALIDATION, Run
+from training.scalpel.data import prepare
+from training.scalpel.settings import Settings
+from training.scalpel.simulator import write_set, write_stream
+from training.sound.evaluate import evaluate_sound
+from training.sound.holdout import release_data
+
+
+class ScalpelRecipe:
+    # Enough for simulated sound, and keeps the demo's first start to a few minutes.
+    demo_settings: Sequence[str] = ("epochs=10", "onsets=60")
+
+    def simulate(self, folder: Path, seed: int) -> Path:
+        return write_set(folder, seed)
+
+    def demo_stream(self, folder: Path, seconds: float | None) -> Path:
+        return write_stream(folder, np.random.default_rng(1), seconds)
+
+    def train(self, request: TrainingRequest, folder: Path) -> Run:
+        settings = validate(Settings, request.settings, "--set")
+        rng = np.random.default_rng(settings.seed)
+        data = prepare(request, settings, rng)
+        from training.scalpel.trainer import train
+
+        return train(data, settings, request.init, folder, rng)
+
+    def load_network(self, run: Run, batch_size: int | None = None) -> Any:
+        from training.scalpel.network import load_network
+
+        return load_network(run, batch_size)
+
+    def release_data(self, run: Run) -> ReleaseData:
+        settings = validate(Settings, run.info.settings, run.folder)
+        hearing = Scalpel(run.info.front_end).hearing
+        return release_data(run.folder / VALIDATION, run.info, hearing, settings, settings.onsets, settings.seed)
+
+    def evaluate(self, bundle: Bundle, data: Path, unlabelled: str | None) -> dict[str, Any]:
+        return evaluate_sound(bundle, Scalpel(bundle.manifest.front_end).hearing, data, unlabelled)

@@ -1,0 +1,106 @@
+"""Fits the network to a prepared set and writes the run."""
+
+import logging
+from pathlib import Path
+from typing import Any
+
+import keras
+import numpy as np
+
+from hw.errors import InputError
+from training.fitting import Batch, copy_weights, fit, seed_everything
+from training.metrics import classification_figures
+from training.report import embedding_map, learning_curves, write_report
+from training.run import VALIDATION, WEIGHTS, Run, RunInfo
+from training.scalpel.data import TrainingSet
+from training.scalpel.network import EMBEDDING, HEAD, build_network, load_network
+from training.scalpel.settings import Settings
+from training.scalpel.survey import evidence_s
+from training.sound.augment import Material, Mixer
+from training.sound.clips import cut_windows
+from training.sound.holdout import save_holdout
+from training.sound.noise import synthetic_noise
+from training.sound.plots import spectrum_plots
+
+_EPOCH_EXAMPLES_PER_NOISE_CLIP = 16
+_MAX_NOISE_CLIPS = 600
+_SCORED_WINDOWS_PER_LABEL = 1500
+_MAPPED_WINDOWS = 600
+log = logging.getLogger(__name__)
+
+
+def train(data: TrainingSet, settings: Settings, init: Run | None, folder: Path, rng: np.random.Generator) -> Run:
+    application, hearing, split = data.application, data.application.hearing, data.split
+    evidence = evidence_s(application, split)
+    log.info(
+        "Listening up to %.0f Hz at a rate of %d Hz, for %s",
+        hearing.top_hz,
+        hearing.rate_hz,
+        ", ".join(data.labels),
+    )
+    clip_count = int(np.clip(settings.epoch_size // _EPOCH_EXAMPLES_PER_NOISE_CLIP, 12, _MAX_NOISE_CLIPS))
+    training_noise = (synthetic_noise(rng, hearing.rate_hz, clip_count), data.training_noise)
+    validation_noise = (synthetic_noise(rng, hearing.rate_hz, clip_count // 4), data.validation_noise)
+    training = Mixer(Material(split.training, training_noise, evidence), hearing, settings, rng)
+    validating = Mixer(Material(split.validation, validation_noise, evidence), hearing, settings, rng)
+
+    def draw(count: int, mixer: Mixer = training) -> Batch:
+        windows, labels = mixer.windows(count)
+        return application.features(windows), labels
+
+    validation = draw(max(64, min(2048, settings.epoch_size // 4)), validating)
+    seed_everything(settings.seed)
+    network = build_network(settings, validation[0].shape[1:], len(data.labels))
+    if init:
+        skip = None if init.info.labels == data.labels else HEAD
+        if not copy_weights(load_network(init), network, skip):
+            raise InputError(f"{init.folder}: its network has no layer in common with this one; use its --set values")
+    history = fit(network, draw, validation, settings)
+
+    windows, truth = cut_windows(
+        split.validation, hearing.window_samples, hearing.window_samples // 4, _SCORED_WINDOWS_PER_LABEL
+    )
+    probe = keras.Model(network.input, [network.output, network.get_layer(EMBEDDING).output[:, -1]])
+    scores, embeddings = probe.predict(application.features(windows), batch_size=256, verbose=0)
+    figures: dict[str, Any] = {
+        "validation": classification_figures(truth, scores.argmax(axis=1), data.labels),
+        "evidence_s": evidence.round(5).tolist(),
+        "split_by_time": [data.labels[label] for label in split.by_time],
+        "history": history,
+    }
+    info = RunInfo(
+        application="scalpel",
+        data="simulated" if data.simulated else "real",
+        labels=data.labels,
+        normal=data.normal,
+        front_end=application.settings.model_dump(),
+        settings=settings.model_dump(),
+        figures=figures,
+    )
+    run = Run(folder, info)
+    run.save_info()
+    network.save_weights(folder / WEIGHTS)
+    save_holdout(folder / VALIDATION, split.validation, data.validation_noise)
+    mapped = rng.permutation(len(truth))[:_MAPPED_WINDOWS]
+    plots = [
+        *spectrum_plots(split.training, data.labels, hearing),
+        learning_curves(history),
+        embedding_map(embeddings[mapped], truth[mapped], data.labels, settings.seed),
+    ]
+    write_report(run, _notes(info, hearing.window_s), plots)
+    return run
+
+
+def _notes(info: RunInfo, window_s: float) -> list[str]:
+    notes = []
+    if info.data == "simulated":
+        notes.append("This model was trained on simulated sound. It says nothing about a real machine.")
+    if by_time := info.figures["split_by_time"]:
+        notes.append(
+            f"No recording could be spared for {', '.join(by_time)}, so the sound was split by time with a gap. "
+            "These figures do not show that the model works on another recording."
+        )
+    evidence = np.triu(info.figures["evidence_s"])
+    if close := [f"{info.labels[a]} and {info.labels[b]}" for a, b in np.argwhere(evidence > window_s / 4)]:
+        notes.append(f"These classes sound alike, so a change between them takes longer to detect: {'; '.join(close)}.")
+    return notes

@@ -1,0 +1,92 @@
+"""Scores a bundle on labelled recordings, through the device's own core."""
+
+import sys
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from tqdm import tqdm
+
+from edge_app.monitor import Monitor
+from edge_app.sound import Hearing
+from firmware.bundle import Bundle
+from hw.errors import InputError
+from hw.sound_file import read_mono
+from hw.source import Samples, SoundBlock
+from training.folders import choose_split, is_simulated
+from training.labels import label_key, spellings
+from training.metrics import classification_figures
+from training.sound.recordings import find_recordings
+from training.streams import Span, Tally
+
+_SLACK_S = 1e-6  # times are sums of floats
+_JOINED_S = 0.01  # spans this close were meant to touch
+
+
+def evaluate_sound(bundle: Bundle, hearing: Hearing, data: Path, unlabelled: str | None) -> dict[str, Any]:
+    data = choose_split(data, "test")
+    recordings = find_recordings(data, unlabelled)
+    labels = bundle.manifest.labels
+    known = spellings(labels)
+    for recording in recordings:
+        hearing.check_length(recording.duration_s, recording.path)
+        hearing.check_rate(recording.rate_hz, recording.path)
+        if unknown := [span.label for span in recording.spans if label_key(span.label) not in known]:
+            raise InputError(f"{recording.path}: the model has no label '{unknown[0]}'; it knows {', '.join(labels)}")
+    scorer = _Scorer(Monitor(bundle), hearing)
+    for recording in tqdm(recordings, desc="Evaluating", unit="file", file=sys.stderr, disable=None):
+        samples, rate_hz = read_mono(recording.path)
+        for stretch in _stretches([span._replace(label=known[label_key(span.label)]) for span in recording.spans]):
+            scorer.score(samples, rate_hz, stretch)
+    if not scorer.truth:
+        raise InputError(f"{data}: no labelled span holds {hearing.window_s:.2f} s of sound; label longer spans")
+    return {
+        "data": "simulated" if any(is_simulated(recording.path) for recording in recordings) else "real",
+        **classification_figures(scorer.truth, scorer.predicted, labels),
+        **scorer.tally.figures(),
+        "silent_s": round(scorer.silent_s, 3),
+    }
+
+
+def _stretches(spans: Sequence[Span]) -> Iterator[list[Span]]:
+    """Runs of spans that touch. The sound between runs is left out."""
+    stretch: list[Span] = []
+    for span in spans:
+        if stretch and span.start_s > stretch[-1].end_s + _JOINED_S:
+            yield stretch
+            stretch = []
+        stretch.append(span)
+    if stretch:
+        yield stretch
+
+
+class _Scorer:
+    def __init__(self, monitor: Monitor, hearing: Hearing) -> None:
+        self._monitor, self._hearing = monitor, hearing
+        self.truth: list[int] = []
+        self.predicted: list[int] = []
+        self.tally = Tally()
+        self.silent_s = 0.0
+
+    def score(self, samples: Samples, rate_hz: int, spans: list[Span]) -> None:
+        monitor, window_s = self._monitor, self._hearing.window_s
+        monitor.reset()
+        first, last = round(spans[0].start_s * rate_hz), round(spans[-1].end_s * rate_hz)
+        ends_s = [span.end_s + _SLACK_S for span in spans]
+        changes_s: list[float] = []
+        next_window_s = 0.0
+        for start in range(first, last, rate_hz):
+            block = SoundBlock(samples[start : min(start + rate_hz, last), None], rate_hz, start / rate_hz)
+            for step in monitor.feed([block]):
+                if step.scores_q15 is None:
+                    self.silent_s += self._hearing.hop_s
+                    continue
+                if (monitor.alarm_label is not None) != len(changes_s) % 2:
+                    changes_s.append(step.at_s)
+                span = spans[min(bisect_left(ends_s, step.at_s), len(spans) - 1)]
+                if step.at_s + 0.5 / rate_hz >= max(next_window_s, span.start_s + window_s):
+                    next_window_s = step.at_s + window_s / 4
+                    self.truth.append(monitor.manifest.labels.index(span.label))
+                    self.predicted.append(int(step.scores_q15.argmax()))
+        self.tally.add(spans, monitor.manifest.normal, changes_s)

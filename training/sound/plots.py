@@ -1,0 +1,46 @@
+"""What each class sounds like."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.signal import welch
+
+from edge_app.sound import Hearing
+from training.report import Plot, add_legend, new_figure
+from training.sound.clips import Clip, cut_windows
+
+_WINDOWS_PER_LABEL = 300
+_SEGMENT_SAMPLES = 1024
+
+
+def spectrum_plots(clips: Sequence[Clip], labels: Sequence[str], hearing: Hearing) -> list[Plot]:
+    windows, truth = cut_windows(clips, hearing.window_samples, hearing.window_samples, _WINDOWS_PER_LABEL)
+    hz, density = welch(windows, hearing.rate_hz, "hamming", min(_SEGMENT_SAMPLES, hearing.window_samples))
+    density = np.array([density[truth == index].mean(axis=0) for index in range(len(labels))])
+
+    spectra = new_figure()
+    axes = spectra.subplots()
+    lines = axes.plot(hz / 1000, 10 * np.log10(density.T + 1e-16), linewidth=1)
+    axes.axvspan(hearing.top_hz / 1000, hz[-1] / 1000, color="grey", alpha=0.15)
+    axes.set(xlabel="kHz", ylabel="dB of full scale per Hz", xlim=(0, hz[-1] / 1000))
+    add_legend(axes, lines, labels)
+
+    # Bands of 2 kHz from 1 kHz up include the method's own two, at 5-7 and 7-9 kHz.
+    width_hz = 2000 if hearing.top_hz >= 9000 else hearing.top_hz / 6
+    edges_hz = np.array([0, *np.arange(width_hz / 2, hearing.top_hz, width_hz), hearing.top_hz])
+    energies = np.array([np.histogram(hz, edges_hz, weights=row)[0] for row in density])
+    shares = 100 * energies / energies.sum(axis=1, keepdims=True)
+    bands = new_figure()
+    axes = bands.subplots()
+    places, width = np.arange(shares.shape[1]), 0.8 / len(labels)
+    bars = [axes.bar(places - 0.4 + (index + 0.5) * width, row, width) for index, row in enumerate(shares)]
+    axes.set_xticks(
+        places,
+        [f"{low:.3g}-{high:.3g}" for low, high in zip(edges_hz / 1000, edges_hz[1:] / 1000, strict=False)],
+    )
+    axes.set(xlabel="kHz", ylabel="% of the class's energy", yscale="log")
+    add_legend(axes, bars, labels)
+    return [
+        Plot("Band energies", "Where each class has its energy, in the training sound.", bands),
+        Plot("Spectra", "Averaged over Hamming windows. The model does not listen to the grey band.", spectra),
+    ]
