@@ -18,7 +18,10 @@ from hw.source import Samples, SoundBlock, Source
 # Features stay within +-_LIMIT, so int8 resolves 0.3 dB whatever the calibration data held.
 _LIMIT = 3.0
 _DB_PER_UNIT = 12.0
-_FIRST_BIN = 1  # bin 0 is the converter's offset
+_SLICES = 4
+_BINS_PER_BAND = 8
+_BINS_PER_SLICE_BAND = 4
+MIN_BINS = _SLICES * _BINS_PER_SLICE_BAND
 _POWER_FLOOR = 1e-13
 
 
@@ -34,10 +37,10 @@ class FrontEndSettings(Record):
 
     @model_validator(mode="after")
     def _is_consistent(self) -> "FrontEndSettings":
-        if self.frame_samples % self.hops_per_frame:
-            raise ValueError("hops_per_frame must divide frame_samples")
-        if not 1 <= self.bins < self.frame_samples // 2 or len(self.centre_db) not in (0, self.bins + 1):
-            raise ValueError("top_hz does not fit the rate and the frame")
+        if self.frame_samples % self.hops_per_frame or self.frame_samples % _SLICES:
+            raise ValueError(f"hops_per_frame and {_SLICES} must divide frame_samples")
+        if not MIN_BINS <= self.bins < self.frame_samples // 2:
+            raise ValueError(f"top_hz must be below half the rate, and span at least {MIN_BINS} bins of the frame")
         return self
 
     @property
@@ -54,8 +57,9 @@ class Scalpel:
             window_samples=given.steps * given.frame_samples,
             hop_samples=given.frame_samples // given.hops_per_frame,
         )
-        taper = np.hamming(given.frame_samples)
-        self._taper = (taper / np.sqrt(np.mean(taper**2))).astype(np.float32)
+        self._taper = _unit_power(np.hamming(given.frame_samples))
+        slice_samples = given.frame_samples // _SLICES
+        self._slice_taper = _unit_power(np.sin(np.pi * (np.arange(slice_samples) + 0.5) / slice_samples))
         self._centre_db = np.array(given.centre_db or [0.0], np.float32)
 
     @property
@@ -63,12 +67,18 @@ class Scalpel:
         return self.hearing.hop_s
 
     def spectrum_db(self, frames: Samples) -> Features:
-        """Each frame's shape, which no gain changes, followed by its level."""
+        """Each frame's shape, which no gain changes, and last its level.
+
+        The shape is told three ways. Single bins resolve tones. Bands average out the bins' chance spread.
+        Slices show when in the frame the sound came, which tells a click from the start of a fault.
+        """
         centred = frames - frames.mean(axis=-1, keepdims=True)
-        # With the default norm NumPy computes in float64, at a third of the speed.
-        bins = np.fft.rfft(centred * self._taper, norm="ortho")[..., _FIRST_BIN : _FIRST_BIN + self.settings.bins]
-        power_db = 10 * np.log10(bins.real**2 + bins.imag**2 + _POWER_FLOOR, dtype=np.float32)
-        level_db = power_db.mean(axis=-1, keepdims=True)
+        outer, bins = frames.shape[:-1], self.settings.bins
+        fine = _power(centred * self._taper, bins)
+        slices = _power(centred.reshape(*outer, _SLICES, -1) * self._slice_taper, bins // _SLICES)
+        parts = (fine, _pool(fine, _BINS_PER_BAND), _pool(slices, _BINS_PER_SLICE_BAND).reshape(*outer, -1))
+        power_db = 10 * np.log10(np.concatenate(parts, axis=-1) + np.float32(_POWER_FLOOR))
+        level_db = power_db[..., :bins].mean(axis=-1, keepdims=True)
         return np.concatenate((power_db - level_db, level_db), axis=-1)
 
     def frame_features(self, frames: Samples) -> Features:
@@ -99,6 +109,22 @@ class Scalpel:
             "too_slow": "The feed is too slow or has stalled. Move the blade on.",
             "too_fast": "The feed is too fast. Slow the blade down.",
         }.get(label, f"The cut sounds like '{label}'. Check the feed and the tool.")
+
+
+def _unit_power(taper: NDArray[np.float64]) -> Samples:
+    return (taper / np.sqrt(np.mean(taper**2))).astype(np.float32)
+
+
+def _power(tapered: Samples, bins: int) -> Features:
+    # With the default norm NumPy computes in float64, at a third of the speed. Bin 0 is the converter's offset.
+    spectrum = np.fft.rfft(tapered, norm="ortho")[..., 1 : 1 + bins]
+    return spectrum.real**2 + spectrum.imag**2
+
+
+def _pool(power: Features, width: int) -> Features:
+    """The mean of each `width` neighbouring bins."""
+    whole = power.shape[-1] // width * width
+    return np.einsum("...i->...", power[..., :whole].reshape(*power.shape[:-1], -1, width)) / np.float32(width)
 
 
 class StreamingFrontEnd:

@@ -8,7 +8,7 @@ from edge_app.alarm import Alarm
 from edge_app.ewma import Q15, Ewma
 from firmware.manifest import Q15_ONE, AlarmRule
 from quantize.gate import MIN_INFORMEDNESS, alarm_shares
-from training.streams import Span, Tally
+from training.streams import Span, Tally, note_change
 
 _TIME_CONSTANTS_HOPS = (1.5, 2, 2.5, 3, 4, 5, 7, 10, 15, 25, 40, 65, 100)
 _ON_THRESHOLDS = (0.5, 0.6, 0.7, 0.8, 0.9, 0.95)
@@ -83,7 +83,6 @@ def _try_rule(
         changes_s: list[float] = []
         for at_s, fault_scores in zip(trace.times_s, scores, strict=True):
             alarm.update(fault_scores)
-            if (alarm.fault is not None) != len(changes_s) % 2:
-                changes_s.append(at_s)
+            note_change(changes_s, alarm.fault is not None, at_s)
         tally.add(trace.spans, normal, changes_s)
     return tally

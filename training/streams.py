@@ -19,6 +19,12 @@ class Span(NamedTuple):
     label: str
 
 
+def note_change(changes_s: list[float], standing: bool, at_s: float) -> None:
+    """Keep the list that `Tally.add` takes up to date with an alarm's state."""
+    if standing != len(changes_s) % 2:
+        changes_s.append(at_s)
+
+
 @dataclass
 class Tally:
     normal_s: float = 0.0

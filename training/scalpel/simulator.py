@@ -4,7 +4,9 @@ The bands follow the published description: stable cutting rings at 5-7 kHz, a s
 7-9 kHz, and a fast one is broad and irregular. All other figures are our own guesses.
 """
 
+import os
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -83,18 +85,23 @@ def record(rng: np.random.Generator, plan: Sequence[tuple[str, float]]) -> tuple
 
 
 def write_set(folder: Path, seed: int) -> Path:
-    rngs = np.random.default_rng(seed).spawn(len(_RECORDINGS) + 1)
+    rng = np.random.default_rng(seed)
     mark_simulated(folder)
-    for (split, count), rng in zip(_RECORDINGS.items(), rngs, strict=False):
-        (folder / split).mkdir()
-        mark_simulated(folder / split)
-        for index in range(count):
-            # Every cut has stable work and a fault, and about half have both faults.
-            faults = rng.permutation(STATES[1:])[: rng.integers(1, 3)]
-            states = ["idle", *rng.permutation(["stable", "stable", *faults]).tolist(), "idle"]
-            plan = [(state, rng.uniform(0.5, 1.0) if state == "idle" else rng.uniform(1.0, 2.0)) for state in states]
-            write_recording(folder / split / f"cut{index + 1:02}.wav", *record(rng, plan))
-    return write_stream(folder, rngs[-1])
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        for split, count in _RECORDINGS.items():
+            (folder / split).mkdir()
+            mark_simulated(folder / split)
+            paths = [folder / split / f"cut{number:02}.wav" for number in range(1, count + 1)]
+            list(pool.map(_write_cut, paths, rng.spawn(count)))
+    return write_stream(folder, rng)
+
+
+def _write_cut(path: Path, rng: np.random.Generator) -> None:
+    """Every cut has stable work and a fault, and about half have both faults."""
+    faults = rng.permutation(STATES[1:])[: rng.integers(1, 3)]
+    states = ["idle", *rng.permutation(["stable", "stable", *faults]).tolist(), "idle"]
+    plan = [(state, rng.uniform(0.5, 1.0) if state == "idle" else rng.uniform(1.0, 2.0)) for state in states]
+    write_recording(path, *record(rng, plan))
 
 
 def write_stream(folder: Path, rng: np.random.Generator, seconds: float | None = None) -> Path:

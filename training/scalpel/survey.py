@@ -11,7 +11,7 @@ from scipy.stats import norm
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 from edge_app.resample import PASSBAND
-from edge_app.scalpel import FrontEndSettings, Scalpel
+from edge_app.scalpel import MIN_BINS, FrontEndSettings, Scalpel
 from edge_app.settings import validate
 from training.scalpel.settings import Settings
 from training.sound.clips import Clip, Split, cut_windows
@@ -21,7 +21,6 @@ _DEFAULT_TOP_HZ = 16_000.0  # what an ordinary microphone on a 44.1 kHz card sti
 _EMPTY_BAND_DB = 45.0  # this far below the strong bins there is only a codec's or a filter's floor
 _FRAMES_PER_LABEL = 3000
 _WANTED_SEPARATION = 3.3  # in standard deviations: one error in twenty
-_MIN_EVIDENCE_FRAMES = 0.5  # the frame's taper hides newer sound than this
 
 
 def plan_front_end(recordings: Sequence[Recording], settings: Settings) -> Scalpel:
@@ -46,10 +45,10 @@ def tune_front_end(planned: Scalpel, training: Sequence[Clip], keep_band: bool) 
     settings = planned.settings.model_dump()
     frames, labels = _frames(planned, training)
     if not keep_band:
-        shapes_db = planned.spectrum_db(frames)[:, :-1]
+        shapes_db = planned.spectrum_db(frames)[:, : planned.settings.bins]
         typical_db = np.array([np.median(shapes_db[labels == label], axis=0) for label in np.unique(labels)])
         occupied = typical_db > np.percentile(typical_db, 90, axis=1, keepdims=True) - _EMPTY_BAND_DB
-        top_bin = int(np.flatnonzero(occupied.any(axis=0))[-1]) + 1
+        top_bin = max(MIN_BINS, int(np.flatnonzero(occupied.any(axis=0))[-1]) + 1)
         bin_hz = planned.settings.rate_hz / planned.settings.frame_samples
         settings["top_hz"] = min(planned.settings.top_hz, math.ceil(top_bin * bin_hz))
     spectra_db = Scalpel(settings).spectrum_db(frames)
@@ -59,7 +58,7 @@ def tune_front_end(planned: Scalpel, training: Sequence[Clip], keep_band: bool) 
     )
 
 
-def evidence_s(application: Scalpel, split: Split) -> NDArray[np.float64]:
+def evidence_s(application: Scalpel, split: Split, at_least_s: float) -> NDArray[np.float64]:
     """For each pair of labels, how much sound it takes to tell them apart.
 
     Teaching a network to answer on less makes it guess. A linear classifier's error on single held-out
@@ -75,9 +74,8 @@ def evidence_s(application: Scalpel, split: Split) -> NDArray[np.float64]:
     # wrong[a, b]: how often a frame of a looks more like b
     wrong = np.array([(scores[labels == a] > scores[labels == a][:, [a]]).mean(axis=0) for a in range(scores.shape[1])])
     separation = 2 * norm.isf(((wrong + wrong.T) / 2).clip(1e-4, 0.49))
-    needed_frames = ((_WANTED_SEPARATION / separation) ** 2).clip(_MIN_EVIDENCE_FRAMES, application.settings.steps)
-    seconds: NDArray[np.float64] = needed_frames * application.settings.frame_samples / application.settings.rate_hz
-    return seconds
+    frame_s = application.settings.frame_samples / application.settings.rate_hz
+    return np.maximum(at_least_s, (frame_s * (_WANTED_SEPARATION / separation) ** 2).clip(0, application.hearing.window_s))
 
 
 def _frames(application: Scalpel, clips: Sequence[Clip]) -> tuple[NDArray[Any], NDArray[np.int64]]:

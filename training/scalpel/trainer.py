@@ -8,7 +8,7 @@ import keras
 import numpy as np
 
 from hw.errors import InputError
-from training.fitting import Batch, copy_weights, fit, seed_everything
+from training.fitting import Batch, copy_weights, fit, start_tensorflow
 from training.metrics import classification_figures
 from training.report import embedding_map, learning_curves, write_report
 from training.run import VALIDATION, WEIGHTS, Run, RunInfo
@@ -31,7 +31,7 @@ log = logging.getLogger(__name__)
 
 def train(data: TrainingSet, settings: Settings, init: Run | None, folder: Path, rng: np.random.Generator) -> Run:
     application, hearing, split = data.application, data.application.hearing, data.split
-    evidence = evidence_s(application, split)
+    evidence = evidence_s(application, split, settings.min_evidence_ms / 1000)
     log.info(
         "Listening up to %.0f Hz at a rate of %d Hz, for %s",
         hearing.top_hz,
@@ -49,7 +49,8 @@ def train(data: TrainingSet, settings: Settings, init: Run | None, folder: Path,
         return application.features(windows), labels
 
     validation = draw(max(64, min(2048, settings.epoch_size // 4)), validating)
-    seed_everything(settings.seed)
+    # The network's operations are too small to share between threads, and drawing batches needs a core.
+    start_tensorflow(settings.seed, threads=1)
     network = build_network(settings, validation[0].shape[1:], len(data.labels))
     if init:
         skip = None if init.info.labels == data.labels else HEAD

@@ -18,7 +18,7 @@ from training.folders import choose_split, is_simulated
 from training.labels import label_key, spellings
 from training.metrics import classification_figures
 from training.sound.recordings import find_recordings
-from training.streams import Span, Tally
+from training.streams import Span, Tally, note_change
 
 _SLACK_S = 1e-6  # times are sums of floats
 _JOINED_S = 0.01  # spans this close were meant to touch
@@ -82,8 +82,7 @@ class _Scorer:
                 if step.scores_q15 is None:
                     self.silent_s += self._hearing.hop_s
                     continue
-                if (monitor.alarm_label is not None) != len(changes_s) % 2:
-                    changes_s.append(step.at_s)
+                note_change(changes_s, monitor.alarm_label is not None, step.at_s)
                 span = spans[min(bisect_left(ends_s, step.at_s), len(spans) - 1)]
                 if step.at_s + 0.5 / rate_hz >= max(next_window_s, span.start_s + window_s):
                     next_window_s = step.at_s + window_s / 4

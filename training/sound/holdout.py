@@ -26,6 +26,7 @@ def save_holdout(path: Path, clips: Sequence[Clip], own_noise: Sequence[Samples]
         path,
         samples=np.concatenate(sounds),
         ends=np.cumsum([len(sound) for sound in sounds]),
+        groups=np.unique([clip.group for clip in clips], return_inverse=True)[1],
         labels=[clip.label for clip in clips],  # the sounds beyond these are noise
     )
 
@@ -36,9 +37,10 @@ def release_data(
     try:
         with np.load(path) as stored:
             sounds, labels = np.split(stored["samples"], stored["ends"][:-1]), stored["labels"].tolist()
+            groups = stored["groups"].astype(str).tolist()
     except (zipfile.BadZipFile, ValueError, KeyError, EOFError) as error:
         raise InputError(f"{path}: damaged; copy the run or train again") from error
-    clips = [Clip(samples, label) for samples, label in zip(sounds, labels, strict=False)]
+    clips = [Clip(*fields) for fields in zip(sounds, labels, groups, strict=False)]
     rng = np.random.default_rng([seed, 1])  # other noise than the run has heard
     noises = (synthetic_noise(rng, hearing.rate_hz, _NOISE_CLIPS), sounds[len(labels) :])
     mixer = Mixer(Material(clips, noises, np.array(info.figures["evidence_s"])), hearing, settings, rng)

@@ -1,0 +1,38 @@
+PYTHON ?= python3
+BIN := .venv/bin
+SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
+APT_INSTALL := $(SUDO) apt-get update -qq && $(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq
+# A real broker and its clients; a compiler and the headers that pyalsaaudio is built with
+TEST_PACKAGES := mosquitto mosquitto-clients openssl gcc libc6-dev python3-dev libasound2-dev
+
+.PHONY: demo test test-install test-packages
+
+demo: .venv/has-train
+	$(BIN)/edgewarden demo
+
+test: .venv/has-all
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+	$(BIN)/pytest
+
+test-install: .venv/has-all
+	PYTHON=$(PYTHON) bash tests/install.sh
+
+test-packages:
+	@test "$$(dpkg-query -W -f '$${db:Status-Status}\n' $(TEST_PACKAGES) 2>&1 | sort -u)" = installed \
+		|| { $(APT_INSTALL) $(TEST_PACKAGES); }
+
+# Debian ships Python without the part of venv that brings pip.
+$(BIN)/pip:
+	@$(PYTHON) -c 'import ensurepip' 2>/dev/null || { $(APT_INSTALL) python3-venv; }
+	$(PYTHON) -m venv .venv
+
+.venv/has-train: setup.cfg | $(BIN)/pip
+	$(BIN)/pip install -q -e '.[train]'
+	@touch $@
+
+.venv/has-all: setup.cfg | $(BIN)/pip test-packages
+	$(BIN)/pip install -q -e '.[train,device,test]'
+	@touch $@ .venv/has-train

@@ -1,0 +1,44 @@
+"""False alarms in simulated stable cutting, with real noise mixed in.
+
+python -m benchmarks.false_alarms MODEL.ewb NOISE_DIR
+"""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import typer
+
+from benchmarks.streams import alarm_changes_s
+from firmware.bundle import read_bundle
+from hw.source import Samples
+from training.scalpel.simulator import RATE_HZ, record
+from training.sound.noise import load_noise
+from training.sound.synthesis import from_db
+from training.streams import Span, Tally
+
+_BLADE_S = 20  # then the blade, the gain and the room change, without a pause
+
+
+def main(model: Path, noise: Path, minutes: int = 60, snr_db: float = 12.0, seed: int = 902) -> None:
+    """Each noise clip is scaled by its own RMS, so a tick or a sneeze is far louder than the SNR suggests."""
+    bundle, rng = read_bundle(model), np.random.default_rng(seed)
+    clips = load_noise(noise, RATE_HZ, 1)
+
+    def cuts() -> Iterator[Samples]:
+        waiting = np.zeros(0, np.float32)
+        for _ in range(minutes * 60 // _BLADE_S):
+            sound, _ = record(rng, [("stable", _BLADE_S)])
+            while len(waiting) < len(sound):
+                waiting = np.concatenate([waiting, *(clips[index] for index in rng.permutation(len(clips)))])
+            mixed, waiting = waiting[: len(sound)], waiting[len(sound) :]
+            yield (sound + mixed * sound.std() * from_db(-snr_db)).clip(-1, 1)
+
+    tally, changes_s = Tally(), alarm_changes_s(bundle, cuts(), RATE_HZ)
+    tally.add([Span(0, 60 * minutes, "stable")], ["stable"], changes_s)
+    print(json.dumps({**tally.figures(), "alarms_at_s": changes_s[::2]}))
+
+
+if __name__ == "__main__":
+    typer.run(main)

@@ -1,0 +1,66 @@
+"""Runs the real `edgewarden run` without a board: libasound reads a FIFO, and pin writes go to a log."""
+
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+
+from hw.source import Samples
+
+STANDINS = Path(__file__).parent / "standins"
+
+
+class Rig:
+    """A folder with a sound card named `mic`. It grants whatever it is asked for."""
+
+    def __init__(self, folder: Path) -> None:
+        self._fifo, self._pin_log = folder / "mic.fifo", folder / "pins.log"
+        os.mkfifo(self._fifo)
+        # Held open for reading too, so that libasound neither waits for a writer nor sees the end.
+        self._card = os.open(self._fifo, os.O_RDWR)
+        alsa_config = folder / "asound.conf"
+        alsa_config.write_text(
+            f'pcm.mic {{ type file; slave.pcm {{ type null }} file "/dev/null"; infile "{self._fifo}"; format raw }}'
+        )
+        self.environment = os.environ | {
+            "ALSA_CONFIG_PATH": str(alsa_config),
+            "PIN_LOG": str(self._pin_log),
+            "PYTHONPATH": str(STANDINS),
+        }
+
+    @contextmanager
+    def device(self, config: Path) -> Iterator["subprocess.Popen[str]"]:
+        """The running device, once it has claimed its pins. Its events go to events.jsonl beside its config."""
+        command = [sys.executable, "-m", "edgewarden", "run", "--json", "--config", str(config)]
+        with (
+            (config.parent / "events.jsonl").open("w") as events,
+            subprocess.Popen(command, env=self.environment, stdout=events, stderr=subprocess.PIPE, text=True) as process,
+        ):
+            try:
+                while not self._pin_log.exists():
+                    if process.poll() is not None:
+                        raise RuntimeError(process.communicate()[1])
+                    time.sleep(0.02)
+                yield process
+            finally:
+                process.terminate()
+                os.close(self._card)
+
+    def play(self, samples: Samples, rate_hz: int, period_samples: int) -> float:
+        """Write each period when a card would have finished capturing it. Returns the time of sample 0."""
+        pcm = np.rint(samples * 32768).clip(-32768, 32767).astype("<i2")
+        started_s = time.monotonic()
+        for end in range(period_samples, len(pcm) + 1, period_samples):
+            time.sleep(max(0.0, started_s + end / rate_hz - time.monotonic()))
+            os.write(self._card, pcm[end - period_samples : end].tobytes())
+        return started_s
+
+    def levels(self, pin: str) -> list[tuple[float, bool]]:
+        """Every write to a pin so far, with its monotonic time."""
+        rows = [line.split() for line in self._pin_log.read_text().splitlines()]
+        return [(float(at_s), level == "1") for at_s, name, level in rows if name == pin]

@@ -1,0 +1,3 @@
+"""Jetson.GPIO has RPi.GPIO's interface, so it has the same stand-in."""
+
+from RPi.GPIO import BCM, OUT, output, setmode, setup, setwarnings  # noqa: F401

@@ -1,0 +1,90 @@
+import io
+import json
+import zipfile
+from contextlib import suppress
+from dataclasses import replace
+
+import pytest
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from hypothesis import given
+from hypothesis import strategies as st
+
+from firmware import keys
+from firmware.atomic import new_folder
+from firmware.bundle import MAX_BYTES, MODEL, SELFTEST_INPUTS, SELFTEST_SCORES, Bundle, unpack
+from firmware.errors import FirmwareError
+from firmware.manifest import AlarmRule, Manifest
+
+KEY, OTHER_KEY = (Ed25519PrivateKey.from_private_bytes(bytes([fill]) * 32) for fill in (1, 2))
+TRUSTED = [KEY.public_key()]
+MANIFEST = Manifest(
+    model_version="1",
+    application="scalpel",
+    data="simulated",
+    labels=["good", "bad"],
+    normal=["good"],
+    front_end={},
+    hop_ms=5,
+    alarm_rule=AlarmRule(alpha_q15=1, on_q15=2, off_q15=1, hold_ms=0),
+)
+UNSIGNED = Bundle.create("m.ewb", MANIFEST, {MODEL: b"model", SELFTEST_INPUTS: b"in", SELFTEST_SCORES: b"out"})
+SIGNED = UNSIGNED.signed(KEY)
+PACKED = SIGNED.pack()
+
+
+def test_a_signed_bundle_comes_back_whole():
+    assert unpack(PACKED, "m.ewb", TRUSTED) == SIGNED
+
+
+@pytest.mark.parametrize(
+    ("bundle", "cause"),
+    [
+        (UNSIGNED, "not signed; run"),
+        (SIGNED.signed(OTHER_KEY), "not signed by any"),
+        (replace(SIGNED, manifest_bytes=SIGNED.manifest_bytes.replace(b"simulated", b"real")), "changed since"),
+        (replace(SIGNED, members={**SIGNED.members, MODEL: b"other"}), "do not match"),
+        (replace(SIGNED, members={**SIGNED.members, "../extra": b""}), "do not match"),
+        (replace(SIGNED, manifest_bytes=json.dumps({"format_version": 2}).encode()).signed(KEY), "upgrade"),
+        (replace(SIGNED, manifest_bytes=b"[" * 100_000).signed(KEY), "not valid"),
+    ],
+)
+def test_a_device_refuses(bundle, cause):
+    with pytest.raises(FirmwareError, match=rf"m\.ewb: .*{cause}"):
+        unpack(bundle.pack(), "m.ewb", TRUSTED)
+
+
+@given(st.integers(0, len(PACKED) - 1), st.integers(1, 255), st.booleans())
+def test_damage_is_refused_or_changes_nothing(place, flip, truncate):
+    damaged = PACKED[:place] + (b"" if truncate else bytes([PACKED[place] ^ flip]) + PACKED[place + 1 :])
+    with suppress(FirmwareError):
+        assert unpack(damaged, "m.ewb", TRUSTED) == SIGNED
+
+
+def test_a_bundle_that_unpacks_past_the_limit_is_refused():
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        archive.writestr(MODEL, bytes(MAX_BYTES + 1))
+    with pytest.raises(FirmwareError, match="larger than"):
+        unpack(packed.getvalue(), "m.ewb")
+
+
+def test_keys_are_private_and_never_overwritten(tmp_path):
+    private, public = keys.generate(tmp_path / "site.v2")
+    assert (private.name, private.stat().st_mode & 0o777) == ("site.v2.key", 0o600)
+    assert keys.load_private(private).public_key() == keys.load_public(public)
+    with pytest.raises(FirmwareError, match="already exists"):
+        keys.generate(tmp_path / "site.v2")
+    with pytest.raises(FirmwareError, match="not an Ed25519 private key"):
+        keys.load_private(public)
+
+
+def test_a_folder_appears_whole_or_not_at_all(tmp_path):
+    with pytest.raises(KeyboardInterrupt), new_folder(tmp_path / "out") as folder:
+        (folder / "half").touch()
+        raise KeyboardInterrupt
+    assert list(tmp_path.iterdir()) == []
+    with new_folder(tmp_path / "out") as folder:
+        (folder / "whole").touch()
+    with pytest.raises(FirmwareError, match="already exists"), new_folder(tmp_path / "out"):
+        pass
+    assert (tmp_path / "out" / "whole").exists()

@@ -1,0 +1,115 @@
+import shutil
+
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from firmware.bundle import MODEL
+from quantize import gate
+from quantize.alarm_fit import Trace, fit_rule
+from quantize.convert import convert
+from training.run import WEIGHTS, Run
+from training.scalpel.network import HEAD, load_network
+from training.streams import Span, Tally, false_alarm_bound_per_day
+
+HOP_S = 0.005
+
+
+def right(count, wrong):
+    return np.arange(count) >= wrong
+
+
+@pytest.mark.parametrize(("count", "lost"), [(1000, 10), (50, 2), (10_000, 110)])
+def test_a_loss_of_a_point_or_within_chance_passes(count, lost):
+    gate.check_int8_loss(right(count, 0), right(count, lost))
+    with pytest.raises(gate.GateError, match="more than one point"):
+        gate.check_int8_loss(right(count, 0), right(count, 3 * lost))
+
+
+def test_on_mostly_normal_data_a_constant_or_a_coin_is_useless():
+    is_fault = np.arange(10_000) < 200
+    gate.check_tells_faults(is_fault, is_fault)
+    for says_fault in (np.zeros(10_000, bool), np.ones(10_000, bool), np.arange(10_000) % 2 == 0):
+        with pytest.raises(gate.GateError, match="of no use"):
+            gate.check_tells_faults(is_fault, says_fault)
+
+
+def test_a_model_that_does_not_load_or_run_is_refused(bundle):
+    with pytest.raises(gate.GateError, match="while loading"):
+        gate.check_runs(bundle.members[MODEL][:5000], {})
+    with pytest.raises(gate.GateError, match=r"on silence, .* does not run"):
+        gate.check_runs(bundle.members[MODEL], {"silence": np.zeros((3, 3), np.float32)})
+
+
+def test_a_float_tensor_inside_the_model_is_refused():
+    graph = tf.function(lambda x: tf.sin(x) + x).get_concrete_function(tf.TensorSpec((1, 4)))
+    converter = tf.lite.TFLiteConverter.from_concrete_functions([graph], tf.Module())
+    converter.optimizations = [tf.lite.Optimize.DEFAULT]
+    converter.representative_dataset = lambda: [[np.linspace(-1, 1, 4, dtype=np.float32)[None]]]
+    converter.inference_input_type = converter.inference_output_type = tf.int8
+    with pytest.raises(gate.GateError, match="still float"):
+        gate.check_runs(converter.convert(), {})
+
+
+def test_a_failed_conversion_is_one_line(workshop, tmp_path):
+    shutil.copytree(workshop.run, tmp_path / "run")
+    (tmp_path / "run" / WEIGHTS).write_bytes(b"cut short")
+    with pytest.raises(gate.GateError, match=r"conversion failed \(\S+weights\.h5: damaged"):
+        convert(Run.open(tmp_path / "run"), np.zeros(1), np.zeros(1))
+
+
+def test_a_network_that_always_says_normal_gets_no_bundle(workshop, tmp_path, refusal):
+    shutil.copytree(workshop.run, tmp_path / "run")
+    run = Run.open(tmp_path / "run")
+    network = load_network(run)
+    network.get_layer(HEAD).bias.assign(40 * keras.ops.one_hot(run.info.labels.index("stable"), 4))
+    network.save_weights(run.folder / WEIGHTS)
+    line = refusal("quantize", run.folder, "--out", tmp_path / "model.ewb")
+    assert "no bundle was written, because the model is of no use: it flags 0% of faults" in line
+    assert [path.name for path in tmp_path.iterdir()] == ["run"]
+
+
+def fitted(glitch_hops, normal_score=0, fault_score=32767):
+    """Four seconds of normal work with one glitch in it, then a second of a fault, twice over."""
+    scores = np.array(([normal_score] * 800 + [fault_score] * 200) * 2, np.int32)
+    scores[400 : 400 + glitch_hops] = 32767
+    spans = [Span(0, 4, "good"), Span(4, 5, "bad"), Span(5, 9, "good"), Span(9, 10, "bad")]
+    return fit_rule([Trace((HOP_S * np.arange(1, 2001)).tolist(), scores[:, None], spans)], ["good"], HOP_S)
+
+
+def test_clean_scores_trip_at_once_and_glitchy_ones_wait():
+    reactions_ms = []
+    for glitch_hops in (0, 3, 20):
+        _, tally = fitted(glitch_hops)
+        assert (tally.false_alarms, tally.missed.total()) == (0, 0)
+        reactions_ms.append(tally.reaction_ms(100))
+    assert reactions_ms[0] <= 15 < reactions_ms[1] <= 40 < 100 < reactions_ms[2]
+
+
+@pytest.mark.parametrize("score", [0, 32767])
+def test_no_rule_makes_constant_scores_useful(score):
+    with pytest.raises(gate.GateError, match="of no use"):
+        gate.check_alarm_is_useful(fitted(0, score, score)[1])
+
+
+@pytest.mark.parametrize(
+    ("changes_s", "false_alarms", "missed", "reactions_s"),
+    [
+        ([], 0, 1, []),
+        ([5.02, 6.5], 0, 0, [0.02]),
+        ([5.02, 7.5], 1, 0, [0.02]),  # outstays its fault
+        ([1, 2, 5.1, 6.1, 6.5, 6.6], 2, 0, [0.1]),
+        ([4], 1, 0, []),  # stands throughout, which is no reaction
+    ],
+)
+def test_alarms_are_scored_against_the_truth(changes_s, false_alarms, missed, reactions_s):
+    tally = Tally()
+    tally.add([Span(0, 5, "good"), Span(5, 6, "bad"), Span(6, 9, "good")], ["good"], changes_s)
+    assert (tally.false_alarms, tally.missed["bad"], tally.normal_s) == (false_alarms, missed, 8)
+    assert tally.reactions_s == pytest.approx(reactions_s)
+
+
+def test_no_false_alarm_in_an_hour_still_allows_seventy_a_day():
+    assert false_alarm_bound_per_day(0, 1.0) == 71.9
+    assert Tally(normal_s=36_000).figures(distinct_normal_s=3600)["false_alarms_per_day_at_most"] == 71.9
