@@ -37,13 +37,20 @@ gpio = { driver = "rpi" }
 
 
 def main(
-    model: Path, onsets: int = 200, live: bool = False, data: Path | None = None, before: str = "stable", seed: int = 901
+    model: Path,
+    onsets: int = 200,
+    live: bool = False,
+    data: Path | None = None,
+    before: str = "stable",
+    seed: int = 901,
 ) -> None:
     """Simulated cuts, or with --data, splices of its recordings. --live goes through libasound to the pin."""
     bundle, rng = read_bundle(model), np.random.default_rng(seed)
     hearing, faults = Scalpel(bundle.manifest.front_end).hearing, bundle.manifest.faults
     plan = [
-        piece for onset in range(onsets) for piece in ((before, rng.uniform(*_BEFORE_S)), (faults[onset % len(faults)], _FAULT_S))
+        piece
+        for onset in range(onsets)
+        for piece in ((before, rng.uniform(*_BEFORE_S)), (faults[onset % len(faults)], _FAULT_S))
     ]
     pieces = _spliced(plan, data, hearing, rng) if data else _simulated(plan, rng)
     edges_s = np.cumsum([0, *map(len, pieces)]) / hearing.rate_hz
@@ -63,7 +70,9 @@ def _simulated(plan: Sequence[tuple[str, float]], rng: np.random.Generator) -> l
     return pieces
 
 
-def _spliced(plan: Sequence[tuple[str, float]], data: Path, hearing: Hearing, rng: np.random.Generator) -> list[Samples]:
+def _spliced(
+    plan: Sequence[tuple[str, float]], data: Path, hearing: Hearing, rng: np.random.Generator
+) -> list[Samples]:
     recordings = find_recordings(data)
     labels = sorted({span.label for recording in recordings for span in recording.spans})
     clips = load_clips(recordings, labels, hearing)

@@ -39,7 +39,9 @@ class Rig:
         command = [sys.executable, "-m", "edgewarden", "run", "--json", "--config", str(config)]
         with (
             (config.parent / "events.jsonl").open("w") as events,
-            subprocess.Popen(command, env=self.environment, stdout=events, stderr=subprocess.PIPE, text=True) as process,
+            subprocess.Popen(
+                command, env=self.environment, stdout=events, stderr=subprocess.PIPE, text=True
+            ) as process,
         ):
             try:
                 while not self._pin_log.exists():

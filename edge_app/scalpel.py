@@ -4,7 +4,7 @@ import math
 from collections import deque
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -118,7 +118,7 @@ def _unit_power(taper: NDArray[np.float64]) -> Samples:
 def _power(tapered: Samples, bins: int) -> Features:
     # With the default norm NumPy computes in float64, at a third of the speed. Bin 0 is the converter's offset.
     spectrum = np.fft.rfft(tapered, norm="ortho")[..., 1 : 1 + bins]
-    return spectrum.real**2 + spectrum.imag**2
+    return cast(Features, spectrum.real**2 + spectrum.imag**2)
 
 
 def _pool(power: Features, width: int) -> Features:

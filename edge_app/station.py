@@ -11,6 +11,7 @@ from edge_app.timing import STEP_BUDGET_S, summarize_ms
 from hw.source import Block
 
 STATE_VALID_S = 5.0
+_BEHIND_S = STEP_BUDGET_S / 2  # input this old leaves time for one more decision, not for several
 _STATE_REFRESH_S = 1.0
 _LABEL_REFRESH_S = 0.2  # a label may change with every hop
 _METRICS_PERIOD_S = 5.0
@@ -37,7 +38,7 @@ class Station:
     def take(self, blocks: Sequence[Block], arrived_at_s: float) -> None:
         """Decide on new input. `arrived_at_s` is when the oldest of it was read."""
         now_s = time.monotonic()
-        behind = now_s - arrived_at_s > STEP_BUDGET_S
+        behind = now_s - arrived_at_s > _BEHIND_S
         self._counts["catch_ups"] += behind
         self._counts["overruns"] += sum(block.after_gap for block in blocks)
         if not self.monitor.at_s or blocks[0].after_gap:

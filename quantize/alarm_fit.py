@@ -3,20 +3,24 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
 
 from edge_app.alarm import Alarm
 from edge_app.ewma import Q15, Ewma
 from firmware.manifest import Q15_ONE, AlarmRule
 from quantize.gate import MIN_INFORMEDNESS, alarm_shares
-from training.streams import Span, Tally, note_change
+from training.streams import CLEAR_WITHIN_S, Span, Tally, note_change
 
 _TIME_CONSTANTS_HOPS = (1.5, 2, 2.5, 3, 4, 5, 7, 10, 15, 25, 40, 65, 100)
-_ON_THRESHOLDS = (0.5, 0.6, 0.7, 0.8, 0.9, 0.95)
+_ON_THRESHOLDS = (0.5, 0.55, 0.6, 0.65, 0.7, 0.75, 0.8, 0.85, 0.9, 0.95)
 _HOLD_S = 0.3
-_CLEAR_BUDGET_S = 0.75  # of the second allowed; the model itself takes the rest to notice
-# A rule that only just escapes the validation streams would not escape a month of work, so the
-# smoothed score must also stay clear of the threshold by this factor.
-_HEADROOM = 0.8
+_CLEAR_BUDGET_S = 0.75 * CLEAR_WITHIN_S  # the model itself takes the rest to notice
+# A rule that only just escapes a few minutes of validation would not escape a month of work. So it should
+# leave this much room between its on-threshold and the highest score of normal input.
+_AMPLE_HEADROOM = 0.6
+_LEAST_HEADROOM = 0.05
 
 
 @dataclass(frozen=True)
@@ -28,27 +32,44 @@ class Trace:
     spans: Sequence[Span]
 
 
-def fit_rule(traces: Sequence[Trace], normal: Sequence[str], hop_s: float) -> tuple[AlarmRule, Tally]:
-    """The quickest rule that raises no false alarm. Failing that, the useful rule that raises the fewest."""
-    ranked = []
+class _Rank(NamedTuple):
+    """Lower is better, and earlier fields count first."""
+
+    useless: bool
+    false_alarms: int
+    missed: int
+    too_slow: bool
+    headroom_lacking: float
+    reaction_ms: float
+
+
+def fit_rule(
+    traces: Sequence[Trace], normal: Sequence[str], hop_s: float, reaction_budget_s: float
+) -> tuple[AlarmRule, Tally]:
+    """The quickest rule that raises no false alarm and has ample headroom, or as much as the budget leaves.
+
+    If every useful rule raises false alarms, the one that raises the fewest.
+    """
+    ranked: list[tuple[_Rank, AlarmRule, Tally]] = []
     for hops in _TIME_CONSTANTS_HOPS:
         alpha_q15 = round(Q15_ONE * (1 - math.exp(-1 / hops)))
         smoothed = [_smooth(trace, alpha_q15) for trace in traces]
+        peak_q15 = max(_normal_peak_q15(trace, scores, normal) for trace, scores in zip(traces, smoothed, strict=True))
         for rule in _rules(alpha_q15, hops * hop_s):
             tally = _try_rule(rule, traces, smoothed, normal, hop_s)
-            jumpy = rule.model_copy(update={"on_q15": max(rule.off_q15 + 1, round(rule.on_q15 * _HEADROOM))})
-            near_misses = _try_rule(jumpy, traces, smoothed, normal, hop_s).false_alarms
-            caught, alarmed = alarm_shares(tally)
-            useless = caught - alarmed < MIN_INFORMEDNESS
-            rank = (
-                useless,
-                tally.false_alarms,
-                tally.missed.total(),
-                near_misses,
-                tally.reaction_ms(95) or math.inf,
-            )
-            ranked.append((rank, rule, tally))
+            ranked.append((_rank(tally, (rule.on_q15 - peak_q15) / Q15_ONE, reaction_budget_s), rule, tally))
+        best = min(entry[0] for entry in ranked)
+        if not any(best[:4]) and hops * hop_s > reaction_budget_s:
+            break  # slower smoothing cannot meet the budget
     return min(ranked, key=lambda entry: entry[0])[1:]
+
+
+def _rank(tally: Tally, headroom: float, reaction_budget_s: float) -> _Rank:
+    caught, alarmed = alarm_shares(tally)
+    reaction_ms = tally.reaction_ms(95) or math.inf
+    too_slow = reaction_ms > 1000 * reaction_budget_s
+    lacking = max(0.0, (_LEAST_HEADROOM if too_slow else _AMPLE_HEADROOM) - headroom)
+    return _Rank(caught - alarmed < MIN_INFORMEDNESS, tally.false_alarms, tally.missed.total(), too_slow, lacking, reaction_ms)
 
 
 def _rules(alpha_q15: int, time_constant_s: float) -> Iterator[AlarmRule]:
@@ -56,12 +77,9 @@ def _rules(alpha_q15: int, time_constant_s: float) -> Iterator[AlarmRule]:
         # Slow smoothing needs a higher off-threshold and a shorter hold to clear in time.
         off = max(on / 2, math.exp(-_CLEAR_BUDGET_S / time_constant_s))
         hold_s = min(_HOLD_S, max(0.0, _CLEAR_BUDGET_S + time_constant_s * math.log(off)))
-        if off < on * _HEADROOM:
+        if off < 0.8 * on:
             yield AlarmRule(
-                alpha_q15=alpha_q15,
-                on_q15=round(on * Q15_ONE),
-                off_q15=round(off * Q15_ONE),
-                hold_ms=round(1000 * hold_s),
+                alpha_q15=alpha_q15, on_q15=round(on * Q15_ONE), off_q15=round(off * Q15_ONE), hold_ms=round(1000 * hold_s)
             )
 
 
@@ -70,12 +88,16 @@ def _smooth(trace: Trace, alpha_q15: int) -> list[list[int]]:
     return [ewma.update(scores).tolist() for scores in trace.fault_scores_q15]
 
 
+def _normal_peak_q15(trace: Trace, smoothed: list[list[int]], normal: Sequence[str]) -> int:
+    times_s, totals = np.array(trace.times_s), np.array([sum(scores) for scores in smoothed], int)
+    for span in trace.spans:
+        if span.label not in normal:
+            totals[(times_s > span.start_s) & (times_s < span.end_s + CLEAR_WITHIN_S)] = 0
+    return int(totals.max(initial=0))
+
+
 def _try_rule(
-    rule: AlarmRule,
-    traces: Sequence[Trace],
-    smoothed: Sequence[list[list[int]]],
-    normal: Sequence[str],
-    hop_s: float,
+    rule: AlarmRule, traces: Sequence[Trace], smoothed: Sequence[list[list[int]]], normal: Sequence[str], hop_s: float
 ) -> Tally:
     tally = Tally()
     for trace, scores in zip(traces, smoothed, strict=True):

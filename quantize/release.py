@@ -35,7 +35,8 @@ def release(run: Run, name: str) -> Bundle:
 
 def _release(run: Run, name: str) -> Bundle:
     info = run.info
-    data = recipe_of(info.application).release_data(run)
+    recipe = recipe_of(info.application)
+    data = recipe.release_data(run)
     application = APPLICATIONS[info.application](info.front_end)
     log.info("Converting to int8")
     content, float_scores = convert(run, application.features(data.calibration), application.features(data.examples))
@@ -50,7 +51,7 @@ def _release(run: Run, name: str) -> Bundle:
 
     streams = tqdm(data.streams, desc="Fitting the alarm rule", unit="stream", file=sys.stderr, disable=None)
     traces = [_trace(stream, application, model, is_fault) for stream in streams]
-    rule, tally = fit_rule(traces, info.normal, application.hop_s)
+    rule, tally = fit_rule(traces, info.normal, application.hop_s, recipe.reaction_budget_s)
     gate.check_alarm_is_useful(tally)
 
     # Each label's clearest example: an uncertain one would differ between runtimes by rounding alone.

@@ -35,7 +35,12 @@ def replay(workshop, path, sound, rate_hz=RATE_HZ):
 def test_the_bundle_is_int8_signed_and_known_as_simulated(workshop, bundle):
     assert Int8Model(bundle.members[MODEL], "model").float_tensors() == []
     shown = json.loads(edgewarden("inspect", workshop.model, "--json"))
-    assert (shown["data"], shown["signed"], shown["normal"], shown["hop_ms"]) == ("simulated", True, ["idle", "stable"], 5)
+    assert (shown["data"], shown["signed"], shown["normal"], shown["hop_ms"]) == (
+        "simulated",
+        True,
+        ["idle", "stable"],
+        5,
+    )
     assert set(shown["figures"]["faults"]) == {"too_fast", "too_slow"}
     assert "a day (95 % bound)" in edgewarden("inspect", workshop.model)
 
@@ -77,7 +82,13 @@ def test_a_deaf_monitor_says_unknown(bundle, cut):
     list(monitor.feed([SoundBlock(cut[:RATE_HZ, None], RATE_HZ, 0)]))
     assert (monitor.state()["label"], monitor.state()["alarm"]) == ("stable", "normal")
     list(monitor.feed([SoundBlock(np.zeros((2 * RATE_HZ, 1), np.float32), RATE_HZ, 1)]))
-    assert monitor.state() == {"label": "unknown", "confidence": None, "alarm": "unknown", "health": "failure", "cause": "silence"}
+    assert monitor.state() == {
+        "label": "unknown",
+        "confidence": None,
+        "alarm": "unknown",
+        "health": "failure",
+        "cause": "silence",
+    }
 
 
 def test_a_monitor_that_is_behind_takes_all_sound_and_decides_once(bundle, cut):
@@ -118,10 +129,25 @@ def test_training_from_a_run_with_other_labels_and_own_noise(workshop, cut, tmp_
         (tmp_path / "data" / label).mkdir(parents=True)
         soundfile.write(tmp_path / "data" / label / "a.flac", soxr.resample(sound, RATE_HZ, 48_000), 48_000)
     soundfile.write(tmp_path / "click.wav", np.random.default_rng(0).normal(0, 0.1, 500), 8000)
-    options = ["--normal", "calm", "--init", workshop.run, "--noise", tmp_path / "click.wav", "--set", "epochs=1", "--set", "epoch_size=256"]
+    options = [
+        "--normal",
+        "calm",
+        "--init",
+        workshop.run,
+        "--noise",
+        tmp_path / "click.wav",
+        "--set",
+        "epochs=1",
+        "--set",
+        "epoch_size=256",
+    ]
     edgewarden("train", "scalpel", tmp_path / "data", "--out", tmp_path / "run", *options)
     info = Run.open(tmp_path / "run").info
-    assert (info.data, info.labels, info.front_end) == ("real", [r"$\x$", "calm"], Run.open(workshop.run).info.front_end)
+    assert (info.data, info.labels, info.front_end) == (
+        "real",
+        [r"$\x$", "calm"],
+        Run.open(workshop.run).info.front_end,
+    )
     assert "split by time" in (tmp_path / "run" / "report.html").read_text()
 
 
@@ -191,8 +217,16 @@ def test_device_commands_need_nothing_from_the_train_extra(workshop, tmp_path):
 def test_the_wheel_holds_every_source_file(tmp_path):
     root, packages = Path(__file__).parents[1], ("edgewarden", "quantize", "training", "edge_app", "firmware", "hw")
     copy = shutil.copytree(root, tmp_path / "copy", ignore=shutil.ignore_patterns(".*", "__pycache__", "build", "work"))
-    subprocess.run([sys.executable, "-m", "pip", "wheel", "-q", "--no-deps", "--no-build-isolation", "-w", tmp_path, copy], check=True)
-    sources = {str(path.relative_to(root)) for name in packages for path in (root / name).rglob("*") if path.suffix in (".py", ".html")}
+    subprocess.run(
+        [sys.executable, "-m", "pip", "wheel", "-q", "--no-deps", "--no-build-isolation", "-w", tmp_path, copy],
+        check=True,
+    )
+    sources = {
+        str(path.relative_to(root))
+        for name in packages
+        for path in (root / name).rglob("*")
+        if path.suffix in (".py", ".html")
+    }
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
         assert {name for name in wheel.namelist() if "dist-info" not in name} == sources
 

@@ -54,17 +54,21 @@ class Plant:
         self.config, self.rig = folder / "device.toml", Rig(folder)
 
     def configure(self, source="alsa:mic", mqtt=None, monitors=None):
-        monitors = monitors or f'{{name="cut", source="{source}", alarm_pin="GPIO17", label_pins={{too_fast="GPIO6", too_slow="GPIO5"}}}}'
+        pins = 'alarm_pin="GPIO17", label_pins={too_fast="GPIO6", too_slow="GPIO5"}'
+        monitors = monitors or f'{{name="cut", source="{source}", {pins}}}'
         mqtt = mqtt or f'url = "mqtt://{HOST}:{self.port}"'
         self.config.write_text(
             f'device = "cart"\nstate_dir = "{"deep/" * 25}state"\ntrusted_keys = ["{self.workshop.public_key}"]\n'
-            f'monitor = [{monitors}]\n[gpio]\ndriver = "rpi"\nfault_pin = "GPIO27"\nheartbeat_pin = "GPIO22"\n[mqtt]\n{mqtt}\n'
+            f"monitor = [{monitors}]\n"
+            f'[gpio]\ndriver = "rpi"\nfault_pin = "GPIO27"\nheartbeat_pin = "GPIO22"\n[mqtt]\n{mqtt}\n'
         )
         edgewarden("flash", self.workshop.model, "--config", self.config, "--monitor", "cut")
 
     @contextmanager
     def broker(self, more_config=""):
-        (self.folder / "mosquitto.conf").write_text(f"user root\nlistener {self.port} {HOST}\nallow_anonymous true\n{more_config}")
+        (self.folder / "mosquitto.conf").write_text(
+            f"user root\nlistener {self.port} {HOST}\nallow_anonymous true\n{more_config}"
+        )
         mosquitto = shutil.which("mosquitto", path=f"{os.environ['PATH']}:/usr/sbin")
         log = self.folder / "mqtt.log"
 
@@ -82,7 +86,9 @@ class Plant:
 
     def messages(self, topic, qos="01"):
         rows = [line.split(" ", 2) for line in (self.folder / "mqtt.log").read_text().split("\n")[:-1]]
-        return [json.loads(payload) for name, level, payload in rows if name == f"edgewarden/cart/{topic}" and level in qos]
+        return [
+            json.loads(payload) for name, level, payload in rows if name == f"edgewarden/cart/{topic}" and level in qos
+        ]
 
     def events(self):
         return [json.loads(line) for line in (self.folder / "events.jsonl").read_text().split("\n")[:-1]]
@@ -142,17 +148,23 @@ def test_sound_through_libasound_sets_the_pin_and_reaches_mosquitto(plant, cut):
 def test_a_file_gives_replays_decisions_on_each_channel_and_ends_the_run(plant, workshop, cut):
     calm = np.resize(cut[:RATE_HZ], len(cut))
     soundfile.write(plant.folder / "two.wav", np.stack([calm, cut], axis=1), RATE_HZ)
-    plant.configure(monitors='{name="cut", source="file:two.wav", channel=1}, {name="calm", source="file:two.wav", channel=0}')
+    plant.configure(
+        monitors='{name="cut", source="file:two.wav", channel=1}, {name="calm", source="file:two.wav", channel=0}'
+    )
     edgewarden("flash", workshop.model, "--config", plant.config, "--monitor", "calm")
     with plant.broker(), plant.device() as device:
         assert device.wait() == 0
         (metrics,) = wait_for(lambda: plant.messages("cut/metrics"))
-    printed = edgewarden("replay", workshop.model, plant.folder / "two.wav", "--config", plant.config, "--monitor", "cut", "--json")
+    printed = edgewarden(
+        "replay", workshop.model, plant.folder / "two.wav", "--config", plant.config, "--monitor", "cut", "--json"
+    )
     replayed = [json.loads(line) for line in printed.splitlines()]
     # A loop that falls behind skips decisions, and says so.
     same = ("kind", "label", "device", "monitor", *(() if metrics["catch_ups"] else ("at_s", "confidence")))
     assert len(replayed) == 2
-    assert [[event[key] for key in same] for event in plant.events()] == [[event[key] for key in same] for event in replayed]
+    assert [[event[key] for key in same] for event in plant.events()] == [
+        [event[key] for key in same] for event in replayed
+    ]
 
 
 def test_pins_work_while_the_service_and_the_broker_are_frozen_and_events_follow(plant, cut):
@@ -216,7 +228,9 @@ def test_a_flash_while_running_waits_for_the_alarm_to_clear(plant, workshop, bun
         assert "another `edgewarden run`" in refusal("run", "--config", plant.config)
         faster = variant("faster.ewb", front_end=bundle.manifest.front_end | {"rate_hz": 4 * RATE_HZ, "top_hz": 64_000})
         assert "51200 Hz is too low" in refusal("flash", faster, "--config", plant.config)
-        assert "running device" in edgewarden("flash", variant("new.ewb", model_version="new"), "--config", plant.config)
+        assert "running device" in edgewarden(
+            "flash", variant("new.ewb", model_version="new"), "--config", plant.config
+        )
         plant.play(np.concatenate([cut[RATE_HZ * 18 // 10 :], cut]))
     assert [(event["kind"], event["model"] == "new") for event in plant.events() if event["kind"] != "health"] == [
         ("alarm", False),
@@ -254,7 +268,18 @@ def test_a_source_that_cannot_serve_stops_the_run_with_one_line(plant):
 @pytest.mark.parametrize("trusted", [True, False])
 def test_tls_checks_the_brokers_certificate(plant, trusted):
     key, certificate, port = plant.folder / "tls.key", plant.folder / "tls.crt", free_port()
-    request = ["openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", "-subj", "/CN=broker", "-addext", f"subjectAltName=IP:{HOST}"]
+    request = [
+        "openssl",
+        "req",
+        "-x509",
+        "-newkey",
+        "ed25519",
+        "-nodes",
+        "-subj",
+        "/CN=broker",
+        "-addext",
+        f"subjectAltName=IP:{HOST}",
+    ]
     subprocess.run([*request, "-keyout", key, "-out", certificate], check=True, capture_output=True)
     plant.configure(mqtt=f'url = "mqtts://{HOST}:{port}"\n' + ('ca_file = "tls.crt"' if trusted else ""))
     with plant.broker(f"listener {port} {HOST}\ncertfile {certificate}\nkeyfile {key}\n"), plant.device() as device:

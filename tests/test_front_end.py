@@ -81,7 +81,9 @@ def test_a_rate_too_low_for_the_band_is_refused():
         stream(Scalpel(SETTINGS), SOUND, [0, 100], 32_000)
 
 
-@pytest.mark.parametrize(("from_hz", "to_hz"), [(44_100, 51_200), (48_000, 51_200), (48_000, 16_000), (192_000, 44_100)])
+@pytest.mark.parametrize(
+    ("from_hz", "to_hz"), [(44_100, 51_200), (48_000, 51_200), (48_000, 16_000), (192_000, 44_100)]
+)
 def test_the_resampler_agrees_with_soxr_and_holds_little_back(from_hz, to_hz):
     time_s = np.arange(from_hz // 4) / from_hz
     tones_hz = [100, 0.2 * min(from_hz, to_hz), PASSBAND * min(from_hz, to_hz)]

@@ -75,7 +75,7 @@ def fitted(glitch_hops, normal_score=0, fault_score=32767):
     scores = np.array(([normal_score] * 800 + [fault_score] * 200) * 2, np.int32)
     scores[400 : 400 + glitch_hops] = 32767
     spans = [Span(0, 4, "good"), Span(4, 5, "bad"), Span(5, 9, "good"), Span(9, 10, "bad")]
-    return fit_rule([Trace((HOP_S * np.arange(1, 2001)).tolist(), scores[:, None], spans)], ["good"], HOP_S)
+    return fit_rule([Trace((HOP_S * np.arange(1, 2001)).tolist(), scores[:, None], spans)], ["good"], HOP_S, 0.03)
 
 
 def test_clean_scores_trip_at_once_and_glitchy_ones_wait():

@@ -58,7 +58,10 @@ def board(request, monkeypatch, tmp_path):
         return
     monkeypatch.syspath_prepend(STANDINS)
     monkeypatch.setenv("PIN_LOG", str(tmp_path / "pins"))
-    yield request.param, lambda: [(line.split()[1], line.endswith("1")) for line in (tmp_path / "pins").read_text().splitlines()]
+    yield (
+        request.param,
+        lambda: [(line.split()[1], line.endswith("1")) for line in (tmp_path / "pins").read_text().splitlines()],
+    )
     for name in ("RPi", "RPi.GPIO", "Jetson", "Jetson.GPIO"):
         sys.modules.pop(name, None)
 

@@ -34,7 +34,9 @@ def test_training_pays_for_the_entropy_of_attention():
     assert float(sum(network.losses)) == pytest.approx(0.08 * np.log(10), rel=1e-4)
 
 
-@pytest.mark.parametrize("variant", [{"cell": "lstm"}, {"cell": "rnn", "bidirectional": False}, {"heads": 0, "step_alpha": 1}])
+@pytest.mark.parametrize(
+    "variant", [{"cell": "lstm"}, {"cell": "rnn", "bidirectional": False}, {"heads": 0, "step_alpha": 1}]
+)
 def test_the_compared_variants_build(variant):
     assert build_network(Settings(**SMALL, **variant), (10, 12), 3)(FEATURES).shape == (2, 3)
 
@@ -50,7 +52,9 @@ def test_fitting_is_seeded_stops_early_and_keeps_the_best_weights():
     def history():
         start_tensorflow(7, threads=1)
         rng = np.random.default_rng(7)
-        network = keras.Sequential([keras.Input((1,)), keras.layers.Dropout(0.1), keras.layers.Dense(2, activation="softmax")])
+        network = keras.Sequential(
+            [keras.Input((1,)), keras.layers.Dropout(0.1), keras.layers.Dense(2, activation="softmax")]
+        )
 
         def draw(count):
             labels = rng.integers(2, size=count)
@@ -58,7 +62,9 @@ def test_fitting_is_seeded_stops_early_and_keeps_the_best_weights():
 
         features, labels = draw(32)
         opposite = features, 1 - labels  # so the more it learns, the worse it validates
-        found = fit(network, draw, opposite, Schedule(epochs=20, epoch_size=64, batch_size=16, patience=2, learning_rate=0.1))
+        found = fit(
+            network, draw, opposite, Schedule(epochs=20, epoch_size=64, batch_size=16, patience=2, learning_rate=0.1)
+        )
         assert network.evaluate(*opposite, verbose=0)[0] == pytest.approx(found["val_loss"][0], abs=1e-4)
         return found
 

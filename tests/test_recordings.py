@@ -31,7 +31,12 @@ def found(folder, unlabelled=None):
 def test_class_folders(tmp_path):
     make(tmp_path, "stable/a.wav", "stable/day2/B.WAV", "Stable/c.wav", "worn/d.wav", "worn/._d.wav", ".git/e.wav")
     labels = {name: span.label for name, (span,) in found(tmp_path).items()}
-    assert labels == {"stable/a.wav": "stable", "stable/day2/B.WAV": "stable", "Stable/c.wav": "stable", "worn/d.wav": "worn"}
+    assert labels == {
+        "stable/a.wav": "stable",
+        "stable/day2/B.WAV": "stable",
+        "Stable/c.wav": "stable",
+        "worn/d.wav": "worn",
+    }
 
 
 @pytest.mark.parametrize(
@@ -67,7 +72,9 @@ def test_tables_as_people_save_them(tmp_path, table):
     assert found(tmp_path) == {"in/cut.wav": SPANS}
 
 
-@given(st.lists(st.tuples(*[st.text('ab ,;"\t|é', min_size=1).map(str.strip).filter(bool)] * 2)), st.sampled_from(",;\t|"))
+@given(
+    st.lists(st.tuples(*[st.text('ab ,;"\t|é', min_size=1).map(str.strip).filter(bool)] * 2)), st.sampled_from(",;\t|")
+)
 def test_any_cells_survive_any_separator(tmp_path_factory, rows, separator):
     text = io.StringIO()
     csv.writer(text, delimiter=separator).writerows([("file", "label"), *rows])
@@ -79,7 +86,10 @@ def test_any_cells_survive_any_separator(tmp_path_factory, rows, separator):
 def test_groups_and_unlabelled_sound(tmp_path):
     make(tmp_path, "a.wav", "b.wav", labels_csv="file,label,start_s,end_s,group\na.wav,worn,1,2,Blade1\n")
     assert find_recordings(tmp_path)[0].group == "blade1"
-    assert found(tmp_path, "idle") == {"a.wav": [(0, 1, "idle"), (1, 2, "worn"), (2, 3, "idle")], "b.wav": [(0, 3, "idle")]}
+    assert found(tmp_path, "idle") == {
+        "a.wav": [(0, 1, "idle"), (1, 2, "worn"), (2, 3, "idle")],
+        "b.wav": [(0, 3, "idle")],
+    }
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,15 @@ TONE = 0.5 * np.sin(np.arange(48_000) * 0.1)
 def wav(data, block_bytes, bits, declared=None):
     size = len(data) if declared is None else declared
     layout = struct.pack("<IHHIIHH", 16, 1, 1, 48_000, 48_000 * block_bytes, block_bytes, bits)
-    return b"RIFF" + struct.pack("<I", min(36 + size, 2**32 - 1)) + b"WAVEfmt " + layout + b"data" + struct.pack("<I", size) + data
+    return (
+        b"RIFF"
+        + struct.pack("<I", min(36 + size, 2**32 - 1))
+        + b"WAVEfmt "
+        + layout
+        + b"data"
+        + struct.pack("<I", size)
+        + data
+    )
 
 
 @pytest.mark.parametrize("subtype", ["PCM_U8", "PCM_16", "PCM_24", "PCM_32", "FLOAT", "DOUBLE", "ULAW"])

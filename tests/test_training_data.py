@@ -19,7 +19,10 @@ from training.sound.synthesis import shaped_noise
 HEARING = Hearing(rate_hz=8000, top_hz=3000, window_samples=1600, hop_samples=40)
 
 
-@given(st.lists(st.tuples(st.integers(0, 2), st.sampled_from("abcde"), st.integers(50, 400)), min_size=1), st.integers(0, 9))
+@given(
+    st.lists(st.tuples(st.integers(0, 2), st.sampled_from("abcde"), st.integers(50, 400)), min_size=1),
+    st.integers(0, 9),
+)
 def test_validation_shares_no_recording_or_else_keeps_a_gap(layout, seed):
     # Each sample holds its own position, with a wide space between clips.
     clips = [Clip(1000 * at + np.arange(size), label, group) for at, (label, group, size) in enumerate(layout)]
@@ -35,7 +38,7 @@ def test_validation_shares_no_recording_or_else_keeps_a_gap(layout, seed):
 def windows(evidence, **settings):
     """From a label that is all +1 and has most of the sound, and one that is all -1."""
     clips = [Clip(np.ones(80_000, np.float32), 0, "a"), Clip(-np.ones(2000, np.float32), 1, "b")]
-    material = Material(clips, [], np.full((2, 2), evidence))
+    material = Material(clips, [0], [], np.full((2, 2), evidence))
     return Mixer(material, HEARING, Augmentation(noise_share=0, **settings), np.random.default_rng(0)).windows(1000)
 
 
@@ -43,7 +46,7 @@ def test_classes_are_balanced_and_a_splice_takes_its_newest_label():
     sounds, labels = windows(0.016)
     assert labels.mean() == pytest.approx(0.5, abs=0.05)
     assert ((sounds[:, -90:] < 0) == labels[:, None]).all()
-    assert np.mean(sounds[:, 0] * sounds[:, -1] < 0) == pytest.approx(0.25, abs=0.05)
+    assert np.mean(sounds[:, 0] * sounds[:, -1] < 0) == pytest.approx(0.37, abs=0.05)
     assert np.ptp(20 * np.log10(np.abs(sounds[:, -1]))) == pytest.approx(24, abs=1)
 
 
@@ -83,7 +86,9 @@ def test_the_band_ends_where_the_sound_does_and_a_lower_rate_is_refused(tmp_path
         prepare(TrainingRequest(tmp_path), Settings(), np.random.default_rng(0))
 
 
-@pytest.mark.parametrize(("state", "low_db", "high_db"), [("stable", 4, 16), ("too_slow", -16, -4), ("too_fast", -3, 3)])
+@pytest.mark.parametrize(
+    ("state", "low_db", "high_db"), [("stable", 4, 16), ("too_slow", -16, -4), ("too_fast", -3, 3)]
+)
 def test_simulated_states_have_their_energy_in_the_published_bands(state, low_db, high_db):
     rng, ratios_db = np.random.default_rng(3), []
     for _ in range(9):

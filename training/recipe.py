@@ -44,6 +44,7 @@ class ReleaseData:
 
 class Recipe(Protocol):
     demo_settings: Sequence[str]  # as for --set
+    reaction_budget_s: float  # at p95, as `replay` counts it
 
     def simulate(self, folder: Path, seed: int) -> Path:
         """Write train/, test/ and a stream to replay. Returns the stream."""

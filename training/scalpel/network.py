@@ -57,8 +57,7 @@ def build_network(
     settings: Settings, shape: tuple[int, ...], labels: int, batch_size: int | None = None
 ) -> keras.Model:
     features = keras.Input(shape, batch_size=batch_size)
-    states = layers.GaussianNoise(settings.input_noise)(features)
-    states = layers.Dropout(settings.dropout)(states)
+    states = features
     for depth in range(settings.layers):
         # Unrolled, because the converter crashes on a recurrent loop.
         name = f"recurrent_{depth}"

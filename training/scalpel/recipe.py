@@ -21,6 +21,8 @@ from training.sound.holdout import release_data
 class ScalpelRecipe:
     # Enough for simulated sound, and keeps the demo's first start to a few minutes.
     demo_settings: Sequence[str] = ("epochs=10", "onsets=60")
+    # 35 ms, less 5 for capture and compute, less 1 for the chance in a p95 of few onsets.
+    reaction_budget_s = 0.029
 
     def simulate(self, folder: Path, seed: int) -> Path:
         return write_set(folder, seed)

@@ -27,6 +27,5 @@ class Settings(Schedule, Augmentation):
     step_alpha: float = Field(0.8, gt=0, le=1)
     entropy_weight: float = Field(0.08, ge=0)
     dropout: float = Field(0.1, ge=0, lt=1)
-    input_noise: float = Field(0.0, ge=0)
     # Onsets in the validation streams that `quantize` fits the alarm rule on
     onsets: int = Field(150, ge=5, le=10_000)

@@ -75,7 +75,9 @@ def evidence_s(application: Scalpel, split: Split, at_least_s: float) -> NDArray
     wrong = np.array([(scores[labels == a] > scores[labels == a][:, [a]]).mean(axis=0) for a in range(scores.shape[1])])
     separation = 2 * norm.isf(((wrong + wrong.T) / 2).clip(1e-4, 0.49))
     frame_s = application.settings.frame_samples / application.settings.rate_hz
-    return np.maximum(at_least_s, (frame_s * (_WANTED_SEPARATION / separation) ** 2).clip(0, application.hearing.window_s))
+    return np.maximum(
+        at_least_s, (frame_s * (_WANTED_SEPARATION / separation) ** 2).clip(0, application.hearing.window_s)
+    )
 
 
 def _frames(application: Scalpel, clips: Sequence[Clip]) -> tuple[NDArray[Any], NDArray[np.int64]]:

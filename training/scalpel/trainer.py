@@ -8,6 +8,7 @@ import keras
 import numpy as np
 
 from hw.errors import InputError
+from hw.source import Samples
 from training.fitting import Batch, copy_weights, fit, start_tensorflow
 from training.metrics import classification_figures
 from training.report import embedding_map, learning_curves, write_report
@@ -17,7 +18,7 @@ from training.scalpel.network import EMBEDDING, HEAD, build_network, load_networ
 from training.scalpel.settings import Settings
 from training.scalpel.survey import evidence_s
 from training.sound.augment import Material, Mixer
-from training.sound.clips import cut_windows
+from training.sound.clips import Clip, cut_windows
 from training.sound.holdout import save_holdout
 from training.sound.noise import synthetic_noise
 from training.sound.plots import spectrum_plots
@@ -39,10 +40,15 @@ def train(data: TrainingSet, settings: Settings, init: Run | None, folder: Path,
         ", ".join(data.labels),
     )
     clip_count = int(np.clip(settings.epoch_size // _EPOCH_EXAMPLES_PER_NOISE_CLIP, 12, _MAX_NOISE_CLIPS))
-    training_noise = (synthetic_noise(rng, hearing.rate_hz, clip_count), data.training_noise)
-    validation_noise = (synthetic_noise(rng, hearing.rate_hz, clip_count // 4), data.validation_noise)
-    training = Mixer(Material(split.training, training_noise, evidence), hearing, settings, rng)
-    validating = Mixer(Material(split.validation, validation_noise, evidence), hearing, settings, rng)
+    normal = [data.labels.index(label) for label in data.normal]
+
+    def mixer_of(clips: list[Clip], own_noise: list[Samples], noise_clips: int) -> Mixer:
+        faults = [clip for clip in clips if clip.label not in normal]
+        noises = (synthetic_noise(rng, hearing.rate_hz, noise_clips, faults), own_noise)
+        return Mixer(Material(clips, normal, noises, evidence), hearing, settings, rng)
+
+    training = mixer_of(split.training, data.training_noise, clip_count)
+    validating = mixer_of(split.validation, data.validation_noise, clip_count // 4)
 
     def draw(count: int, mixer: Mixer = training) -> Batch:
         windows, labels = mixer.windows(count)

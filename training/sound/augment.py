@@ -16,11 +16,12 @@ from training.sound.clips import Clip
 from training.sound.synthesis import from_db
 from training.streams import CLEAR_WITHIN_S, Span
 
-_STEP_DB = 3.0  # how much the level may jump at a splice, so that a jump alone means nothing
+_STEP_DB = 1.5  # how much a change of state may add to the recorded difference in level
 _MAX_FADE_S = 0.004
 _SAME_RECORDING_SHARE = 0.7  # a real change keeps its tool and its microphone
 _SNR_RANGE_DB = 20.0
-_INTRUSION_SHARE = 0.6
+_ONSET_BIAS = 0.4  # faults are spliced this much more often than `splice_share`, normal labels this much less
+_ONSET_SHARE = 0.7
 _INTRUSION_S = 0.04
 _DROPOUT_SHARE = 0.02
 _MAX_DROPOUT_S = 0.02  # the front end recognizes longer silence by itself
@@ -39,6 +40,7 @@ class Material:
     """What windows and streams are made from."""
 
     clips: Sequence[Clip]
+    normal: Sequence[int]
     noises: Sequence[Sequence[Samples]]  # collections that are drawn from equally often
     evidence_s: NDArray[np.float64]  # [old, new]: the sound needed to tell that a change has happened
 
@@ -46,13 +48,14 @@ class Material:
 class Mixer:
     def __init__(self, material: Material, hearing: Hearing, settings: Augmentation, rng: np.random.Generator) -> None:
         self._evidence_s, self._hearing, self._settings, self._rng = material.evidence_s, hearing, settings, rng
-        self._label_count = len(material.evidence_s)
+        self._label_count, self._normal = len(material.evidence_s), list(material.normal)
         # By label and group, and under None for all of a label's groups.
         self._clips: dict[tuple[int, str | None], list[Clip]] = defaultdict(list)
         for clip in material.clips:
             self._clips[clip.label, clip.group].append(clip)
             self._clips[clip.label, None].append(clip)
         self._ends = {key: np.cumsum([len(clip.samples) for clip in clips]) for key, clips in self._clips.items()}
+        self._rms = {key: float(np.median([clip.samples.std() for clip in clips])) for key, clips in self._clips.items()}
         self._noises = [collection for collection in material.noises if collection]
 
     def windows(self, count: int) -> tuple[Samples, NDArray[np.int64]]:
@@ -60,9 +63,9 @@ class Mixer:
         labels = self._rng.integers(self._label_count, size=count)
         return np.stack([self._window(int(label)) for label in labels]), labels
 
-    def streams(self, labels: Sequence[str], normal: Sequence[str], onsets: int) -> list[LabelledStream]:
+    def streams(self, labels: Sequence[str], onsets: int) -> list[LabelledStream]:
         """Normal work broken by faults. The sound is made as it is read, and can be read once."""
-        normals = [labels.index(label) for label in normal]
+        normals = self._normal
         faults = [index for index in range(len(labels)) if index not in normals]
         onsets = max(onsets, len(faults))
         streams = []
@@ -83,30 +86,40 @@ class Mixer:
         gain, position, group = self._gain(self._settings.gain_db), 0, None
         for label, length in pieces:
             sound, group = self._draw(label, length, group)
+            sound /= self._loudness(label, group)
             sound = self._with_noise(sound, float(sound.std()), intrude=False) * gain
             yield SoundBlock(sound[:, None], self._hearing.rate_hz, position / self._hearing.rate_hz)
             position += length
 
     def _window(self, label: int) -> Samples:
+        """Most of the effort goes where the alarm is hardest to get right: the start of a fault, and noise like it."""
         rng, length, rate_hz = self._rng, self._hearing.window_samples, self._hearing.rate_hz
+        is_normal = label in self._normal
         sound, group = self._draw(label, length, None)
         rms = float(sound.std())
-        if rng.random() < self._settings.splice_share:
+        if rng.random() < self._settings.splice_share * (1 - _ONSET_BIAS if is_normal else 1 + _ONSET_BIAS):
+            is_onset = not is_normal and rng.random() < _ONSET_SHARE
             # The old label may be the same one: then the joint itself is no clue.
-            old = int(rng.integers(self._label_count))
+            old = int(rng.choice(self._normal) if is_onset else rng.integers(self._label_count))
             shortest = self._evidence_s[old, label] * rate_hz
             if shortest < length / 2:
                 # Mostly short, because the first moments of a change decide the reaction time.
-                self._splice(sound, old, group, int(shortest * (length / shortest) ** (rng.random() ** 2)))
-        sound = self._with_noise(sound, rms, intrude=rng.random() < _INTRUSION_SHARE)
+                self._splice(sound, old, label, group, int(shortest * (length / shortest) ** (rng.random() ** 2)))
+        sound = self._with_noise(sound, rms, intrude=rng.random() < (0.85 if is_normal else 0.3))
         if self._settings.noise_share and rng.random() < _DROPOUT_SHARE:
             sound[-int(rng.uniform(0, _MAX_DROPOUT_S) * rate_hz) - 1 :] = 0  # a pulled plug is no fault of the machine
         return sound * self._gain(self._settings.gain_db)
 
-    def _splice(self, sound: Samples, old: int, group: str, new_samples: int) -> None:
+    def _splice(self, sound: Samples, old: int, new: int, group: str, new_samples: int) -> None:
         change = len(sound) - new_samples
         fade = min(int(self._rng.uniform(0, _MAX_FADE_S) * self._hearing.rate_hz), new_samples // 2)
-        before = self._draw(old, change + fade, group)[0] * self._gain(_STEP_DB)
+        before, old_group = self._draw(old, change + fade, group)
+        if old == new:  # a jump in level alone is never a fault
+            before *= self._gain(self._settings.gain_db if self._rng.random() < 0.5 else 0)
+        else:
+            before *= self._gain(_STEP_DB)
+            if old_group != group:  # or a loud recording would drown the start of a quiet one
+                before *= self._loudness(new, group) / self._loudness(old, old_group)
         rising = np.arange(fade, dtype=np.float32) / max(fade, 1)
         sound[:change] = before[:change]
         sound[change : change + fade] *= np.sqrt(rising)
@@ -124,6 +137,10 @@ class Mixer:
             length, near = length - len(parts[-1]), clip.group
         return np.concatenate(parts), clip.group
 
+    def _loudness(self, label: int, group: str) -> float:
+        """How much louder this group has the label than is usual."""
+        return self._rms[label, group] / self._rms[label, None]
+
     def _with_noise(self, sound: Samples, rms: float, intrude: bool) -> Samples:
         rng = self._rng
         if rng.random() >= self._settings.noise_share:
@@ -131,7 +148,7 @@ class Mixer:
         collection = self._noises[rng.integers(len(self._noises))]
         clip = collection[int(rng.integers(len(collection)))]
         noise = self._intrusion(clip, len(sound)) if intrude else np.resize(self._excerpt(clip, len(sound)), len(sound))
-        snr_db = self._settings.min_snr_db + _SNR_RANGE_DB * rng.random() ** 2
+        snr_db = self._settings.min_snr_db + _SNR_RANGE_DB * rng.random() ** (4 if intrude else 2)
         return sound + noise * np.float32(rms * from_db(-snr_db))
 
     def _intrusion(self, clip: Samples, length: int) -> Samples:

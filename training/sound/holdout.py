@@ -41,9 +41,10 @@ def release_data(
     except (zipfile.BadZipFile, ValueError, KeyError, EOFError) as error:
         raise InputError(f"{path}: damaged; copy the run or train again") from error
     clips = [Clip(*fields) for fields in zip(sounds, labels, groups, strict=False)]
+    normal = [info.labels.index(label) for label in info.normal]
     rng = np.random.default_rng([seed, 1])  # other noise than the run has heard
     noises = (synthetic_noise(rng, hearing.rate_hz, _NOISE_CLIPS), sounds[len(labels) :])
-    mixer = Mixer(Material(clips, noises, np.array(info.figures["evidence_s"])), hearing, settings, rng)
+    mixer = Mixer(Material(clips, normal, noises, np.array(info.figures["evidence_s"])), hearing, settings, rng)
     length = hearing.window_samples
     examples, truth = cut_windows(clips, length, length, _EXAMPLES_PER_LABEL)
     extremes = {
@@ -57,7 +58,7 @@ def release_data(
         examples=examples,
         truth=truth,
         extremes={name: window.astype(np.float32) for name, window in extremes.items()},
-        streams=mixer.streams(info.labels, info.normal, onsets),
-        distinct_normal_s=sum(len(clip.samples) for clip in clips if info.labels[clip.label] in info.normal)
+        streams=mixer.streams(info.labels, onsets),
+        distinct_normal_s=sum(len(clip.samples) for clip in clips if clip.label in normal)
         / hearing.rate_hz,
     )

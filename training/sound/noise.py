@@ -1,27 +1,39 @@
 """Noise to mix into training sound: synthetic clips of the kinds that any room has, and the user's own."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
+from scipy.signal import periodogram
 
 from edge_app.sound import SILENCE_RMS
 from hw.errors import InputError
 from hw.sound_file import SUFFIXES
 from hw.source import Samples
 from training.folders import visible_files
-from training.sound.clips import read_at_rate
+from training.sound.clips import Clip, cut_windows, read_at_rate
 from training.sound.synthesis import Signal, shaped_noise, shaped_pulses, unit_rms, wander
 
-_CLIP_S = 2.0
+_CLIP_S = 1.5
+_SPECTRUM_SAMPLES = 64  # short, so that a label's spectrum keeps its outline and loses its tones
+_SPECTRUM_WINDOWS = 2000
+
+Colour = Callable[[Signal], Signal]  # amplitude by frequency
 
 
-def synthetic_noise(rng: np.random.Generator, rate_hz: int, count: int) -> list[Samples]:
-    """Clips of unit RMS, so a sparse one is much louder than that while it lasts."""
-    kinds = (_steady, _hum, _knocks, _bursts, _knocks, _calls)
-    length = round(_CLIP_S * rate_hz)
-    return [unit_rms(kinds[index % len(kinds)](rng, length, rate_hz)).astype(np.float32) for index in range(count)]
+def synthetic_noise(rng: np.random.Generator, rate_hz: int, count: int, faults: Sequence[Clip] = ()) -> list[Samples]:
+    """Clips of unit RMS, so a sparse one is much louder than that while it lasts.
+
+    With `faults`, half are coloured roughly like them: noise that could not be taken for a fault teaches little.
+    """
+    outlines = _outlines(faults, rate_hz) if faults else []
+    kinds = (_steady, _hum, _knocks, _bursts, _knocks, _bursts, _calls)
+    noises = []
+    for index in range(count):
+        outline = outlines[rng.integers(len(outlines))] if outlines and index % 2 else _random_outline(rng, rate_hz)
+        sound = kinds[index % len(kinds)](rng, round(_CLIP_S * rate_hz), rate_hz, _colour(rng, *outline))
+        noises.append(unit_rms(sound).astype(np.float32))
+    return noises
 
 
 def load_noise(folder: Path, rate_hz: int, min_samples: int) -> list[Samples]:
@@ -40,50 +52,61 @@ def load_noise(folder: Path, rate_hz: int, min_samples: int) -> list[Samples]:
     return clips
 
 
-def _colour(rng: np.random.Generator) -> Callable[[Signal], Signal]:
-    """A random spectrum: a slope, smooth hills and valleys, and sometimes sharp resonances."""
-    knots_hz = np.geomspace(40, 24_000, 14)
-    knots_db = rng.uniform(-6, 2) * np.log2(knots_hz) + rng.normal(0, rng.uniform(1, 7), len(knots_hz))
-    knots_db -= rng.choice([0, 6, 12]) * np.log2(rng.uniform(200, 4000) / knots_hz).clip(0)
-    peaks = [(np.exp(rng.uniform(5.5, 9.5)), rng.uniform(4, 40), rng.uniform(1, 6)) for _ in range(rng.integers(5))]
-
-    def gain(hz: Signal) -> Signal:
-        amplitude: Signal = 10 ** (np.interp(np.log(hz + 1), np.log(knots_hz), knots_db) / 20)
-        for centre_hz, quality, height in peaks:
-            amplitude *= 1 + height / (1 + (2 * quality * (hz / centre_hz - 1)) ** 2)
-        return amplitude
-
-    return gain
+def _outlines(clips: Sequence[Clip], rate_hz: int) -> list[tuple[Signal, Signal]]:
+    windows, labels = cut_windows(clips, _SPECTRUM_SAMPLES, 16 * _SPECTRUM_SAMPLES, _SPECTRUM_WINDOWS)
+    hz, power = periodogram(windows, rate_hz, "hann", detrend=False)
+    return [(hz, 10 * np.log10(power[labels == label].mean(axis=0) + 1e-20)) for label in np.unique(labels)]
 
 
-def _steady(rng: np.random.Generator, length: int, rate_hz: int) -> Signal:
+def _random_outline(rng: np.random.Generator, rate_hz: int) -> tuple[Signal, Signal]:
+    """A slope, as most rooms have, or a broad hump anywhere in the band."""
+    hz = np.geomspace(40, rate_hz / 2, 40)
+    if rng.random() < 0.5:
+        return hz, rng.uniform(-7, 2) * np.log2(hz)
+    centre_hz, width_hz = rng.uniform(0, 0.3) * rate_hz, rng.uniform(0.02, 0.15) * rate_hz
+    return hz, -10 * np.log10(1 + ((hz - centre_hz) / width_hz) ** 4)
+
+
+def _colour(rng: np.random.Generator, outline_hz: Signal, outline_db: Signal) -> Colour:
+    """The outline with random hills and valleys, and sometimes sharp resonances."""
+    grid_hz = np.linspace(0, outline_hz[-1], 1024)
+    hills_db = rng.normal(0, rng.uniform(2, 7), rng.integers(6, 30))
+    hills_hz = outline_hz[-1] * np.linspace(0, 1, len(hills_db)) ** 1.5
+    amplitude = 10 ** ((np.interp(grid_hz, outline_hz, outline_db) + np.interp(grid_hz, hills_hz, hills_db)) / 20)
+    for _ in range(rng.integers(4)):
+        centre_hz, quality = outline_hz[-1] * rng.uniform(0.1, 0.8) ** 2, rng.uniform(4, 40)
+        amplitude *= 1 + rng.uniform(1, 5) / (1 + (2 * quality * (grid_hz / centre_hz - 1)) ** 2)
+    return lambda hz: np.interp(hz, grid_hz, amplitude)
+
+
+def _steady(rng: np.random.Generator, length: int, rate_hz: int, colour: Colour) -> Signal:
     """Fans, rain, air lines."""
     swell = np.exp(rng.uniform(0, 0.8) * wander(rng, length, rate_hz, rng.uniform(0.5, 30)))
-    return shaped_noise(rng, length, rate_hz, _colour(rng)) * swell
+    return shaped_noise(rng, length, rate_hz, colour) * swell
 
 
-def _hum(rng: np.random.Generator, length: int, rate_hz: int) -> Signal:
+def _hum(rng: np.random.Generator, length: int, rate_hz: int, colour: Colour) -> Signal:
     """Motors and engines: a drifting train of pulses."""
     pitch_hz = np.exp(rng.uniform(3, 6.2) + rng.uniform(0, 0.15) * wander(rng, length, rate_hz, 3))
-    return shaped_pulses(pitch_hz, rate_hz, _colour(rng)) + rng.uniform(0, 1) * _steady(rng, length, rate_hz)
+    return shaped_pulses(pitch_hz, rate_hz, colour) + rng.uniform(0, 1) * shaped_noise(rng, length, rate_hz, colour)
 
 
-def _knocks(rng: np.random.Generator, length: int, rate_hz: int) -> Signal:
+def _knocks(rng: np.random.Generator, length: int, rate_hz: int, colour: Colour) -> Signal:
     """Ticks, crackle and dropped tools."""
-    envelope = _events(rng, length, rate_hz, rng.integers(2, 14), rise_s=(1e-4, 2e-3), fall_s=(5e-4, 0.06))
-    return shaped_noise(rng, length, rate_hz, _colour(rng)) * envelope
+    envelope = _events(rng, length, rate_hz, rng.integers(2, 20), rise_s=(1e-4, 2e-3), fall_s=(5e-4, 0.06))
+    return shaped_noise(rng, length, rate_hz, colour) * envelope
 
 
-def _bursts(rng: np.random.Generator, length: int, rate_hz: int) -> Signal:
+def _bursts(rng: np.random.Generator, length: int, rate_hz: int, colour: Colour) -> Signal:
     """Coughs, puffs of air, things being dragged."""
-    envelope = _events(rng, length, rate_hz, rng.integers(1, 4), rise_s=(2e-3, 0.08), fall_s=(0.02, 0.25))
-    return shaped_noise(rng, length, rate_hz, _colour(rng)) * envelope
+    envelope = _events(rng, length, rate_hz, rng.integers(1, 5), rise_s=(2e-3, 0.08), fall_s=(0.02, 0.25))
+    return shaped_noise(rng, length, rate_hz, colour) * envelope
 
 
-def _calls(rng: np.random.Generator, length: int, rate_hz: int) -> Signal:
+def _calls(rng: np.random.Generator, length: int, rate_hz: int, colour: Colour) -> Signal:
     """Speech and other pitched sounds that come and go."""
     envelope = _events(rng, length, rate_hz, rng.integers(2, 7), rise_s=(5e-3, 0.06), fall_s=(0.04, 0.2))
-    return _hum(rng, length, rate_hz) * envelope
+    return _hum(rng, length, rate_hz, colour) * envelope
 
 
 def _events(
@@ -93,7 +116,7 @@ def _events(
     count: int | np.integer,
     rise_s: tuple[float, float],
     fall_s: tuple[float, float],
-) -> NDArray[np.float64]:
+) -> Signal:
     envelope = np.zeros(length)
     rise, fall = (np.exp(rng.uniform(*np.log(span))) * rate_hz for span in (rise_s, fall_s))
     age = np.arange(length)
