@@ -16,7 +16,7 @@ SUFFIXES = frozenset(
 
 # libsndfile plays what is left of a cut file, and tells only in its log.
 _SHORT_CHUNK = re.compile(r"^\s*(?:data|SSND|Data Size|riff|Riff size)\s*: (\d+) \(should be (\d+)\)", re.M)
-_CUT_OGG = "without an End-Of-Stream flag"
+_CUT_OGG = re.compile("without an End-Of-Stream flag|lacks an end-of-stream bit|Junk after the last page")
 # Recorders that write to a pipe cannot know the length, and declare about 2 or 4 GiB.
 _UNKNOWN_LENGTHS = (range(0x7FFF0000, 0x80000100), range(0xFFFF0000, 0x100000000))
 _ARECORD_24_IN_32 = "24 bit samples in 32 bit containers"
@@ -91,7 +91,7 @@ class SoundFileSource:
 
 
 def _log_shows_cut(log: str) -> bool:
-    return _CUT_OGG in log or any(
+    return bool(_CUT_OGG.search(log)) or any(
         int(declared) > int(present) + 1 and not any(int(declared) in span for span in _UNKNOWN_LENGTHS)
         for declared, present in _SHORT_CHUNK.findall(log)
     )

@@ -14,7 +14,7 @@ from quantize.gate import MIN_INFORMEDNESS, alarm_shares
 from training.streams import CLEAR_WITHIN_S, Span, Tally, note_change
 
 _TIME_CONSTANTS_HOPS = (1.5, 2, 2.5, 3, 4, 5, 7, 10, 15, 25, 40, 65, 100)
-_ON_THRESHOLDS = (0.5, 0.55, 0.6, 0.65, 0.7, 0.75, 0.8, 0.85, 0.9, 0.95)
+_ON_THRESHOLDS = (0.5, 0.54, 0.58, 0.62, 0.66, 0.7, 0.74, 0.78, 0.82, 0.86, 0.9, 0.95)
 _HOLD_S = 0.3
 _CLEAR_BUDGET_S = 0.75 * CLEAR_WITHIN_S  # the model itself takes the rest to notice
 # A rule that only just escapes a few minutes of validation would not escape a month of work. So it should
@@ -69,7 +69,9 @@ def _rank(tally: Tally, headroom: float, reaction_budget_s: float) -> _Rank:
     reaction_ms = tally.reaction_ms(95) or math.inf
     too_slow = reaction_ms > 1000 * reaction_budget_s
     lacking = max(0.0, (_LEAST_HEADROOM if too_slow else _AMPLE_HEADROOM) - headroom)
-    return _Rank(caught - alarmed < MIN_INFORMEDNESS, tally.false_alarms, tally.missed.total(), too_slow, lacking, reaction_ms)
+    return _Rank(
+        caught - alarmed < MIN_INFORMEDNESS, tally.false_alarms, tally.missed.total(), too_slow, lacking, reaction_ms
+    )
 
 
 def _rules(alpha_q15: int, time_constant_s: float) -> Iterator[AlarmRule]:
@@ -79,7 +81,10 @@ def _rules(alpha_q15: int, time_constant_s: float) -> Iterator[AlarmRule]:
         hold_s = min(_HOLD_S, max(0.0, _CLEAR_BUDGET_S + time_constant_s * math.log(off)))
         if off < 0.8 * on:
             yield AlarmRule(
-                alpha_q15=alpha_q15, on_q15=round(on * Q15_ONE), off_q15=round(off * Q15_ONE), hold_ms=round(1000 * hold_s)
+                alpha_q15=alpha_q15,
+                on_q15=round(on * Q15_ONE),
+                off_q15=round(off * Q15_ONE),
+                hold_ms=round(1000 * hold_s),
             )
 
 

@@ -2,17 +2,19 @@ import keras
 import numpy as np
 import pytest
 
+from edge_app.scalpel import Scalpel
 from training.fitting import copy_weights, fit, start_tensorflow
 from training.scalpel.network import HEAD, StepEwma, build_network
 from training.scalpel.settings import Settings
 from training.schedule import Schedule
 
-FEATURES = np.random.default_rng(0).normal(size=(2, 10, 12)).astype(np.float32)
+APPLICATION = Scalpel({"rate_hz": 8000, "frame_samples": 64, "hops_per_frame": 4, "steps": 10, "top_hz": 3000})
+FEATURES = APPLICATION.features(np.random.default_rng(0).normal(size=(2, 640)).astype(np.float32))
 SMALL = {"layers": 1, "units": 8}
 
 
 def test_the_default_is_the_whole_published_network():
-    network = build_network(Settings(), (10, 12), 3)
+    network = build_network(Settings(), APPLICATION, 3)
     recurrent = [layer for layer in network.layers if isinstance(layer, keras.layers.Bidirectional)]
     assert [(type(layer.forward_layer), layer.output.shape[-1]) for layer in recurrent] == [(keras.layers.GRU, 128)] * 3
     assert network.get_layer("attention").weights[0].shape == (128, 4, 32)
@@ -27,7 +29,7 @@ def test_the_answer_is_the_last_value_of_an_ewma_started_at_the_first_step():
 
 
 def test_training_pays_for_the_entropy_of_attention():
-    network = build_network(Settings(**SMALL), (10, 12), 3)
+    network = build_network(Settings(**SMALL), APPLICATION, 3)
     attention = network.get_layer("attention")
     attention.set_weights([0 * weights for weights in attention.get_weights()])  # rows become uniform
     network(FEATURES, training=True)
@@ -38,11 +40,11 @@ def test_training_pays_for_the_entropy_of_attention():
     "variant", [{"cell": "lstm"}, {"cell": "rnn", "bidirectional": False}, {"heads": 0, "step_alpha": 1}]
 )
 def test_the_compared_variants_build(variant):
-    assert build_network(Settings(**SMALL, **variant), (10, 12), 3)(FEATURES).shape == (2, 3)
+    assert build_network(Settings(**SMALL, **variant), APPLICATION, 3)(FEATURES).shape == (2, 3)
 
 
 def test_a_start_from_other_labels_keeps_all_but_the_head():
-    old, new = (build_network(Settings(**SMALL), (10, 12), 3) for _ in range(2))
+    old, new = (build_network(Settings(**SMALL), APPLICATION, 3) for _ in range(2))
     assert copy_weights(old, new, skip=HEAD) == 2
     assert np.array_equal(old.get_weights()[0], new.get_weights()[0])
     assert not np.array_equal(old.get_layer(HEAD).kernel, new.get_layer(HEAD).kernel)

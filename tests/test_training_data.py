@@ -17,6 +17,7 @@ from training.sound.clips import Clip, split_clips
 from training.sound.synthesis import shaped_noise
 
 HEARING = Hearing(rate_hz=8000, top_hz=3000, window_samples=1600, hop_samples=40)
+RIPPLE = np.resize(np.float32([0.99, 1.01]), 80_000)
 
 
 @given(
@@ -36,8 +37,8 @@ def test_validation_shares_no_recording_or_else_keeps_a_gap(layout, seed):
 
 
 def windows(evidence, **settings):
-    """From a label that is all +1 and has most of the sound, and one that is all -1."""
-    clips = [Clip(np.ones(80_000, np.float32), 0, "a"), Clip(-np.ones(2000, np.float32), 1, "b")]
+    """From a label that is about +1 and has most of the sound, and one that is about -1."""
+    clips = [Clip(RIPPLE, 0, "a"), Clip(-RIPPLE[:2000], 1, "b")]
     material = Material(clips, [0], [], np.full((2, 2), evidence))
     return Mixer(material, HEARING, Augmentation(noise_share=0, **settings), np.random.default_rng(0)).windows(1000)
 
@@ -53,7 +54,7 @@ def test_classes_are_balanced_and_a_splice_takes_its_newest_label():
 @pytest.mark.parametrize(("evidence", "settings"), [(0.15, {}), (0.016, {"splice_share": 0})])
 def test_nothing_is_spliced_for_close_classes_or_when_switched_off(evidence, settings):
     sounds, _ = windows(evidence, **settings)
-    assert (sounds[:, 0] == sounds[:, -1]).all()
+    assert np.allclose(sounds[:, 0], sounds[:, -1], rtol=0.03)
 
 
 def write_classes(folder, rate_hz, cutoff_hz, **peaks):

@@ -53,11 +53,21 @@ class FocusedAttention(layers.Layer):
         return attended
 
 
-def build_network(
-    settings: Settings, shape: tuple[int, ...], labels: int, batch_size: int | None = None
-) -> keras.Model:
-    features = keras.Input(shape, batch_size=batch_size)
-    states = features
+def _with_changes(features: Any, bins: int) -> Any:
+    """Append how far each band is from its own recent level.
+
+    A fault replaces the sound before it, while noise only adds to it. That holds for any tool.
+    """
+    bands = features[..., bins:-1] + features[..., -1:]
+    earlier = ops.mean(bands[:, : max(1, features.shape[1] - 2)], axis=1, keepdims=True)
+    return ops.concatenate([features, bands - earlier], axis=-1)
+
+
+def build_network(settings: Settings, application: Scalpel, labels: int, batch_size: int | None = None) -> keras.Model:
+    shape = application.features(np.zeros((1, application.hearing.window_samples), np.float32)).shape[1:]
+    states = features = keras.Input(shape, batch_size=batch_size)
+    if application.settings.features == "spectrum":
+        states = _with_changes(features, application.settings.bins)
     for depth in range(settings.layers):
         # Unrolled, because the converter crashes on a recurrent loop.
         name = f"recurrent_{depth}"
@@ -72,9 +82,8 @@ def build_network(
 
 
 def load_network(run: Run, batch_size: int | None = None) -> keras.Model:
-    application = Scalpel(run.info.front_end)
-    shape = application.features(np.zeros((1, application.hearing.window_samples), np.float32)).shape[1:]
-    network = build_network(Settings.model_validate(run.info.settings), shape, len(run.info.labels), batch_size)
+    settings = Settings.model_validate(run.info.settings)
+    network = build_network(settings, Scalpel(run.info.front_end), len(run.info.labels), batch_size)
     try:
         network.load_weights(run.folder / WEIGHTS)
     except (OSError, ValueError) as error:

@@ -20,7 +20,7 @@ from training.sound.holdout import release_data
 
 class ScalpelRecipe:
     # Enough for simulated sound, and keeps the demo's first start to a few minutes.
-    demo_settings: Sequence[str] = ("epochs=10", "onsets=60")
+    demo_settings: Sequence[str] = ("epochs=6", "onsets=50")
     # 35 ms, less 5 for capture and compute, less 1 for the chance in a p95 of few onsets.
     reaction_budget_s = 0.029
 

@@ -17,7 +17,7 @@ class Settings(Schedule, Augmentation):
     frame_ms: float = Field(20.0, ge=5, le=100)
     steps: int = Field(10, ge=1, le=32)
     hops_per_frame: int = Field(4, ge=1, le=16)
-    min_evidence_ms: float = Field(16.0, ge=1, le=100)
+    min_evidence_ms: float = Field(14.0, ge=1, le=100)
     # Network
     cell: Literal["gru", "lstm", "rnn"] = "gru"
     bidirectional: bool = True

@@ -57,7 +57,7 @@ def train(data: TrainingSet, settings: Settings, init: Run | None, folder: Path,
     validation = draw(max(64, min(2048, settings.epoch_size // 4)), validating)
     # The network's operations are too small to share between threads, and drawing batches needs a core.
     start_tensorflow(settings.seed, threads=1)
-    network = build_network(settings, validation[0].shape[1:], len(data.labels))
+    network = build_network(settings, application, len(data.labels))
     if init:
         skip = None if init.info.labels == data.labels else HEAD
         if not copy_weights(load_network(init), network, skip):

@@ -22,7 +22,11 @@ _SAME_RECORDING_SHARE = 0.7  # a real change keeps its tool and its microphone
 _SNR_RANGE_DB = 20.0
 _ONSET_BIAS = 0.4  # faults are spliced this much more often than `splice_share`, normal labels this much less
 _ONSET_SHARE = 0.7
+_INTRUSION_SHARE = 0.65  # the same for every label, or noise would become a clue
 _INTRUSION_S = 0.04
+_SWITCHED_ON_SHARE = 0.4
+_INTRUSION_DB = (0, 16)  # above the loudest steady noise, in the window's last moments
+_INTRUSION_WHOLE_DB = 6.0  # and at most this over the whole window
 _DROPOUT_SHARE = 0.02
 _MAX_DROPOUT_S = 0.02  # the front end recognizes longer silence by itself
 _ONSETS_PER_STREAM = 5
@@ -55,7 +59,9 @@ class Mixer:
             self._clips[clip.label, clip.group].append(clip)
             self._clips[clip.label, None].append(clip)
         self._ends = {key: np.cumsum([len(clip.samples) for clip in clips]) for key, clips in self._clips.items()}
-        self._rms = {key: float(np.median([clip.samples.std() for clip in clips])) for key, clips in self._clips.items()}
+        self._rms = {
+            key: float(np.median([clip.samples.std() for clip in clips])) for key, clips in self._clips.items()
+        }
         self._noises = [collection for collection in material.noises if collection]
 
     def windows(self, count: int) -> tuple[Samples, NDArray[np.int64]]:
@@ -105,7 +111,7 @@ class Mixer:
             if shortest < length / 2:
                 # Mostly short, because the first moments of a change decide the reaction time.
                 self._splice(sound, old, label, group, int(shortest * (length / shortest) ** (rng.random() ** 2)))
-        sound = self._with_noise(sound, rms, intrude=rng.random() < (0.85 if is_normal else 0.3))
+        sound = self._with_noise(sound, rms, intrude=rng.random() < _INTRUSION_SHARE)
         if self._settings.noise_share and rng.random() < _DROPOUT_SHARE:
             sound[-int(rng.uniform(0, _MAX_DROPOUT_S) * rate_hz) - 1 :] = 0  # a pulled plug is no fault of the machine
         return sound * self._gain(self._settings.gain_db)
@@ -147,20 +153,25 @@ class Mixer:
             return sound
         collection = self._noises[rng.integers(len(self._noises))]
         clip = collection[int(rng.integers(len(collection)))]
-        noise = self._intrusion(clip, len(sound)) if intrude else np.resize(self._excerpt(clip, len(sound)), len(sound))
-        snr_db = self._settings.min_snr_db + _SNR_RANGE_DB * rng.random() ** (4 if intrude else 2)
-        return sound + noise * np.float32(rms * from_db(-snr_db))
+        loudest = rms * from_db(-self._settings.min_snr_db)
+        if intrude:
+            return sound + self._intrusion(clip, len(sound), loudest)
+        noise = np.resize(self._excerpt(clip, len(sound)), len(sound))
+        return sound + noise * np.float32(loudest * from_db(-_SNR_RANGE_DB * rng.random() ** 2))
 
-    def _intrusion(self, clip: Samples, length: int) -> Samples:
+    def _intrusion(self, clip: Samples, length: int, steady_rms: float) -> Samples:
         """Noise that is loud just before the window ends, where it could be taken for a change of state."""
         rng = self._rng
         candidates = rng.integers(len(clip), size=64)
         loud = int(candidates[np.abs(clip[candidates]).argmax()])
         since = int(rng.uniform(0, _INTRUSION_S) * self._hearing.rate_hz)
         noise = clip.take(np.arange(loud + since - length, loud + since), mode="wrap")
-        if rng.random() < 0.25:  # something has just been switched on
+        if rng.random() < _SWITCHED_ON_SHARE:
             noise[: max(0, length - since)] = 0
-        return noise
+        # A sneeze is far louder than its clip's mean, but only briefly.
+        newest_rms, whole_rms = noise[-round(_INTRUSION_S / 2 * self._hearing.rate_hz) :].std(), noise.std()
+        excess = max(newest_rms / from_db(rng.uniform(*_INTRUSION_DB)), whole_rms / from_db(_INTRUSION_WHOLE_DB), 0.1)
+        return noise * np.float32(steady_rms / excess)
 
     def _excerpt(self, samples: Samples, length: int) -> Samples:
         start = self._rng.integers(max(0, len(samples) - length) + 1)

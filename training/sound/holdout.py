@@ -59,6 +59,5 @@ def release_data(
         truth=truth,
         extremes={name: window.astype(np.float32) for name, window in extremes.items()},
         streams=mixer.streams(info.labels, onsets),
-        distinct_normal_s=sum(len(clip.samples) for clip in clips if clip.label in normal)
-        / hearing.rate_hz,
+        distinct_normal_s=sum(len(clip.samples) for clip in clips if clip.label in normal) / hearing.rate_hz,
     )
