@@ -5,6 +5,7 @@ from typing import Literal
 from edge_app.events import Event
 
 DEAF_AFTER_S = 1.0
+_RENAME_AFTER_S = 10.0  # a failure's cause is kept up to date, but two that alternate make no flood
 _REMEDIES = {
     "no_samples": "The sensor sends nothing. Check its cable and power.",
     "silence": "The sensor sends only silence. Check that it is connected and not muted.",
@@ -22,6 +23,7 @@ class Health:
         self._decided_at_s: float | None = None
         self._steady_since_s: float | None = None
         self._suspect = "no_samples"
+        self._failed_at_s = 0.0
 
     def decided(self, at_s: float, now_s: float) -> list[Event]:
         self._decided_at_s, self._suspect = now_s, "no_samples"
@@ -47,7 +49,10 @@ class Health:
         if now_s - self._decided_at_s < DEAF_AFTER_S:
             return []
         self._steady_since_s = None
-        return [] if self.status == "failure" else self.fail(self._suspect, at_s)
+        if self.status == "failure" and now_s - self._failed_at_s < _RENAME_AFTER_S:
+            return []
+        self._failed_at_s = now_s
+        return self.fail(self._suspect, at_s)
 
     def fail(self, cause: str, at_s: float, detail: str = "") -> list[Event]:
         self.interrupted(cause)

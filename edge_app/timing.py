@@ -10,6 +10,7 @@ from edge_app.events import Payload
 from edge_app.monitor import Monitor
 from edge_app.selftest import read_vectors
 from firmware.bundle import SELFTEST_INPUTS, Bundle
+from firmware.errors import FirmwareError
 
 STEP_BUDGET_S = 0.035
 _WARM_UP_STEPS = 100
@@ -25,9 +26,12 @@ def bench(bundle: Bundle, threads: int, steps: int) -> Payload:
     """Time whole steps, from a hop of new input to the decision, on the bundle's own self-test input."""
     monitor = Monitor(bundle, threads=threads)
     durations_s: list[float] = []
-    for block in cycle(monitor.application.as_blocks(read_vectors(bundle, SELFTEST_INPUTS))):
+    blocks = monitor.application.as_blocks(read_vectors(bundle, SELFTEST_INPUTS))
+    for count, block in enumerate(cycle(blocks)):
+        if count > 2 * len(blocks) and not durations_s:
+            raise FirmwareError(f"{bundle.name}: its self-test input leads to no decision; time it with `run`")
         started_s = time.perf_counter()
-        if any([step.scores_q15 is not None for step in monitor.feed([block])]):  # noqa: C419 - run them all
+        if sum(step.scores_q15 is not None for step in monitor.feed([block])):
             durations_s.append(time.perf_counter() - started_s)
         if len(durations_s) == _WARM_UP_STEPS + steps:
             break

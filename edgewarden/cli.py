@@ -47,7 +47,9 @@ def main() -> None:
     for package in ("edgewarden", "quantize", "training", "edge_app"):
         logging.getLogger(package).setLevel(logging.INFO)
     try:
-        app(prog_name="edgewarden")
+        sys.exit(app(prog_name="edgewarden", standalone_mode=False))
+    except typer.TyperException as error:
+        problem = f"{error.format_message()} See --help."
     except (InputError, FirmwareError) as error:
         problem = str(error)
     except OSError as error:
@@ -55,6 +57,4 @@ def main() -> None:
     except ModuleNotFoundError as error:
         extra = "device" if error.name in _DEVICE_MODULES else "train"
         problem = f"{error.name} is not installed; install Edgewarden with its `{extra}` extra"
-    else:
-        return
     sys.exit(f"edgewarden: {' '.join(problem.splitlines())}")

@@ -49,3 +49,13 @@ def test_a_loose_contact_is_one_failure_and_one_recovery():
     for now_s in (6, 6.5, 7, 7.5):
         events += health.decided(now_s, now_s)
     assert [(event.at_s, event.status) for event in events] == [(1, "failure"), (7, "ok")]
+
+
+def test_a_failure_takes_a_new_cause_without_flooding():
+    health, events = Health(), []
+    health.fail("device_lost", 0)
+    for tenth in range(1000, 1300):
+        health.interrupted("silence" if tenth % 7 else "overruns")
+        events += health.tick(0, tenth / 10)
+    assert 1 <= len(events) <= 3
+    assert health.cause != "device_lost"

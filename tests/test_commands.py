@@ -200,6 +200,9 @@ def test_bad_input_to_the_other_commands_gets_one_line(workshop, cut, tmp_path, 
     assert "blip.wav: not a bundle" in refusal("bench", tmp_path / "blip.wav")
     assert "odd.wav: the model has no label 'squeal'" in refusal("evaluate", workshop.model, tmp_path / "odd.wav")
     assert "none.toml: No such file" in refusal("run", "--config", tmp_path / "none.toml")
+    assert "Missing option '--out'" in refusal("keygen")
+    options = ("--out", tmp_path / "out", "--init", workshop.run, "--set", "steps=5")
+    assert "leave out --set steps" in refusal("train", "scalpel", workshop.data, *options)
     assert "choose from scalpel" in refusal("simulate", "lathe", "--out", tmp_path / "out")
 
 

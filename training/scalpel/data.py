@@ -10,8 +10,9 @@ from hw.source import Samples
 from training.folders import choose_split, is_simulated
 from training.labels import choose_normal
 from training.recipe import TrainingRequest
+from training.run import Run
 from training.scalpel import simulator
-from training.scalpel.settings import Settings
+from training.scalpel.settings import FrontEndWishes, Settings
 from training.scalpel.survey import plan_front_end, tune_front_end
 from training.sound.clips import Split, load_clips, split_clips
 from training.sound.noise import load_noise
@@ -36,8 +37,7 @@ def prepare(request: TrainingRequest, settings: Settings, rng: np.random.Generat
     recordings = find_recordings(data, request.unlabelled)
     labels = sorted({span.label for recording in recordings for span in recording.spans})
     normal = choose_normal(data, labels, request.normal, simulator.NORMAL)
-    # Weights mean nothing behind another front end.
-    application = Scalpel(request.init.info.front_end) if request.init else plan_front_end(recordings, settings)
+    application = _front_end_of(request.init, settings) if request.init else plan_front_end(recordings, settings)
     window_samples = application.hearing.window_samples
     clips = load_clips(recordings, labels, application.hearing)
     split = split_clips(clips, window_samples, rng)
@@ -56,3 +56,11 @@ def prepare(request: TrainingRequest, settings: Settings, rng: np.random.Generat
     held = len(noise) // 5
     simulated = any(is_simulated(recording.path) for recording in recordings)
     return TrainingSet(application, labels, normal, simulated, split, noise[held:], noise[:held] or noise)
+
+
+def _front_end_of(init: Run, settings: Settings) -> Scalpel:
+    """Weights mean nothing behind another front end."""
+    for key in sorted(settings.model_fields_set & set(FrontEndWishes.model_fields)):
+        if getattr(settings, key) != init.info.settings[key]:
+            raise InputError(f"{init.folder}: --init keeps this run's front end, so leave out --set {key}")
+    return Scalpel(init.info.front_end)

@@ -5,18 +5,23 @@ from typing import Literal
 from pydantic import Field
 
 from edge_app.sound import MAX_RATE_HZ
+from firmware.manifest import Record
 from training.schedule import Schedule
 from training.sound.augment import Augmentation
 
 
-class Settings(Schedule, Augmentation):
-    # Front end. None means that the data decides.
+class FrontEndWishes(Record):
+    """None means that the data decides."""
+
     rate_hz: int | None = Field(None, ge=1000, le=MAX_RATE_HZ)
     top_hz: float | None = Field(None, ge=200)
     features: Literal["spectrum", "raw"] = "spectrum"
     frame_ms: float = Field(20.0, ge=5, le=100)
     steps: int = Field(10, ge=1, le=32)
     hops_per_frame: int = Field(4, ge=1, le=16)
+
+
+class Settings(Schedule, Augmentation, FrontEndWishes):
     min_evidence_ms: float = Field(14.0, ge=1, le=100)
     # Network
     cell: Literal["gru", "lstm", "rnn"] = "gru"

@@ -22,7 +22,7 @@ _SAME_RECORDING_SHARE = 0.7  # a real change keeps its tool and its microphone
 _SNR_RANGE_DB = 20.0
 _ONSET_BIAS = 0.4  # faults are spliced this much more often than `splice_share`, normal labels this much less
 _ONSET_SHARE = 0.7
-_INTRUSION_SHARE = 0.65  # the same for every label, or noise would become a clue
+_INTRUSION_SHARE = 0.8  # the same for every label, or noise would become a clue
 _INTRUSION_S = 0.04
 _SWITCHED_ON_SHARE = 0.4
 _INTRUSION_DB = (0, 16)  # above the loudest steady noise, in the window's last moments
@@ -103,6 +103,7 @@ class Mixer:
         is_normal = label in self._normal
         sound, group = self._draw(label, length, None)
         rms = float(sound.std())
+        intrude = rng.random() < _INTRUSION_SHARE
         if rng.random() < self._settings.splice_share * (1 - _ONSET_BIAS if is_normal else 1 + _ONSET_BIAS):
             is_onset = not is_normal and rng.random() < _ONSET_SHARE
             # The old label may be the same one: then the joint itself is no clue.
@@ -111,7 +112,9 @@ class Mixer:
             if shortest < length / 2:
                 # Mostly short, because the first moments of a change decide the reaction time.
                 self._splice(sound, old, label, group, int(shortest * (length / shortest) ** (rng.random() ** 2)))
-        sound = self._with_noise(sound, rms, intrude=rng.random() < _INTRUSION_SHARE)
+                # A fault that starts behind a loud noise would teach the network to alarm at the noise.
+                intrude &= is_normal or old == label
+        sound = self._with_noise(sound, rms, intrude)
         if self._settings.noise_share and rng.random() < _DROPOUT_SHARE:
             sound[-int(rng.uniform(0, _MAX_DROPOUT_S) * rate_hz) - 1 :] = 0  # a pulled plug is no fault of the machine
         return sound * self._gain(self._settings.gain_db)
