@@ -1,5 +1,6 @@
 """The `edgewarden` command: its subcommands, and one line for each mistake."""
 
+import io
 import logging
 import sys
 from importlib.metadata import version
@@ -43,6 +44,8 @@ def _root(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a label that the locale cannot show must not stop a device
+        sys.stdout.reconfigure(errors="backslashreplace")
     logging.basicConfig(format="%(message)s", level=logging.WARNING)
     for package in ("edgewarden", "quantize", "training", "edge_app"):
         logging.getLogger(package).setLevel(logging.INFO)

@@ -45,6 +45,8 @@ def test_class_folders(tmp_path):
         "0.500000\t1.250000\tstable\n1.250000\t2.000000\ttoo fast\n",
         "\ufeff0,5\t1,25\tstable \r\n\r\n1,25\t2\ttoo fast",
         "1.25\t2\ttoo fast\n\\\t100.0\t900.0\n0.5\t1.25\tstable\n2.5\t2.5\ta marker\n",
+        'Monday, blade 2\nstart;end;label\n"0,5";"1,25";"stable"\n1,25;2;too fast;\n',
+        "0.5,1.25,stable\n1.25,2,too fast\n",
         "0.5 1 stable\n0.9 1.25 STABLE\n1.25 2 too fast\n",
     ],
 )
@@ -99,6 +101,9 @@ def test_groups_and_unlabelled_sound(tmp_path):
         ({"a_txt": "0\t9\tstable"}, r"a\.txt, line 1: .*past the end of a\.wav"),
         ({"a_txt": "2\t1\tstable"}, "does not end after it starts"),
         ({"a_txt": "0\t2\tstable\n1\t3\tworn"}, "line 2: 'worn' overlaps 'stable'"),
+        ({"a_txt": "Sounded rough."}, "not a label track"),
+        ({"a_txt": "0,5,1,5,stable"}, "not a label;"),
+        ({"a_txt": "0\t1\t\x1b[31mstable"}, "control character"),
         ({"a_txt": "0\t1\t"}, "has no name"),
         ({"a_txt": "0\tnan\tstable"}, "'nan' is not a time"),
         ({"labels_csv": "a.wav,stable"}, "no header row"),

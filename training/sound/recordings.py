@@ -1,9 +1,11 @@
 """Finds a set's recordings and their labels: in labels.csv, in Audacity tracks, or in folder names."""
 
 import logging
+import re
 from collections import defaultdict
 from contextlib import closing
 from dataclasses import dataclass, replace
+from itertools import dropwhile
 from pathlib import Path
 
 from hw.errors import InputError
@@ -14,6 +16,8 @@ from training.streams import Span
 from training.table import parse_seconds, read_rows, read_text
 
 _ROUNDING_S = 0.01  # times are typed or exported rounded
+_TIME = re.compile(r"[-+\d.,]+")
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 log = logging.getLogger(__name__)
 
 
@@ -35,6 +39,10 @@ class _Claim:
     start_s: float = 0.0
     end_s: float | None = None
     group: str = ""
+
+    def __post_init__(self) -> None:
+        if _CONTROL.search(self.label):
+            raise InputError(f"{self.place}: the label {self.label!r} holds a control character; retype it")
 
 
 def find_recordings(data: Path, unlabelled: str | None = None) -> list[Recording]:
@@ -101,12 +109,16 @@ def _track_and_folder_claims(data: Path, sounds: list[Path], files: list[Path]) 
 
 
 def _track_claims(track: Path) -> list[_Claim]:
+    lines = [(number, line.strip()) for number, line in enumerate(read_text(track).splitlines(), 1) if line.strip()]
+    # A backslash starts a label's frequency range, and lines above the first time are a title.
+    rows = [(number, _track_cells(line)) for number, line in lines if not line.startswith("\\")]
+    rows = list(dropwhile(lambda row: not any(map(_TIME.fullmatch, row[1][:2])), rows))
+    if lines and not rows:
+        raise InputError(f"{track}: not a label track, yet named like its recording; rename it or export the labels")
     claims = []
-    for number, line in enumerate(read_text(track).splitlines(), 1):
-        cells, place = line.split(maxsplit=2), f"{track}, line {number}"
-        if not cells or cells[0] == "\\":  # a backslash starts a label's frequency range
-            continue
-        if len(cells) < 2:
+    for number, cells in rows:
+        place = f"{track}, line {number}"
+        if not 2 <= len(cells) <= 3:
             raise InputError(f"{place}: not a label; write its start, end and name with tabs between them")
         start_s, end_s = parse_seconds(cells[0], place), parse_seconds(cells[1], place)
         if start_s == end_s:
@@ -114,8 +126,17 @@ def _track_claims(track: Path) -> list[_Claim]:
         elif len(cells) < 3:
             raise InputError(f"{place}: the label has no name; name it or remove it")
         else:
-            claims.append(_Claim(place, cells[2].strip(), start_s, end_s))
+            claims.append(_Claim(place, cells[2], start_s, end_s))
     return claims
+
+
+def _track_cells(line: str) -> list[str]:
+    """Audacity writes tabs; a track that went through a spreadsheet or was typed may have any separator."""
+    for separator in "\t;,":
+        cells = [cell.strip().strip('"') for cell in line.split(separator) if cell.strip()]
+        if len(cells) > 1 and (separator == "\t" or all(map(_TIME.fullmatch, cells[:2]))):
+            return cells
+    return line.split(maxsplit=2)
 
 
 def _recording(path: Path, claims: list[_Claim], rest: str | None) -> Recording:
