@@ -14,8 +14,11 @@ from training.run import RunInfo
 from training.sound.augment import Augmentation, Material, Mixer
 from training.sound.clips import Clip, cut_windows
 from training.sound.noise import synthetic_noise
+from training.sound.synthesis import from_db
 
 _NOISE_CLIPS = 180
+# Training overdoes synthetic noise on purpose. At that level one invented burst would set the rule's speed.
+_INVENTED_NOISE_DB = -6.0
 _CALIBRATION_WINDOWS = 200
 _EXAMPLES_PER_LABEL = 1500
 
@@ -43,7 +46,8 @@ def release_data(
     clips = [Clip(*fields) for fields in zip(sounds, labels, groups, strict=False)]
     normal = [info.labels.index(label) for label in info.normal]
     rng = np.random.default_rng([seed, 1])  # other noise than the run has heard
-    noises = (synthetic_noise(rng, hearing.rate_hz, _NOISE_CLIPS), sounds[len(labels) :])
+    invented = [clip * from_db(_INVENTED_NOISE_DB) for clip in synthetic_noise(rng, hearing.rate_hz, _NOISE_CLIPS)]
+    noises = (invented, sounds[len(labels) :])
     mixer = Mixer(Material(clips, normal, noises, np.array(info.figures["evidence_s"])), hearing, settings, rng)
     length = hearing.window_samples
     examples, truth = cut_windows(clips, length, length, _EXAMPLES_PER_LABEL)
