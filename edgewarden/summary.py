@@ -23,7 +23,8 @@ def describe_bundle(bundle: Bundle) -> str:
             f"on {rule.on_q15 / Q15_ONE:.2f}, off {rule.off_q15 / Q15_ONE:.2f}, hold {rule.hold_ms} ms"
         ),
     }
-    return f"{_table(rows)}\n\nOn validation data:\n{describe_figures(manifest.figures)}"
+    caveat = ", before the network was trained again on all data" if manifest.figures.get("refit") else ""
+    return f"{_table(rows)}\n\nOn validation data{caveat}:\n{describe_figures(manifest.figures)}"
 
 
 def describe_figures(figures: Mapping[str, Any]) -> str:

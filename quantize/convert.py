@@ -16,12 +16,12 @@ _INPUTS, _MODEL, _FLOAT_SCORES = "inputs.npz", "model.tflite", "float_scores.npy
 _TIMEOUT_S = 1800
 
 
-def convert(run: Run, calibration: Features, examples: Features) -> tuple[bytes, Features]:
+def convert(run: Run, weights: str, calibration: Features, examples: Features) -> tuple[bytes, Features]:
     """The int8 model, and the float network's scores for `examples`."""
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         np.savez(folder / _INPUTS, calibration=calibration, examples=examples)
-        command = [sys.executable, "-m", __name__, str(run.folder.absolute())]
+        command = [sys.executable, "-m", __name__, str(run.folder.absolute()), weights]
         try:
             child = subprocess.run(command, cwd=folder, capture_output=True, errors="replace", timeout=_TIMEOUT_S)
         except subprocess.TimeoutExpired as error:
@@ -34,13 +34,13 @@ def convert(run: Run, calibration: Features, examples: Features) -> tuple[bytes,
         return (folder / _MODEL).read_bytes(), np.load(folder / _FLOAT_SCORES)
 
 
-def _convert_here(run: Run) -> None:
+def _convert_here(run: Run, weights: str) -> None:
     import tensorflow as tf
 
     recipe = recipe_of(run.info.application)
     inputs = np.load(_INPUTS)
-    np.save(_FLOAT_SCORES, recipe.load_network(run).predict(inputs["examples"], batch_size=256, verbose=0))
-    converter = tf.lite.TFLiteConverter.from_keras_model(recipe.load_network(run, batch_size=1))
+    np.save(_FLOAT_SCORES, recipe.load_network(run, weights).predict(inputs["examples"], batch_size=256, verbose=0))
+    converter = tf.lite.TFLiteConverter.from_keras_model(recipe.load_network(run, weights, batch_size=1))
     converter.optimizations = [tf.lite.Optimize.DEFAULT]
     converter.representative_dataset = lambda: ([features[None]] for features in inputs["calibration"])
     converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS_INT8]
@@ -49,4 +49,4 @@ def _convert_here(run: Run) -> None:
 
 
 if __name__ == "__main__":
-    _convert_here(Run.open(Path(sys.argv[1])))
+    _convert_here(Run.open(Path(sys.argv[1])), sys.argv[2])

@@ -22,9 +22,11 @@ from firmware.errors import FirmwareError
 from hw.source import SoundBlock
 from tests.conftest import edgewarden
 from training.report import write_report
-from training.run import Run
+from training.run import REFIT_WEIGHTS, WEIGHTS, Run
 from training.scalpel import simulator
+from training.scalpel.network import load_network
 from training.scalpel.simulator import RATE_HZ
+from training.sound.synthesis import shaped_noise
 
 
 def replay(workshop, path, sound, rate_hz=RATE_HZ):
@@ -242,3 +244,27 @@ def test_the_demo_runs_the_monitor_beside_its_own_broker(workshop, tmp_path):
     shown = " ".join(edgewarden("demo", "--seconds", "4", env=os.environ | {"XDG_CACHE_HOME": str(tmp_path)}).split())
     for expected in ("MQTT state stable (alarm normal, health ok)", "pin GPIO17 HIGH", "scalpel ALARM too_fast"):
         assert expected in shown
+
+
+def test_scarce_close_classes_ship_a_refit_and_keep_the_held_out_figures(tmp_path):
+    rng = np.random.default_rng(0)
+    for label, height in (("stable", 0), ("worn", 0.15)):
+        (tmp_path / "data" / label).mkdir(parents=True)
+        for name in "abc":
+            sound = shaped_noise(rng, 160_000, 8000, lambda hz, height=height: 1 + height * (abs(hz - 2000) < 500))
+            soundfile.write(tmp_path / "data" / label / f"{name}.wav", 0.1 * sound, 8000)
+    small = [
+        f"--set={each}" for each in ("layers=1", "units=8", "steps=3", "epochs=2", "learning_rate=0.01", "onsets=10")
+    ]
+    edgewarden("train", "scalpel", tmp_path / "data", "--out", tmp_path / "run", *small)
+    assert "before the network was trained again" in edgewarden(
+        "quantize", tmp_path / "run", "--out", tmp_path / "m.ewb"
+    )
+    run, made = Run.open(tmp_path / "run"), read_bundle(tmp_path / "m.ewb")
+    assert made.manifest.figures["accuracy"] == pytest.approx(run.info.figures["validation"]["accuracy"], abs=0.04)
+    self_test(made)
+    features = Monitor(made).application.features(rng.normal(0, 0.1, (50, 384)).astype(np.float32))
+    shipped = Int8Model(made.members[MODEL], "model")
+    scores = np.array([shipped.scores_q15(each) for each in features]) / 32768
+    first, refit = (np.abs(load_network(run, name)(features) - scores).mean() for name in (WEIGHTS, REFIT_WEIGHTS))
+    assert refit < first

@@ -56,13 +56,13 @@ def test_a_failed_conversion_is_one_line(workshop, tmp_path):
     shutil.copytree(workshop.run, tmp_path / "run")
     (tmp_path / "run" / WEIGHTS).write_bytes(b"cut short")
     with pytest.raises(gate.GateError, match=r"conversion failed \(\S+weights\.h5: damaged"):
-        convert(Run.open(tmp_path / "run"), np.zeros(1), np.zeros(1))
+        convert(Run.open(tmp_path / "run"), WEIGHTS, np.zeros(1), np.zeros(1))
 
 
 def test_a_network_that_always_says_normal_gets_no_bundle(workshop, tmp_path, refusal):
     shutil.copytree(workshop.run, tmp_path / "run")
     run = Run.open(tmp_path / "run")
-    network = load_network(run)
+    network = load_network(run, WEIGHTS)
     network.get_layer(HEAD).bias.assign(40 * keras.ops.one_hot(run.info.labels.index("stable"), 4))
     network.save_weights(run.folder / WEIGHTS)
     line = refusal("quantize", run.folder, "--out", tmp_path / "model.ewb")

@@ -54,8 +54,8 @@ class Recipe(Protocol):
 
     def train(self, request: TrainingRequest, folder: Path) -> Run: ...
 
-    def load_network(self, run: Run, batch_size: int | None = None) -> Any:
-        """The trained Keras model, from features to scores."""
+    def load_network(self, run: Run, weights: str, batch_size: int | None = None) -> Any:
+        """The Keras model with one of the run's weight files, from features to scores."""
 
     def release_data(self, run: Run) -> ReleaseData: ...
 

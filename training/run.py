@@ -11,6 +11,7 @@ from hw.errors import InputError
 
 INFO = "run.json"
 WEIGHTS = "network.weights.h5"
+REFIT_WEIGHTS = "refit.weights.h5"  # the same network trained on the validation data too, if that was worth it
 VALIDATION = "validation.npz"
 REPORT = "report.html"
 
@@ -23,6 +24,7 @@ class RunInfo(Record):
     normal: list[str]
     front_end: dict[str, Any]
     settings: dict[str, Any]
+    refit: bool = False
     figures: dict[str, Any] = {}
 
 
@@ -40,6 +42,10 @@ class Run:
             return cls(folder, RunInfo.model_validate_json((folder / INFO).read_bytes()))
         except ValidationError as error:
             raise InputError(f"{folder / INFO}: damaged, or from a later release; train again") from error
+
+    @property
+    def final_weights(self) -> str:
+        return REFIT_WEIGHTS if self.info.refit else WEIGHTS
 
     def save_info(self) -> None:
         (self.folder / INFO).write_text(self.info.model_dump_json(indent=1), encoding="utf-8")

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from edge_app.scalpel import Scalpel
 from hw.errors import InputError
-from training.run import WEIGHTS, Run
+from training.run import Run
 from training.scalpel.settings import Settings
 
 HEAD = "head"
@@ -81,11 +81,11 @@ def build_network(settings: Settings, application: Scalpel, labels: int, batch_s
     return keras.Model(features, StepEwma(settings.step_alpha)(scores))
 
 
-def load_network(run: Run, batch_size: int | None = None) -> keras.Model:
+def load_network(run: Run, weights: str, batch_size: int | None = None) -> keras.Model:
     settings = Settings.model_validate(run.info.settings)
     network = build_network(settings, Scalpel(run.info.front_end), len(run.info.labels), batch_size)
     try:
-        network.load_weights(run.folder / WEIGHTS)
+        network.load_weights(run.folder / weights)
     except (OSError, ValueError) as error:
-        raise InputError(f"{run.folder / WEIGHTS}: damaged; copy the run or train again") from error
+        raise InputError(f"{run.folder / weights}: damaged; copy the run or train again") from error
     return network

@@ -38,10 +38,10 @@ class ScalpelRecipe:
 
         return train(data, settings, request.init, folder, rng)
 
-    def load_network(self, run: Run, batch_size: int | None = None) -> Any:
+    def load_network(self, run: Run, weights: str, batch_size: int | None = None) -> Any:
         from training.scalpel.network import load_network
 
-        return load_network(run, batch_size)
+        return load_network(run, weights, batch_size)
 
     def release_data(self, run: Run) -> ReleaseData:
         settings = validate(Settings, run.info.settings, run.folder)

@@ -1,6 +1,8 @@
 """Fits the network to a prepared set and writes the run."""
 
 import logging
+from collections import Counter
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,13 +14,13 @@ from hw.source import Samples
 from training.fitting import Batch, copy_weights, fit, start_tensorflow
 from training.metrics import classification_figures
 from training.report import embedding_map, learning_curves, write_report
-from training.run import VALIDATION, WEIGHTS, Run, RunInfo
+from training.run import REFIT_WEIGHTS, VALIDATION, WEIGHTS, Run, RunInfo
 from training.scalpel.data import TrainingSet
 from training.scalpel.network import EMBEDDING, HEAD, build_network, load_network
 from training.scalpel.settings import Settings
 from training.scalpel.survey import evidence_s
 from training.sound.augment import Material, Mixer
-from training.sound.clips import Clip, cut_windows
+from training.sound.clips import Clip, Split, cut_windows
 from training.sound.holdout import save_holdout
 from training.sound.noise import synthetic_noise
 from training.sound.plots import spectrum_plots
@@ -27,6 +29,9 @@ _EPOCH_EXAMPLES_PER_NOISE_CLIP = 16
 _MAX_NOISE_CLIPS = 600
 _SCORED_WINDOWS_PER_LABEL = 1500
 _MAPPED_WINDOWS = 600
+_MIN_REFIT_EPOCHS = 4
+_REFIT_BELOW_ACCURACY = 0.95
+_REFIT_BELOW_GROUPS = 4
 log = logging.getLogger(__name__)
 
 
@@ -60,8 +65,9 @@ def train(data: TrainingSet, settings: Settings, init: Run | None, folder: Path,
     network = build_network(settings, application, len(data.labels))
     if init:
         skip = None if init.info.labels == data.labels else HEAD
-        if not copy_weights(load_network(init), network, skip):
+        if not copy_weights(load_network(init, init.final_weights), network, skip):
             raise InputError(f"{init.folder}: its network has no layer in common with this one; use its --set values")
+    starting_weights = network.get_weights()
     history = fit(network, draw, validation, settings)
 
     windows, truth = cut_windows(
@@ -82,11 +88,20 @@ def train(data: TrainingSet, settings: Settings, init: Run | None, folder: Path,
         normal=data.normal,
         front_end=application.settings.model_dump(),
         settings=settings.model_dump(),
+        refit=_refit_pays(split, figures["validation"]["accuracy"]),
         figures=figures,
     )
     run = Run(folder, info)
     run.save_info()
     network.save_weights(folder / WEIGHTS)
+    if info.refit:
+        log.info("Recordings are few and the classes close: training again on all of them")
+        everything = mixer_of(split.training + split.validation, data.training_noise, clip_count)
+        epochs = min(settings.epochs, max(_MIN_REFIT_EPOCHS, int(np.argmin(history["val_loss"])) + 1))
+        network.set_weights(starting_weights)
+        schedule = settings.model_copy(update={"epochs": epochs})
+        fit(network, partial(draw, mixer=everything), draw(len(validation[1]), everything), schedule)
+        network.save_weights(folder / REFIT_WEIGHTS)
     save_holdout(folder / VALIDATION, split.validation, data.validation_noise)
     mapped = rng.permutation(len(truth))[:_MAPPED_WINDOWS]
     plots = [
@@ -98,10 +113,22 @@ def train(data: TrainingSet, settings: Settings, init: Run | None, folder: Path,
     return run
 
 
+def _refit_pays(split: Split, accuracy: float) -> bool:
+    """Whether the network has more to learn, and some class gave up one of its very few recordings."""
+    groups = Counter(label for label, _ in {(clip.label, clip.group) for clip in split.training})
+    scarce = any(count < _REFIT_BELOW_GROUPS for label, count in groups.items() if label not in split.by_time)
+    return scarce and accuracy < _REFIT_BELOW_ACCURACY
+
+
 def _notes(info: RunInfo, window_s: float) -> list[str]:
     notes = []
     if info.data == "simulated":
         notes.append("This model was trained on simulated sound. It says nothing about a real machine.")
+    if info.refit:
+        notes.append(
+            "Recordings are few, so the network was then trained again on all of them, and that one is flashed. "
+            "These figures are the first network's."
+        )
     if by_time := info.figures["split_by_time"]:
         notes.append(
             f"No recording could be spared for {', '.join(by_time)}, so the sound was split by time with a gap. "
