@@ -13,7 +13,7 @@ wheel=$(echo "$scratch"/edgewarden-*.whl)
 install() {  # environment, requirement
   echo "== $2"
   "${PYTHON:-python3}" -m venv "$1"
-  "$1/bin/pip" install -q "$2"
+  "$1/bin/pip" install -q --no-compile "$2"
 }
 
 device_commands() {  # environment
