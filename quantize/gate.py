@@ -64,8 +64,8 @@ def check_alarm_is_useful(tally: Tally) -> None:
 
 
 def alarm_shares(tally: Tally) -> tuple[float, float]:
-    """The share of faults caught, and the share of normal time spent in alarm."""
-    return 1 - tally.missed.total() / tally.faults.total(), tally.alarmed_normal_s / tally.normal_s
+    """The share of faults for which the alarm rose (one that never clears gets none), and of normal time in alarm."""
+    return len(tally.reactions_s) / tally.faults.total(), tally.alarmed_normal_s / tally.normal_s
 
 
 def _check_informed(subject: str, on_faults: float, on_normal: float) -> None:
