@@ -5,6 +5,7 @@ import logging
 import socket
 import threading
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 from amqtt.broker import Broker
@@ -20,21 +21,27 @@ def free_port() -> int:
 @contextmanager
 def embedded_broker() -> Iterator[int]:
     """Yield the port of a broker that runs until the block ends."""
-    for name in ("amqtt", "transitions"):  # they warn of each ordinary disconnect
-        logging.getLogger(name).setLevel(logging.ERROR)
-    port = free_port()
+    for name in ("amqtt", "transitions"):  # they log an ordinary shutdown as an error
+        logging.getLogger(name).setLevel(logging.CRITICAL)
+    port, started, stop = free_port(), threading.Event(), threading.Event()
     config = {
         "listeners": {"default": {"type": "tcp", "bind": f"{HOST}:{port}"}},
         "plugins": {"amqtt.plugins.authentication.AnonymousAuthPlugin": {"allow_anonymous": True}},
     }
-    loop = asyncio.new_event_loop()
-    broker = Broker(config, loop)
-    loop.run_until_complete(broker.start())
-    thread = threading.Thread(target=loop.run_forever, name="broker", daemon=True)
-    thread.start()
-    try:
-        yield port
-    finally:
-        asyncio.run_coroutine_threadsafe(broker.shutdown(), loop).result(timeout=10)
-        loop.call_soon_threadsafe(loop.stop)
-        thread.join()
+
+    async def serve() -> None:
+        broker = Broker(config)
+        await broker.start()
+        started.set()
+        await asyncio.to_thread(stop.wait)
+        await broker.shutdown()
+
+    with ThreadPoolExecutor(1) as thread:
+        serving = thread.submit(asyncio.run, serve())
+        try:
+            while not started.wait(0.05):
+                if serving.done():
+                    serving.result()  # raises what kept it from starting
+            yield port
+        finally:
+            stop.set()

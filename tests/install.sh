@@ -7,13 +7,13 @@ trap 'rm -rf "$scratch"' EXIT
 cd "$scratch"
 export XDG_CACHE_HOME=$scratch/cache PIP_CACHE_DIR=${PIP_CACHE_DIR:-$HOME/.cache/pip}
 
-"$repo/.venv/bin/pip" wheel -q --no-deps -w . "git+file://$repo"
+"$repo/.venv/bin/pip" wheel -q --no-deps -w . "git+file://localhost$repo"
 wheel=$(echo "$scratch"/edgewarden-*.whl)
 
 install() {  # environment, requirement
   echo "== $2"
   "${PYTHON:-python3}" -m venv "$1"
-  "$1/bin/pip" install -q --no-compile "$2"
+  "$1/bin/pip" install -q "$2"
 }
 
 device_commands() {  # environment
@@ -28,7 +28,7 @@ device_commands() {  # environment
 
 install wheel-train "$wheel[train]"
 wheel-train/bin/edgewarden demo | grep 'MQTT event.*ALARM'
-install git-train "edgewarden[train] @ git+file://$repo"
+install git-train "edgewarden[train] @ git+file://localhost$repo"
 git-train/bin/edgewarden demo | grep 'MQTT event.*ALARM'
 
 git-train/bin/edgewarden simulate scalpel --out data --seed 1
@@ -41,6 +41,6 @@ monitor = [{ name = "scalpel", source = "file:data/stream.wav" }]
 TOML
 install wheel-device "$wheel[device]"
 device_commands wheel-device
-install git-bare "edgewarden @ git+file://$repo"
+install git-bare "edgewarden @ git+file://localhost$repo"
 device_commands git-bare
 echo "All four installs work."

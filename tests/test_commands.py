@@ -241,7 +241,11 @@ def test_the_demo_runs_the_monitor_beside_its_own_broker(workshop, tmp_path):
     kept.mkdir(parents=True)  # as a first start leaves it; `make test-install` runs that
     shutil.copy(workshop.model, kept)
     shutil.copy(workshop.public_key, kept)
-    shown = " ".join(edgewarden("demo", "--seconds", "4", env=os.environ | {"XDG_CACHE_HOME": str(tmp_path)}).split())
+    command = [sys.executable, "-m", "edgewarden", "demo", "--seconds", "4"]
+    environment = os.environ | {"XDG_CACHE_HOME": str(tmp_path)}
+    done = subprocess.run(command, env=environment, capture_output=True, text=True, check=True)
+    assert len(done.stderr.splitlines()) == 1, done.stderr
+    shown = " ".join(done.stdout.split())
     for expected in ("MQTT state stable (alarm normal, health ok)", "pin GPIO17 HIGH", "scalpel ALARM too_fast"):
         assert expected in shown
 
