@@ -1,5 +1,6 @@
 """The whole product on one machine: simulate, train, quantize, sign, flash, and run beside a broker."""
 
+import io
 import json
 import logging
 import shutil
@@ -8,7 +9,7 @@ import sys
 import tempfile
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated
@@ -21,6 +22,7 @@ from edge_app.config import load_config
 from edge_app.events import describe
 from edge_app.flash import flash
 from edgewarden import workstation
+from edgewarden.summary import describe_bundle
 from firmware import keys
 from firmware.atomic import new_folder
 from firmware.bundle import read_bundle
@@ -68,12 +70,14 @@ def _build(app: str, kept: Path) -> None:
     from training.applications import recipe_of
 
     log.info("First start: making a model, which takes a few minutes.")
-    with new_folder(kept) as folder:
+    # The commands' own results would name the scratch folder.
+    with new_folder(kept) as folder, redirect_stdout(io.StringIO()):
         workstation.simulate(app, folder / "data")
         workstation.train(app, folder / "data", folder / "run", settings=list(recipe_of(app).demo_settings))
         private_key, _ = keys.generate(folder / "demo")
         workstation.quantize(folder / "run", folder / "model.ewb", private_key)
         shutil.rmtree(folder / "data")
+    print(describe_bundle(read_bundle(kept / "model.ewb")))
 
 
 def _config(app: str, stream: str, label_pins: dict[str, str], url: str) -> str:

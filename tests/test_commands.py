@@ -221,7 +221,7 @@ def test_device_commands_need_nothing_from_the_train_extra(workshop, tmp_path):
 
 def test_the_wheel_holds_every_source_file(tmp_path):
     root, packages = Path(__file__).parents[1], ("edgewarden", "quantize", "training", "edge_app", "firmware", "hw")
-    copy = shutil.copytree(root, tmp_path / "copy", ignore=shutil.ignore_patterns(".*", "__pycache__", "build", "work"))
+    copy = shutil.copytree(root, tmp_path / "copy", ignore=shutil.ignore_patterns(".*", "__pycache__", "build"))
     subprocess.run(
         [sys.executable, "-m", "pip", "wheel", "-q", "--no-deps", "--no-build-isolation", "-w", tmp_path, copy],
         check=True,
