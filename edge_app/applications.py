@@ -2,12 +2,13 @@
 
 from pydantic import ValidationError
 
+from edge_app.conveyor import Conveyor
 from edge_app.frontend import Application
 from edge_app.scalpel import Scalpel
 from firmware.bundle import Bundle
 from firmware.errors import FirmwareError
 
-APPLICATIONS: dict[str, type[Application]] = {"scalpel": Scalpel}
+APPLICATIONS: dict[str, type[Application]] = {"scalpel": Scalpel, "conveyor": Conveyor}
 
 
 def application_of(bundle: Bundle) -> Application:

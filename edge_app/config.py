@@ -18,13 +18,16 @@ from pydantic import (
     model_validator,
 )
 
+from edge_app.applications import application_of
 from edge_app.settings import validate
+from edge_app.site import Site
 from firmware import keys
 from firmware.bundle import Bundle
 from firmware.manifest import Record
 from firmware.slot import Slot
 from hw.errors import InputError
 from hw.gpio import Driver
+from hw.text import read_text
 
 
 def _checked_name(name: str) -> str:
@@ -43,10 +46,10 @@ Place = Annotated[Path, AfterValidator(_beside_config)]
 Pin = Annotated[str, Field(min_length=1)]
 
 
-class MonitorConfig(Record):
+class MonitorConfig(Site):
     name: Name
     source: str
-    channel: StrictInt | None = Field(None, ge=0, lt=256)
+    threads: StrictInt | None = Field(None, ge=1, le=64)
     alarm_pin: Pin | None = None
     label_pins: dict[str, Pin] = {}
 
@@ -55,18 +58,25 @@ class MonitorConfig(Record):
     def _has_a_kind(cls, source: str, info: ValidationInfo) -> str:
         kind, _, place = source.partition(":")
         if not place:
-            raise ValueError(f"{source!r} does not say what it is; write alsa:NAME or file:PATH")
+            raise ValueError(
+                f"{source!r} does not say what it is; write, for example, v4l2:PATH, alsa:NAME or file:PATH"
+            )
         return f"file:{_beside_config(Path(place), info)}" if kind == "file" else source
 
     @property
     def pins(self) -> list[str]:
         return [pin for pin in (self.alarm_pin, *self.label_pins.values()) if pin]
 
-    def check_labels(self, bundle: Bundle) -> None:
-        if unknown := [label for label in self.label_pins if label not in bundle.manifest.faults]:
+    def check_fits(self, bundle: Bundle) -> None:
+        application = application_of(bundle)
+        try:
+            faults = application.judge(bundle.manifest, self).faults
+        except InputError as error:
+            raise InputError(f"{bundle.name} on monitor '{self.name}': {error}") from error
+        if unknown := [label for label in self.label_pins if label not in faults]:
             raise InputError(
                 f"{bundle.name}: has no fault '{unknown[0]}' for the label_pins of monitor '{self.name}'; "
-                f"its faults are {', '.join(bundle.manifest.faults)}"
+                f"its faults are {', '.join(faults)}"
             )
 
 
@@ -135,15 +145,16 @@ class DeviceConfig(Record):
             raise InputError(f"device '{self.device}' has the monitors {names}; name one with --monitor")
         return chosen[0]
 
+    def frames_folder(self, monitor_name: str) -> Path:
+        return self.state_dir / "frames" / monitor_name
+
     def slot(self, monitor: MonitorConfig) -> Slot:
         return Slot(self.state_dir, monitor.name, [keys.load_public(path) for path in self.trusted_keys])
 
 
 def load_config(path: Path) -> DeviceConfig:
     try:
-        values = tomli.loads(path.read_text(encoding="utf-8-sig"))
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path}: not UTF-8 text; save it as UTF-8") from error
+        values = tomli.loads(read_text(path))
     except (tomli.TOMLDecodeError, RecursionError) as error:
         raise InputError(f"{path}: not valid TOML: {error}") from error
     return validate(DeviceConfig, values, path, context=path.absolute().parent)

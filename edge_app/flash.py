@@ -12,7 +12,7 @@ def flash(path: Path, config: DeviceConfig, monitor: MonitorConfig) -> bool:
     """Verify, self-test and install. Returns whether a running device has taken it."""
     data, slot = read_bytes(path), config.slot(monitor)
     bundle = slot.verify(data, str(path))
-    monitor.check_labels(bundle)
+    monitor.check_fits(bundle)
     self_test(bundle)  # in this process, so that a model which crashes the runtime harms no running monitor
     if control.send_flash(config.state_dir, monitor.name, str(path), data):
         return True

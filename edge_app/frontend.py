@@ -4,12 +4,15 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
-import numpy as np
 from numpy.typing import NDArray
 
+from edge_app.events import Event
+from edge_app.ewma import Q15
+from edge_app.site import Site
+from firmware.manifest import Manifest
 from hw.source import Block, Source
 
-Features = NDArray[np.float32]
+Features = NDArray[Any]  # float32, or int8 where the front end can quantize as it goes
 
 
 class Window(NamedTuple):
@@ -18,6 +21,7 @@ class Window(NamedTuple):
     at_s: float  # position in the input of the newest sample used
     features: Features | None  # None when there is nothing to judge
     cause: str = ""  # why there is nothing
+    scene: Any = None  # what the application's judge needs of the input besides the scores
 
 
 class FrontEnd(Protocol):
@@ -29,27 +33,44 @@ class FrontEnd(Protocol):
         """Take the next block from the source. Raises InputError if the model cannot use such input."""
 
 
+class Judge(Protocol):
+    """Turns a model's successive scores into an alarm."""
+
+    faults: list[str]  # every label that an alarm may have
+    alarm_labels: list[str]  # those that stand, the most pressing first
+
+    def update(self, scores_q15: Q15, window: Window) -> list[Event]: ...
+
+    def standing_alarms(self, at_s: float) -> list[Event]: ...
+
+    def leader(self) -> tuple[str, float | None]:
+        """The standing fault, or else the likeliest label, with its smoothed score."""
+
+
 class Application(Protocol):
     """An application, set up with one bundle's front-end settings."""
+
+    starts_within_s: float  # how long a source may take to deliver its first block
+    threads: int  # for inference on a device
 
     def __init__(self, settings: Mapping[str, Any]) -> None: ...
 
     @property
     def hop_s(self) -> float: ...
 
-    def front_end(self, channel: int | None) -> FrontEnd: ...
+    def front_end(self, site: Site) -> FrontEnd: ...
 
-    def features(self, raw: NDArray[Any]) -> Features:
+    def judge(self, manifest: Manifest, site: Site) -> Judge:
+        """Raises InputError if the site's settings do not suit the model."""
+
+    def features(self, raw: Any) -> Features:
         """The model's inputs for a batch of raw windows: what the front end gives, without streaming."""
 
     def as_blocks(self, raw: NDArray[Any]) -> Sequence[Block]:
         """Raw windows as a source would deliver them, a hop at a time."""
 
-    def open_recording(self, path: Path, channel: int | None) -> Source[Block]:
+    def open_recording(self, path: Path, site: Site) -> Source[Block]:
         """A recording, to be read at full speed."""
 
-    def open_source(self, url: str, channel: int | None, start_s: float) -> Source[Block]:
-        """A live source that has `channel`, and whose positions count on from `start_s`."""
-
-    def advice(self, label: str) -> str:
-        """What the crew should do about an alarm."""
+    def open_source(self, url: str, site: Site, start_s: float) -> Source[Block]:
+        """A live source whose positions count on from `start_s`."""

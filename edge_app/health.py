@@ -1,4 +1,4 @@
-"""Whether a monitor can hear. Health is about the monitor; the alarm is about the machine."""
+"""Whether a monitor can hear or see. Health is about the monitor; the alarm is about the machine."""
 
 from typing import Literal
 
@@ -10,6 +10,9 @@ _REMEDIES = {
     "no_samples": "The sensor sends nothing. Check its cable and power.",
     "silence": "The sensor sends only silence. Check that it is connected and not muted.",
     "overruns": "The input keeps breaking up. Check the load on the board and the USB cable.",
+    "blank": "The picture shows nothing. Check the lamps and clean the lens.",
+    "frozen": "The camera repeats one picture. Restart it.",
+    "frame_shape": "The frames are not the shape of frame_px. Measure the roi and the scale again.",
     "device_lost": "The sensor cannot be opened or read.",
 }
 
@@ -17,7 +20,8 @@ _REMEDIES = {
 class Health:
     """`ok` has to be earned by decisions: whatever stops them, for whatever reason, ends in `failure`."""
 
-    def __init__(self) -> None:
+    def __init__(self, starts_within_s: float = DEAF_AFTER_S) -> None:
+        self._starts_within_s = starts_within_s
         self.status: Literal["check", "ok", "failure"] = "check"
         self.cause: str | None = "starting"
         self._decided_at_s: float | None = None
@@ -46,7 +50,8 @@ class Health:
     def tick(self, at_s: float, now_s: float) -> list[Event]:
         if self._decided_at_s is None:
             self._decided_at_s = now_s
-        if now_s - self._decided_at_s < DEAF_AFTER_S:
+        is_connecting = (self.status, self._suspect) == ("check", "no_samples")
+        if now_s - self._decided_at_s < (self._starts_within_s if is_connecting else DEAF_AFTER_S):
             return []
         self._steady_since_s = None
         if self.status == "failure" and now_s - self._failed_at_s < _RENAME_AFTER_S:

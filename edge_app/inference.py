@@ -38,13 +38,15 @@ class Int8Model:
         self._q15_of_byte = np.rint(scores * Q15_ONE).clip(0, Q15_ONE - 1).astype(np.int32)
 
     def scores_q15(self, features: Features) -> Q15:
-        quantized = np.rint(features / self._input_scale + self._input_zero).clip(-128, 127).astype(np.int8)
+        quantized = features
+        if features.dtype != np.int8 or (self._input_scale, self._input_zero) != (1, 0):
+            quantized = np.rint(features / self._input_scale + self._input_zero).clip(-128, 127).astype(np.int8)
         try:
             self._interpreter.set_tensor(self._input_index, quantized[None])
             self._interpreter.invoke()
         except (RuntimeError, ValueError) as error:
             raise FirmwareError(f"{self._name}: the model does not run on this runtime ({error})") from error
-        scores: Q15 = self._q15_of_byte[self._interpreter.get_tensor(self._output_index)[0].view(np.uint8)]
+        scores: Q15 = self._q15_of_byte.take(self._interpreter.get_tensor(self._output_index)[0].view(np.uint8))
         return scores
 
     def float_tensors(self) -> list[str]:

@@ -9,13 +9,13 @@ from typing import Any, Literal, NamedTuple
 from firmware.bundle import Bundle
 
 CAPACITY = 4096
-ROUTINE_CAPACITY = 256  # the rest is kept for events
+_ROOM = {"state": 256, "metrics": 256, "pin": 256, "snapshot": 16}  # the rest is kept for events
 
 
 class Report(NamedTuple):
     """From the real-time process."""
 
-    kind: Literal["event", "state", "metrics", "pin", "input", "fatal"]
+    kind: Literal["event", "state", "metrics", "pin", "input", "snapshot", "fatal"]
     name: str  # of the monitor or the pin
     content: Any
 
@@ -38,8 +38,7 @@ class Reporter:
         self.lost_events = 0
 
     def send(self, report: Report) -> None:
-        routine = report.kind in ("state", "metrics", "pin")
-        if self._waiting.qsize() < (ROUTINE_CAPACITY if routine else CAPACITY):
+        if self._waiting.qsize() < _ROOM.get(report.kind, CAPACITY):
             self._waiting.put(report)
         elif report.kind == "event":
             self.lost_events += 1

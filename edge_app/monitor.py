@@ -3,14 +3,13 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from edge_app.alarm import Alarm
 from edge_app.applications import application_of
 from edge_app.events import Event, Payload
-from edge_app.ewma import Q15, Ewma
+from edge_app.ewma import Q15
 from edge_app.health import Health
 from edge_app.inference import Int8Model
+from edge_app.site import ANYWHERE, Site
 from firmware.bundle import MODEL, Bundle
-from firmware.manifest import Q15_ONE
 from hw.source import Block
 
 
@@ -21,27 +20,24 @@ class Step(NamedTuple):
 
 
 class Monitor:
-    def __init__(self, bundle: Bundle, channel: int | None = None, threads: int = 1) -> None:
-        self.manifest = manifest = bundle.manifest
+    def __init__(self, bundle: Bundle, site: Site = ANYWHERE, threads: int | None = 1) -> None:
+        """With `threads` as None, the application chooses."""
+        self.manifest = bundle.manifest
         self.application = application_of(bundle)
-        self._model = Int8Model(bundle.members[MODEL], bundle.name, threads)
-        self.channel = channel
-        self._faults = [manifest.labels.index(label) for label in manifest.faults]
+        self._model = Int8Model(bundle.members[MODEL], bundle.name, threads or self.application.threads)
+        self.site = site
         self.reset()
 
     def reset(self) -> None:
         """Forget all input, as before a new recording."""
-        self._front_end = self.application.front_end(self.channel)
-        self._ewma = Ewma(self.manifest.alarm_rule.alpha_q15, len(self.manifest.labels))
-        self._alarm = Alarm(self.manifest.alarm_rule, self.application.hop_s)
-        self._announced: set[str] = set()
-        self.health = Health()
+        self._front_end = self.application.front_end(self.site)
+        self.judge = self.application.judge(self.manifest, self.site)
+        self.health = Health(self.application.starts_within_s)
         self.at_s = 0.0
 
     @property
     def alarm_label(self) -> str | None:
-        fault = self._alarm.fault
-        return None if fault is None else self.manifest.labels[self._faults[fault]]
+        return next(iter(self.judge.alarm_labels), None)
 
     @property
     def level_db(self) -> float:
@@ -65,16 +61,12 @@ class Monitor:
                 yield Step(window.at_s, None, self.health.tick(window.at_s, time_s))
                 continue
             scores_q15 = self._model.scores_q15(window.features)
-            events = self.health.decided(window.at_s, time_s) + self._judge(scores_q15, window.at_s)
+            events = self.health.decided(window.at_s, time_s) + self.judge.update(scores_q15, window)
             yield Step(window.at_s, scores_q15, events)
 
-    def standing_alarm(self, at_s: float) -> list[Event]:
-        label, confidence = self._leader()
-        return [Event("alarm", at_s, self.application.advice(label), label, confidence)] if self.alarm_label else []
-
     def state(self) -> Payload:
-        """A monitor that cannot hear says unknown, never normal. An alarm that stood still stands."""
-        label, confidence = self._leader()
+        """A monitor that cannot hear or see says unknown, never normal. An alarm that stood still stands."""
+        label, confidence = self.judge.leader()
         hearing = self.health.status == "ok"
         return {
             "label": self.alarm_label or (label if hearing else "unknown"),
@@ -83,22 +75,3 @@ class Monitor:
             "health": self.health.status,
             "cause": self.health.cause,
         }
-
-    def _judge(self, scores_q15: Q15, at_s: float) -> list[Event]:
-        before = self.alarm_label
-        self._alarm.update(self._ewma.update(scores_q15)[self._faults].tolist())
-        label = self.alarm_label
-        if before is not None and label is None:
-            self._announced.clear()
-            now, confidence = self._leader()
-            return [Event("clear", at_s, f"'{before}' has ended; now '{now}'.", before, confidence)]
-        # Two faults that trade places during one alarm are each announced once.
-        if label is None or label in self._announced:
-            return []
-        self._announced.add(label)
-        return self.standing_alarm(at_s)
-
-    def _leader(self) -> tuple[str, float]:
-        """The standing fault, or else the best-scoring label, with its smoothed score."""
-        label = self.alarm_label or self.manifest.labels[int(self._ewma.state.argmax())]
-        return label, round(int(self._ewma.state[self.manifest.labels.index(label)]) / Q15_ONE, 3)

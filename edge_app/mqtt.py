@@ -13,6 +13,7 @@ from paho.mqtt.reasoncodes import ReasonCode
 from edge_app.config import MqttConfig
 from edge_app.events import Payload
 from hw.errors import InputError
+from hw.text import read_text
 
 MAX_WAITING_EVENTS = 10_000
 _KEEPALIVE_S = 10
@@ -38,9 +39,7 @@ class Publisher:
             except OSError as error:
                 raise InputError(f"{config.ca_file}: not a readable PEM certificate ({error.strerror})") from error
         if config.username:
-            password = (
-                config.password_file.read_text(encoding="utf-8-sig").strip("\r\n") if config.password_file else None
-            )
+            password = read_text(config.password_file).strip("\r\n") if config.password_file else None
             client.username_pw_set(config.username, password)
         client.will_set(f"{self._root}/status", json.dumps(_OFFLINE), qos=1, retain=True)
         client.max_queued_messages_set(MAX_WAITING_EVENTS)

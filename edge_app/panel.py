@@ -22,9 +22,9 @@ class Panel:
     def show(self, monitors: Mapping[str, Monitor], now_s: float) -> None:
         levels: dict[str | None, bool] = {}
         for config in self._config.monitor:
-            standing = monitors[config.name].alarm_label
-            levels[config.alarm_pin] = standing is not None
-            levels.update({pin: label == standing for label, pin in config.label_pins.items()})
+            standing = monitors[config.name].judge.alarm_labels
+            levels[config.alarm_pin] = bool(standing)
+            levels.update({pin: label in standing for label, pin in config.label_pins.items()})
         gpio = self._config.gpio
         levels[gpio.fault_pin] = any(monitor.health.status != "ok" for monitor in monitors.values())
         levels[gpio.heartbeat_pin] = int(now_s / _HEARTBEAT_HALF_PERIOD_S) % 2 == 1

@@ -1,7 +1,6 @@
 """The real-time process: it reads, decides and sets pins, and waits for nothing else."""
 
 import gc
-import queue
 import signal
 import sys
 import threading
@@ -13,6 +12,7 @@ from itertools import groupby
 from multiprocessing.connection import Connection
 
 from edge_app.config import DeviceConfig
+from edge_app.inbox import Inbox
 from edge_app.link import Report, Reporter
 from edge_app.monitor import Monitor
 from edge_app.panel import Panel
@@ -23,7 +23,6 @@ from firmware.errors import FirmwareError
 from hw.errors import DeviceLostError, InputError
 
 _TICK_S = 0.05
-_INBOX_BLOCKS = 512  # when it is full the readers wait, and a card then reports an overrun
 
 
 def run_realtime(config: DeviceConfig, bundles: Mapping[str, Bundle], connection: Connection) -> None:
@@ -45,9 +44,11 @@ def run_realtime(config: DeviceConfig, bundles: Mapping[str, Bundle], connection
 class Loop:
     def __init__(self, config: DeviceConfig, bundles: Mapping[str, Bundle], panel: Panel, reporter: Reporter) -> None:
         self._panel = panel
-        self._inbox: queue.Queue[Arrival] = queue.Queue(_INBOX_BLOCKS)
+        self._inbox = Inbox()
         self._stations = {
-            each.name: Station(config.device, each, Monitor(bundles[each.name], each.channel), reporter, self._set_pins)
+            each.name: Station(
+                config.device, each, Monitor(bundles[each.name], each, each.threads), reporter, self._set_pins
+            )
             for each in config.monitor
         }
         self._listeners: dict[str, list[Station]] = {}
@@ -56,12 +57,14 @@ class Loop:
 
     def run(self, stop: threading.Event) -> None:
         for url, stations in self._listeners.items():
-            channel = max(station.config.channel or 0 for station in stations)
-            open_at = partial(stations[0].monitor.application.open_source, url, channel)
-            threading.Thread(target=read_source, args=(url, open_at, self._inbox.put), name=url, daemon=True).start()
+            widest = max((station.config for station in stations), key=lambda site: site.channel or 0)
+            open_at = partial(stations[0].monitor.application.open_source, url, widest)
+            threading.Thread(
+                target=read_source, args=(url, open_at, self._inbox.put), name=widest.name, daemon=True
+            ).start()
         while self._listeners and not stop.is_set():
             # The sort is stable, so each source's blocks stay in order.
-            arrivals = sorted(self._collect(), key=lambda arrival: arrival.source)
+            arrivals = sorted(self._inbox.take_all(_TICK_S), key=lambda arrival: arrival.source)
             for _, run in groupby(arrivals, key=lambda arrival: (arrival.source, type(arrival.content))):
                 self._handle(list(run))
             self._set_pins()
@@ -77,16 +80,9 @@ class Loop:
             with suppress(EOFError, OSError):
                 for update in iter(connection.recv, None):
                     station = self._stations[update.monitor]
-                    station.successor = Monitor(update.bundle, station.config.channel)
+                    station.successor = Monitor(update.bundle, station.config, station.config.threads)
         finally:
             stop.set()
-
-    def _collect(self) -> list[Arrival]:
-        arrivals = []
-        with suppress(queue.Empty):
-            arrivals.append(self._inbox.get(timeout=_TICK_S))
-            arrivals += [self._inbox.get_nowait() for _ in range(self._inbox.qsize())]
-        return arrivals
 
     def _handle(self, run: list[Arrival]) -> None:
         """Act on arrivals of one kind from one source."""

@@ -11,8 +11,10 @@ from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
 from edge_app.frontend import Features, Window
+from edge_app.labelling import LabelJudge
+from edge_app.site import Site
 from edge_app.sound import MAX_RATE_HZ, SILENCE_RMS, Hearing, MonoStream
-from firmware.manifest import Record
+from firmware.manifest import Manifest, Record
 from hw.source import Samples, SoundBlock, Source
 
 # Features stay within +-_LIMIT, so int8 resolves 0.3 dB whatever the calibration data held.
@@ -49,6 +51,9 @@ class FrontEndSettings(Record):
 
 
 class Scalpel:
+    starts_within_s = 1.0
+    threads = 1  # its operations are too small to share
+
     def __init__(self, settings: Mapping[str, Any]) -> None:
         self.settings = given = FrontEndSettings.model_validate(settings)
         self.hearing = Hearing(
@@ -91,24 +96,29 @@ class Scalpel:
     def features(self, raw: NDArray[Any]) -> Features:
         return self.frame_features(raw.reshape(len(raw), self.settings.steps, self.settings.frame_samples))
 
-    def front_end(self, channel: int | None) -> "StreamingFrontEnd":
-        return StreamingFrontEnd(self, channel)
+    def front_end(self, site: Site) -> "StreamingFrontEnd":
+        return StreamingFrontEnd(self, site.channel)
+
+    def judge(self, manifest: Manifest, site: Site) -> LabelJudge:
+        site.allow_only(("channel",), "microphone")
+        return LabelJudge(manifest, self.hop_s, _advice)
 
     def as_blocks(self, raw: NDArray[Any]) -> list[SoundBlock]:
         hops = raw.reshape(-1, self.hearing.hop_samples, 1)
         return [SoundBlock(hop, self.hearing.rate_hz, index * self.hop_s) for index, hop in enumerate(hops)]
 
-    def open_recording(self, path: Path, channel: int | None) -> Source[SoundBlock]:
-        return self.hearing.open_recording(path, channel)
+    def open_recording(self, path: Path, site: Site) -> Source[SoundBlock]:
+        return self.hearing.open_recording(path, site.channel)
 
-    def open_source(self, url: str, channel: int | None, start_s: float) -> Source[SoundBlock]:
-        return self.hearing.open_source(url, channel, start_s)
+    def open_source(self, url: str, site: Site, start_s: float) -> Source[SoundBlock]:
+        return self.hearing.open_source(url, site.channel, start_s)
 
-    def advice(self, label: str) -> str:
-        return {
-            "too_slow": "The feed is too slow or has stalled. Move the blade on.",
-            "too_fast": "The feed is too fast. Slow the blade down.",
-        }.get(label, f"The cut sounds like '{label}'. Check the feed and the tool.")
+
+def _advice(label: str) -> str:
+    return {
+        "too_slow": "The feed is too slow or has stalled. Move the blade on.",
+        "too_fast": "The feed is too fast. Slow the blade down.",
+    }.get(label, f"The cut sounds like '{label}'. Check the feed and the tool.")
 
 
 def _unit_power(taper: NDArray[np.float64]) -> Samples:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from edge_app.applications import application_of
 from edge_app.ewma import Q15
-from edge_app.frontend import Application
+from edge_app.frontend import Application, Features
 from edge_app.inference import Int8Model
 from firmware.bundle import MODEL, SELFTEST_INPUTS, SELFTEST_SCORES, Bundle
 from firmware.errors import FirmwareError
@@ -18,8 +18,12 @@ from firmware.manifest import Q15_ONE
 TOLERANCE_Q15 = Q15_ONE // 16
 
 
+def score_features(model: Int8Model, batch: Features) -> Q15:
+    return np.array([model.scores_q15(features) for features in batch])
+
+
 def score_raw(application: Application, model: Int8Model, raw: NDArray[Any]) -> Q15:
-    return np.array([model.scores_q15(features) for features in application.features(raw)])
+    return score_features(model, application.features(raw))
 
 
 def make_vectors(raw: NDArray[Any], scores_q15: Q15) -> dict[str, bytes]:

@@ -13,16 +13,19 @@ from multiprocessing.connection import Connection
 from edge_app import control
 from edge_app.applications import application_of
 from edge_app.config import DeviceConfig
-from edge_app.events import Payload
+from edge_app.events import Payload, Snapshot
 from edge_app.link import Report, Update
 from edge_app.mqtt import Publisher
 from edge_app.panel import Panel
 from edge_app.realtime import run_realtime
 from edge_app.station import STATE_VALID_S, stamp_state
+from edge_app.vision.snapshots import keep_newest, save_snapshot
+from firmware.errors import FirmwareError
 from hw.errors import InputError
 from hw.source import Block
 
 _POLL_S = 0.2
+_KEPT_SNAPSHOTS = 200
 _STOP_WITHIN_S = 4.0
 _STOPPED = {
     "label": "unknown",
@@ -40,7 +43,7 @@ def run_device(config: DeviceConfig, show_event: Callable[[Payload], None]) -> N
         listener = stack.enter_context(control.listen(config.state_dir))
         bundles = {monitor.name: config.slot(monitor).load() for monitor in config.monitor}
         for monitor in config.monitor:
-            monitor.check_labels(bundles[monitor.name])
+            monitor.check_fits(bundles[monitor.name])
         ours, theirs = multiprocessing.Pipe()
 
         def child() -> None:
@@ -105,9 +108,9 @@ class Service:
         monitor = self._config.choose_monitor(monitor_name)
         slot = self._config.slot(monitor)
         bundle = slot.verify(data, name)
-        monitor.check_labels(bundle)
+        monitor.check_fits(bundle)
         if monitor.name in self._inputs:  # a model that cannot use this sensor is refused here
-            application_of(bundle).front_end(monitor.channel).push(self._inputs[monitor.name])
+            application_of(bundle).front_end(monitor).push(self._inputs[monitor.name])
         slot.store(bundle)
         self._command(Update(monitor.name, bundle))
 
@@ -136,8 +139,18 @@ class Service:
             self._publisher.metrics(name, content)
         elif kind == "input":
             self._inputs[name] = content
+        elif kind == "snapshot":
+            self._save_snapshot(name, *content)
         elif kind == "pin":
             _log_pin(name, content)
+
+    def _save_snapshot(self, monitor: str, event_id: str, snapshot: Snapshot) -> None:
+        path = self._config.frames_folder(monitor) / f"{event_id}.jpg"
+        try:
+            save_snapshot(snapshot, path)
+            keep_newest(path.parent, _KEPT_SNAPSHOTS, path)
+        except (FirmwareError, OSError) as error:  # a full card must not stop the alarms
+            log.warning("The frame of event %s was not saved: %s", event_id, error)
 
     def _status(self) -> Payload:
         stalled = time.monotonic() - self._heard_at_s > STATE_VALID_S

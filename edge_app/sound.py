@@ -9,7 +9,7 @@ from hw.alsa import AlsaSource
 from hw.errors import InputError
 from hw.paced import PacedSource
 from hw.sound_file import SoundFileSource
-from hw.source import Samples, SoundBlock, Source, pick_channel
+from hw.source import Samples, SoundBlock, Source, pick_channel, without_login
 
 MAX_RATE_HZ = 768_000
 SILENCE_RMS = 10 ** (-90 / 20)  # about one step of 16-bit sound
@@ -66,7 +66,9 @@ class Hearing:
         if kind == "file":
             return PacedSource(self.open_recording(Path(place), channel, self.hop_s))
         if kind != "alsa":
-            raise InputError(f"{url}: this model listens to sound, so its source is alsa:NAME or file:PATH")
+            raise InputError(
+                f"{without_login(url)}: this model listens to sound, so its source is alsa:NAME or file:PATH"
+            )
         card = AlsaSource(place, self.rate_hz, self.hop_s, (channel or 0) + 1, start_s)
         try:
             self.check_rate(card.rate_hz, url)
@@ -87,6 +89,8 @@ class MonoStream:
         self._origin_s = 0.0
 
     def push(self, block: SoundBlock) -> tuple[Samples, bool]:
+        if not isinstance(block, SoundBlock):
+            raise InputError("this model listens to sound, and the monitor's source gives none")
         restarted = block.after_gap or block.rate_hz != self._input_rate_hz
         if restarted:
             self._hearing.check_rate(block.rate_hz, "the source")

@@ -8,13 +8,16 @@ from edge_app.events import Event, Payload, utc
 from edge_app.link import Report, Reporter
 from edge_app.monitor import Monitor
 from edge_app.timing import STEP_BUDGET_S, summarize_ms
-from hw.source import Block
+from hw.source import Block, Frame
 
 STATE_VALID_S = 5.0
 _BEHIND_S = STEP_BUDGET_S / 2  # input this old leaves time for one more decision, not for several
 _STATE_REFRESH_S = 1.0
 _LABEL_REFRESH_S = 0.2  # a label may change with every hop
 _METRICS_PERIOD_S = 5.0
+# A conveyor full of lumps must not wear out the SD card.
+_SNAPSHOT_BURST = 20
+_SNAPSHOT_PERIOD_S = 60.0
 
 
 class Station:
@@ -33,7 +36,8 @@ class Station:
         self._state: Payload = {}
         self._state_sent_at_s = self._metrics_sent_at_s = time.monotonic()
         self._steps_s: list[float] = []
-        self._counts = {"missed_deadlines": 0, "overruns": 0, "catch_ups": 0}
+        self._counts = {"missed_deadlines": 0, "overruns": 0, "catch_ups": 0, "dropped_frames": 0}
+        self._snapshots_paid_until_s = 0.0
 
     def take(self, blocks: Sequence[Block], arrived_at_s: float) -> None:
         """Decide on new input. `arrived_at_s` is when the oldest of it was read."""
@@ -41,6 +45,7 @@ class Station:
         behind = now_s - arrived_at_s > _BEHIND_S
         self._counts["catch_ups"] += behind
         self._counts["overruns"] += sum(block.after_gap for block in blocks)
+        self._counts["dropped_frames"] += sum(block.dropped for block in blocks if isinstance(block, Frame))
         if not self.monitor.at_s or blocks[0].after_gap:
             self._reporter.send(Report("input", self.config.name, blocks[0]))
         for step in self.monitor.feed(blocks, newest_only=behind, now_s=now_s):
@@ -54,9 +59,14 @@ class Station:
         """Set the pins, and only then report."""
         if events:
             self._set_pins()
+        saved = None
         for event in events:
             payload = event.stamp(self._device, self.config.name, self.monitor.manifest.model_version, time.time())
             self._reporter.send(Report("event", self.config.name, payload))
+            # Alarms from one frame share their snapshot.
+            if event.snapshot and event.snapshot is not saved and self._may_save_snapshot():
+                saved = event.snapshot
+                self._reporter.send(Report("snapshot", self.config.name, (payload["id"], saved)))
 
     def tick(self, now_s: float) -> None:
         self.tell(self.monitor.health.tick(self.monitor.at_s, now_s))
@@ -82,6 +92,13 @@ class Station:
         self._reporter.send(Report("metrics", self.config.name, metrics))
         self._steps_s, self._metrics_sent_at_s = [], now_s
 
+    def _may_save_snapshot(self) -> bool:
+        now_s = time.monotonic()
+        paid_until_s = max(now_s, self._snapshots_paid_until_s) + _SNAPSHOT_PERIOD_S
+        if allowed := paid_until_s - now_s <= _SNAPSHOT_BURST * _SNAPSHOT_PERIOD_S:
+            self._snapshots_paid_until_s = paid_until_s
+        return allowed
+
     def _try_switch(self, successor: Monitor, blocks: Sequence[Block], now_s: float) -> None:
         """Switch once the new model is deciding and no alarm stands, so that nothing goes unwatched."""
         for _ in successor.feed(blocks, newest_only=True, now_s=now_s):
@@ -89,7 +106,7 @@ class Station:
         if successor.health.status == self.monitor.health.status == "ok" and not self.monitor.alarm_label:
             self.monitor, self.successor = successor, None
             update = Event("update", successor.at_s, f"Now running model {successor.manifest.model_version}.")
-            self.tell([update, *successor.standing_alarm(successor.at_s)])
+            self.tell([update, *successor.judge.standing_alarms(successor.at_s)])
 
 
 def stamp_state(state: Payload, model: str) -> Payload:

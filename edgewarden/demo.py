@@ -18,9 +18,11 @@ import typer
 from paho.mqtt.client import Client, MQTTMessage
 from paho.mqtt.enums import CallbackAPIVersion
 
+from edge_app.applications import application_of
 from edge_app.config import load_config
 from edge_app.events import describe
 from edge_app.flash import flash
+from edge_app.site import ANYWHERE
 from edgewarden import workstation
 from edgewarden.summary import describe_bundle
 from firmware import keys
@@ -53,10 +55,13 @@ def demo(
     with tempfile.TemporaryDirectory() as scratch, embedded_broker() as port:
         folder = Path(scratch)
         stream = recipe.demo_stream(folder, seconds)
-        pins = {label: f"GPIO{5 + index}" for index, label in enumerate(bundle.manifest.faults)}
+        faults = application_of(bundle).judge(bundle.manifest, ANYWHERE).faults
+        pins = {label: f"GPIO{5 + index}" for index, label in enumerate(faults)}
         shutil.copy(kept / "demo.pub", folder)
         config_path = folder / "device.toml"
-        config_path.write_text(_config(app, stream.name, pins, f"mqtt://{HOST}:{port}"), encoding="utf-8")
+        config_path.write_text(
+            _config(app, stream.name, recipe.demo_site, pins, f"mqtt://{HOST}:{port}"), encoding="utf-8"
+        )
         config = load_config(config_path)
         flash(kept / "model.ewb", config, config.choose_monitor(None))
         legend = ", ".join(f"{pin} {label}" for label, pin in pins.items())
@@ -64,6 +69,16 @@ def demo(
         print(f"No pin is wired here. On a board: GPIO17 alarm, {legend}, GPIO27 monitor fault.\n", flush=True)
         with _subscriber(HOST, port):
             _run_device(config_path)
+        _keep_frames(config.frames_folder(app), kept / "frames")
+
+
+def _keep_frames(saved: Path, kept: Path) -> None:
+    if saved.exists():
+        shutil.rmtree(kept, ignore_errors=True)
+        shutil.copytree(saved, kept)
+        print("\nThe frame behind each alarm, with its boxes:")
+        for path in sorted(kept.iterdir(), key=lambda path: path.stat().st_mtime):
+            print(path)
 
 
 def _build(app: str, kept: Path) -> None:
@@ -80,7 +95,7 @@ def _build(app: str, kept: Path) -> None:
     print(describe_bundle(read_bundle(kept / "model.ewb")))
 
 
-def _config(app: str, stream: str, label_pins: dict[str, str], url: str) -> str:
+def _config(app: str, stream: str, site: str, label_pins: dict[str, str], url: str) -> str:
     return f"""
         device = "demo"
         state_dir = "state"
@@ -89,6 +104,7 @@ def _config(app: str, stream: str, label_pins: dict[str, str], url: str) -> str:
         [[monitor]]
         name = "{app}"
         source = "file:{stream}"
+        {site}
         alarm_pin = "GPIO17"
         label_pins = {{ {", ".join(f'{label} = "{pin}"' for label, pin in label_pins.items())} }}
 

@@ -14,6 +14,8 @@ from edge_app.config import load_config
 from edge_app.events import Payload, describe
 from edge_app.monitor import Monitor
 from edge_app.service import run_device
+from edge_app.site import ANYWHERE
+from edge_app.vision.snapshots import save_snapshot
 from edgewarden.options import AsJson, Model
 from firmware.bundle import read_bundle
 
@@ -41,23 +43,32 @@ def run(config: Config, as_json: AsJson = False) -> None:
 
 def replay(
     model: Model,
-    recording: Annotated[Path, typer.Argument(metavar="INPUT", help="A recording.")],
+    recording: Annotated[
+        Path, typer.Argument(metavar="INPUT", help="A recording: sound, a video, an image or a folder of images.")
+    ],
     config: Annotated[
-        Path | None, typer.Option(metavar="device.toml", help="Take names and the channel from it.")
+        Path | None, typer.Option(metavar="device.toml", help="Take the names and the monitor's settings from it.")
     ] = None,
     monitor: MonitorName = None,
+    frames: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Save each alarm's frame here, with its boxes.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Print the events that a device would raise on a recording, at full speed."""
     bundle = read_bundle(model)
-    device_name, name, channel = "replay", bundle.manifest.application, None
+    device_name, name, site = "replay", bundle.manifest.application, ANYWHERE
     if config:
         device = load_config(config)
         chosen = device.choose_monitor(monitor)
-        device_name, name, channel = device.device, chosen.name, chosen.channel
-    for step in replaying.replay(Monitor(bundle, channel), recording):
+        chosen.check_fits(bundle)
+        device_name, name, site = device.device, chosen.name, chosen
+    for step in replaying.replay(Monitor(bundle, site), recording):
         for event in step.events:
             _print_event(event.stamp(device_name, name, bundle.manifest.model_version, time.time()), as_json)
+        snapshot = next((event.snapshot for event in step.events if event.snapshot), None)
+        if frames and snapshot:
+            save_snapshot(snapshot, frames / f"{recording.stem}-{step.at_s:09.3f}s.jpg")
 
 
 def bench(

@@ -9,17 +9,20 @@ from firmware.manifest import Q15_ONE
 
 def describe_bundle(bundle: Bundle) -> str:
     manifest, rule = bundle.manifest, bundle.manifest.alarm_rule
+    pace = "frame" if "ap50" in manifest.figures else f"{manifest.hop_ms:g} ms"
     rows = {
         "Bundle": f"{bundle.name}, {'signed' if bundle.signature else 'not signed'}",
         "Model": f"{manifest.application} {manifest.model_version}, int8, {len(bundle.members[MODEL]) // 1024} KiB",
         "Trained on": f"{manifest.data} data",
-        "Normal": ", ".join(manifest.normal),
+        "Normal": ", ".join(manifest.normal) or "whatever gets no box",
         "Faults": ", ".join(manifest.faults),
         "Front end": ", ".join(
-            f"{key} {value}" for key, value in manifest.front_end.items() if not isinstance(value, list)
+            f"{key} {'x'.join(map(str, value)) if key.endswith('_px') else value}"
+            for key, value in manifest.front_end.items()
+            if not isinstance(value, list) or key in ("input_px", "frame_px")
         ),
         "Alarm rule": (
-            f"a decision every {manifest.hop_ms:g} ms, alpha {rule.alpha_q15 / Q15_ONE:.3f}, "
+            f"a decision every {pace}, alpha {rule.alpha_q15 / Q15_ONE:.3f}, "
             f"on {rule.on_q15 / Q15_ONE:.2f}, off {rule.off_q15 / Q15_ONE:.2f}, hold {rule.hold_ms} ms"
         ),
     }
@@ -27,7 +30,33 @@ def describe_bundle(bundle: Bundle) -> str:
     return f"{_table(rows)}\n\nOn validation data{caveat}:\n{describe_figures(manifest.figures)}"
 
 
+def headline(figures: Mapping[str, Any]) -> str:
+    return f"AP50 {figures['ap50']:.3f}" if "ap50" in figures else f"Accuracy {figures['accuracy']:.1%}"
+
+
 def describe_figures(figures: Mapping[str, Any]) -> str:
+    return _table(_box_rows(figures) if "ap50" in figures else _label_rows(figures))
+
+
+def _box_rows(figures: Mapping[str, Any]) -> dict[str, str]:
+    in_float = f" ({figures['float_ap50']:.3f} in float)" if "float_ap50" in figures else ""
+    normal, with_fault = figures["normal_images"], figures["images"] - figures["normal_images"]
+    rows = {
+        "AP50": f"{figures['ap50']:.3f}{in_float}" if figures["per_class"] else "the data holds no box",
+        "Per class": ", ".join(f"{label} {row['ap50']:.3f}" for label, row in figures["per_class"].items()),
+        "Boxes": f"precision {figures['precision']:.1%}, recall {figures['recall']:.1%} "
+        f"at a confidence of {figures['threshold']:.2f}",
+        "Missed": f"{figures['missed']} of {with_fault} images with a fault",
+        "False alarms": f"{figures['false_alarms']} of {normal} images without one"
+        if normal
+        else "every image holds a fault",
+    }
+    if figures.get("blank_images"):
+        rows["Blank"] = f"{figures['blank_images']} images, in which nothing is found"
+    return rows
+
+
+def _label_rows(figures: Mapping[str, Any]) -> dict[str, str]:
     in_float = f" ({figures['float_accuracy']:.1%} in float)" if "float_accuracy" in figures else ""
     reaction, bound = figures["reaction_ms"], figures["false_alarms_per_day_at_most"]
     rows = {
@@ -49,7 +78,7 @@ def describe_figures(figures: Mapping[str, Any]) -> str:
     }
     if figures.get("silent_s"):
         rows["Not scored"] = f"{figures['silent_s']:g} s of silence"
-    return _table(rows)
+    return rows
 
 
 def _table(rows: Mapping[str, str]) -> str:

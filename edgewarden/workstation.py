@@ -8,14 +8,14 @@ from typing import Annotated
 import typer
 
 from edgewarden.options import AsJson, Model
-from edgewarden.summary import describe_bundle, describe_figures
+from edgewarden.summary import describe_bundle, describe_figures, headline
 from firmware import keys
 from firmware.atomic import new_folder, write_file
 from firmware.bundle import read_bundle
 from hw.errors import InputError
 
-App = Annotated[str, typer.Argument(metavar="APP", help="The application: scalpel.")]
-Data = Annotated[Path, typer.Argument(metavar="DATA", help="A folder of labelled recordings.")]
+App = Annotated[str, typer.Argument(metavar="APP", help="The application: scalpel or conveyor.")]
+Data = Annotated[Path, typer.Argument(metavar="DATA", help="A folder of labelled recordings or images.")]
 Unlabelled = Annotated[str | None, typer.Option(metavar="LABEL", help="The label of all sound that has none.")]
 log = logging.getLogger(__name__)
 
@@ -59,11 +59,11 @@ def train(
         raise InputError(f"--set {malformed[0]}: write it as KEY=VALUE")
     values = {key.strip(): value.strip() for key, _, value in (setting.partition("=") for setting in settings or ())}
     request = TrainingRequest(data, normal or (), unlabelled, noise, Run.open(init) if init else None, values)
+    if request.init and request.init.info.application != app:
+        raise InputError(f"{init}: is a run of {request.init.info.application}; give --init a run of {app}")
     with new_folder(out) as folder:
         info = recipe.train(request, folder).info
-    print(
-        f"Accuracy {info.figures['validation']['accuracy']:.1%} on {info.data} validation data. Report: {out / REPORT}"
-    )
+    print(f"{headline(info.figures['validation'])} on {info.data} validation data. Report: {out / REPORT}")
 
 
 def quantize(

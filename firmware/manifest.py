@@ -32,8 +32,8 @@ class Manifest(Record):
     model_version: str
     application: str
     data: Literal["real", "simulated"]
-    labels: list[str] = Field(min_length=2)
-    normal: list[str] = Field(min_length=1)
+    labels: list[str] = Field(min_length=1)
+    normal: list[str]  # a detector needs none: what is normal gets no box
     front_end: dict[str, Any]  # checked by the application
     hop_ms: float = Field(gt=0)
     alarm_rule: AlarmRule
@@ -43,7 +43,7 @@ class Manifest(Record):
     @model_validator(mode="after")
     def _has_a_fault(self) -> "Manifest":
         if not set(self.normal) < set(self.labels):
-            raise ValueError("normal must name some of the labels, and not all")
+            raise ValueError("normal must name only labels, and not all of them")
         return self
 
     @property

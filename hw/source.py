@@ -1,5 +1,6 @@
 """What a sensor or a recording looks like to the rest of the product."""
 
+import re
 from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
@@ -7,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Samples = NDArray[np.float32]
+Image = NDArray[np.uint8]  # (height, width, 3), blue first as in OpenCV
 BlockT_co = TypeVar("BlockT_co", covariant=True)
 
 
@@ -39,6 +41,20 @@ class SoundBlock:
     @property
     def end_s(self) -> float:
         return self.start_s + len(self.samples) / self.rate_hz
+
+
+@dataclass(frozen=True)
+class Frame:
+    image: Image
+    end_s: float
+    after_gap: bool = False
+    is_still: bool = False  # a photograph: no other frame will confirm what it shows
+    dropped: int = 0  # frames since the previous one that were passed over for a newer one
+
+
+def without_login(url: str) -> str:
+    """A source's name for messages, which reach logs and the broker. A query may hold a password too."""
+    return re.sub(r"(?<=://).*@", "", url).partition("?")[0]
 
 
 def pick_channel(samples: Samples, channel: int | None) -> Samples:

@@ -39,10 +39,13 @@ def _convert_here(run: Run, weights: str) -> None:
 
     recipe = recipe_of(run.info.application)
     inputs = np.load(_INPUTS)
-    np.save(_FLOAT_SCORES, recipe.load_network(run, weights).predict(inputs["examples"], batch_size=256, verbose=0))
+    calibration, examples = inputs["calibration"].astype(np.float32), inputs["examples"]
+    if inputs["calibration"].dtype == np.int8:  # with its whole range seen, the model takes such input as it is
+        calibration[0].flat[:2] = -128, 127
+    np.save(_FLOAT_SCORES, recipe.load_network(run, weights).predict(examples, batch_size=32, verbose=0))
     converter = tf.lite.TFLiteConverter.from_keras_model(recipe.load_network(run, weights, batch_size=1))
     converter.optimizations = [tf.lite.Optimize.DEFAULT]
-    converter.representative_dataset = lambda: ([features[None]] for features in inputs["calibration"])
+    converter.representative_dataset = lambda: ([features[None]] for features in calibration)
     converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS_INT8]
     converter.inference_input_type = converter.inference_output_type = tf.int8
     Path(_MODEL).write_bytes(converter.convert())

@@ -20,6 +20,7 @@ _ONE_SIDED_95 = 1.645
 # The share of faults flagged less the share of normal input flagged: 0 for a constant or a coin,
 # whatever the mix of the data.
 MIN_INFORMEDNESS = 0.2
+_MIN_AP50 = 0.2
 
 Flags = NDArray[np.bool_]
 
@@ -52,6 +53,22 @@ def check_int8_loss(float_right: Flags, int8_right: Flags) -> None:
         raise GateError(
             f"int8 scores {int8_right.mean():.1%} against {float_right.mean():.1%} in float, a loss of more than "
             f"one point that {count} validation examples do not explain; train again with another seed"
+        )
+
+
+def check_ap_loss(float_ap50: float, int8_ap50: float, chance: float, images: int) -> None:
+    """`chance` is the spread of their difference when the images are drawn again."""
+    if float_ap50 - int8_ap50 > _ALLOWED_LOSS + _ONE_SIDED_95 * chance:
+        raise GateError(
+            f"int8 has an AP50 of {int8_ap50:.3f} against {float_ap50:.3f} in float, a loss of more than one point "
+            f"that {images} validation images do not explain; train again with another seed"
+        )
+
+
+def check_finds_faults(ap50: float) -> None:
+    if ap50 < _MIN_AP50:
+        raise GateError(
+            f"the model is of no use: its AP50 on faults is {ap50:.3f}; check the labels, add images or train longer"
         )
 
 

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from edge_app.scalpel import Scalpel
-from training.fitting import copy_weights, fit, start_tensorflow
+from training.fitting import copy_weights, fit, labelling_goal, start_tensorflow
 from training.scalpel.network import HEAD, StepEwma, build_network
 from training.scalpel.settings import Settings
 from training.schedule import Schedule
@@ -64,8 +64,11 @@ def test_fitting_is_seeded_stops_early_and_keeps_the_best_weights():
 
         features, labels = draw(32)
         opposite = features, 1 - labels  # so the more it learns, the worse it validates
-        found = fit(
-            network, draw, opposite, Schedule(epochs=20, epoch_size=64, batch_size=16, patience=2, learning_rate=0.1)
+        found, _ = fit(
+            network,
+            draw,
+            labelling_goal(network, opposite),
+            Schedule(epochs=20, epoch_size=64, batch_size=16, patience=2, learning_rate=0.1),
         )
         assert network.evaluate(*opposite, verbose=0)[0] == pytest.approx(found["val_loss"][0], abs=1e-4)
         return found

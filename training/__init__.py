@@ -2,6 +2,7 @@
 
 import os
 
-# TensorFlow and Keras read these when first imported.
+# TensorFlow, Keras and the model hub's client read these when first imported.
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 os.environ["KERAS_BACKEND"] = "tensorflow"

@@ -1,10 +1,11 @@
 """The list of applications that can be trained."""
 
 from hw.errors import InputError
+from training.conveyor.recipe import ConveyorRecipe
 from training.recipe import Recipe
 from training.scalpel.recipe import ScalpelRecipe
 
-RECIPES: dict[str, Recipe] = {"scalpel": ScalpelRecipe()}
+RECIPES: dict[str, Recipe] = {"scalpel": ScalpelRecipe(), "conveyor": ConveyorRecipe()}
 
 
 def recipe_of(application: str) -> Recipe:

@@ -3,9 +3,11 @@
 import math
 import sys
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import keras
@@ -29,42 +31,78 @@ def start_tensorflow(seed: int, threads: int) -> None:
     tf.config.experimental.enable_op_determinism()
 
 
-def fit(network: keras.Model, draw: Callable[[int], Batch], validation: Batch, schedule: Schedule) -> History:
-    """Minimize cross-entropy plus the network's own losses. The next batch is drawn while one is learnt."""
+@dataclass(frozen=True)
+class Goal:
+    """What a network is trained for."""
+
+    loss: Any  # as Keras takes it
+    validate: Callable[[], dict[str, float]]  # gives `loss` and one other figure
+    merit: Callable[[dict[str, float]], float]  # of those figures; higher is better
+    tolerance: float = 0.0  # a later epoch this close to the best is the one kept
+    metrics: Sequence[str] = ()
+
+
+def labelling_goal(network: keras.Model, validation: Batch) -> Goal:
+    """Cross-entropy plus the network's own losses."""
+    return Goal(
+        "sparse_categorical_crossentropy",
+        lambda: network.test_on_batch(*validation, return_dict=True),
+        lambda figures: -figures["loss"],
+        metrics=["accuracy"],
+    )
+
+
+def fit(network: keras.Model, draw: Callable[[int], Batch], goal: Goal, schedule: Schedule) -> tuple[History, int]:
+    """Returns each epoch's figures, and the epoch whose weights were kept. A batch is drawn while one is learnt."""
     steps = max(1, schedule.epoch_size // schedule.batch_size)
     rate = keras.optimizers.schedules.CosineDecay(
         0.0, steps * schedule.epochs, alpha=0.02, warmup_target=schedule.learning_rate, warmup_steps=steps // 2
     )
-    network.compile(
-        keras.optimizers.AdamW(rate, weight_decay=schedule.weight_decay, global_clipnorm=1.0),
-        loss="sparse_categorical_crossentropy",
-        metrics=["accuracy"],
-    )
+    optimizer = keras.optimizers.AdamW(rate, weight_decay=schedule.weight_decay, global_clipnorm=1.0)
+    optimizer.exclude_from_weight_decay(var_names=["pretrained"])  # decay would only make them forget
+    network.compile(optimizer, loss=goal.loss, metrics=list(goal.metrics))
     history: History = defaultdict(list)
-    best_loss, best_epoch, best_weights = math.inf, 0, None
+    best_merit, kept_epoch, kept_weights = -math.inf, 0, None
     bar = tqdm(total=schedule.epochs, desc="Training", unit="epoch", file=sys.stderr)
     with bar, ThreadPoolExecutor(1) as drawer:
         upcoming = drawer.submit(draw, schedule.batch_size)
-        for epoch in range(schedule.epochs):
+        for epoch in range(1, schedule.epochs + 1):
             trained = []
             for _ in range(steps):
                 batch, upcoming = upcoming.result(), drawer.submit(draw, schedule.batch_size)
                 trained.append(network.train_on_batch(*batch, return_dict=True))
             network.reset_metrics()
-            validated = network.test_on_batch(*validation, return_dict=True)
-            for key in ("loss", "accuracy"):
+            validated = goal.validate()
+            for key in trained[0]:
                 history[key].append(round(sum(float(step[key]) for step in trained) / steps, 5))
-                history[f"val_{key}"].append(round(float(validated[key]), 5))
-            bar.set_postfix_str(f"validation loss {validated['loss']:.3f}, accuracy {validated['accuracy']:.1%}", False)
+            for key, value in validated.items():
+                history[f"val_{key}"].append(round(float(value), 5))
+            bar.set_postfix_str(
+                "validation " + ", ".join(f"{key} {value:.3f}" for key, value in validated.items()), False
+            )
             bar.update()
-            if validated["loss"] < best_loss:
-                best_loss, best_epoch, best_weights = validated["loss"], epoch, network.get_weights()
-            elif epoch - best_epoch >= schedule.patience or not math.isfinite(validated["loss"]):
+            if not math.isfinite(validated["loss"]):
                 break
-    if best_weights is None:
+            if goal.merit(validated) > best_merit - goal.tolerance:
+                best_merit, kept_epoch, kept_weights = (
+                    max(best_merit, goal.merit(validated)),
+                    epoch,
+                    network.get_weights(),
+                )
+            elif epoch - kept_epoch >= schedule.patience:
+                break
+    if kept_weights is None:
         raise InputError("training diverged; give --set a lower learning_rate")
-    network.set_weights(best_weights)
-    return dict(history)
+    network.set_weights(kept_weights)
+    return dict(history), kept_epoch
+
+
+def load_weights(network: keras.Model, path: Path) -> keras.Model:
+    try:
+        network.load_weights(path)
+    except (OSError, ValueError) as error:
+        raise InputError(f"{path}: damaged; copy the run or train again") from error
+    return network
 
 
 def copy_weights(source: keras.Model, target: keras.Model, skip: str | None) -> int:

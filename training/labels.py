@@ -30,6 +30,11 @@ def choose_normal(data: Path, labels: Sequence[str], asked: Sequence[str], defau
         if default[0] not in by_key:
             raise InputError(f"{data}: say with --normal which of these labels raise no alarm: {listed}")
         asked = [label for label in default if label in by_key]
+    return match_normal(data, labels, asked)
+
+
+def match_normal(data: Path, labels: Sequence[str], asked: Sequence[str]) -> list[str]:
+    by_key, listed = spellings(labels), ", ".join(labels)
     if unknown := [label for label in asked if label_key(label) not in by_key]:
         raise InputError(f"{data}: has no label '{unknown[0]}' for --normal; its labels are {listed}")
     normal = {by_key[label_key(label)] for label in asked}

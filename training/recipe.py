@@ -8,8 +8,10 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from edge_app.vision.detector import Detector
 from firmware.bundle import Bundle
 from hw.source import Block
+from training.images.samples import Sample
 from training.run import Run
 from training.streams import Span
 
@@ -34,17 +36,28 @@ class LabelledStream:
 class ReleaseData:
     """A run's held-out data, as raw input for the device's front end."""
 
-    calibration: NDArray[Any]  # windows that span the range of inputs
-    examples: NDArray[Any]  # windows that share no input
+    calibration: Any  # a batch that spans the range of inputs
+    examples: Any  # a batch whose members share no input
+    extremes: Mapping[str, NDArray[Any]]  # inputs that a model must survive, by name
+
+
+@dataclass(frozen=True)
+class LabelledData(ReleaseData):
     truth: NDArray[np.int64]
-    extremes: Mapping[str, NDArray[Any]]  # windows that a model must survive, by name
     streams: Sequence[LabelledStream]
     distinct_normal_s: float  # how much normal input the streams were made from
+    reaction_budget_s: float  # at p95, as `replay` counts it
+
+
+@dataclass(frozen=True)
+class BoxedData(ReleaseData):
+    detector: Detector
+    samples: Sequence[Sample]  # the examples with their boxes
 
 
 class Recipe(Protocol):
     demo_settings: Sequence[str]  # as for --set
-    reaction_budget_s: float  # at p95, as `replay` counts it
+    demo_site: str  # lines of device.toml for the demo's monitor
 
     def simulate(self, folder: Path, seed: int) -> Path:
         """Write train/, test/ and a stream to replay. Returns the stream."""
@@ -57,6 +70,6 @@ class Recipe(Protocol):
     def load_network(self, run: Run, weights: str, batch_size: int | None = None) -> Any:
         """The Keras model with one of the run's weight files, from features to scores."""
 
-    def release_data(self, run: Run) -> ReleaseData: ...
+    def release_data(self, run: Run) -> LabelledData | BoxedData: ...
 
     def evaluate(self, bundle: Bundle, data: Path, unlabelled: str | None) -> dict[str, Any]: ...

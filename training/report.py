@@ -40,17 +40,18 @@ def add_legend(axes: Axes, artists: Sequence[Any], labels: Sequence[str]) -> Non
         text.set_parse_math(False)
 
 
-def learning_curves(history: Mapping[str, Sequence[float]]) -> Plot:
+def learning_curves(history: Mapping[str, Sequence[float]], kept_epoch: int, caption: str) -> Plot:
     figure = new_figure()
     epochs = np.arange(1, len(history["loss"]) + 1)
-    for axes, key in zip(figure.subplots(1, 2), ("loss", "accuracy"), strict=True):
-        axes.plot(epochs, history[key], ".-", label="training")
-        axes.plot(epochs, history[f"val_{key}"], ".-", label="validation")
-        axes.axvline(epochs[np.argmin(history["val_loss"])], color="grey", linestyle=":", label="weights kept")
+    (other,) = {key.removeprefix("val_") for key in history} - {"loss"}
+    for axes, key in zip(figure.subplots(1, 2), ("loss", other), strict=True):
+        if key in history:
+            axes.plot(epochs, history[key], "C0.-", label="training")
+        axes.plot(epochs, history[f"val_{key}"], "C1.-", label="validation")
+        axes.axvline(kept_epoch, color="grey", linestyle=":", label="weights kept")
         axes.set(xlabel="epoch", ylabel=key)
         axes.locator_params(axis="x", integer=True)
         axes.legend(frameon=False)
-    caption = "Both curves are on augmented examples, which are harder than the recordings as they are."
     return Plot("Learning curves", caption, figure)
 
 

@@ -8,7 +8,7 @@ from keras import layers, ops
 from numpy.typing import NDArray
 
 from edge_app.scalpel import Scalpel
-from hw.errors import InputError
+from training.fitting import load_weights
 from training.run import Run
 from training.scalpel.settings import Settings
 
@@ -84,8 +84,4 @@ def build_network(settings: Settings, application: Scalpel, labels: int, batch_s
 def load_network(run: Run, weights: str, batch_size: int | None = None) -> keras.Model:
     settings = Settings.model_validate(run.info.settings)
     network = build_network(settings, Scalpel(run.info.front_end), len(run.info.labels), batch_size)
-    try:
-        network.load_weights(run.folder / weights)
-    except (OSError, ValueError) as error:
-        raise InputError(f"{run.folder / weights}: damaged; copy the run or train again") from error
-    return network
+    return load_weights(network, run.folder / weights)

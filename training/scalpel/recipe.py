@@ -9,7 +9,7 @@ import numpy as np
 from edge_app.scalpel import Scalpel
 from edge_app.settings import validate
 from firmware.bundle import Bundle
-from training.recipe import ReleaseData, TrainingRequest
+from training.recipe import LabelledData, TrainingRequest
 from training.run import VALIDATION, Run
 from training.scalpel.data import prepare
 from training.scalpel.settings import Settings
@@ -17,12 +17,14 @@ from training.scalpel.simulator import write_set, write_stream
 from training.sound.evaluate import evaluate_sound
 from training.sound.holdout import release_data
 
+# 35 ms, less 5 for capture and compute, less 1 for the chance in a p95 of few onsets.
+_REACTION_BUDGET_S = 0.029
+
 
 class ScalpelRecipe:
     # Enough for simulated sound, and keeps the demo's first start to a few minutes.
     demo_settings: Sequence[str] = ("epochs=6", "onsets=50")
-    # 35 ms, less 5 for capture and compute, less 1 for the chance in a p95 of few onsets.
-    reaction_budget_s = 0.029
+    demo_site = ""
 
     def simulate(self, folder: Path, seed: int) -> Path:
         return write_set(folder, seed)
@@ -43,10 +45,12 @@ class ScalpelRecipe:
 
         return load_network(run, weights, batch_size)
 
-    def release_data(self, run: Run) -> ReleaseData:
+    def release_data(self, run: Run) -> LabelledData:
         settings = validate(Settings, run.info.settings, run.folder)
         hearing = Scalpel(run.info.front_end).hearing
-        return release_data(run.folder / VALIDATION, run.info, hearing, settings, settings.onsets, settings.seed)
+        return release_data(
+            run.folder / VALIDATION, run.info, hearing, settings, settings.onsets, settings.seed, _REACTION_BUDGET_S
+        )
 
     def evaluate(self, bundle: Bundle, data: Path, unlabelled: str | None) -> dict[str, Any]:
         return evaluate_sound(bundle, Scalpel(bundle.manifest.front_end).hearing, data, unlabelled)

@@ -11,7 +11,7 @@ import numpy as np
 
 from hw.errors import InputError
 from hw.source import Samples
-from training.fitting import Batch, copy_weights, fit, start_tensorflow
+from training.fitting import Batch, copy_weights, fit, labelling_goal, start_tensorflow
 from training.metrics import classification_figures
 from training.report import embedding_map, learning_curves, write_report
 from training.run import REFIT_WEIGHTS, VALIDATION, WEIGHTS, Run, RunInfo
@@ -68,7 +68,7 @@ def train(data: TrainingSet, settings: Settings, init: Run | None, folder: Path,
         if not copy_weights(load_network(init, init.final_weights), network, skip):
             raise InputError(f"{init.folder}: its network has no layer in common with this one; use its --set values")
     starting_weights = network.get_weights()
-    history = fit(network, draw, validation, settings)
+    history, kept_epoch = fit(network, draw, labelling_goal(network, validation), settings)
 
     windows, truth = cut_windows(
         split.validation, hearing.window_samples, hearing.window_samples // 4, _SCORED_WINDOWS_PER_LABEL
@@ -97,16 +97,19 @@ def train(data: TrainingSet, settings: Settings, init: Run | None, folder: Path,
     if info.refit:
         log.info("Recordings are few and the classes close: training again on all of them")
         everything = mixer_of(split.training + split.validation, data.training_noise, clip_count)
-        epochs = min(settings.epochs, max(_MIN_REFIT_EPOCHS, int(np.argmin(history["val_loss"])) + 1))
+        epochs = min(settings.epochs, max(_MIN_REFIT_EPOCHS, kept_epoch))
         network.set_weights(starting_weights)
         schedule = settings.model_copy(update={"epochs": epochs})
-        fit(network, partial(draw, mixer=everything), draw(len(validation[1]), everything), schedule)
+        goal = labelling_goal(network, draw(len(validation[1]), everything))
+        fit(network, partial(draw, mixer=everything), goal, schedule)
         network.save_weights(folder / REFIT_WEIGHTS)
     save_holdout(folder / VALIDATION, split.validation, data.validation_noise)
     mapped = rng.permutation(len(truth))[:_MAPPED_WINDOWS]
     plots = [
         *spectrum_plots(split.training, data.labels, hearing),
-        learning_curves(history),
+        learning_curves(
+            history, kept_epoch, "Both curves are on augmented examples, which are harder than recordings."
+        ),
         embedding_map(embeddings[mapped], truth[mapped], data.labels, settings.seed),
     ]
     write_report(run, _notes(info, hearing.window_s), plots)

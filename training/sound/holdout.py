@@ -9,7 +9,7 @@ import numpy as np
 from edge_app.sound import Hearing
 from hw.errors import InputError
 from hw.source import Samples
-from training.recipe import ReleaseData
+from training.recipe import LabelledData
 from training.run import RunInfo
 from training.sound.augment import Augmentation, Material, Mixer
 from training.sound.clips import Clip, cut_windows
@@ -35,8 +35,14 @@ def save_holdout(path: Path, clips: Sequence[Clip], own_noise: Sequence[Samples]
 
 
 def release_data(
-    path: Path, info: RunInfo, hearing: Hearing, settings: Augmentation, onsets: int, seed: int
-) -> ReleaseData:
+    path: Path,
+    info: RunInfo,
+    hearing: Hearing,
+    settings: Augmentation,
+    onsets: int,
+    seed: int,
+    reaction_budget_s: float,
+) -> LabelledData:
     try:
         with np.load(path) as stored:
             sounds, labels = np.split(stored["samples"], stored["ends"][:-1]), stored["labels"].tolist()
@@ -57,11 +63,12 @@ def release_data(
         "a stuck value": np.ones(length),
         "noise": rng.uniform(-1, 1, length),
     }
-    return ReleaseData(
+    return LabelledData(
         calibration=mixer.windows(_CALIBRATION_WINDOWS)[0],
         examples=examples,
         truth=truth,
         extremes={name: window.astype(np.float32) for name, window in extremes.items()},
         streams=mixer.streams(info.labels, onsets),
         distinct_normal_s=sum(len(clip.samples) for clip in clips if clip.label in normal) / hearing.rate_hz,
+        reaction_budget_s=reaction_budget_s,
     )

@@ -10,10 +10,11 @@ from pathlib import Path
 
 from hw.errors import InputError
 from hw.sound_file import SUFFIXES, SoundFileSource
+from hw.text import read_text
 from training.folders import visible_files
 from training.labels import label_key, spellings
 from training.streams import Span
-from training.table import parse_seconds, read_rows, read_text
+from training.table import parse_seconds, read_rows
 
 _ROUNDING_S = 0.01  # times are typed or exported rounded
 _TIME = re.compile(r"[-+\d.,]+")

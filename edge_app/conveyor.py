@@ -1,0 +1,102 @@
+"""Camera frames of a conveyor: each is a window, and the network finds the lumps in it."""
+
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, cast
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from edge_app.frontend import Features, Window
+from edge_app.site import Site
+from edge_app.vision.detector import Detector, DetectorSettings
+from edge_app.vision.lumps import LumpJudge, Scene
+from edge_app.vision.picture import Brightness, centred, fit_into, fitted_size, size_of
+from firmware.manifest import Manifest
+from hw.camera import PicameraSource, RtspSource, V4l2Source
+from hw.errors import InputError
+from hw.paced import PacedSource
+from hw.source import Frame, Image, Source, without_login
+from hw.video_file import open_frames
+
+_SITE_KEYS = ("frame_px", "roi", "scale", "oversize_mm", "blockage_s")
+_FROZEN_AFTER_S = 10.0  # a compressed stream of a still scene repeats its picture until the next key frame
+_SHAPE_TOLERANCE = 0.01
+
+
+class Conveyor:
+    hop_s = 0.04  # nominal: the camera sets the pace
+    starts_within_s = 10.0  # a network camera takes seconds to connect
+    threads = max(1, min(4, os.cpu_count() or 1) - 1)  # one core is left to decode frames
+
+    def __init__(self, settings: Mapping[str, Any]) -> None:
+        self.detector = Detector(DetectorSettings.model_validate(settings))
+
+    def front_end(self, site: Site) -> "FrameFrontEnd":
+        return FrameFrontEnd(self.detector, site)
+
+    def judge(self, manifest: Manifest, site: Site) -> LumpJudge:
+        site.allow_only(_SITE_KEYS, "camera")
+        return LumpJudge(self.detector, manifest, site)
+
+    def features(self, raw: Iterable[Image]) -> Features:
+        input_px = self.detector.settings.input_px
+        return centred(np.stack([self.detector.canvas(fit_into(image, input_px)) for image in raw]))
+
+    def as_blocks(self, raw: NDArray[Any]) -> list[Frame]:
+        """At the size of the training images, since shrinking a frame is part of a step."""
+        size = fitted_size(size_of(raw[0]), self.detector.settings.frame_px)
+        return [Frame(cast(Image, cv2.resize(image, size)), count * self.hop_s) for count, image in enumerate(raw, 1)]
+
+    def open_recording(self, path: Path, site: Site) -> Source[Frame]:
+        return open_frames(path)
+
+    def open_source(self, url: str, site: Site, start_s: float) -> Source[Frame]:
+        kind, _, place = url.partition(":")
+        size = site.frame_px or self.detector.settings.frame_px
+        if kind == "file":
+            return PacedSource(open_frames(Path(place)))
+        if kind == "v4l2":
+            return V4l2Source(place, size, start_s)
+        if kind == "picamera":
+            return PicameraSource(place, size, start_s)
+        if kind in ("rtsp", "rtsps"):
+            return RtspSource(url, start_s)
+        raise InputError(
+            f"{without_login(url)}: this model watches a camera, so its source is v4l2:PATH, picamera:N, "
+            "rtsp://HOST/PATH or file:PATH"
+        )
+
+
+class FrameFrontEnd:
+    """Passes on only frames that show something: a network finds no lump in a black or frozen picture either."""
+
+    def __init__(self, detector: Detector, site: Site) -> None:
+        self._detector, self._site = detector, site
+        self._picture = b""
+        self._changed_at_s = 0.0
+        self.level_db = 0.0
+
+    def push(self, block: Frame) -> list[Window]:
+        if not isinstance(block, Frame):
+            raise InputError("this model watches a camera, and the monitor's source is not one")
+        fitted = fit_into(block.image, self._detector.settings.input_px)
+        brightness = Brightness(fitted)
+        self.level_db = brightness.level_db
+        if (picture := brightness.grey.tobytes()) != self._picture:
+            self._picture, self._changed_at_s = picture, block.end_s
+        if cause := self._flaw(block, brightness):
+            return [Window(block.end_s, None, cause)]
+        features = centred(self._detector.canvas(fitted, brightness))
+        return [Window(block.end_s, features, scene=Scene(block, brightness.grey))]
+
+    def _flaw(self, frame: Frame, brightness: Brightness) -> str | None:
+        (width, height), measured = size_of(frame.image), self._site.frame_px
+        is_measured = measured and (self._site.roi or self._site.scale)
+        if measured and is_measured and abs(width * measured[1] / (height * measured[0]) - 1) > _SHAPE_TOLERANCE:
+            return "frame_shape"
+        if brightness.is_blank:
+            return "blank"
+        return "frozen" if frame.end_s - self._changed_at_s > _FROZEN_AFTER_S else None

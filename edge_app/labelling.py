@@ -1,0 +1,42 @@
+"""The judge for a model that gives one score per label."""
+
+from collections.abc import Callable
+
+from edge_app.alarm import Alarm
+from edge_app.events import Event
+from edge_app.ewma import Q15, Ewma
+from edge_app.frontend import Window
+from firmware.manifest import Q15_ONE, Manifest
+
+
+class LabelJudge:
+    def __init__(self, manifest: Manifest, hop_s: float, advice: Callable[[str], str]) -> None:
+        """`advice` says what the crew should do about a label."""
+        self._labels, self._advice = manifest.labels, advice
+        self.faults = manifest.faults
+        self._fault_indices = [manifest.labels.index(label) for label in self.faults]
+        self._ewma = Ewma(manifest.alarm_rule.alpha_q15, len(manifest.labels))
+        self._alarm = Alarm(manifest.alarm_rule, hop_s)
+        self._announced: set[str] = set()
+        self.alarm_labels: list[str] = []
+
+    def update(self, scores_q15: Q15, window: Window) -> list[Event]:
+        self._alarm.update(self._ewma.update(scores_q15)[self._fault_indices].tolist())
+        before = self.alarm_labels
+        self.alarm_labels = [] if self._alarm.fault is None else [self.faults[self._alarm.fault]]
+        if before and not self.alarm_labels:
+            self._announced.clear()
+            now, confidence = self.leader()
+            return [Event("clear", window.at_s, f"'{before[0]}' has ended; now '{now}'.", before[0], confidence)]
+        # Two faults that trade places during one alarm are each announced once.
+        if self._announced.issuperset(self.alarm_labels):
+            return []
+        self._announced.update(self.alarm_labels)
+        return self.standing_alarms(window.at_s)
+
+    def standing_alarms(self, at_s: float) -> list[Event]:
+        return [Event("alarm", at_s, self._advice(label), *self.leader()) for label in self.alarm_labels]
+
+    def leader(self) -> tuple[str, float]:
+        index = self._labels.index(self.alarm_labels[0]) if self.alarm_labels else int(self._ewma.state.argmax())
+        return self._labels[index], round(int(self._ewma.state[index]) / Q15_ONE, 3)

@@ -1,0 +1,37 @@
+"""The frames behind alarms, saved with their boxes."""
+
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from edge_app.events import Snapshot
+from edge_app.vision.picture import Brightness, enhance, size_of
+from firmware.atomic import write_file
+
+_RED, _YELLOW, _WHITE = (40, 40, 255), (0, 220, 255), (255, 255, 255)
+_FONT = cv2.FONT_HERSHEY_SIMPLEX
+
+
+def save_snapshot(snapshot: Snapshot, path: Path) -> None:
+    """Enhanced, since a person sees little in a dark frame either."""
+    picture = enhance(snapshot.image, Brightness(snapshot.image))
+    zoom = np.array(size_of(picture)) / snapshot.frame_px
+    weight, font_scale = max(1, picture.shape[1] // 390), max(0.35, picture.shape[1] / 1400)
+    if snapshot.roi:
+        cv2.polylines(picture, [np.rint(zoom * snapshot.roi).astype(np.int32)], True, _YELLOW, 1, cv2.LINE_AA)
+    for box, caption in zip(snapshot.boxes, snapshot.captions, strict=True):
+        left, top, right, bottom = np.rint(np.tile(zoom, 2) * box).astype(int).tolist()
+        cv2.rectangle(picture, (left, top), (right, bottom), _RED, weight)
+        (width, height), below = cv2.getTextSize(caption, _FONT, font_scale, 1)
+        x, y = max(0, min(left, picture.shape[1] - width)), max(top, height + below)
+        cv2.rectangle(picture, (x, y - height - below), (x + width, y), _RED, cv2.FILLED)
+        cv2.putText(picture, caption, (x, y - below), _FONT, font_scale, _WHITE, 1, cv2.LINE_AA)
+    write_file(path, cv2.imencode(".jpg", picture)[1].tobytes())
+
+
+def keep_newest(folder: Path, count: int, sure_to_keep: Path) -> None:
+    """A board's clock may have gone back, so the file that was just written is named."""
+    others = sorted(set(folder.glob("*.jpg")) - {sure_to_keep}, key=lambda path: path.stat().st_mtime, reverse=True)
+    for path in others[count - 1 :]:
+        path.unlink()

@@ -1,0 +1,110 @@
+"""Live cameras. Each read waits a bounded time, and a camera that stops is a DeviceLostError."""
+
+import time
+from concurrent import futures
+from pathlib import Path
+from typing import cast
+
+import cv2
+
+from hw.errors import DeviceLostError, InputError
+from hw.source import Frame, Image, without_login
+
+_TIMEOUT_S = 5.0
+_V4L2_BUFFERS = 4
+_STALE_S = 0.25
+
+cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)  # its warnings would show a camera's password
+
+
+class _Clock:
+    """Positions in a camera's input, which count on from where it was lost."""
+
+    def __init__(self, start_s: float) -> None:
+        self._origin_s = time.monotonic() - start_s
+
+    def stamp(self, image: object, dropped: int = 0) -> Frame:
+        return Frame(cast(Image, image), time.monotonic() - self._origin_s, dropped=dropped)
+
+
+class V4l2Source:
+    def __init__(self, path: str, size: tuple[int, int], start_s: float) -> None:
+        self._name, self._clock = f"v4l2:{path}", _Clock(start_s)
+        if not Path(path).is_char_device():
+            raise DeviceLostError(f"{self._name}: no such camera; /dev/v4l/by-id lists those that are plugged in")
+        self._capture = cv2.VideoCapture(path, cv2.CAP_V4L2)
+        if not self._capture.isOpened():
+            raise DeviceLostError(f"{self._name}: cannot be opened; it may be in use, or need the group `video`")
+        # Wishes: the driver grants the nearest that it has. Uncompressed frames often come at a lower rate.
+        self._capture.set(cv2.CAP_PROP_FOURCC, cv2.VideoWriter.fourcc(*"MJPG"))
+        self._capture.set(cv2.CAP_PROP_FRAME_WIDTH, size[0])
+        self._capture.set(cv2.CAP_PROP_FRAME_HEIGHT, size[1])
+
+    def read(self) -> Frame:
+        # After a stall the driver's buffers hold old frames. It stamps each with the monotonic clock.
+        for dropped in range(_V4L2_BUFFERS + 1):
+            delivered, image = self._capture.read()
+            if not delivered:  # isOpened() stays true for a camera that has been unplugged
+                raise DeviceLostError(f"{self._name}: has stopped sending frames")
+            if time.monotonic() - self._capture.get(cv2.CAP_PROP_POS_MSEC) / 1000 < _STALE_S:
+                return self._clock.stamp(image, dropped)
+        return self._clock.stamp(image, _V4L2_BUFFERS)
+
+    def close(self) -> None:
+        self._capture.release()
+
+
+class RtspSource:
+    def __init__(self, url: str, start_s: float, timeout_s: float = _TIMEOUT_S) -> None:
+        self._name, self._clock = without_login(url), _Clock(start_s)
+        timeout_ms = round(1000 * timeout_s)
+        limits = [cv2.CAP_PROP_OPEN_TIMEOUT_MSEC, timeout_ms, cv2.CAP_PROP_READ_TIMEOUT_MSEC, timeout_ms]
+        # Each further decoding thread would hold a frame back.
+        self._capture = cv2.VideoCapture(url, cv2.CAP_FFMPEG, [*limits, cv2.CAP_PROP_N_THREADS, 1])
+        if not self._capture.isOpened():
+            raise DeviceLostError(f"{self._name}: cannot be opened; check the network, the path and the login")
+
+    def read(self) -> Frame:
+        delivered, image = self._capture.read()
+        if not delivered:
+            raise DeviceLostError(f"{self._name}: has stopped sending frames")
+        return self._clock.stamp(image)
+
+    def close(self) -> None:
+        self._capture.release()
+
+
+class PicameraSource:
+    def __init__(self, number: str, size: tuple[int, int], start_s: float) -> None:
+        self._name, self._clock = f"picamera:{number}", _Clock(start_s)
+        if not number.isdecimal():
+            raise InputError(f"{self._name}: write the camera's number, as in picamera:0")
+        try:
+            from picamera2 import Picamera2
+        except ImportError as error:
+            raise InputError(
+                f"{self._name}: Picamera2 cannot be imported ({error}); install python3-picamera2 with apt, and "
+                "make the environment with --system-site-packages"
+            ) from error
+        try:
+            self._camera = Picamera2(int(number))
+        except (IndexError, RuntimeError) as error:
+            raise DeviceLostError(f"{self._name}: no such camera, or it is in use; check its ribbon cable") from error
+        try:
+            # RGB888 has blue first in memory. Without a queue, a capture never gives a frame from before it.
+            wishes = self._camera.create_video_configuration(main={"size": size, "format": "RGB888"}, queue=False)
+            self._camera.configure(wishes)
+            self._camera.start()
+        except (RuntimeError, OSError) as error:
+            self.close()
+            raise DeviceLostError(f"{self._name}: does not start ({error})") from error
+
+    def read(self) -> Frame:
+        try:
+            return self._clock.stamp(self._camera.wait(self._camera.capture_array(wait=False), _TIMEOUT_S))
+        except (futures.TimeoutError, TimeoutError, RuntimeError) as error:
+            raise DeviceLostError(f"{self._name}: has stopped sending frames; check its ribbon cable") from error
+
+    def close(self) -> None:
+        self._camera.cancel_all_and_flush()  # or closing would wait behind the capture that timed out
+        self._camera.close()

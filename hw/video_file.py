@@ -1,0 +1,70 @@
+"""Recorded frames: a video, an image, or a folder of images."""
+
+from pathlib import Path
+from typing import cast
+
+import cv2
+
+from hw.errors import InputError
+from hw.image_file import is_image, natural_order, read_image
+from hw.source import Frame, Image, Source
+
+STILL_S = 0.2  # for each image of a folder
+_USUAL_RATE_HZ = 25.0
+
+
+def open_frames(path: Path) -> Source[Frame]:
+    if not path.exists():
+        raise InputError(f"{path}: no such file or folder")
+    return StillsSource(path) if path.is_dir() or is_image(path) else VideoSource(path)
+
+
+class VideoSource:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        # Absolute, so that FFmpeg takes no part of the name for a protocol.
+        self._capture = cv2.VideoCapture(str(path.absolute()), cv2.CAP_FFMPEG)
+        if not self._capture.isOpened():
+            raise self._unreadable()
+        rate_hz = self._capture.get(cv2.CAP_PROP_FPS)
+        self._period_s = 1 / (rate_hz if 0 < rate_hz <= 1000 else _USUAL_RATE_HZ)
+        self._declared_s = self._capture.get(cv2.CAP_PROP_FRAME_COUNT) / rate_hz if rate_hz > 0 else 0.0
+        self._position_s = 0.0
+
+    def read(self) -> Frame | None:
+        delivered, image = self._capture.read()
+        if not delivered:
+            if not self._position_s:
+                raise self._unreadable()
+            if self._position_s < 0.95 * self._declared_s - 0.5:  # the declared length is an estimate
+                raise InputError(
+                    f"{self._path}: truncated or damaged at {self._position_s:.1f} of {self._declared_s:.1f} s; "
+                    "copy it again"
+                )
+            return None
+        stamped_s = self._capture.get(cv2.CAP_PROP_POS_MSEC) / 1000 + self._period_s
+        self._position_s = stamped_s if stamped_s > self._position_s else self._position_s + self._period_s
+        return Frame(cast(Image, image), self._position_s)
+
+    def close(self) -> None:
+        self._capture.release()
+
+    def _unreadable(self) -> InputError:
+        return InputError(f"{self._path}: not readable as a video or an image; export it as MP4, JPEG or PNG")
+
+
+class StillsSource:
+    def __init__(self, path: Path) -> None:
+        files = sorted(path.iterdir(), key=natural_order) if path.is_dir() else [path]
+        images = [file for file in files if is_image(file) and not file.name.startswith(".")]
+        if not images:
+            raise InputError(f"{path}: holds no images; name the folder that they are in")
+        self._upcoming = enumerate(images, 1)
+
+    def read(self) -> Frame | None:
+        for count, path in self._upcoming:
+            return Frame(read_image(path), count * STILL_S, is_still=True)
+        return None
+
+    def close(self) -> None:
+        self._upcoming = enumerate(())

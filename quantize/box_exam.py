@@ -1,0 +1,70 @@
+"""The exam for a detector, on its validation images."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edge_app.ewma import Q15
+from edge_app.inference import Int8Model
+from edge_app.vision.detector import CONFIDENCE
+from firmware.manifest import Q15_ONE, AlarmRule
+from quantize import gate
+from training.images.scoring import (
+    Marked,
+    best_threshold_q15,
+    curve,
+    detection_figures,
+    fault_scores,
+    mark_scores,
+    mean_ap50,
+    to_q15,
+)
+from training.recipe import BoxedData
+from training.run import RunInfo
+
+_RESAMPLES = 60
+_HEADROOM_Q15 = Q15_ONE // 10  # above the highest score in an image that holds no fault
+_HEADROOM_COSTS_RECALL = 0.1  # at most; or one mislabelled image would leave the monitor blind
+_ALPHA_OF_ON = 0.6  # so that no single frame, however sure, raises the alarm
+_HOLD_MS = 600
+
+
+class BoxExam:
+    def __init__(self, data: BoxedData, info: RunInfo) -> None:
+        self._data, self._info = data, info
+        self._faults = [index for index, label in enumerate(info.labels) if label not in info.normal]
+
+    def check(self, float_scores: NDArray[Any], scores_q15: Q15) -> None:
+        in_float, in_int8 = self._marked(to_q15(float_scores)), self._marked(scores_q15)
+        draws = np.random.default_rng(0).integers(len(in_int8), size=(_RESAMPLES, len(in_int8)))
+        losses = [mean_ap50([in_float[i] for i in draw]) - mean_ap50([in_int8[i] for i in draw]) for draw in draws]
+        gate.check_ap_loss(mean_ap50(in_float), mean_ap50(in_int8), float(np.std(losses)), len(in_int8))
+        gate.check_finds_faults(curve(in_int8, self._faults).average_precision)
+
+    def fit(self, model: Int8Model, float_scores: NDArray[Any], scores_q15: Q15) -> tuple[AlarmRule, dict[str, Any]]:
+        marked = self._marked(scores_q15)
+        rule = fit_box_rule(marked, self._faults)
+        return rule, {
+            "float_ap50": round(mean_ap50(self._marked(to_q15(float_scores))), 5),
+            **detection_figures(marked, self._info.labels, self._info.normal, rule.on_q15),
+        }
+
+    def selftest_inputs(self, scores_q15: Q15) -> NDArray[Any]:
+        """The image with the surest box, and its mirror image."""
+        image = self._data.examples[scores_q15[..., CONFIDENCE].max(axis=1).argmax()]
+        return np.stack((image, image[:, ::-1]))
+
+    def _marked(self, scores_q15: Q15) -> list[Marked]:
+        return mark_scores(self._data.detector, scores_q15, self._data.samples)
+
+
+def fit_box_rule(images: Sequence[Marked], faults: Sequence[int]) -> AlarmRule:
+    """The threshold with the best F1, raised until images without a fault stay well below it."""
+    best_q15, points = best_threshold_q15(images, faults), curve(images, faults)
+    has_fault, top_q15 = fault_scores(images, faults)
+    least_recall = (1 - _HEADROOM_COSTS_RECALL) * points.at(best_q15)[1]
+    raised = (int(top) + _HEADROOM_Q15 for top in top_q15[~has_fault])
+    on_q15 = max([best_q15, *(each for each in raised if each < Q15_ONE and points.at(each)[1] >= least_recall)])
+    return AlarmRule(alpha_q15=round(_ALPHA_OF_ON * on_q15), on_q15=on_q15, off_q15=on_q15 // 2, hold_ms=_HOLD_MS)

@@ -1,0 +1,57 @@
+"""The exam for a model that gives one score per label."""
+
+import sys
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from tqdm import tqdm
+
+from edge_app.ewma import Q15
+from edge_app.frontend import Application
+from edge_app.inference import Int8Model
+from edge_app.site import ANYWHERE
+from firmware.manifest import AlarmRule
+from quantize import gate
+from quantize.alarm_fit import Trace, fit_rule
+from training.metrics import classification_figures
+from training.recipe import LabelledData, LabelledStream
+from training.run import RunInfo
+
+
+class LabelExam:
+    def __init__(self, data: LabelledData, info: RunInfo, application: Application) -> None:
+        self._data, self._info, self._application = data, info, application
+        self._is_fault = np.array([label not in info.normal for label in info.labels])
+
+    def check(self, float_scores: NDArray[Any], scores_q15: Q15) -> None:
+        truth, predicted = self._data.truth, scores_q15.argmax(axis=1)
+        gate.check_int8_loss(float_scores.argmax(axis=1) == truth, predicted == truth)
+        gate.check_tells_faults(self._is_fault[truth], self._is_fault[predicted])
+
+    def fit(self, model: Int8Model, float_scores: NDArray[Any], scores_q15: Q15) -> tuple[AlarmRule, dict[str, Any]]:
+        data, info = self._data, self._info
+        streams = tqdm(data.streams, desc="Fitting the alarm rule", unit="stream", file=sys.stderr, disable=None)
+        traces = [self._trace(stream, model) for stream in streams]
+        rule, tally = fit_rule(traces, info.normal, self._application.hop_s, data.reaction_budget_s)
+        gate.check_alarm_is_useful(tally)
+        return rule, {
+            "float_accuracy": round(float((float_scores.argmax(axis=1) == data.truth).mean()), 5),
+            **classification_figures(data.truth, scores_q15.argmax(axis=1), info.labels),
+            **tally.figures(data.distinct_normal_s),
+        }
+
+    def selftest_inputs(self, scores_q15: Q15) -> NDArray[Any]:
+        """Each label's clearest example: an uncertain one would differ between runtimes by rounding alone."""
+        return self._data.examples[scores_q15.argmax(axis=0)]
+
+    def _trace(self, stream: LabelledStream, model: Int8Model) -> Trace:
+        front_end = self._application.front_end(ANYWHERE)
+        times_s, scores_q15 = [], []
+        for block in stream.blocks:
+            for window in front_end.push(block):
+                if window.features is not None:
+                    times_s.append(window.at_s)
+                    scores_q15.append(model.scores_q15(window.features))
+        all_scores_q15 = np.array(scores_q15, np.int32).reshape(-1, len(self._is_fault))
+        return Trace(times_s, all_scores_q15[:, self._is_fault], stream.spans)

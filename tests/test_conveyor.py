@@ -1,0 +1,168 @@
+"""The conveyor through the real commands, with a small network trained briefly."""
+
+import json
+import os
+import shutil
+
+import cv2
+import numpy as np
+import pytest
+from ai_edge_litert import interpreter
+
+from edge_app import inference
+from edge_app.monitor import Monitor
+from edge_app.selftest import self_test
+from edge_app.timing import bench
+from edge_app.vision.snapshots import keep_newest
+from firmware.bundle import read_bundle
+from hw.source import Frame
+from tests.conftest import Workshop, edgewarden
+from tests.test_device import Plant, wait_for
+from training.conveyor import simulator, trainer
+from training.conveyor.data import prepare
+from training.conveyor.network import CLASS_HEAD, CONFIDENCE_HEAD, load_network
+from training.conveyor.settings import Settings
+from training.recipe import TrainingRequest
+from training.run import WEIGHTS, Run
+
+QUICK = (
+    "backbone=csp",
+    "width=16",
+    "input_px=128",
+    "epochs=4",
+    "epoch_size=1600",
+    "learning_rate=0.006",
+    "zoom=1.05",
+    "refit=false",
+)
+
+
+@pytest.fixture(scope="module")
+def pit(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("pit")
+    made = Workshop(*(folder / name for name in ("data", "run", "model.ewb", "demo.key", "demo.pub")))
+    rng = np.random.default_rng(5)
+    simulator.write_images(made.data / "train", rng, 20)
+    simulator.write_images(made.data / "test", rng, 3)
+    edgewarden("train", "conveyor", made.data, "--out", made.run, *(f"--set={setting}" for setting in QUICK))
+    edgewarden("keygen", "--out", folder / "demo")
+    edgewarden("quantize", made.run, "--out", made.model, "--key", made.key)
+    return made
+
+
+@pytest.fixture(scope="module")
+def video(tmp_path_factory):
+    """A lump of 500 mm comes, sticks for three seconds and leaves."""
+    path = tmp_path_factory.mktemp("video") / "belt.mp4"
+    simulator.write_video(path, simulator.film(np.random.default_rng(1), 8, [simulator.Arrival(0, 500, 3)]))
+    return path
+
+
+def configured(tmp_path, pit, source):
+    plant = Plant(tmp_path, pit)
+    site = ", ".join(simulator.SITE_TOML.splitlines())
+    pins = 'alarm_pin="GPIO17", label_pins={lump="GPIO5", blockage="GPIO6"}'
+    plant.configure(monitors=f'{{name="cut", source="{source}", blockage_s=1, {site}, {pins}}}')
+    return plant
+
+
+def test_evaluate_and_the_report(pit):
+    figures = json.loads(edgewarden("evaluate", pit.model, pit.data, "--json"))
+    assert (figures["data"], figures["images"]) == ("simulated", 30)
+    assert min(figures["ap50"], figures["precision"], figures["recall"]) > 0.5
+    page = (pit.run / "report.html").read_text()
+    for heading in ("Precision and recall", "Hits, misses and false boxes", "Learning curves"):
+        assert f"<h2>{heading}</h2>" in page
+
+
+def test_a_video_sets_the_pins_reaches_mosquitto_and_replays_alike(pit, video, tmp_path):
+    plant = configured(tmp_path, pit, f"file:{video}")
+    with plant.broker():
+        with plant.device() as device:
+            assert device.wait(60) == 0
+        wait_for(lambda: plant.messages("status")[-1]["status"] == "offline")
+    lump, blockage, _ = events = plant.messages("cut/event")
+    story = [("alarm", "lump"), ("alarm", "blockage"), ("clear", "lump")]
+    assert [(event["kind"], event["label"]) for event in events] == story
+    assert lump["size_mm"] == pytest.approx(500, rel=0.2)
+    assert plant.levels("GPIO17") == plant.levels("GPIO5") == plant.levels("GPIO6") == [False, True, False]
+    assert "dropped_frames" in plant.messages("cut/metrics")[-1]
+    for event in (lump, blockage):
+        (saved,) = tmp_path.rglob(f"frames/cut/{event['id']}.jpg")
+        left, top, _, bottom = event["box"]
+        blue, _, red = cv2.imread(str(saved))[(top + bottom) // 2, left].tolist()
+        assert red > blue + 80
+
+    replayed = edgewarden("replay", pit.model, video, "--config", plant.config, "--frames", tmp_path / "seen", "--json")
+    assert [(event["kind"], event["label"]) for event in map(json.loads, replayed.splitlines())] == story
+    assert len(list((tmp_path / "seen").iterdir())) == 2
+
+
+def test_a_camera_that_is_not_there_is_a_failure_and_the_device_runs_on(pit, tmp_path):
+    plant = configured(tmp_path, pit, f"v4l2:{tmp_path}/video0")
+    with plant.device() as device:
+        (event,) = wait_for(plant.events)
+        assert (event["status"], event["cause"], device.poll()) == ("failure", "device_lost", None)
+        assert plant.levels("GPIO27") == [True]
+
+
+def test_flat_frames_are_a_failure_and_any_shape_is_judged(pit):
+    rng = np.random.default_rng(0)
+    for level in (0, 255):
+        monitor = Monitor(read_bundle(pit.model))
+        frames = [Frame(np.full((592, 792, 3), level, np.uint8), count / 25) for count in range(40)]
+        assert [event.cause for step in monitor.feed(frames) for event in step.events] == ["blank"]
+        assert monitor.state()["alarm"] == "unknown"
+    for count, size in enumerate([(1920, 1080), (300, 900), (33, 17), (4000, 90)]):
+        image = cv2.resize(rng.integers(256, size=(9, 9, 3), dtype=np.uint8), size)
+        (step,) = monitor.feed([Frame(image, 2 + count / 25)])
+        assert step.scores_q15 is not None
+
+
+def test_the_self_test_passes_on_other_kernels_and_bench_runs(pit, monkeypatch):
+    assert bench(read_bundle(pit.model), 1, 10)["step_ms"]["p50"] > 0
+    built_in = interpreter.OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
+    monkeypatch.setattr(
+        inference,
+        "Interpreter",
+        lambda **options: interpreter.Interpreter(**options, experimental_op_resolver_type=built_in),
+    )
+    self_test(read_bundle(pit.model))
+
+
+def test_a_run_with_other_classes_gives_all_but_its_class_layer(pit, tmp_path):
+    shutil.copytree(pit.data / "test", tmp_path, dirs_exist_ok=True)
+    (tmp_path / "classes.txt").write_text("coal\nrock\n")
+    for labels in (tmp_path / "labels").glob("shift01*"):
+        labels.write_text("".join(f"1{line[1:]}\n" for line in labels.read_text().splitlines()))
+    settings, init = Settings(backbone="csp", width=16), Run.open(pit.run)
+    data = prepare(TrainingRequest(tmp_path), settings, np.random.default_rng(0))
+    network, earlier = trainer.starting_network(data, settings, init), load_network(init, WEIGHTS)
+    assert network.get_layer(CLASS_HEAD).filters == 3 * 2
+    for name in ("stem2", "csp16_join_norm", CONFIDENCE_HEAD):
+        np.testing.assert_equal(network.get_layer(name).get_weights(), earlier.get_layer(name).get_weights())
+
+
+def test_mistakes_get_one_line(pit, video, tmp_path, refusal):
+    config = configured(tmp_path, pit, "alsa:mic").config
+    config.write_text(config.read_text().replace("oversize_mm = 300", "oversize_mm = 150"))
+    assert "below the lumps that the model was taught" in refusal("flash", pit.model, "--config", config)
+    assert "below the lumps" in refusal("replay", pit.model, video, "--config", config)
+    assert "not readable as a video" in refusal("replay", pit.model, pit.key)
+    assert "give --init a run of scalpel" in refusal(
+        "train", "scalpel", pit.data, "--out", tmp_path / "run", "--init", pit.run
+    )
+    assert "--noise is for sound" in refusal(
+        "train", "conveyor", pit.data, "--out", tmp_path / "run", "--noise", tmp_path
+    )
+    shutil.copytree(pit.data / "test", tmp_path / "other")
+    (tmp_path / "other" / "classes.txt").write_text("rock\n")
+    assert ".txt: the model has no class 'rock'" in refusal("evaluate", pit.model, tmp_path / "other")
+
+
+def test_only_the_newest_frames_are_kept_though_the_clock_went_back(tmp_path):
+    for age, name in enumerate("abcd"):
+        (tmp_path / f"{name}.jpg").touch()
+        os.utime(tmp_path / f"{name}.jpg", (100 - age, 100 - age))
+    keep_newest(tmp_path, 3, tmp_path / "d.jpg")
+    assert sorted(path.stem for path in tmp_path.iterdir()) == ["a", "b", "d"]

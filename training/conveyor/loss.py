@@ -1,0 +1,84 @@
+"""Which of the network's answers should find each box, and how wrong they are."""
+
+import math
+from typing import Any
+
+import numpy as np
+from keras import ops
+from numpy.typing import NDArray
+
+from edge_app.vision.boxes import centres, sides
+from edge_app.vision.detector import CONFIDENCE, REACH_ANCHORS, REACH_CELLS, Detector
+from training.images.samples import Truth
+
+_ANCHOR_RATIO = 3.0  # an anchor answers for boxes whose sides are within this factor of its own
+_BOX_WEIGHT = 3.0
+_EPSILON = 1e-7
+
+
+def targets(detector: Detector, truth: Truth) -> NDArray[np.float32]:
+    """For each answer: the centre and sides of its box, the box's class, and 1 if it has a box at all.
+
+    A box is given to the four nearest cells, at every anchor of about its shape. Where two want one answer,
+    the nearer gets it.
+    """
+    anchors, stride = np.array(detector.settings.anchors_px), detector.settings.stride
+    boxes, classes = truth.boxes[~truth.crowd], truth.classes[~truth.crowd]
+    middles, extents = centres(boxes), np.maximum(sides(boxes), 1)
+    misfit = np.abs(np.log(extents[:, None] / anchors)).max(axis=2)
+    box, anchor = np.nonzero((misfit < math.log(_ANCHOR_RATIO)) | (misfit == misfit.min(axis=1, keepdims=True)))
+    position = middles[box] / stride - 0.5
+    cells = (np.floor(position) + np.array([[0, 0], [0, 1], [1, 0], [1, 1]])[:, None]).astype(int)
+    cells = cells.clip(0, np.array(detector.grid[::-1]) - 1)
+    cost = (np.linalg.norm(cells - position, axis=2) + misfit[box, anchor]).ravel()
+    answers = ((cells[..., 1] * detector.grid[1] + cells[..., 0]) * len(anchors) + anchor).ravel()
+    order = np.argsort(cost, kind="stable")
+    answers, first = np.unique(answers[order], return_index=True)
+    box = np.tile(box, 4)[order][first]
+    wanted = np.zeros((len(detector.anchors_px), 6), np.float32)
+    wanted[:, 2:4] = 1  # keeps the unused rows finite
+    wanted[answers] = np.column_stack((middles[box], extents[box], classes[box], np.ones(len(box))))
+    return wanted
+
+
+def complete_iou(middle: Any, extent: Any, true_middle: Any, true_extent: Any) -> tuple[Any, Any]:
+    """IoU, and CIoU: that less penalties for the distance between the centres and for another shape."""
+    low, high = middle - extent / 2, middle + extent / 2
+    true_low, true_high = true_middle - true_extent / 2, true_middle + true_extent / 2
+    shared = _area(ops.relu(ops.minimum(high, true_high) - ops.maximum(low, true_low)))
+    iou = shared / (_area(extent) + _area(true_extent) - shared)
+    hull = ops.maximum(high, true_high) - ops.minimum(low, true_low)
+    distance = ops.sum(ops.square(middle - true_middle), -1) / ops.sum(ops.square(hull), -1)
+    angles = [ops.arctan(each[..., 0] / each[..., 1]) for each in (extent, true_extent)]
+    shape = 4 / math.pi**2 * ops.square(angles[0] - angles[1])
+    return iou, iou - distance - shape * ops.stop_gradient(shape / (1 - iou + shape + _EPSILON))
+
+
+class DetectionLoss:
+    """CIoU and class losses where there is a box. Everywhere, a confidence that should equal the IoU reached."""
+
+    def __init__(self, detector: Detector) -> None:
+        self._detector = detector
+        self.__name__ = "detection_loss"
+
+    def __call__(self, wanted: Any, scores: Any) -> Any:
+        detector, has_box = self._detector, wanted[..., 5]
+        signed = 2 * scores[..., :CONFIDENCE] - 1
+        middle = detector.centres_px + signed[..., :2] * (REACH_CELLS * detector.settings.stride)
+        extent = detector.anchors_px * ops.exp(math.log(REACH_ANCHORS) * signed[..., 2:])
+        iou, ciou = complete_iou(middle, extent, wanted[..., :2], wanted[..., 2:4])
+        loss = _BOX_WEIGHT * has_box * (1 - ciou)
+        loss += _cross_entropy(has_box * ops.stop_gradient(iou), scores[..., CONFIDENCE])
+        if classes := scores.shape[-1] - CONFIDENCE - 1:
+            one_hot = ops.one_hot(ops.cast(wanted[..., 4], "int32"), classes)
+            loss += has_box * ops.sum(_cross_entropy(one_hot, scores[..., CONFIDENCE + 1 :]), -1)
+        # A batch with hardly a box must not take a huge step.
+        return ops.sum(loss) / ops.maximum(ops.sum(has_box), 4.0 * ops.cast(ops.shape(scores)[0], "float32"))
+
+
+def _area(extent: Any) -> Any:
+    return extent[..., 0] * extent[..., 1]
+
+
+def _cross_entropy(wanted: Any, score: Any) -> Any:
+    return -wanted * ops.log(score + _EPSILON) - (1 - wanted) * ops.log(1 - score + _EPSILON)

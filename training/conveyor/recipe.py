@@ -1,0 +1,57 @@
+"""The conveyor's training side. TensorFlow is imported only once it is needed, which takes seconds."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from edge_app.conveyor import Conveyor
+from edge_app.settings import validate
+from edge_app.vision.detector import Detector, DetectorSettings
+from firmware.bundle import Bundle
+from hw.errors import InputError
+from training.conveyor.data import prepare
+from training.conveyor.settings import Settings
+from training.conveyor.simulator import SITE_TOML, write_set, write_stream
+from training.images.evaluate import evaluate_images
+from training.images.holdout import release_data
+from training.recipe import BoxedData, TrainingRequest
+from training.run import VALIDATION, Run
+
+
+class ConveyorRecipe:
+    # Needs no download, and keeps the demo's first start to a few minutes.
+    demo_settings: Sequence[str] = ("backbone=csp", "width=32", "input_px=224", "epochs=10", "zoom=1.1")
+    demo_site = SITE_TOML
+
+    def simulate(self, folder: Path, seed: int) -> Path:
+        return write_set(folder, seed)
+
+    def demo_stream(self, folder: Path, seconds: float | None) -> Path:
+        return write_stream(folder, np.random.default_rng(1), seconds)
+
+    def train(self, request: TrainingRequest, folder: Path) -> Run:
+        # A run to start from is of use only to a network of its own build.
+        build = {key: request.init.info.settings[key] for key in ("backbone", "width", "simam")} if request.init else {}
+        settings = validate(Settings, {**build, **request.settings}, "--set")
+        rng = np.random.default_rng(settings.seed)
+        data = prepare(request, settings, rng)
+        from training.conveyor.trainer import train
+
+        return train(data, settings, request.init, folder, rng)
+
+    def load_network(self, run: Run, weights: str, batch_size: int | None = None) -> Any:
+        from training.conveyor.network import load_network
+
+        return load_network(run, weights, batch_size)
+
+    def release_data(self, run: Run) -> BoxedData:
+        return release_data(
+            run.folder / VALIDATION, Detector(validate(DetectorSettings, run.info.front_end, run.folder))
+        )
+
+    def evaluate(self, bundle: Bundle, data: Path, unlabelled: str | None) -> dict[str, Any]:
+        if unlabelled:
+            raise InputError("--unlabelled is for sound; leave it out for images")
+        return evaluate_images(bundle, Conveyor(bundle.manifest.front_end).detector, data)

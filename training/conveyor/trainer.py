@@ -1,0 +1,155 @@
+"""Fits the detector to a prepared set and writes the run."""
+
+import logging
+import math
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import keras
+import numpy as np
+
+from edge_app.vision.boxes import sides
+from edge_app.vision.detector import Detector
+from edge_app.vision.picture import centred
+from hw.errors import InputError
+from training.conveyor import mobilenet
+from training.conveyor.data import TrainingSet
+from training.conveyor.loss import DetectionLoss, targets
+from training.conveyor.network import CLASS_HEAD, build_network, load_network
+from training.conveyor.settings import Settings
+from training.conveyor.survey import small_px
+from training.fitting import Batch, Goal, copy_weights, fit, start_tensorflow
+from training.images.augment import Collage
+from training.images.plots import precision_recall_plot, sample_frames_plot
+from training.images.samples import Sample, save_samples
+from training.images.scoring import Marked, best_threshold_q15, detection_figures, mark_scores, mean_ap50, to_q15
+from training.report import learning_curves, write_report
+from training.run import REFIT_WEIGHTS, VALIDATION, WEIGHTS, Run, RunInfo
+
+_EPOCH_SIZES = (800, 2400)  # unless it is set, an epoch shows each image twice, within these bounds
+_REFIT_BELOW_IMAGES = 500
+_REFIT_BELOW_AP50 = 0.97
+_REFIT_EPOCH_SHARE = 0.5
+_TINY_BOX_PX = 10
+log = logging.getLogger(__name__)
+
+
+def train(data: TrainingSet, settings: Settings, init: Run | None, folder: Path, rng: np.random.Generator) -> Run:
+    detector, plan = data.detector, data.detector.settings
+    if "epoch_size" not in settings.model_fields_set:
+        settings = settings.model_copy(update={"epoch_size": int(np.clip(2 * len(data.training), *_EPOCH_SIZES))})
+    log.info("Looking for %s at %dx%d, with a stride of %d", ", ".join(data.labels), *plan.input_px, plan.stride)
+    start_tensorflow(settings.seed, threads=0)
+    network = starting_network(data, settings, init)
+    loss = DetectionLoss(detector)
+
+    def score(samples: Sequence[Sample]) -> tuple[list[Marked], float]:
+        marked, losses = [], []
+        for start in range(0, len(samples), settings.batch_size):
+            batch = samples[start : start + settings.batch_size]
+            pixels, wanted = _batch(detector, [each._replace(image=detector.canvas(each.image)) for each in batch])
+            scores = network.predict_on_batch(pixels)
+            marked += mark_scores(detector, to_q15(scores), batch)
+            losses += [float(loss(wanted, scores))] * len(batch)
+        return marked, float(np.mean(losses))
+
+    def validate() -> dict[str, float]:
+        marked, mean_loss = score(data.validation)
+        return {"loss": mean_loss, "ap50": mean_ap50(marked)}
+
+    # On few boxes an early epoch often leads by chance, while the last ones are the best settled.
+    chance = 1 / math.sqrt(sum(len(sample.truth.boxes) for sample in data.validation))
+    goal = Goal(loss, validate, lambda figures: figures["ap50"], chance)
+    history, kept_epoch = fit(network, _drawer(data.training, detector, settings, rng), goal, settings)
+    network.save_weights(folder / WEIGHTS)
+    marked, _ = score(data.validation)
+    on_q15 = best_threshold_q15(marked, range(len(data.labels)))
+    figures = detection_figures(marked, data.labels, data.normal, on_q15)
+    everything = data.training + data.validation
+    refit_pays = len(everything) < _REFIT_BELOW_IMAGES and figures["ap50"] < _REFIT_BELOW_AP50
+    info = RunInfo(
+        application="conveyor",
+        data="simulated" if data.simulated else "real",
+        labels=data.labels,
+        normal=data.normal,
+        front_end=plan.model_dump(),
+        settings=settings.model_dump(),
+        refit=refit_pays if settings.refit is None else settings.refit,
+        figures={"validation": figures, "held_out_by": data.held_out_by, "history": history},
+    )
+    if info.refit:
+        log.info("Images are few: training on, with the validation images too")
+        epochs = math.ceil(_REFIT_EPOCH_SHARE * settings.epochs)
+        keep_last = Goal(loss, validate, lambda _: 0.0, math.inf)
+        fit(
+            network,
+            _drawer(everything, detector, settings, rng),
+            keep_last,
+            settings.model_copy(update={"epochs": epochs}),
+        )
+        network.save_weights(folder / REFIT_WEIGHTS)
+    run = Run(folder, info)
+    run.save_info()
+    save_samples(folder / VALIDATION, data.validation)
+    plots = [
+        precision_recall_plot(marked, data.labels, on_q15),
+        sample_frames_plot([detector.enhanced(each.image) for each in data.validation], marked, data.labels, on_q15),
+        learning_curves(
+            history, kept_epoch, "Training pictures are augmented, and validation images are as they came."
+        ),
+    ]
+    write_report(run, _notes(info, data), plots)
+    return run
+
+
+def starting_network(data: TrainingSet, settings: Settings, init: Run | None) -> keras.Model:
+    network = build_network(settings, data.detector.settings, len(data.labels))
+    if init:
+        skip = None if init.info.labels == data.labels else CLASS_HEAD
+        if not copy_weights(load_network(init, init.final_weights), network, skip):
+            raise InputError(f"{init.folder}: its network has no layer in common with this one; use its --set values")
+    if settings.backbone == "mobilenetv4" and not (init and init.info.settings["backbone"] == settings.backbone):
+        mobilenet.load_imagenet(network, mobilenet.download_weights())
+    return network
+
+
+def _drawer(
+    samples: Sequence[Sample], detector: Detector, settings: Settings, rng: np.random.Generator
+) -> Callable[[int], Batch]:
+    enhanced = [sample._replace(image=detector.enhanced(sample.image)) for sample in samples]
+    collage = Collage(enhanced, detector.settings.input_px, settings, rng)
+    return lambda count: _batch(detector, [collage.draw() for _ in range(count)])
+
+
+def _batch(detector: Detector, canvases: Sequence[Sample]) -> tuple[Any, Any]:
+    pixels = centred(np.stack([canvas.image for canvas in canvases])).astype(np.float32)
+    return pixels, np.stack([targets(detector, canvas.truth) for canvas in canvases])
+
+
+def _notes(info: RunInfo, data: TrainingSet) -> list[str]:
+    notes = []
+    if info.data == "simulated":
+        notes.append("This model was trained on simulated images. It says nothing about a real conveyor.")
+    if info.refit:
+        notes.append(
+            "Images are few, so training then went on with the validation images too, and that network is flashed. "
+            "These figures are from before."
+        )
+    if data.held_out_by == "runs":
+        notes.append(
+            "No group could be spared, so runs of neighbouring files were held out. If other files show the same "
+            "scenes, these figures are too good: list each image's recording in groups.csv."
+        )
+    if not info.figures["validation"]["normal_images"]:
+        notes.append(
+            "Every validation image holds a fault, so false alarms went unmeasured. Add images of normal work."
+        )
+    if unscored := [label for label in info.labels if label not in info.figures["validation"]["per_class"]]:
+        notes.append(f"The validation images hold no {', '.join(unscored)}. Label more of them.")
+    if (small := small_px(np.concatenate([sides(sample.truth.boxes) for sample in data.training]))) < _TINY_BOX_PX:
+        notes.append(
+            f"A tenth of the boxes measure under {small:.0f} pixels in the network's input. Bring the camera "
+            "closer, or raise input_px at the cost of a longer step."
+        )
+    return notes

@@ -1,0 +1,111 @@
+"""What every label format comes down to, and the checks that they share."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path, PurePosixPath
+from typing import NamedTuple
+
+from hw.errors import InputError
+from hw.image_file import is_image, read_header
+from training.labels import label_key
+
+Corners = tuple[float, float, float, float]
+_ROUNDING_PX = 2.0  # tools count from 0 or from 1, and round either way
+_ROUNDING_SHARE = 0.005
+
+
+class Mark(NamedTuple):
+    label: str
+    box: Corners  # left, top, right and bottom as shares of the upright image's sides
+    crowd: bool = False  # a region of many objects, which counts neither for nor against a model
+
+
+class Annotation(NamedTuple):
+    image: Path
+    origin: Path  # the file to name in messages
+    marks: list[Mark]
+
+
+class Sheet:
+    """The pixels that a file's boxes were drawn on: the upright image, or the stored one if its size says so."""
+
+    def __init__(self, image: Path, origin: object, declared: tuple[float, float] = (0, 0)) -> None:
+        stored, orientation = read_header(image)
+        upright = stored[::-1] if orientation > 4 else stored
+        if all(declared) and declared not in (upright, stored):
+            raise InputError(
+                f"{origin}: is for an image of {declared[0]:g}x{declared[1]:g}, but {image.name} is "
+                f"{upright[0]}x{upright[1]}; export the labels and the images together"
+            )
+        self._name = image.name
+        self.size, self._orientation = (stored, orientation) if declared == stored != upright else (upright, 1)
+
+    def shares(self, corners: Sequence[float], place: object) -> Corners:
+        (left, right), (top, bottom) = sorted(corners[0::2]), sorted(corners[1::2])
+        width, height = self.size
+        slack = max(_ROUNDING_PX, _ROUNDING_SHARE * max(self.size))
+        described = f"{place}: the box from ({left:g}, {top:g}) to ({right:g}, {bottom:g})"
+        if min(left, top) < -slack or right > width + slack or bottom > height + slack:
+            raise InputError(f"{described} lies outside {self._name}, which is {width}x{height}; draw it again")
+        left, top, right, bottom = (
+            max(0, left / width),
+            max(0, top / height),
+            min(1, right / width),
+            min(1, bottom / height),
+        )
+        if right <= left or bottom <= top:
+            raise InputError(f"{described} has no area; draw it again or remove it")
+        if self._orientation > 4:
+            left, top, right, bottom = top, left, bottom, right
+        if self._orientation in (2, 3, 6, 7):
+            left, right = 1 - right, 1 - left
+        if self._orientation in (3, 4, 7, 8):
+            top, bottom = 1 - bottom, 1 - top
+        return left, top, right, bottom
+
+
+class ImageIndex:
+    """Finds the image that a label file means, though the set has moved and the name has lost its extension."""
+
+    def __init__(self, images: Sequence[Path]) -> None:
+        self._by_stem: dict[str, list[Path]] = defaultdict(list)
+        for image in images:
+            self._by_stem[label_key(image.stem)].append(image)
+
+    def find(self, name: str, origin: Path) -> Path | None:
+        named = PurePosixPath(name.strip().replace("\\", "/"))
+        found = self._by_stem.get(label_key(named.stem if is_image(Path(named.name)) else named.name), [])
+        if len(found) < 2:
+            return found[0] if found else None
+
+        def likeness(image: Path) -> tuple[int, ...]:
+            same_name = label_key(image.name) == label_key(named.name)
+            return (
+                _shared_start(image.parts[-2::-1], named.parts[-2::-1]),
+                _shared_start(image.parts, origin.parts),
+                _shared_start(image.parts[-2::-1], origin.parts[-2::-1]),
+                same_name,
+                image.stem == named.stem,
+            )
+
+        best, second = sorted(found, key=likeness, reverse=True)[:2]
+        if likeness(best) == likeness(second):
+            raise InputError(f"{origin}: '{name}' could be {best} or {second}; rename one of them")
+        return best
+
+
+def parse_number(text: object, place: object) -> float:
+    """With a decimal point or a decimal comma."""
+    try:
+        number = float(str(text).replace(",", "."))
+    except ValueError:
+        number = math.nan
+    if not math.isfinite(number):
+        raise InputError(f"{place}: {text!r} is not a number; export the labels again")
+    return number
+
+
+def _shared_start(first: Sequence[str], second: Sequence[str]) -> int:
+    unlike = (index for index, (ours, theirs) in enumerate(zip(first, second, strict=False)) if ours != theirs)
+    return next(unlike, min(len(first), len(second)))

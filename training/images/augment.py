@@ -1,0 +1,111 @@
+"""Makes many training pictures from few."""
+
+from collections.abc import Sequence
+from typing import Literal, cast
+
+import cv2
+import numpy as np
+from pydantic import Field
+
+from edge_app.vision.boxes import Boxes, areas, sides
+from edge_app.vision.picture import MID_GREY, Size, size_of
+from firmware.manifest import Record
+from hw.source import Image
+from training.images.samples import Sample, Truth
+
+_LEAST_VISIBLE = 0.3  # of a box's area; a smaller remnant is no longer the object
+_LEAST_SIDE_PX = 3
+_STRETCH = 1.15
+
+
+class Augmentation(Record):
+    mosaic_share: float = Field(default=0.5, ge=0, le=1)
+    zoom: float = Field(default=1.3, ge=1, le=4)
+    flips: Literal["none", "sideways", "both", "turns"] = "both"
+    colour: float = Field(default=1.0, ge=0, le=2)
+
+
+class Collage:
+    def __init__(self, samples: Sequence[Sample], size: Size, settings: Augmentation, rng: np.random.Generator) -> None:
+        self._samples = [_without_crowds(sample) for sample in samples]
+        self._size, self._settings, self._rng = size, settings, rng
+        self._upcoming: list[int] = []
+
+    def draw(self) -> Sample:
+        """One image, or parts of four around a random point, each with its own zoom, flips and light."""
+        width, height = self._size
+        panes = [(0, 0, width, height)]
+        if self._rng.random() < self._settings.mosaic_share:
+            x, y = (self._rng.uniform(0.25, 0.75, 2) * self._size).astype(int).tolist()
+            panes = [(0, 0, x, y), (x, 0, width, y), (0, y, x, height), (x, y, width, height)]
+        canvas, boxes, classes = np.empty((height, width, 3), np.uint8), [], []
+        for left, top, right, bottom in panes:
+            image, truth = self._view(self._flipped(self._next()), (right - left, bottom - top))
+            canvas[top:bottom, left:right] = image
+            boxes.append(truth.boxes + np.array([left, top, left, top], np.float32))
+            classes.append(truth.classes)
+        joined = np.concatenate(classes)
+        return Sample(self._degraded(canvas), Truth(np.concatenate(boxes), joined, np.zeros(len(joined), bool)))
+
+    def _next(self) -> Sample:
+        if not self._upcoming:
+            self._upcoming = self._rng.permutation(len(self._samples)).tolist()
+        return self._samples[self._upcoming.pop()]
+
+    def _flipped(self, sample: Sample) -> Sample:
+        image, boxes = sample.image, sample.truth.boxes.copy()
+        allowed = ("none", "sideways", "both", "turns").index(self._settings.flips)
+        sideways, upside_down, transposed = (self._rng.random(3) < 0.5) & (np.arange(3) < allowed)
+        if sideways:
+            image, boxes[:, [0, 2]] = cast(Image, cv2.flip(image, 1)), image.shape[1] - boxes[:, [2, 0]]
+        if upside_down:
+            image, boxes[:, [1, 3]] = cast(Image, cv2.flip(image, 0)), image.shape[0] - boxes[:, [3, 1]]
+        if transposed:
+            image, boxes = cast(Image, cv2.transpose(image)), boxes[:, [1, 0, 3, 2]]
+        return Sample(image, sample.truth._replace(boxes=boxes))
+
+    def _view(self, sample: Sample, pane: Size) -> Sample:
+        zoom, rng = self._settings.zoom, self._rng
+        scale = zoom ** rng.uniform(-1, 1) * min(_STRETCH, zoom**0.5) ** (rng.uniform(-0.5, 0.5) * np.array([1, -1]))
+        slack = np.array(pane) - scale * size_of(sample.image)
+        shift = slack * rng.random(2) + rng.uniform(-0.04, 0.04, 2) * pane
+        # OpenCV counts from the middle of the first pixel, and boxes from its corner.
+        matrix = np.column_stack((np.diag(scale), shift + (scale - 1) / 2))
+        image = cv2.warpAffine(self._relit(sample.image), matrix, pane, borderValue=(MID_GREY,) * 3)
+        whole: Boxes = (sample.truth.boxes * np.tile(scale, 2) + np.tile(shift, 2)).astype(np.float32)
+        seen = whole.clip(0, np.array(2 * pane, np.float32))
+        kept = (areas(seen) >= _LEAST_VISIBLE * areas(whole)) & (sides(seen).min(axis=1) >= _LEAST_SIDE_PX)
+        return Sample(cast(Image, image), Truth(seen[kept], sample.truth.classes[kept], sample.truth.crowd[kept]))
+
+    def _relit(self, image: Image) -> Image:
+        """Other lamps, exposure and haze than the enhancement has evened out."""
+        gamma, contrast, brightness, saturation, *tint = self._settings.colour * self._rng.uniform(-1, 1, 7)
+        grey = cv2.cvtColor(cv2.cvtColor(image, cv2.COLOR_BGR2GRAY), cv2.COLOR_GRAY2BGR)
+        mixed = cv2.addWeighted(image, 1 + 0.5 * saturation, grey, -0.5 * saturation, 0)
+        levels = np.linspace(0, 1, 256)[:, None] ** (1.35**gamma) * 1.06 ** np.array(tint)
+        table = 255 * ((levels - 0.5) * 1.35**contrast + 0.5 + 0.1 * brightness)
+        return cast(Image, cv2.LUT(mixed, np.rint(table).clip(0, 255).astype(np.uint8)[None]))
+
+    def _degraded(self, image: Image) -> Image:
+        """Now and then a soft lens or a noisy sensor."""
+        blurred, noisy = self._rng.random(2) < 0.12 * self._settings.colour
+        if blurred:
+            image = cast(Image, cv2.GaussianBlur(image, (0, 0), self._rng.uniform(0.4, 1.0)))
+        if noisy:
+            noise = self._rng.standard_normal((*image.shape[:2], 1), np.float32) * self._rng.uniform(2, 9)
+            image = (image + noise).clip(0, 255).astype(np.uint8)
+        return image
+
+
+def _without_crowds(sample: Sample) -> Sample:
+    """A crowd is neither one object nor background, so it is painted out."""
+    boxes, classes, crowd = sample.truth
+    if not crowd.any():
+        return sample
+    hidden = np.zeros(sample.image.shape, bool)
+    for is_crowd in (True, False):
+        for left, top, right, bottom in np.rint(boxes[crowd == is_crowd]).astype(int):
+            hidden[top:bottom, left:right] = is_crowd
+    return Sample(
+        np.where(hidden, np.uint8(MID_GREY), sample.image), Truth(boxes[~crowd], classes[~crowd], crowd[~crowd])
+    )

@@ -1,0 +1,34 @@
+"""Turns a run's validation images into what the release gate needs."""
+
+from pathlib import Path
+
+import numpy as np
+
+from edge_app.vision.detector import Detector
+from training.images.augment import Augmentation, Collage
+from training.images.samples import restore_samples
+from training.recipe import BoxedData
+
+_CALIBRATION_IMAGES = 60  # and as many again that are augmented
+_MAX_EXAMPLES = 1000
+
+
+def release_data(path: Path, detector: Detector) -> BoxedData:
+    rng = np.random.default_rng(0)
+    stored = restore_samples(path)
+    samples = [stored[index] for index in rng.permutation(len(stored))[:_MAX_EXAMPLES]]
+    collage = Collage(samples, detector.settings.input_px, Augmentation(), rng)
+    shape = (*detector.settings.input_px[::-1], 3)
+    calibration = [*samples[:_CALIBRATION_IMAGES], *(collage.draw() for _ in range(_CALIBRATION_IMAGES))]
+    return BoxedData(
+        calibration=[sample.image for sample in calibration],
+        examples=[sample.image for sample in samples],
+        extremes={
+            "flat black": np.zeros(shape, np.uint8),
+            "flat white": np.full(shape, 255, np.uint8),
+            "flat grey": np.full(shape, 128, np.uint8),
+            "noise": 255 * rng.integers(2, size=shape, dtype=np.uint8),
+        },
+        detector=detector,
+        samples=samples,
+    )
