@@ -44,7 +44,7 @@ def perfect_scores(truth, classes=1, confidence=0.999, detector=DETECTOR):
     offsets = (wanted[:, :2] - detector.centres_px) / (REACH_CELLS * detector.settings.stride)
     ratios = np.log(wanted[:, 2:4] / detector.anchors_px) / np.log(REACH_ANCHORS)
     one_hot = np.eye(classes)[wanted[:, 4].astype(int)][:, : classes if classes > 1 else 0]
-    scores = np.hstack(((offsets + 1) / 2, (ratios + 1) / 2, confidence * wanted[:, 5:], one_hot))
+    scores = np.hstack(((offsets + 1) / 2, (ratios + 1) / 2, confidence * (wanted[:, 5:] > 0), one_hot))
     return scores.clip(0, 1).astype(np.float32)
 
 

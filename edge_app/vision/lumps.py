@@ -1,16 +1,16 @@
 """From a detector's scores to one event for each oversized lump, and one more if it sticks."""
 
-from dataclasses import dataclass, field
+import math
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from edge_app.events import Event, Snapshot
 from edge_app.ewma import Q15
 from edge_app.frontend import Window
 from edge_app.site import Site
-from edge_app.vision.boxes import areas, centres, intersections, sides, touches_edge
+from edge_app.vision.boxes import areas, centres, intersections, touches_edge
 from edge_app.vision.detector import Detector
 from edge_app.vision.ground import Ground
 from edge_app.vision.motion import runs_past
@@ -46,7 +46,7 @@ class _Lump:
     waited_s: float = 0.0
     is_oversized: bool = False
     is_announced: bool = False  # false for a second box on a lump that has had its event
-    rest_point: NDArray[np.float32] = field(default_factory=lambda: np.full(2, np.inf, np.float32))
+    rest_point: complex = math.inf
     rest_s: float = 0.0
     passed_s: float = 0.0  # how long the conveyor has run past it
     is_stuck: bool = False
@@ -59,8 +59,9 @@ class _Lump:
             self.size = max(self.size, size)
 
     def note_rest(self, step_s: float) -> None:
-        centre, size_px = centres(self.track.box), sides(self.track.box).max()
-        if np.abs(centre - self.rest_point).max() > size_px * (_FREED if self.is_stuck else _ROCKING):
+        left, top, right, bottom = self.track.box.tolist()
+        centre, size_px = complex(left + right, top + bottom) / 2, max(right - left, bottom - top)
+        if abs(centre - self.rest_point) > size_px * (_FREED if self.is_stuck else _ROCKING):
             self.rest_point, self.rest_s, self.passed_s, self.is_stuck = centre, 0.0, 0.0, False
         else:
             self.rest_s += step_s

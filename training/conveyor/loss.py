@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 import numpy as np
+import tensorflow as tf
 from keras import ops
 from numpy.typing import NDArray
 
@@ -11,15 +12,16 @@ from edge_app.vision.boxes import centres, sides
 from edge_app.vision.detector import CONFIDENCE, REACH_ANCHORS, REACH_CELLS, Detector
 from training.images.samples import Truth
 
-_ANCHOR_RATIO = 3.0  # an anchor answers for boxes whose sides are within this factor of its own
+_ANCHOR_RATIO = 4.0  # an anchor answers for boxes whose sides are within this factor of its own
 _BOX_WEIGHT = 3.0
+_IOU_POWER = 4
 _EPSILON = 1e-7
 
 
 def targets(detector: Detector, truth: Truth) -> NDArray[np.float32]:
-    """For each answer: the centre and sides of its box, the box's class, and 1 if it has a box at all.
+    """For each answer: the centre and sides of its box, the box's class, and its number from 1, or else 0.
 
-    A box is given to the four nearest cells, at every anchor of about its shape. Where two want one answer,
+    A box is offered to the four nearest cells, at every anchor of about its shape. Where two want one answer,
     the nearer gets it.
     """
     anchors, stride = np.array(detector.settings.anchors_px), detector.settings.stride
@@ -37,7 +39,7 @@ def targets(detector: Detector, truth: Truth) -> NDArray[np.float32]:
     box = np.tile(box, 4)[order][first]
     wanted = np.zeros((len(detector.anchors_px), 6), np.float32)
     wanted[:, 2:4] = 1  # keeps the unused rows finite
-    wanted[answers] = np.column_stack((middles[box], extents[box], classes[box], np.ones(len(box))))
+    wanted[answers] = np.column_stack((middles[box], extents[box], classes[box], box + 1))
     return wanted
 
 
@@ -55,25 +57,38 @@ def complete_iou(middle: Any, extent: Any, true_middle: Any, true_extent: Any) -
 
 
 class DetectionLoss:
-    """CIoU and class losses where there is a box. Everywhere, a confidence that should equal the IoU reached."""
+    """CIoU and class losses where there is a box, and a confidence loss everywhere.
+
+    Of the answers that a box is offered to, those that already find it best count most, and should be as confident
+    as the best IoU. The others learn to stay quiet, so confidence comes to rank boxes by how well they fit.
+    """
 
     def __init__(self, detector: Detector) -> None:
         self._detector = detector
         self.__name__ = "detection_loss"
 
     def __call__(self, wanted: Any, scores: Any) -> Any:
-        detector, has_box = self._detector, wanted[..., 5]
+        detector = self._detector
         signed = 2 * scores[..., :CONFIDENCE] - 1
         middle = detector.centres_px + signed[..., :2] * (REACH_CELLS * detector.settings.stride)
         extent = detector.anchors_px * ops.exp(math.log(REACH_ANCHORS) * signed[..., 2:])
         iou, ciou = complete_iou(middle, extent, wanted[..., :2], wanted[..., 2:4])
-        loss = _BOX_WEIGHT * has_box * (1 - ciou)
-        loss += _cross_entropy(has_box * ops.stop_gradient(iou), scores[..., CONFIDENCE])
+        numbers, images = ops.cast(wanted[..., 5], "int32"), ops.shape(scores)[0]
+        per_image = ops.max(numbers) + 1
+        box_ids = numbers + per_image * ops.arange(images)[:, None]
+
+        def best_for_the_box(values: Any) -> Any:
+            return tf.gather(tf.math.unsorted_segment_max(values, box_ids, per_image * images), box_ids)
+
+        merit = ops.sqrt(scores[..., CONFIDENCE] + 1e-6) * (iou + 0.01) ** _IOU_POWER
+        weight = ops.stop_gradient(ops.where(numbers > 0, merit / best_for_the_box(merit), 0.0))
+        loss = _BOX_WEIGHT * weight * (1 - ciou)
+        loss += _cross_entropy(weight * ops.stop_gradient(best_for_the_box(iou)), scores[..., CONFIDENCE])
         if classes := scores.shape[-1] - CONFIDENCE - 1:
             one_hot = ops.one_hot(ops.cast(wanted[..., 4], "int32"), classes)
-            loss += has_box * ops.sum(_cross_entropy(one_hot, scores[..., CONFIDENCE + 1 :]), -1)
+            loss += weight * ops.sum(_cross_entropy(one_hot, scores[..., CONFIDENCE + 1 :]), -1)
         # A batch with hardly a box must not take a huge step.
-        return ops.sum(loss) / ops.maximum(ops.sum(has_box), 4.0 * ops.cast(ops.shape(scores)[0], "float32"))
+        return ops.sum(loss) / ops.maximum(ops.sum(weight), 4.0 * ops.cast(images, "float32"))
 
 
 def _area(extent: Any) -> Any:

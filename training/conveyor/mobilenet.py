@@ -13,6 +13,7 @@ REPOSITORY = "timm/mobilenetv4_conv_small.e2400_r224_in1k"
 _IMAGENET_MEAN = 255 * np.array([0.485, 0.456, 0.406])
 _IMAGENET_SPREAD = 255 * np.array([0.229, 0.224, 0.225])
 _NORM_EPSILON = 1e-5
+_KERNEL_RMS = 0.4
 # Name, channels, kernel and stride. The first three find edges, which no data set changes, and they are the
 # dearest to train.
 _STEM = (("conv_stem", 32, 3, 2), ("0.0", 32, 3, 2), ("0.1", 32, 1, 1), ("1.0", 96, 3, 2), ("1.1", 64, 1, 1))
@@ -27,7 +28,7 @@ _STAGES = {
 class FoldedConv(keras.layers.Layer):
     """A convolution with its batch norm folded in, which trains half again as fast on a CPU.
 
-    The kernel is kept at unit size, with a fixed gain for each channel. The learning rate that suits the new
+    The kernel is kept at one size, with a fixed gain for each channel. The learning rate that suits the new
     layers then moves these by a small share.
     """
 
@@ -54,7 +55,7 @@ class FoldedConv(keras.layers.Layer):
 
     def take(self, kernel: NDArray[Any], bias: NDArray[Any]) -> None:
         """`kernel` is laid out as PyTorch has it."""
-        gain = np.sqrt(np.square(kernel).mean(axis=(1, 2, 3), keepdims=True)) + 1e-12
+        gain = np.sqrt(np.square(kernel).mean(axis=(1, 2, 3), keepdims=True)) / _KERNEL_RMS + 1e-12
         order = (2, 3, 1, 0) if self._channels else (2, 3, 0, 1)
         self.kernel.assign((kernel / gain).transpose(order))
         self.gain.assign(gain.transpose(order))

@@ -10,7 +10,6 @@ import cv2
 import numpy as np
 
 from edge_app.vision.boxes import Boxes, centres, sides
-from firmware.atomic import write_file
 from hw.errors import InputError
 from hw.source import Image
 from training.conveyor.coal import OVERSIZED_MM
@@ -97,6 +96,8 @@ def write_stream(folder: Path, rng: np.random.Generator, seconds: float | None =
 def write_images(folder: Path, rng: np.random.Generator, shifts: int) -> None:
     """A YOLO set. Each shift has its own lamps, dust and camera angle, and a third of its frames show no lump."""
     groups = []
+    for part in ("images", "labels"):
+        (folder / part).mkdir(parents=True)
     for shift in range(shifts):
         scene = Scene(rng, jitter_px=10, mirrored=rng.random() < 0.5)
         for count in range(_FRAMES_PER_SHIFT):
@@ -104,13 +105,13 @@ def write_images(folder: Path, rng: np.random.Generator, shifts: int) -> None:
                 : rng.choice([0, 0, 1, 1, 2, 3])
             ]
             lumps = [scene.new_lump(rng.uniform(*OVERSIZED_MM), slot + rng.uniform(-150, 300)) for slot in slots_mm]
-            image = scene.render(7.0 * count, 3000 * count, rng.uniform(0, 1500), lumps)
+            image = scene.render(7.0 * count, 2000 * count, rng.uniform(0, 1500), lumps)
             boxes, labelled = scene.boxes(lumps)
             shares = np.hstack((centres(boxes), sides(boxes)))[labelled] / np.array(2 * FRAME_PX)
             name = f"shift{shift:02}_{count}"
-            write_file(folder / "images" / f"{name}.jpg", cv2.imencode(".jpg", image)[1].tobytes())
+            (folder / "images" / f"{name}.jpg").write_bytes(cv2.imencode(".jpg", image)[1].tobytes())
             lines = (f"0 {x:.5f} {y:.5f} {width:.5f} {height:.5f}\n" for x, y, width, height in shares)
-            write_file(folder / "labels" / f"{name}.txt", "".join(lines).encode())
+            (folder / "labels" / f"{name}.txt").write_text("".join(lines))
             groups.append((f"images/{name}.jpg", f"shift{shift:02}"))
     (folder / "classes.txt").write_text(f"{LABEL}\n")
     _write_table(folder / "groups.csv", ("file", "group"), groups)

@@ -13,7 +13,9 @@ from firmware.manifest import Record
 from hw.source import Image
 from training.images.samples import Sample, Truth
 
-_LEAST_VISIBLE = 0.3  # of a box's area; a smaller remnant is no longer the object
+# What a crop leaves of a box is still the object if it is half of it, or as large as the smaller whole ones.
+_LEAST_VISIBLE = 0.5
+_SMALLER_PERCENTILE = 25
 _LEAST_SIDE_PX = 3
 _STRETCH = 1.15
 
@@ -21,7 +23,7 @@ _STRETCH = 1.15
 class Augmentation(Record):
     mosaic_share: float = Field(default=0.5, ge=0, le=1)
     zoom: float = Field(default=1.3, ge=1, le=4)
-    flips: Literal["none", "sideways", "both", "turns"] = "both"
+    flips: Literal["none", "sideways", "both", "turns"] = "turns"
     colour: float = Field(default=1.0, ge=0, le=2)
 
 
@@ -29,6 +31,8 @@ class Collage:
     def __init__(self, samples: Sequence[Sample], size: Size, settings: Augmentation, rng: np.random.Generator) -> None:
         self._samples = [_without_crowds(sample) for sample in samples]
         self._size, self._settings, self._rng = size, settings, rng
+        box_areas = np.concatenate([areas(sample.truth.boxes) for sample in samples])
+        self._smaller_area = np.percentile(box_areas, _SMALLER_PERCENTILE)
         self._upcoming: list[int] = []
 
     def draw(self) -> Sample:
@@ -74,7 +78,9 @@ class Collage:
         image = cv2.warpAffine(self._relit(sample.image), matrix, pane, borderValue=(MID_GREY,) * 3)
         whole: Boxes = (sample.truth.boxes * np.tile(scale, 2) + np.tile(shift, 2)).astype(np.float32)
         seen = whole.clip(0, np.array(2 * pane, np.float32))
-        kept = (areas(seen) >= _LEAST_VISIBLE * areas(whole)) & (sides(seen).min(axis=1) >= _LEAST_SIDE_PX)
+        kept = (areas(seen) >= np.minimum(_LEAST_VISIBLE * areas(whole), self._smaller_area)) & (
+            sides(seen).min(axis=1) >= _LEAST_SIDE_PX
+        )
         return Sample(cast(Image, image), Truth(seen[kept], sample.truth.classes[kept], sample.truth.crowd[kept]))
 
     def _relit(self, image: Image) -> Image:

@@ -17,7 +17,7 @@ def release_data(path: Path, detector: Detector) -> BoxedData:
     rng = np.random.default_rng(0)
     stored = restore_samples(path)
     samples = [stored[index] for index in rng.permutation(len(stored))[:_MAX_EXAMPLES]]
-    collage = Collage(samples, detector.settings.input_px, Augmentation(), rng)
+    collage = Collage(stored, detector.settings.input_px, Augmentation(), rng)
     shape = (*detector.settings.input_px[::-1], 3)
     calibration = [*samples[:_CALIBRATION_IMAGES], *(collage.draw() for _ in range(_CALIBRATION_IMAGES))]
     return BoxedData(
