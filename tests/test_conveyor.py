@@ -22,19 +22,18 @@ from training.conveyor import simulator, trainer
 from training.conveyor.data import prepare
 from training.conveyor.network import CLASS_HEAD, CONFIDENCE_HEAD, load_network
 from training.conveyor.settings import Settings
+from training.folders import mark_simulated
 from training.recipe import TrainingRequest
 from training.run import WEIGHTS, Run
 
-QUICK = (
-    "backbone=csp",
-    "width=16",
-    "input_px=128",
-    "epochs=4",
-    "epoch_size=1600",
-    "learning_rate=0.006",
-    "zoom=1.05",
-    "refit=false",
-)
+QUICK = ("backbone=csp", "width=16", "input_px=96", "epochs=3", "learning_rate=0.006", "mosaic_share=0", "refit=false")
+BELT = cv2.resize(np.random.default_rng(0).integers(70, size=(74, 400, 1), dtype=np.uint8).repeat(3, 2), (3200, 592))
+
+
+def belt(travelled_px, box=None):
+    """Far plainer than the simulator, so that seconds of training will do. The lump is a pale slab."""
+    image = np.roll(BELT, travelled_px, axis=1)[:, :792].copy()
+    return image if box is None else cv2.rectangle(image, box[:2], box[2:], (150, 160, 170), cv2.FILLED)
 
 
 @pytest.fixture(scope="module")
@@ -42,8 +41,16 @@ def pit(tmp_path_factory):
     folder = tmp_path_factory.mktemp("pit")
     made = Workshop(*(folder / name for name in ("data", "run", "model.ewb", "demo.key", "demo.pub")))
     rng = np.random.default_rng(5)
-    simulator.write_images(made.data / "train", rng, 20)
-    simulator.write_images(made.data / "test", rng, 3)
+    for split, count in (("train", 90), ("test", 30)):
+        (made.data / split).mkdir(parents=True)
+        (made.data / split / "classes.txt").write_text("lump\n")
+        for index in range(count):
+            corner, sides = rng.integers((600, 400)), rng.integers(90, 190, 2)
+            box = [*corner.tolist(), *(corner + sides).tolist()] if index % 3 else None
+            cv2.imwrite(str(made.data / split / f"{index}.jpg"), belt(rng.integers(3200), box))
+            shares = np.r_[corner + sides / 2, sides] / (2 * (792, 592))
+            (made.data / split / f"{index}.txt").write_text(" ".join(map(str, [0, *shares])) if box else "")
+    mark_simulated(made.data)
     edgewarden("train", "conveyor", made.data, "--out", made.run, *(f"--set={setting}" for setting in QUICK))
     edgewarden("keygen", "--out", folder / "demo")
     edgewarden("quantize", made.run, "--out", made.model, "--key", made.key)
@@ -54,7 +61,9 @@ def pit(tmp_path_factory):
 def video(tmp_path_factory):
     """A lump of 500 mm comes, sticks for three seconds and leaves."""
     path = tmp_path_factory.mktemp("video") / "belt.mp4"
-    simulator.write_video(path, simulator.film(np.random.default_rng(1), 8, [simulator.Arrival(0, 500, 3)]))
+    lefts = [*range(-160, 320, 20), *[320] * 75, *range(320, 1500, 20)]
+    images = (belt(20 * count, (left, 240, left + 150, 360)) for count, left in enumerate(lefts))
+    simulator.write_video(path, (simulator.Shot(image, [], []) for image in images))
     return path
 
 
@@ -133,7 +142,7 @@ def test_the_self_test_passes_on_other_kernels_and_bench_runs(pit, monkeypatch):
 def test_a_run_with_other_classes_gives_all_but_its_class_layer(pit, tmp_path):
     shutil.copytree(pit.data / "test", tmp_path, dirs_exist_ok=True)
     (tmp_path / "classes.txt").write_text("coal\nrock\n")
-    for labels in (tmp_path / "labels").glob("shift01*"):
+    for labels in tmp_path.glob("1*.txt"):
         labels.write_text("".join(f"1{line[1:]}\n" for line in labels.read_text().splitlines()))
     settings, init = Settings(backbone="csp", width=16), Run.open(pit.run)
     data = prepare(TrainingRequest(tmp_path), settings, np.random.default_rng(0))
@@ -144,7 +153,7 @@ def test_a_run_with_other_classes_gives_all_but_its_class_layer(pit, tmp_path):
 
 
 def test_mistakes_get_one_line(pit, video, tmp_path, refusal):
-    config = configured(tmp_path, pit, "alsa:mic").config
+    config = configured(tmp_path, pit, f"file:{video}").config
     config.write_text(config.read_text().replace("oversize_mm = 300", "oversize_mm = 150"))
     assert "below the lumps that the model was taught" in refusal("flash", pit.model, "--config", config)
     assert "below the lumps" in refusal("replay", pit.model, video, "--config", config)

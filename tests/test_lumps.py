@@ -8,12 +8,14 @@ import tomli
 from edge_app.conveyor import Conveyor
 from edge_app.settings import validate
 from edge_app.site import ANYWHERE, Site
+from edge_app.vision.boxes import touches_edge
 from edge_app.vision.ground import Ground
 from firmware.manifest import AlarmRule, Manifest
 from hw.errors import InputError
 from hw.source import Frame
 from tests.test_detector import perfect_scores, truth_of
-from training.conveyor.simulator import RATE_HZ, SITE_TOML, Arrival, film
+from training.conveyor.simulator import RATE_HZ, SITE_TOML, Arrival, film, write_images
+from training.images.catalogue import find_images
 from training.images.scoring import to_q15
 
 MEASURED = tomli.loads(SITE_TOML)
@@ -87,6 +89,16 @@ def test_a_lump_that_stops_is_a_blockage_only_while_the_conveyor_runs():
     assert (blockage.label, blockage.details["lump"]) == ("blockage", lump.details["lump"])
     assert blockage.snapshot.captions == [f"blockage {blockage.details['size_mm']} mm"]
     assert summary(watch(filmed(6, [Arrival(0, 450)], halt=(1.2, 9)))) == [("alarm", "lump")]
+
+
+def test_the_simulator_writes_a_set_that_reads_back_with_only_oversized_lumps(tmp_path):
+    write_images(tmp_path, np.random.default_rng(0), shifts=2)
+    entries = find_images(tmp_path, "train")
+    assert {entry.group for entry in entries} == {"shift00", "shift01"}
+    assert 0 < sum(not entry.marks for entry in entries) < len(entries) == 20
+    boxes = np.array([mark.box for entry in entries for mark in entry.marks], np.float32) * (2 * (792, 592))
+    sizes_mm = Ground(SITE).sizes(boxes[~touches_edge(boxes, (792, 592))])
+    assert 280 < sizes_mm.min() < sizes_mm.max() < 700
 
 
 def test_one_frame_of_a_video_raises_nothing_but_one_photograph_does():
