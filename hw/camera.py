@@ -13,6 +13,7 @@ from hw.source import Frame, Image, without_login
 _TIMEOUT_S = 5.0
 _V4L2_BUFFERS = 4
 _STALE_S = 0.25
+_MAX_LAG_S = 1.0
 
 cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)  # its warnings would show a camera's password
 
@@ -63,15 +64,31 @@ class RtspSource:
         self._capture = cv2.VideoCapture(url, cv2.CAP_FFMPEG, [*limits, cv2.CAP_PROP_N_THREADS, 1])
         if not self._capture.isOpened():
             raise DeviceLostError(f"{self._name}: cannot be opened; check the network, the path and the login")
+        self._counted_from: tuple[float, float, float] | None = None
+        self._lag_s = 0.0
 
     def read(self) -> Frame:
         delivered, image = self._capture.read()
         if not delivered:
             raise DeviceLostError(f"{self._name}: has stopped sending frames")
+        self._check_keeping_up()
         return self._clock.stamp(image)
 
     def close(self) -> None:
         self._capture.release()
+
+    def _check_keeping_up(self) -> None:
+        """A stream cannot skip frames, so a decoder that is too slow would show an ever older picture."""
+        now = time.monotonic(), time.thread_time(), self._capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
+        self._counted_from = before = self._counted_from or now
+        passed_s, decoding_s, shown_s = (ours - earlier for ours, earlier in zip(now, before, strict=True))
+        if passed_s < 1:
+            return
+        self._counted_from = now
+        # While the decoder mostly waits, a difference is only the camera's clock.
+        self._lag_s = max(0.0, self._lag_s + passed_s - max(0.0, shown_s)) if decoding_s > passed_s / 2 else 0.0
+        if self._lag_s > _MAX_LAG_S:
+            raise DeviceLostError(f"{self._name}: comes faster than it can be decoded; choose a smaller stream")
 
 
 class PicameraSource:

@@ -4,7 +4,7 @@ import socket
 import sys
 import time
 from concurrent import futures
-from contextlib import closing
+from contextlib import closing, nullcontext
 from types import SimpleNamespace
 
 import cv2
@@ -55,6 +55,22 @@ def test_a_network_camera_that_never_answers_is_lost_and_its_password_stays_secr
             RtspSource(f"rtsp://admin:se@cret@{place}?password=secret", 0, timeout_s=0.3)
     assert str(lost.value).startswith(f"rtsp://{place}: cannot be opened")
     assert "cret" not in capfd.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("decoding_share", "shown_share", "is_lost"), [(0.9, 0.8, True), (0.9, 1, False), (0.2, 0.8, False)]
+)
+def test_a_stream_is_lost_only_if_decoding_makes_it_fall_behind(monkeypatch, decoding_share, shown_share, is_lost):
+    clock = SimpleNamespace(now_s=0, monotonic=lambda: clock.now_s, thread_time=lambda: decoding_share * clock.now_s)
+    capture = SimpleNamespace(
+        isOpened=lambda: True, read=lambda: (True, IMAGE), get=lambda _: 1000 * shown_share * clock.now_s
+    )
+    monkeypatch.setattr("hw.camera.time", clock)
+    monkeypatch.setattr(cv2, "VideoCapture", lambda *_: capture)
+    camera = RtspSource("rtsp://127.0.0.1/belt", 0)
+    with pytest.raises(DeviceLostError, match="smaller stream") if is_lost else nullcontext():
+        for clock.now_s in np.arange(0, 30, 0.04):
+            camera.read()
 
 
 def test_a_missing_or_wrong_v4l2_device_is_lost(tmp_path):

@@ -26,7 +26,7 @@ from training.folders import mark_simulated
 from training.recipe import TrainingRequest
 from training.run import WEIGHTS, Run
 
-QUICK = ("backbone=csp", "width=16", "input_px=96", "epochs=3", "learning_rate=0.006", "mosaic_share=0", "refit=false")
+QUICK = ("backbone=csp", "width=16", "input_px=96", "epochs=3", "epoch_size=800", "mosaic_share=0", "refit=false")
 BELT = cv2.resize(np.random.default_rng(0).integers(70, size=(74, 400, 1), dtype=np.uint8).repeat(3, 2), (3200, 592))
 
 

@@ -103,6 +103,12 @@ EXPORTS = {
     "voc without extension": {**TWO, "Annotations/1.xml": voc(filename="a"), "project.xml": "<project/>"},
     "coco": {**TWO, "images/unlisted.jpg": None, "annotations/instances_default.json": coco()},
     "coco from windows": {**TWO, "result.JSON": coco(files=(r"C:\labels\images\A.JPG", "b.jpg"))},
+    "coco with one name in two splits": {
+        "images/train/a.jpg": None,
+        "images/train/b.jpg": None,
+        "images/test/a.jpg": None,
+        "annotations/instances_train.json": coco(),
+    },
     "two formats": {**YOLO, "voc/a.xml": voc()},
 }
 

@@ -14,32 +14,35 @@ from training.images.samples import Truth
 
 _ANCHOR_RATIO = 4.0  # an anchor answers for boxes whose sides are within this factor of its own
 _BOX_WEIGHT = 3.0
+_LAST = 100  # added to an ignored box's cost, so that any other comes first
 _IOU_POWER = 4
 _EPSILON = 1e-7
 
 
 def targets(detector: Detector, truth: Truth) -> NDArray[np.float32]:
-    """For each answer: the centre and sides of its box, the box's class, and its number from 1, or else 0.
+    """For each answer: the centre and sides of its box, the box's class, and its number from 1.
+
+    The number is 0 where there is no box, and -1 where the box is ignored.
 
     A box is offered to the four nearest cells, at every anchor of about its shape. Where two want one answer,
     the nearer gets it.
     """
     anchors, stride = np.array(detector.settings.anchors_px), detector.settings.stride
-    boxes, classes = truth.boxes[~truth.crowd], truth.classes[~truth.crowd]
+    boxes, classes, ignored = truth
     middles, extents = centres(boxes), np.maximum(sides(boxes), 1)
     misfit = np.abs(np.log(extents[:, None] / anchors)).max(axis=2)
     box, anchor = np.nonzero((misfit < math.log(_ANCHOR_RATIO)) | (misfit == misfit.min(axis=1, keepdims=True)))
     position = middles[box] / stride - 0.5
     cells = (np.floor(position) + np.array([[0, 0], [0, 1], [1, 0], [1, 1]])[:, None]).astype(int)
     cells = cells.clip(0, np.array(detector.grid[::-1]) - 1)
-    cost = (np.linalg.norm(cells - position, axis=2) + misfit[box, anchor]).ravel()
+    cost = (np.linalg.norm(cells - position, axis=2) + misfit[box, anchor] + _LAST * ignored[box]).ravel()
     answers = ((cells[..., 1] * detector.grid[1] + cells[..., 0]) * len(anchors) + anchor).ravel()
     order = np.argsort(cost, kind="stable")
     answers, first = np.unique(answers[order], return_index=True)
     box = np.tile(box, 4)[order][first]
     wanted = np.zeros((len(detector.anchors_px), 6), np.float32)
     wanted[:, 2:4] = 1  # keeps the unused rows finite
-    wanted[answers] = np.column_stack((middles[box], extents[box], classes[box], box + 1))
+    wanted[answers] = np.column_stack((middles[box], extents[box], classes[box], np.where(ignored[box], -1, box + 1)))
     return wanted
 
 
@@ -73,7 +76,7 @@ class DetectionLoss:
         middle = detector.centres_px + signed[..., :2] * (REACH_CELLS * detector.settings.stride)
         extent = detector.anchors_px * ops.exp(math.log(REACH_ANCHORS) * signed[..., 2:])
         iou, ciou = complete_iou(middle, extent, wanted[..., :2], wanted[..., 2:4])
-        numbers, images = ops.cast(wanted[..., 5], "int32"), ops.shape(scores)[0]
+        numbers, images = ops.cast(ops.relu(wanted[..., 5]), "int32"), ops.shape(scores)[0]
         per_image = ops.max(numbers) + 1
         box_ids = numbers + per_image * ops.arange(images)[:, None]
 
@@ -83,7 +86,8 @@ class DetectionLoss:
         merit = ops.sqrt(scores[..., CONFIDENCE] + 1e-6) * (iou + 0.01) ** _IOU_POWER
         weight = ops.stop_gradient(ops.where(numbers > 0, merit / best_for_the_box(merit), 0.0))
         loss = _BOX_WEIGHT * weight * (1 - ciou)
-        loss += _cross_entropy(weight * ops.stop_gradient(best_for_the_box(iou)), scores[..., CONFIDENCE])
+        confidence = weight * ops.stop_gradient(best_for_the_box(iou))
+        loss += ops.where(wanted[..., 5] < 0, 0.0, _cross_entropy(confidence, scores[..., CONFIDENCE]))
         if classes := scores.shape[-1] - CONFIDENCE - 1:
             one_hot = ops.one_hot(ops.cast(wanted[..., 4], "int32"), classes)
             loss += weight * ops.sum(_cross_entropy(one_hot, scores[..., CONFIDENCE + 1 :]), -1)

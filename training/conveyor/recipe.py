@@ -22,7 +22,14 @@ from training.run import VALIDATION, Run
 
 class ConveyorRecipe:
     # Needs no download, and keeps the demo's first start to a few minutes.
-    demo_settings: Sequence[str] = ("backbone=csp", "width=32", "input_px=224", "epochs=10", "zoom=1.1")
+    demo_settings: Sequence[str] = (
+        "backbone=csp",
+        "width=32",
+        "input_px=224",
+        "epochs=10",
+        "flips=sideways",
+        "uncropped_share=0.7",
+    )
     demo_site = SITE_TOML
 
     def simulate(self, folder: Path, seed: int) -> Path:

@@ -13,6 +13,7 @@ class Settings(Schedule, Augmentation):
     epochs: int = Field(20, ge=1)
     batch_size: int = Field(8, ge=1, le=4096)
     patience: int = Field(10, ge=1)
+    learning_rate: float = Field(4e-3, gt=0, le=1)
     # None means that the data decides.
     input_px: int | None = Field(None, ge=64, le=MAX_INPUT_PX)
     stride: int | None = None

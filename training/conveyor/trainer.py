@@ -27,7 +27,7 @@ from training.images.scoring import Marked, best_threshold_q15, detection_figure
 from training.report import learning_curves, write_report
 from training.run import REFIT_WEIGHTS, VALIDATION, WEIGHTS, Run, RunInfo
 
-_EPOCH_SIZES = (800, 2400)  # unless it is set, an epoch shows each image twice, within these bounds
+_EPOCH_SIZES = (560, 2400)  # unless it is set, an epoch shows each image twice, within these bounds
 _REFIT_BELOW_IMAGES = 500
 _REFIT_BELOW_AP50 = 0.97
 _REFIT_EPOCH_SHARE = 0.5

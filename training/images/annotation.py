@@ -75,7 +75,8 @@ class ImageIndex:
 
     def find(self, name: str, origin: Path) -> Path | None:
         named = PurePosixPath(name.strip().replace("\\", "/"))
-        found = self._by_stem.get(label_key(named.stem if is_image(Path(named.name)) else named.name), [])
+        stems = [named.name, *([named.stem] if is_image(Path(named.name)) else [])]
+        found = next(filter(None, (self._by_stem.get(label_key(stem)) for stem in stems)), [])
         if len(found) < 2:
             return found[0] if found else None
 
@@ -85,6 +86,7 @@ class ImageIndex:
                 _shared_start(image.parts[-2::-1], named.parts[-2::-1]),
                 _shared_start(image.parts, origin.parts),
                 _shared_start(image.parts[-2::-1], origin.parts[-2::-1]),
+                image.parent.name in origin.stem,  # train/a.jpg for instances_train.json
                 same_name,
                 image.stem == named.stem,
             )

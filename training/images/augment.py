@@ -8,20 +8,22 @@ import numpy as np
 from pydantic import Field
 
 from edge_app.vision.boxes import Boxes, areas, sides
-from edge_app.vision.picture import MID_GREY, Size, size_of
+from edge_app.vision.picture import MID_GREY, Size, pad_to, size_of
 from firmware.manifest import Record
 from hw.source import Image
 from training.images.samples import Sample, Truth
 
-# What a crop leaves of a box is still the object if it is half of it, or as large as the smaller whole ones.
-_LEAST_VISIBLE = 0.5
-_SMALLER_PERCENTILE = 25
+# What a crop leaves of a box is still the object if it is most of it, or as large as the larger whole ones.
+# Labellers differ on anything less, so it is taught neither way: the images' own edges show what they did.
+_LEAST_VISIBLE = 0.8
+_LARGER_PERCENTILE = 60
 _LEAST_SIDE_PX = 3
 _STRETCH = 1.15
 
 
 class Augmentation(Record):
-    mosaic_share: float = Field(default=0.5, ge=0, le=1)
+    uncropped_share: float = Field(default=0.35, ge=0, le=1)
+    mosaic_share: float = Field(default=0.6, ge=0, le=1)
     zoom: float = Field(default=1.3, ge=1, le=4)
     flips: Literal["none", "sideways", "both", "turns"] = "turns"
     colour: float = Field(default=1.0, ge=0, le=2)
@@ -32,31 +34,32 @@ class Collage:
         self._samples = [_without_crowds(sample) for sample in samples]
         self._size, self._settings, self._rng = size, settings, rng
         box_areas = np.concatenate([areas(sample.truth.boxes) for sample in samples])
-        self._smaller_area = np.percentile(box_areas, _SMALLER_PERCENTILE)
+        self._larger_area = np.percentile(box_areas, _LARGER_PERCENTILE)
         self._upcoming: list[int] = []
 
     def draw(self) -> Sample:
-        """One image, or parts of four around a random point, each with its own zoom, flips and light."""
+        """One image, whole or zoomed, or parts of four around a random point. Each has its own flips and light."""
+        if self._rng.random() < self._settings.uncropped_share:
+            image, truth = self._flipped(self._next(), must_fit=True)
+            return Sample(self._degraded(pad_to(self._relit(image), self._size)), truth)
         width, height = self._size
         panes = [(0, 0, width, height)]
         if self._rng.random() < self._settings.mosaic_share:
             x, y = (self._rng.uniform(0.25, 0.75, 2) * self._size).astype(int).tolist()
             panes = [(0, 0, x, y), (x, 0, width, y), (0, y, x, height), (x, y, width, height)]
-        canvas, boxes, classes = np.empty((height, width, 3), np.uint8), [], []
+        canvas, truths = np.empty((height, width, 3), np.uint8), []
         for left, top, right, bottom in panes:
             image, truth = self._view(self._flipped(self._next()), (right - left, bottom - top))
             canvas[top:bottom, left:right] = image
-            boxes.append(truth.boxes + np.array([left, top, left, top], np.float32))
-            classes.append(truth.classes)
-        joined = np.concatenate(classes)
-        return Sample(self._degraded(canvas), Truth(np.concatenate(boxes), joined, np.zeros(len(joined), bool)))
+            truths.append(truth._replace(boxes=truth.boxes + np.array([left, top, left, top], np.float32)))
+        return Sample(self._degraded(canvas), Truth(*map(np.concatenate, zip(*truths, strict=True))))
 
     def _next(self) -> Sample:
         if not self._upcoming:
             self._upcoming = self._rng.permutation(len(self._samples)).tolist()
         return self._samples[self._upcoming.pop()]
 
-    def _flipped(self, sample: Sample) -> Sample:
+    def _flipped(self, sample: Sample, must_fit: bool = False) -> Sample:
         image, boxes = sample.image, sample.truth.boxes.copy()
         allowed = ("none", "sideways", "both", "turns").index(self._settings.flips)
         sideways, upside_down, transposed = (self._rng.random(3) < 0.5) & (np.arange(3) < allowed)
@@ -64,7 +67,7 @@ class Collage:
             image, boxes[:, [0, 2]] = cast(Image, cv2.flip(image, 1)), image.shape[1] - boxes[:, [2, 0]]
         if upside_down:
             image, boxes[:, [1, 3]] = cast(Image, cv2.flip(image, 0)), image.shape[0] - boxes[:, [3, 1]]
-        if transposed:
+        if transposed and not (must_fit and max(image.shape[:2]) > min(self._size)):
             image, boxes = cast(Image, cv2.transpose(image)), boxes[:, [1, 0, 3, 2]]
         return Sample(image, sample.truth._replace(boxes=boxes))
 
@@ -78,10 +81,9 @@ class Collage:
         image = cv2.warpAffine(self._relit(sample.image), matrix, pane, borderValue=(MID_GREY,) * 3)
         whole: Boxes = (sample.truth.boxes * np.tile(scale, 2) + np.tile(shift, 2)).astype(np.float32)
         seen = whole.clip(0, np.array(2 * pane, np.float32))
-        kept = (areas(seen) >= np.minimum(_LEAST_VISIBLE * areas(whole), self._smaller_area)) & (
-            sides(seen).min(axis=1) >= _LEAST_SIDE_PX
-        )
-        return Sample(cast(Image, image), Truth(seen[kept], sample.truth.classes[kept], sample.truth.crowd[kept]))
+        kept = sides(seen).min(axis=1) >= _LEAST_SIDE_PX
+        in_doubt = areas(seen) < np.minimum(_LEAST_VISIBLE * areas(whole), self._larger_area)
+        return Sample(cast(Image, image), Truth(seen[kept], sample.truth.classes[kept], in_doubt[kept]))
 
     def _relit(self, image: Image) -> Image:
         """Other lamps, exposure and haze than the enhancement has evened out."""

@@ -45,7 +45,7 @@ def find_images(data: Path, purpose: Literal["train", "test"]) -> list[Entry]:
     splits = {file: _split_by_name(file.relative_to(data)) for file in files}
     index = ImageIndex(images)
     splits |= _listed_splits(files, index)
-    wanted = _wanted_splits(data, {split for file, split in splits.items() if not _is_list(file)}, purpose)
+    wanted = _wanted_splits(data, {splits[file] for file in files if is_image(file) or _is(file, ".json")}, purpose)
     annotations = _read_labels([file for file in files if splits[file] in (None, *wanted)], index)
     groups = _read_groups([file for file in files if splits[file] in (None, *wanted)], index)
     # A COCO file lists its empty images, but the other formats' tools write nothing for one.
@@ -89,7 +89,7 @@ def _listed_splits(files: Sequence[Path], index: ImageIndex) -> dict[Path, str]:
 
 def _wanted_splits(data: Path, present: set[str | None], purpose: str) -> tuple[str | None, ...]:
     if purpose == "train":
-        if "test" in present and not {"train", "val"} & present:
+        if "test" in present and not {"train", "val", None} & present:
             raise InputError(f"{data}: is split, but has no train folder; name the folder to use")
         return None, "train", "val"
     if "test" in present:

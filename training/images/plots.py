@@ -60,7 +60,7 @@ def _sort_boxes(image: Marked, on_q15: int) -> dict[str, tuple[Boxes, list[int]]
     found, truth, matches = image
     sure = found.scores_q15 >= on_q15
     hit, false = sure & (matches >= 0), sure & (matches < 0)
-    missed = ~truth.crowd & ~np.isin(np.arange(len(truth.boxes)), matches[hit])
+    missed = ~truth.ignored & ~np.isin(np.arange(len(truth.boxes)), matches[hit])
     return {
         "hit": (found.boxes[hit], found.classes[hit].tolist()),
         "missed": (truth.boxes[missed], truth.classes[missed].tolist()),

@@ -26,7 +26,7 @@ _TRIES = 300
 class Truth(NamedTuple):
     boxes: Boxes  # in pixels
     classes: NDArray[np.int64]
-    crowd: NDArray[np.bool_]
+    ignored: NDArray[np.bool_]  # counts neither for nor against a model
 
 
 class Sample(NamedTuple):
@@ -101,7 +101,7 @@ def save_samples(path: Path, samples: Sequence[Sample]) -> None:
         counts=[len(truth.boxes) for truth in truths],
         boxes=np.concatenate([truth.boxes for truth in truths]),
         classes=np.concatenate([truth.classes for truth in truths]),
-        crowd=np.concatenate([truth.crowd for truth in truths]),
+        ignored=np.concatenate([truth.ignored for truth in truths]),
     )
 
 

@@ -47,13 +47,13 @@ class Curve(NamedTuple):
 def mark(found: Detections, truth: Truth) -> Marked:
     """Best first, each detection takes the free box that it overlaps most. One inside a crowd is dropped."""
     same_class = found.classes[:, None] == truth.classes
-    overlaps = iou(found.boxes, truth.boxes) * (same_class & ~truth.crowd)
+    overlaps = iou(found.boxes, truth.boxes) * (same_class & ~truth.ignored)
     matches = np.full(len(found.boxes), -1)
     for index in np.flatnonzero((overlaps >= _HIT_IOU).any(axis=1)):
         if overlaps[index, best := overlaps[index].argmax()] >= _HIT_IOU:
             matches[index], overlaps[:, best] = best, 0
     inside = intersections(found.boxes, truth.boxes) >= _HIT_IOU * areas(found.boxes)[:, None]
-    counts = (matches >= 0) | ~(inside & same_class & truth.crowd).any(axis=1)
+    counts = (matches >= 0) | ~(inside & same_class & truth.ignored).any(axis=1)
     return Marked(
         Detections(found.boxes[counts], found.scores_q15[counts], found.classes[counts]), truth, matches[counts]
     )
@@ -70,7 +70,7 @@ def mark_scores(detector: Detector, scores_q15: Q15, samples: Sequence[Sample]) 
 
 
 def true_classes(images: Sequence[Marked]) -> NDArray[np.int64]:
-    return np.concatenate([image.truth.classes[~image.truth.crowd] for image in images])
+    return np.concatenate([image.truth.classes[~image.truth.ignored] for image in images])
 
 
 def curve(images: Sequence[Marked], classes: Sequence[int]) -> Curve:
