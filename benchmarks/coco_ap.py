@@ -34,7 +34,7 @@ def coco_ap50(results: Sequence[tuple[Detections, Truth]], classes: int, per_ima
 
     wanted, found = [], []
     for image, (detections, truth) in enumerate(results):
-        wanted += entries(image, truth.boxes, truth.classes, "iscrowd", truth.crowd)
+        wanted += entries(image, truth.boxes, truth.classes, "iscrowd", truth.ignored)
         found += entries(image, detections.boxes, detections.classes, "score", detections.scores_q15)
     with redirect_stdout(io.StringIO()):
         coco = COCO()

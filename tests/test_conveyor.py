@@ -69,7 +69,7 @@ def video(tmp_path_factory):
 
 def configured(tmp_path, pit, source):
     plant = Plant(tmp_path, pit)
-    site = ", ".join(simulator.SITE_TOML.splitlines())
+    site = ", ".join(simulator.SITE_TOML.replace("oversize_mm = 300", "oversize_mm = 400").splitlines())
     pins = 'alarm_pin="GPIO17", label_pins={lump="GPIO5", blockage="GPIO6"}'
     plant.configure(monitors=f'{{name="cut", source="{source}", blockage_s=1, {site}, {pins}}}')
     return plant
@@ -144,7 +144,7 @@ def test_a_run_with_other_classes_gives_all_but_its_class_layer(pit, tmp_path):
     (tmp_path / "classes.txt").write_text("coal\nrock\n")
     for labels in tmp_path.glob("1*.txt"):
         labels.write_text("".join(f"1{line[1:]}\n" for line in labels.read_text().splitlines()))
-    settings, init = Settings(backbone="csp", width=16), Run.open(pit.run)
+    settings, init = Settings(backbone="csp", width=16, input_px=96), Run.open(pit.run)
     data = prepare(TrainingRequest(tmp_path), settings, np.random.default_rng(0))
     network, earlier = trainer.starting_network(data, settings, init), load_network(init, WEIGHTS)
     assert network.get_layer(CLASS_HEAD).filters == 3 * 2
@@ -154,7 +154,7 @@ def test_a_run_with_other_classes_gives_all_but_its_class_layer(pit, tmp_path):
 
 def test_mistakes_get_one_line(pit, video, tmp_path, refusal):
     config = configured(tmp_path, pit, f"file:{video}").config
-    config.write_text(config.read_text().replace("oversize_mm = 300", "oversize_mm = 150"))
+    config.write_text(config.read_text().replace("oversize_mm = 400", "oversize_mm = 150"))
     assert "below the lumps that the model was taught" in refusal("flash", pit.model, "--config", config)
     assert "below the lumps" in refusal("replay", pit.model, video, "--config", config)
     assert "not readable as a video" in refusal("replay", pit.model, pit.key)

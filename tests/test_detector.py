@@ -77,6 +77,13 @@ def test_the_loss_wants_the_box_the_class_and_silence_elsewhere():
     assert float(loss(targets(DETECTOR, truth_of([]))[None], right)) > 1
 
 
+def test_a_box_in_doubt_is_taught_neither_way():
+    box = [40, 30, 64, 50]
+    wanted = targets(DETECTOR, truth_of(box, crowd=np.array([True])))[None]
+    for confidence in (0, 0.999):
+        assert float(DetectionLoss(DETECTOR)(wanted, perfect_scores(truth_of(box), 1, confidence)[None])) < 0.01
+
+
 def test_ciou_by_hand():
     plain, complete = complete_iou(*np.array([[2, 1], [4, 2], [3, 2], [2, 4]], np.float32))
     shape = 4 / np.pi**2 * (np.arctan(2) - np.arctan(0.5)) ** 2

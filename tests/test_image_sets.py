@@ -150,6 +150,8 @@ def test_evaluation_gets_only_what_training_does_not_learn(tmp_path, files):
         ({**TWO, "a.xml": voc(name="rock"), "classes.txt": "lump"}, r"a\.xml, object 1: class 'rock' is unknown"),
         ({**TWO, "a.xml": voc(size=(200, 160))}, r"a\.xml: is for an image of 200x160"),
         ({**TWO, "a.xml": voc()[:-20]}, r"a\.xml: not readable as XML"),
+        ({**TWO, "a.xml": voc(name=" ")}, r"a\.xml, object 1: its class has no name"),
+        ({**TWO, "c.json": coco().replace('"lump"', "null")}, r"c\.json, category 7: its class has no name"),
         ({**TWO, "c.xml": voc()}, r"c\.xml: its image 'elsewhere' is missing"),
         ({**TWO, "c.json": coco(bbox=[90, 20, 40, 20])}, r"c\.json, image 'a\.jpg': the box .* lies outside"),
         ({**TWO, "c.json": coco(category_id=3)}, r"c\.json, image 'a\.jpg': class 3 is unknown"),

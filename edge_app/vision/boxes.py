@@ -45,7 +45,7 @@ def intersections(first: Boxes, second: Boxes) -> NDArray[np.float32]:
 
 def iou(first: Boxes, second: Boxes) -> NDArray[np.float32]:
     shared = intersections(first, second)
-    return shared / np.maximum(areas(first)[:, None] + areas(second) - shared, np.float32(1e-9))
+    return (shared / np.maximum(areas(first)[:, None] + areas(second) - shared, 1e-9)).astype(np.float32, copy=False)
 
 
 def touches_edge(boxes: Boxes, size: tuple[int, int]) -> NDArray[np.bool_]:

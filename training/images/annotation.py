@@ -108,6 +108,12 @@ def parse_number(text: object, place: object) -> float:
     return number
 
 
+def parse_class(name: object, place: object) -> str:
+    if name is None or not str(name).split():
+        raise InputError(f"{place}: its class has no name; give it one")
+    return " ".join(str(name).split())
+
+
 def _shared_start(first: Sequence[str], second: Sequence[str]) -> int:
     unlike = (index for index, (ours, theirs) in enumerate(zip(first, second, strict=False)) if ours != theirs)
     return next(unlike, min(len(first), len(second)))

@@ -7,7 +7,7 @@ from typing import Any
 
 from hw.errors import InputError
 from hw.text import read_text
-from training.images.annotation import Annotation, ImageIndex, Mark, Sheet, parse_number
+from training.images.annotation import Annotation, ImageIndex, Mark, Sheet, parse_class, parse_number
 
 
 def read_coco(path: Path, images: ImageIndex) -> list[Annotation]:
@@ -26,7 +26,10 @@ def read_coco(path: Path, images: ImageIndex) -> list[Annotation]:
 
 
 def _annotations(path: Path, fields: dict[str, Any], images: ImageIndex) -> list[Annotation]:
-    names = {str(category["id"]): str(category["name"]).strip() for category in fields["categories"]}
+    names = {
+        str(category["id"]): parse_class(category["name"], f"{path}, category {category['id']}")
+        for category in fields["categories"]
+    }
     by_image = defaultdict(list)
     for entry in fields.get("annotations") or ():
         by_image[str(entry["image_id"])].append(entry)

@@ -4,7 +4,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from hw.errors import InputError
-from training.images.annotation import Annotation, ImageIndex, Mark, Sheet, parse_number
+from training.images.annotation import Annotation, ImageIndex, Mark, Sheet, parse_class, parse_number
 from training.images.yolo import ClassLists
 from training.labels import label_key
 
@@ -31,10 +31,11 @@ def read_voc(path: Path, images: ImageIndex, class_lists: ClassLists) -> Annotat
     listed = (class_lists.nearest(path) or {}).values()
     marks = []
     for number, element in enumerate(root.findall("object"), 1):
-        place, label = f"{path}, object {number}", element.findtext("name", "").strip()
+        place = f"{path}, object {number}"
+        label = parse_class(element.findtext("name"), place)
         corners = [element.findtext(f"bndbox/{corner}") for corner in _CORNERS]
-        if not label or None in corners:
-            raise InputError(f"{place}: needs a name and a bndbox with {', '.join(_CORNERS)}")
+        if None in corners:
+            raise InputError(f"{place}: needs a bndbox with {', '.join(_CORNERS)}")
         if listed and label_key(label) not in map(label_key, listed):
             raise InputError(f"{place}: class '{label}' is unknown; the set names {', '.join(listed)}")
         marks.append(Mark(label, sheet.shares([parse_number(corner, place) for corner in corners], place)))

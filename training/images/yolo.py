@@ -8,7 +8,7 @@ import yaml
 
 from hw.errors import InputError
 from hw.text import read_text
-from training.images.annotation import Annotation, Mark, Sheet, parse_number
+from training.images.annotation import Annotation, Mark, Sheet, parse_class, parse_number
 
 _LEVELS_ABOVE = 3  # labels/train/a.txt is two folders below its data.yaml
 
@@ -56,7 +56,7 @@ def read_yolo(path: Path, image: Path, class_lists: ClassLists) -> Annotation:
             raise InputError(f"{place}: class {index:g} is unknown; the set names {_listed(names)}")
         corners = _corners(values, place)
         pixels = [share * side for share, side in zip(corners, 2 * sheet.size, strict=True)]
-        marks.append(Mark(names[int(index)], sheet.shares(pixels, place)))
+        marks.append(Mark(parse_class(names[int(index)], place), sheet.shares(pixels, place)))
     return Annotation(image, path, marks)
 
 
