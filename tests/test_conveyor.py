@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -11,10 +12,11 @@ from ai_edge_litert import interpreter
 
 from edge_app import inference
 from edge_app.monitor import Monitor
-from edge_app.selftest import self_test
+from edge_app.selftest import make_vectors, read_vectors, self_test
 from edge_app.timing import bench
 from edge_app.vision.snapshots import keep_newest
-from firmware.bundle import read_bundle
+from firmware.bundle import SELFTEST_INPUTS, SELFTEST_SCORES, read_bundle
+from firmware.errors import FirmwareError
 from hw.source import Frame
 from tests.conftest import Workshop, edgewarden
 from tests.test_device import Plant, wait_for
@@ -136,7 +138,10 @@ def test_the_self_test_passes_on_other_kernels_and_bench_runs(pit, monkeypatch):
         "Interpreter",
         lambda **options: interpreter.Interpreter(**options, experimental_op_resolver_type=built_in),
     )
-    self_test(read_bundle(pit.model))
+    self_test(bundle := read_bundle(pit.model))
+    inputs, scores = (read_vectors(bundle, member) for member in (SELFTEST_INPUTS, SELFTEST_SCORES))
+    with pytest.raises(FirmwareError, match="failed its self-test"):
+        self_test(replace(bundle, members={**bundle.members, **make_vectors(inputs, scores[::-1])}))
 
 
 def test_a_run_with_other_classes_gives_all_but_its_class_layer(pit, tmp_path):
