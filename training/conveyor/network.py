@@ -16,6 +16,7 @@ CLASS_HEAD = "classes"
 CONFIDENCE_HEAD = "confidence"
 _HEADS = ("boxes", CONFIDENCE_HEAD, CLASS_HEAD)
 _PIXEL_SPREAD = 64.0
+_SMALL_ANCHOR_PX = 96  # such objects need no features at stride 32, which hold most of the weights
 _EMPTY_LOGIT = -4.5  # nearly every cell is empty
 
 
@@ -62,8 +63,9 @@ def build_network(settings: Settings, detector: DetectorSettings, classes: int, 
     pixels = keras.Input((*detector.input_px[::-1], 3), batch_size)
     features = mobilenet(pixels) if settings.backbone == "mobilenetv4" else _csp_backbone(pixels, settings)
     # Coarse features, which see whole large objects, are carried down to the one output scale.
-    stride, x = COARSEST_STRIDE, features[COARSEST_STRIDE]
-    x = _csp(x, "neck32", 2 * settings.width, settings.simam)
+    all_small = detector.stride == 8 and max(map(max, detector.anchors_px)) <= _SMALL_ANCHOR_PX
+    stride = 16 if all_small else COARSEST_STRIDE
+    x = _csp(features[stride], f"neck{stride}", 2 * settings.width, settings.simam)
     while stride > detector.stride:
         stride //= 2
         x = layers.Concatenate()([layers.UpSampling2D(interpolation="bilinear")(x), features[stride]])

@@ -19,9 +19,9 @@ _ANCHORS = 3
 _SMALL_PERCENTILE = 10
 _SMALL_BOX_PX = 32  # what a small box should measure in the input
 _COARSE_FROM_PX = 26  # small boxes this large still get cells of their own at stride 16
-_MAX_ENLARGEMENT = 1.12
+_MAX_ENLARGEMENT = 1.16
 _LEAST_SIDE_PX = 192  # below this, texture is lost however large the boxes
-_MAX_PIXELS = 320 * 240  # what fits a step's budget
+_MAX_PIXELS = 288 * 288  # what fits a step's budget
 _TAUGHT_BOXES = 200
 
 
