@@ -43,7 +43,9 @@ def _convert_here(run: Run, weights: str) -> None:
     if inputs["calibration"].dtype == np.int8:  # with its whole range seen, the model takes such input as it is
         calibration[0].flat[:2] = -128, 127
     np.save(_FLOAT_SCORES, recipe.load_network(run, weights).predict(examples, batch_size=32, verbose=0))
-    converter = tf.lite.TFLiteConverter.from_keras_model(recipe.load_network(run, weights, batch_size=1))
+    network = recipe.load_network(run, weights, batch_size=1)
+    recipe.adapt_to_int8(network, calibration)
+    converter = tf.lite.TFLiteConverter.from_keras_model(network)
     converter.optimizations = [tf.lite.Optimize.DEFAULT]
     converter.representative_dataset = lambda: ([features[None]] for features in calibration)
     converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS_INT8]

@@ -16,6 +16,7 @@ from hw.errors import InputError
 from quantize import gate
 from quantize.box_exam import fit_box_rule
 from training.conveyor import mobilenet, survey
+from training.conveyor.equalize import equalize
 from training.conveyor.loss import DetectionLoss, complete_iou, targets
 from training.conveyor.network import SimAm, build_network
 from training.conveyor.settings import Settings
@@ -179,6 +180,27 @@ def test_the_network_answers_once_for_each_cell_and_anchor(backbone, stride, cla
     plan = SETTINGS.model_copy(update={"stride": stride})
     network = build_network(Settings(backbone=backbone, width=16), plan, classes)
     assert network.output.shape[1:] == (len(Detector(plan).anchors_px), 5 + classes * (classes > 1))
+
+
+@pytest.mark.parametrize("stride", [8, 16])
+def test_equalizing_evens_out_the_channels_and_changes_no_answer(stride):
+    import keras
+
+    rng = np.random.default_rng(0)
+    network = build_network(Settings(width=16), SETTINGS.model_copy(update={"stride": stride}), 1)
+    for layer in (layer for layer in network.layers if isinstance(layer, mobilenet.FoldedConv)):
+        layer.kernel.assign(
+            rng.normal(size=layer.kernel.shape) / np.sqrt(np.prod(layer.kernel.shape) / layer.bias.shape[0])
+        )
+        layer.gain.assign(2 ** rng.uniform(-2, 1, layer.gain.shape))
+        layer.bias.assign(rng.uniform(0, 1, layer.bias.shape))
+    shown = [network.get_layer(name).output for name in ("imagenet_2_0_pw_exp", f"neck{stride}_join")]
+    probe, pixels = keras.Model(network.input, shown), rng.uniform(-128, 127, (2, 96, 128, 3)).astype(np.float32)
+    _, before = probe(pixels)
+    equalize(network, pixels)
+    inner, after = probe(pixels)
+    np.testing.assert_allclose(after, before, atol=1e-3 * np.abs(before).max())
+    assert np.percentile(np.max(inner, axis=(0, 1, 2)), [40, 100]) == pytest.approx(8, rel=1e-3)
 
 
 def scored(score, is_lump):

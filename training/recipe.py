@@ -70,6 +70,9 @@ class Recipe(Protocol):
     def load_network(self, run: Run, weights: str, batch_size: int | None = None) -> Any:
         """The Keras model with one of the run's weight files, from features to scores."""
 
+    def adapt_to_int8(self, network: Any, calibration: NDArray[Any]) -> None:
+        """Change the weights so that they compute the same and round better."""
+
     def release_data(self, run: Run) -> LabelledData | BoxedData: ...
 
     def evaluate(self, bundle: Bundle, data: Path, unlabelled: str | None) -> dict[str, Any]: ...

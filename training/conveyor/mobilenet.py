@@ -62,6 +62,15 @@ class FoldedConv(keras.layers.Layer):
         self.bias.assign(bias)
 
 
+class Shortcut(keras.layers.Layer):
+    """Adds a block's input to its output. `equalize` may give the two different scales, and sets `ratio` to match."""
+
+    ratio: NDArray[np.float32] | None = None
+
+    def call(self, block_input: Any, block_output: Any) -> Any:
+        return (block_input if self.ratio is None else block_input * self.ratio) + block_output
+
+
 def mobilenet(pixels: Any) -> dict[int, Any]:
     """Features by stride, from pixels less mid grey."""
     x = pixels
@@ -76,7 +85,7 @@ def mobilenet(pixels: Any) -> dict[int, Any]:
             if middle:
                 y = FoldedConv(f"{name}.dw_mid", None, middle, 1 if index else 2, relu=True)(y)
             y = FoldedConv(f"{name}.pw_proj", channels, 1, 1, relu=False)(y)
-            x = x + y if index else y
+            x = Shortcut(name=f"shortcut_{stage}_{index}")(x, y) if index else y
         features[2 * max(features)] = x
     return features
 

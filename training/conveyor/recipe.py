@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from edge_app.conveyor import Conveyor
 from edge_app.settings import validate
@@ -52,6 +53,11 @@ class ConveyorRecipe:
         from training.conveyor.network import load_network
 
         return load_network(run, weights, batch_size)
+
+    def adapt_to_int8(self, network: Any, calibration: NDArray[Any]) -> None:
+        from training.conveyor.equalize import equalize
+
+        equalize(network, calibration)
 
     def release_data(self, run: Run) -> BoxedData:
         return release_data(

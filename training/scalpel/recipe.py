@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from edge_app.scalpel import Scalpel
 from edge_app.settings import validate
@@ -44,6 +45,9 @@ class ScalpelRecipe:
         from training.scalpel.network import load_network
 
         return load_network(run, weights, batch_size)
+
+    def adapt_to_int8(self, network: Any, calibration: NDArray[Any]) -> None:
+        """Its features and states are bounded, so it rounds well as it is."""
 
     def release_data(self, run: Run) -> LabelledData:
         settings = validate(Settings, run.info.settings, run.folder)
