@@ -194,12 +194,15 @@ def test_equalizing_evens_out_the_channels_and_changes_no_answer(stride):
         )
         layer.gain.assign(2 ** rng.uniform(-2, 1, layer.gain.shape))
         layer.bias.assign(rng.uniform(0, 1, layer.bias.shape))
+    silent = network.get_layer("imagenet_2_1_dw_mid")
+    silent.kernel.assign(np.where(np.arange(192)[:, None] == 0, -1e6, silent.kernel))
     shown = [network.get_layer(name).output for name in ("imagenet_2_0_pw_exp", f"neck{stride}_join")]
     probe, pixels = keras.Model(network.input, shown), rng.uniform(-128, 127, (2, 96, 128, 3)).astype(np.float32)
     _, before = probe(pixels)
     equalize(network, pixels)
     inner, after = probe(pixels)
     np.testing.assert_allclose(after, before, atol=1e-3 * np.abs(before).max())
+    assert np.abs(silent.kernel * silent.gain).max() < 101
     assert np.percentile(np.max(inner, axis=(0, 1, 2)), [40, 100]) == pytest.approx(8, rel=1e-3)
 
 

@@ -15,6 +15,8 @@ from training.conveyor.mobilenet import FoldedConv, Shortcut
 
 _RANGE = 8.0  # about that of the normalized features which the backbone's are joined to
 _LEAST_OF_MEDIAN = 0.25  # a channel that was nearly silent here may not be on other images
+# A channel that ReLU keeps silent has a small peak and large weights. Scaled up, they would crash XNNPACK.
+_MAX_WEIGHT = 100.0
 _NECK_OF = {"1.1": "neck8", "2.5.pw_proj": "neck16", "3.5.pw_proj": "neck32"}
 
 
@@ -28,10 +30,10 @@ def equalize(network: keras.Model, pixels: NDArray[Any]) -> None:
         ops.maximum(ops.abs(layer.output), ops.abs(total)) for layer, total in zip(chain, passed_on, strict=True)
     ]
     probe = keras.Model(network.input, [ops.max(magnitude, axis=(1, 2)) for magnitude in magnitudes])
-    factors = [_factor(peaks.max(axis=0)) for peaks in probe.predict(pixels, batch_size=1, verbose=0)]
-    factor_of = {id(tensor): factor for tensor, factor in zip(passed_on, factors, strict=True)}
+    factor_of = {}
 
-    for index, (layer, factor) in enumerate(zip(chain, factors, strict=True)):
+    for index, (layer, peaks) in enumerate(zip(chain, probe.predict(pixels, batch_size=1, verbose=0), strict=True)):
+        factor = factor_of[id(passed_on[index])] = _factor(layer, peaks.max(axis=0))
         layer.gain.assign(layer.gain * factor.reshape(layer.gain.shape))
         layer.bias.assign(layer.bias * factor)
         if shortcut := shortcuts.get(id(layer.output)):
@@ -43,6 +45,8 @@ def equalize(network: keras.Model, pixels: NDArray[Any]) -> None:
             reader.kernel.assign(kernel)
 
 
-def _factor(peaks: NDArray[np.float32]) -> NDArray[np.float32]:
+def _factor(layer: FoldedConv, peaks: NDArray[np.float32]) -> NDArray[np.float32]:
     least = _LEAST_OF_MEDIAN * np.median(peaks[peaks > 0]) if peaks.any() else _RANGE
-    return (_RANGE / np.maximum(peaks, least)).astype(np.float32)
+    weights = np.abs(np.array(layer.kernel * layer.gain)).reshape(-1, len(peaks)).max(axis=0)
+    largest = np.maximum(weights, np.abs(np.array(layer.bias)))
+    return (_RANGE / np.maximum(np.maximum(peaks, least), largest * _RANGE / _MAX_WEIGHT)).astype(np.float32)
