@@ -26,7 +26,7 @@ from training.run import RunInfo
 
 _RESAMPLES = 60
 _HEADROOM_Q15 = Q15_ONE // 10  # above the highest score in an image that holds no fault
-_HEADROOM_COSTS_RECALL = 0.1  # at most; or one mislabelled image would leave the monitor blind
+_HEADROOM_COSTS_RECALL = 0.05  # at most; or one mislabelled image would leave the monitor blind
 _ALPHA_OF_ON = 0.6  # so that no single frame, however sure, raises the alarm
 _HOLD_MS = 600
 

@@ -153,6 +153,11 @@ def test_the_boxes_choose_the_input_the_stride_and_the_anchors(monkeypatch, fram
     np.testing.assert_allclose(plan.anchors_px, side_px * np.array([[1, 1], [2, 2], [3, 3]]), rtol=0.02)
 
 
+def test_size_decides_only_where_the_boxes_are_much_of_a_size():
+    for largest, decides in ((60, True), (120, False)):
+        assert survey.size_decides(np.linspace(30, largest, 50)[:, None] * [0, 0, 1, 0.7]) == decides
+
+
 def test_folding_keeps_what_the_published_stem_computes():
     import keras
 
@@ -214,8 +219,8 @@ def scored(score, is_lump):
 def test_the_threshold_clears_ordinary_images_but_not_a_mislabelled_one():
     lumps = [scored(score, True) for score in np.linspace(0.5, 0.9, 200)]
     assert 0.25 < fit_box_rule([*lumps, scored(0.05, False)], [0]).on_q15 / Q15_ONE < 0.35
-    rule = fit_box_rule([*lumps, scored(0.42, False), scored(0.88, False)], [0])
-    assert rule.on_q15 / Q15_ONE == pytest.approx(0.52, abs=0.01)
+    rule = fit_box_rule([*lumps, scored(0.41, False), scored(0.88, False)], [0])
+    assert rule.on_q15 / Q15_ONE == pytest.approx(0.51, abs=0.01)
     assert rule.off_q15 < rule.alpha_q15 < rule.on_q15
 
 

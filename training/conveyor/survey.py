@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.cluster import KMeans
 
-from edge_app.vision.boxes import touches_edge
+from edge_app.vision.boxes import Boxes, sides, touches_edge
 from edge_app.vision.detector import COARSEST_STRIDE, MAX_INPUT_PX, DetectorSettings
 from edge_app.vision.picture import Size, fitted_size
 from hw.image_file import read_header
@@ -23,6 +23,7 @@ _MAX_ENLARGEMENT = 1.16
 _LEAST_SIDE_PX = 192  # below this, texture is lost however large the boxes
 _MAX_PIXELS = 288 * 288  # what fits a step's budget
 _TAUGHT_BOXES = 200
+_NARROW_SPREAD = 2.2
 
 
 def plan_detector(entries: Sequence[Entry], settings: Settings, rng: np.random.Generator) -> DetectorSettings:
@@ -51,6 +52,12 @@ def plan_detector(entries: Sequence[Entry], settings: Settings, rng: np.random.G
 
 def small_px(sides_px: NDArray[np.floating]) -> float:
     return float(np.percentile(np.sqrt(sides_px.prod(axis=1)), _SMALL_PERCENTILE))
+
+
+def size_decides(boxes: Boxes) -> bool:
+    """Boxes that are all much of a size suggest that smaller objects of the same look were left unlabelled."""
+    small, large = np.percentile(sides(boxes).max(axis=1), [_SMALL_PERCENTILE, 100 - _SMALL_PERCENTILE])
+    return bool(large < _NARROW_SPREAD * small)
 
 
 def fit_anchors(sides_px: NDArray[np.float64], seed: int) -> list[tuple[float, float]]:

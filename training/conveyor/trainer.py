@@ -9,7 +9,7 @@ from typing import Any
 import keras
 import numpy as np
 
-from edge_app.vision.boxes import sides
+from edge_app.vision.boxes import Boxes, sides
 from edge_app.vision.detector import Detector
 from edge_app.vision.picture import centred
 from hw.errors import InputError
@@ -18,7 +18,7 @@ from training.conveyor.data import TrainingSet
 from training.conveyor.loss import DetectionLoss, targets
 from training.conveyor.network import CLASS_HEAD, build_network, load_network
 from training.conveyor.settings import Settings
-from training.conveyor.survey import small_px
+from training.conveyor.survey import size_decides, small_px
 from training.fitting import Batch, Goal, copy_weights, fit, start_tensorflow
 from training.images.augment import Collage
 from training.images.plots import precision_recall_plot, sample_frames_plot
@@ -32,6 +32,7 @@ _REFIT_BELOW_IMAGES = 500
 _REFIT_BELOW_AP50 = 0.97
 _REFIT_EPOCH_SHARE = 0.5
 _TINY_BOX_PX = 10
+_ZOOM_WHERE_SIZE_DECIDES = 1.05  # more would show ordinary coal as large as a labelled lump
 log = logging.getLogger(__name__)
 
 
@@ -39,6 +40,8 @@ def train(data: TrainingSet, settings: Settings, init: Run | None, folder: Path,
     detector, plan = data.detector, data.detector.settings
     if "epoch_size" not in settings.model_fields_set:
         settings = settings.model_copy(update={"epoch_size": int(np.clip(2 * len(data.training), *_EPOCH_SIZES))})
+    if "zoom" not in settings.model_fields_set and size_decides(_boxes(data.training)):
+        settings = settings.model_copy(update={"zoom": _ZOOM_WHERE_SIZE_DECIDES})
     log.info("Looking for %s at %dx%d, with a stride of %d", ", ".join(data.labels), *plan.input_px, plan.stride)
     start_tensorflow(settings.seed, threads=0)
     network = starting_network(data, settings, init)
@@ -127,6 +130,10 @@ def _batch(detector: Detector, canvases: Sequence[Sample]) -> tuple[Any, Any]:
     return pixels, np.stack([targets(detector, canvas.truth) for canvas in canvases])
 
 
+def _boxes(samples: Sequence[Sample]) -> Boxes:
+    return np.concatenate([sample.truth.boxes for sample in samples])
+
+
 def _notes(info: RunInfo, data: TrainingSet) -> list[str]:
     notes = []
     if info.data == "simulated":
@@ -147,7 +154,7 @@ def _notes(info: RunInfo, data: TrainingSet) -> list[str]:
         )
     if unscored := [label for label in info.labels if label not in info.figures["validation"]["per_class"]]:
         notes.append(f"The validation images hold no {', '.join(unscored)}. Label more of them.")
-    if (small := small_px(np.concatenate([sides(sample.truth.boxes) for sample in data.training]))) < _TINY_BOX_PX:
+    if (small := small_px(sides(_boxes(data.training)))) < _TINY_BOX_PX:
         notes.append(
             f"A tenth of the boxes measure under {small:.0f} pixels in the network's input. Bring the camera "
             "closer, or raise input_px at the cost of a longer step."
