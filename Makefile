@@ -15,7 +15,7 @@ test: .venv/has-all
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
-	$(BIN)/pytest
+	$(BIN)/pytest -n 2 --dist loadgroup
 
 test-install: .venv/has-all
 	PYTHON=$(PYTHON) bash tests/install.sh

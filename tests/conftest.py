@@ -16,6 +16,14 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A model is trained in only one worker."""
+    for item in items:
+        for trained in {"workshop", "pit"} & set(item.fixturenames):
+            item.add_marker(pytest.mark.xdist_group(trained))
+
+
 def edgewarden(*arguments, **options):
     """Run the real command, and return what it printed."""
     command = [sys.executable, "-m", "edgewarden", *map(str, arguments)]
