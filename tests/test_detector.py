@@ -208,7 +208,8 @@ def test_equalizing_evens_out_the_channels_and_changes_no_answer(stride):
     inner, after = probe(pixels)
     np.testing.assert_allclose(after, before, atol=1e-3 * np.abs(before).max())
     assert np.abs(silent.kernel * silent.gain).max() < 101
-    assert np.percentile(np.max(inner, axis=(0, 1, 2)), [40, 100]) == pytest.approx(8, rel=1e-3)
+    peaks = np.max(inner, axis=(0, 1, 2))
+    assert (np.median(peaks[peaks > 0]), peaks.max()) == pytest.approx((4, 8), rel=1e-3)
 
 
 def scored(score, is_lump):

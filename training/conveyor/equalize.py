@@ -1,4 +1,4 @@
-"""Gives every channel of the ImageNet backbone the same range, without changing what the network computes.
+"""Brings the ImageNet backbone's channels into one range, without changing what the network computes.
 
 int8 has one scale for a whole tensor. With its batch norms folded, the backbone's channels drift apart in
 training, by factors of thousands, and all but the largest would be rounded away.
@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from training.conveyor.mobilenet import FoldedConv, Shortcut
 
 _RANGE = 8.0  # about that of the normalized features which the backbone's are joined to
-_LEAST_OF_MEDIAN = 0.25  # a channel that was nearly silent here may not be on other images
+_LEAST_OF_MEDIAN = 2.0  # the usual channel keeps this much room for images unlike those that it was measured on
 # A channel that ReLU keeps silent has a small peak and large weights. Scaled up, they would crash XNNPACK.
 _MAX_WEIGHT = 100.0
 _NECK_OF = {"1.1": "neck8", "2.5.pw_proj": "neck16", "3.5.pw_proj": "neck32"}
