@@ -1,4 +1,4 @@
-"""A camera model's whole step in reference invokes: its time over one int8 MobileNetV2 at 224 px, each on one thread.
+"""A model's whole step in reference invokes: its time over one int8 MobileNetV2 at 224 px, each on one thread.
 
 python -m benchmarks.step_cost MODEL.ewb RECORDING [--config device.toml]
 """
@@ -7,20 +7,19 @@ import json
 import time
 from contextlib import closing
 from dataclasses import replace
-from itertools import islice
 from pathlib import Path
 
 import cv2
 import numpy as np
 import typer
 
-import training  # noqa: F401  quietens TensorFlow
 from edge_app.config import load_config
 from edge_app.monitor import Monitor
 from edge_app.site import ANYWHERE
 from edge_app.timing import summarize_ms
 from firmware.bundle import read_bundle
-from hw.video_file import open_frames
+from hw.source import Block, Frame
+from quantize.convert import to_int8
 
 FRAME_PX = (792, 592)
 
@@ -28,18 +27,18 @@ FRAME_PX = (792, 592)
 def reference_model() -> bytes:
     """With random weights, which take as long as trained ones."""
     import keras
-    import tensorflow as tf
 
     network = keras.applications.MobileNetV2(input_tensor=keras.Input((224, 224, 3), 1), weights=None)
     for layer in network.layers:  # or the activations would fade to nothing, and the scales with them
         if isinstance(layer, keras.layers.BatchNormalization):
             layer.beta.assign(np.ones(layer.beta.shape))
-    converter = tf.lite.TFLiteConverter.from_keras_model(network)
-    converter.optimizations = [tf.lite.Optimize.DEFAULT]
-    converter.representative_dataset = lambda: [[np.random.default_rng(0).random((1, 224, 224, 3), np.float32)]]
-    converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS_INT8]
-    converter.inference_input_type = converter.inference_output_type = tf.int8
-    return bytes(converter.convert())
+    return to_int8(network, np.random.default_rng(0).random((1, 224, 224, 3), np.float32))
+
+
+def _full_sized(block: Block) -> Block:
+    if not isinstance(block, Frame):
+        return block
+    return replace(block, image=np.asarray(cv2.resize(block.image, FRAME_PX), np.uint8))
 
 
 def main(model: Path, recording: Path, config: Path | None = None, steps: int = 600) -> None:
@@ -49,17 +48,21 @@ def main(model: Path, recording: Path, config: Path | None = None, steps: int = 
     reference = Interpreter(model_content=reference_model(), num_threads=1)
     reference.allocate_tensors()
     steps_s, invokes_s = [], []
-    with closing(open_frames(recording)) as source:
+    with closing(monitor.application.open_recording(recording, monitor.site)) as source:
         # In turns, so that a machine whose speed wanders slows both alike.
-        for frame in islice(iter(source.read, None), steps):
-            sized = replace(frame, image=np.asarray(cv2.resize(frame.image, FRAME_PX), np.uint8))
+        spent_s = 0.0  # since the last decision, so that blocks which only fill a hop count too
+        for block in map(_full_sized, iter(source.read, None)):
             started_s = time.perf_counter()
-            decided = [step for step in monitor.feed([sized]) if step.scores_q15 is not None]
-            stepped_s = time.perf_counter()
-            reference.invoke()
+            decided = [step for step in monitor.feed([block]) if step.scores_q15 is not None]
+            spent_s += (stepped_s := time.perf_counter()) - started_s
             if decided:
-                steps_s.append(stepped_s - started_s)
+                reference.invoke()
                 invokes_s.append(time.perf_counter() - stepped_s)
+                steps_s.append(spent_s / len(decided))
+                spent_s = 0.0
+            if len(steps_s) > steps:
+                break
+    del steps_s[0]  # it filled the window
     invokes = np.percentile(steps_s, [50, 95]) / np.median(invokes_s)
     figures = {"steps": len(steps_s), "step_ms": summarize_ms(steps_s), "reference_ms": summarize_ms(invokes_s)["p50"]}
     print(json.dumps({**figures, "reference_invokes": {"p50": round(invokes[0], 2), "p95": round(invokes[1], 2)}}))

@@ -8,26 +8,32 @@ _RELABEL_S = 0.25  # another fault must lead for this long before a standing ala
 
 
 class Alarm:
-    """Rises when the faults' scores together reach the on-threshold.
+    """Rises when the faults' scores together have been at the on-threshold for the confirmation time.
 
     Clears once they have stayed below the off-threshold for the hold time. Time is counted in
-    decisions, so a stretch that the monitor did not hear never clears an alarm.
+    decisions, so a stretch that the monitor did not hear never raises or clears an alarm.
     """
 
     def __init__(self, rule: AlarmRule, hop_s: float) -> None:
         self._rule = rule
         self._hold_hops = round(rule.hold_ms / 1000 / hop_s)
-        self._relabel_hops = round(_RELABEL_S / hop_s)
+        self._confirm_hops = round(rule.confirm_ms / 1000 / hop_s)
+        self._relabel_hops = max(self._confirm_hops, round(_RELABEL_S / hop_s))
+        self._sure_hops = 0
         self._quiet_hops = 0
         self._outvoted_hops = 0
         self.fault: int | None = None  # which fault stands
+        self.suspect: int | None = None  # that one, or the one that waits to be confirmed
 
     def update(self, fault_scores_q15: Sequence[int]) -> None:
         total = sum(fault_scores_q15)
         leader = fault_scores_q15.index(max(fault_scores_q15))
         if self.fault is None:
-            if total >= self._rule.on_q15:
-                self.fault, self._quiet_hops, self._outvoted_hops = leader, 0, 0
+            # Between the thresholds the count neither grows nor starts again.
+            self._sure_hops = 0 if total < self._rule.off_q15 else self._sure_hops + (total >= self._rule.on_q15)
+            self.suspect = leader if self._sure_hops else None
+            if self._sure_hops > self._confirm_hops:
+                self.fault, self._sure_hops, self._quiet_hops, self._outvoted_hops = leader, 0, 0, 0
             return
         self._quiet_hops = self._quiet_hops + 1 if total < self._rule.off_q15 else 0
         outvoted = leader != self.fault and total >= self._rule.on_q15
@@ -36,3 +42,8 @@ class Alarm:
             self.fault = None
         elif self._outvoted_hops > self._relabel_hops:
             self.fault, self._outvoted_hops = leader, 0
+        self.suspect = self.fault
+
+    def start_over(self) -> None:
+        """Forget what has not been confirmed."""
+        self._sure_hops, self.suspect = 0, self.fault

@@ -3,6 +3,7 @@
 import ipaddress
 import re
 from collections import Counter
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Annotated
 from urllib.parse import urlsplit
@@ -12,6 +13,7 @@ from pydantic import (
     AfterValidator,
     Field,
     StrictBool,
+    StrictFloat,
     StrictInt,
     ValidationInfo,
     field_validator,
@@ -19,6 +21,7 @@ from pydantic import (
 )
 
 from edge_app.applications import application_of
+from edge_app.frontend import Application
 from edge_app.settings import validate
 from edge_app.site import Site
 from firmware import keys
@@ -52,6 +55,8 @@ class MonitorConfig(Site):
     threads: StrictInt | None = Field(None, ge=1, le=64)
     alarm_pin: Pin | None = None
     label_pins: dict[str, Pin] = {}
+    suppress_pin: Pin | None = None
+    suppress_limit_s: StrictFloat | None = Field(None, ge=0, le=4 * 3600)
 
     @field_validator("source")
     @classmethod
@@ -67,12 +72,17 @@ class MonitorConfig(Site):
     def pins(self) -> list[str]:
         return [pin for pin in (self.alarm_pin, *self.label_pins.values()) if pin]
 
+    def allowed_suppression_s(self, application: Application) -> float:
+        return application.suppress_limit_s if self.suppress_limit_s is None else self.suppress_limit_s
+
     def check_fits(self, bundle: Bundle) -> None:
         application = application_of(bundle)
         try:
             faults = application.judge(bundle.manifest, self).faults
         except InputError as error:
             raise InputError(f"{bundle.name} on monitor '{self.name}': {error}") from error
+        if self.suppress_pin and not self.allowed_suppression_s(application):
+            raise InputError(f"{bundle.name} on monitor '{self.name}': suppress_pin needs a suppress_limit_s above 0")
         if unknown := [label for label in self.label_pins if label not in faults]:
             raise InputError(
                 f"{bundle.name}: has no fault '{unknown[0]}' for the label_pins of monitor '{self.name}'; "
@@ -128,21 +138,40 @@ class DeviceConfig(Record):
 
     @model_validator(mode="after")
     def _has_no_clash(self) -> "DeviceConfig":
-        for kind, names in (("monitor name", [monitor.name for monitor in self.monitor]), ("pin", self.pins)):
+        monitor_names, pins = [monitor.name for monitor in self.monitor], [*self.pins, *self.input_pins]
+        for kind, names in (("monitor name", monitor_names), ("pin", pins)):
             if repeated := [name for name, count in Counter(names).items() if count > 1]:
                 raise ValueError(f"the {kind} '{repeated[0]}' is used twice; give each its own")
         return self
+
+    def model_post_init(self, _context: object) -> None:
+        for turn, monitor in enumerate(self.monitor):
+            monitor._turn = turn
 
     @property
     def pins(self) -> list[str]:
         shared = [pin for pin in (self.gpio.fault_pin, self.gpio.heartbeat_pin) if pin]
         return [*(pin for monitor in self.monitor for pin in monitor.pins), *shared]
 
+    @property
+    def input_pins(self) -> list[str]:
+        """Monitors may share one."""
+        return list(dict.fromkeys(monitor.suppress_pin for monitor in self.monitor if monitor.suppress_pin))
+
+    def match_monitors(self, pattern: str) -> list[MonitorConfig]:
+        """By name, in which `*` stands for anything."""
+        if not (matched := [monitor for monitor in self.monitor if fnmatchcase(monitor.name, pattern)]):
+            names = ", ".join(monitor.name for monitor in self.monitor)
+            raise InputError(f"device '{self.device}' has no monitor '{pattern}'; its monitors are {names}")
+        return matched
+
     def choose_monitor(self, name: str | None) -> MonitorConfig:
         chosen = [monitor for monitor in self.monitor if name in (None, monitor.name)]
         if len(chosen) != 1:
             names = ", ".join(monitor.name for monitor in self.monitor)
-            raise InputError(f"device '{self.device}' has the monitors {names}; name one with --monitor")
+            raise InputError(
+                f"device '{self.device}' has the monitors {names}; name one with --monitor, or all with --monitor '*'"
+            )
         return chosen[0]
 
     def frames_folder(self, monitor_name: str) -> Path:

@@ -41,17 +41,24 @@ class Judge(Protocol):
 
     def update(self, scores_q15: Q15, window: Window) -> list[Event]: ...
 
+    def pause(self) -> None:
+        """No scores will come for a while. What stands goes on standing; what was only building up is dropped."""
+
     def standing_alarms(self, at_s: float) -> list[Event]: ...
 
     def leader(self) -> tuple[str, float | None]:
         """The standing fault, or else the likeliest label, with its smoothed score."""
 
+    def strength_db(self, label: str) -> float | None:
+        """How well the sensor hears this fault now, where sensors can be compared. None if it does not."""
+
 
 class Application(Protocol):
     """An application, set up with one bundle's front-end settings."""
 
-    starts_within_s: float  # how long a source may take to deliver its first block
+    starts_within_s: float  # how long the first decision may take
     threads: int  # for inference on a device
+    suppress_limit_s: float  # unless the site sets it; 0 allows no suppression
 
     def __init__(self, settings: Mapping[str, Any]) -> None: ...
 

@@ -14,6 +14,7 @@ _REMEDIES = {
     "frozen": "The camera repeats one picture. Restart it.",
     "frame_shape": "The frames are not the shape of frame_px. Measure the roi and the scale again.",
     "device_lost": "The sensor cannot be opened or read.",
+    "unusable": "The source does not suit this monitor. Mend it and start the device again.",
 }
 
 
@@ -50,7 +51,7 @@ class Health:
     def tick(self, at_s: float, now_s: float) -> list[Event]:
         if self._decided_at_s is None:
             self._decided_at_s = now_s
-        is_connecting = (self.status, self._suspect) == ("check", "no_samples")
+        is_connecting = self.status == "check" and self._suspect in ("no_samples", "overruns")
         if now_s - self._decided_at_s < (self._starts_within_s if is_connecting else DEAF_AFTER_S):
             return []
         self._steady_since_s = None

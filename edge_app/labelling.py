@@ -20,6 +20,11 @@ class LabelJudge:
         self._announced: set[str] = set()
         self.alarm_labels: list[str] = []
 
+    @property
+    def suspect(self) -> str | None:
+        """The fault that stands, or that waits to be confirmed."""
+        return None if self._alarm.suspect is None else self.faults[self._alarm.suspect]
+
     def update(self, scores_q15: Q15, window: Window) -> list[Event]:
         self._alarm.update(self._ewma.update(scores_q15)[self._fault_indices].tolist())
         before = self.alarm_labels
@@ -34,9 +39,19 @@ class LabelJudge:
         self._announced.update(self.alarm_labels)
         return self.standing_alarms(window.at_s)
 
+    def pause(self) -> None:
+        self._alarm.start_over()
+
+    def strength_db(self, label: str) -> float | None:
+        return None
+
     def standing_alarms(self, at_s: float) -> list[Event]:
         return [Event("alarm", at_s, self._advice(label), *self.leader()) for label in self.alarm_labels]
 
     def leader(self) -> tuple[str, float]:
-        index = self._labels.index(self.alarm_labels[0]) if self.alarm_labels else int(self._ewma.state.argmax())
-        return self._labels[index], round(int(self._ewma.state[index]) / Q15_ONE, 3)
+        label = self.alarm_labels[0] if self.alarm_labels else self._labels[self._ewma.state.argmax()]
+        return label, self.score(label)
+
+    def score(self, label: str) -> float:
+        """Smoothed. Another monitor's model may have labels that this one lacks."""
+        return round(int(self._ewma.state[self._labels.index(label)]) / Q15_ONE, 3) if label in self._labels else 0.0

@@ -9,19 +9,19 @@ from typing import Any, Literal, NamedTuple
 from firmware.bundle import Bundle
 
 CAPACITY = 4096
-_ROOM = {"state": 256, "metrics": 256, "pin": 256, "snapshot": 16}  # the rest is kept for events
+_ROOM = {"state": 256, "metrics": 256, "pin": 256, "reply": 256, "snapshot": 16}  # the rest is kept for events
 
 
 class Report(NamedTuple):
     """From the real-time process."""
 
-    kind: Literal["event", "state", "metrics", "pin", "input", "snapshot", "fatal"]
+    kind: Literal["event", "state", "metrics", "pin", "input", "snapshot", "reply", "fatal"]
     name: str  # of the monitor or the pin
     content: Any
 
 
 class Update(NamedTuple):
-    """To the real-time process. None in its place asks it to stop."""
+    """To the real-time process, as a Command is. None in its place asks it to stop."""
 
     monitor: str
     bundle: Bundle

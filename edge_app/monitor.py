@@ -26,6 +26,7 @@ class Monitor:
         self.application = application_of(bundle)
         self._model = Int8Model(bundle.members[MODEL], bundle.name, threads or self.application.threads)
         self.site = site
+        self.is_suppressed = False  # the input is still checked, but raises and clears nothing
         self.reset()
 
     def reset(self) -> None:
@@ -38,6 +39,10 @@ class Monitor:
     @property
     def alarm_label(self) -> str | None:
         return next(iter(self.judge.alarm_labels), None)
+
+    @property
+    def is_judging(self) -> bool:
+        return self.health.status == "ok" and not self.is_suppressed
 
     @property
     def level_db(self) -> float:
@@ -61,17 +66,23 @@ class Monitor:
                 yield Step(window.at_s, None, self.health.tick(window.at_s, time_s))
                 continue
             scores_q15 = self._model.scores_q15(window.features)
-            events = self.health.decided(window.at_s, time_s) + self.judge.update(scores_q15, window)
+            events = self.health.decided(window.at_s, time_s)
+            if self.is_suppressed:
+                self.judge.pause()
+            else:
+                events += self.judge.update(scores_q15, window)
             yield Step(window.at_s, scores_q15, events)
 
     def state(self) -> Payload:
         """A monitor that cannot hear or see says unknown, never normal. An alarm that stood still stands."""
         label, confidence = self.judge.leader()
-        hearing = self.health.status == "ok"
+        judging = self.is_judging
+        otherwise = "suppressed" if self.health.status == "ok" else "unknown"
         return {
-            "label": self.alarm_label or (label if hearing else "unknown"),
-            "confidence": confidence if hearing else None,
-            "alarm": "active" if self.alarm_label else "normal" if hearing else "unknown",
+            "label": self.alarm_label or (label if judging else "unknown"),
+            "confidence": confidence if judging else None,
+            "alarm": "active" if self.alarm_label else "normal" if judging else otherwise,
+            "suppressed": self.is_suppressed,
             "health": self.health.status,
             "cause": self.health.cause,
         }

@@ -4,9 +4,10 @@ import json
 import logging
 import ssl
 import threading
+from collections.abc import Callable
 from typing import Any
 
-from paho.mqtt.client import Client
+from paho.mqtt.client import Client, MQTTMessage
 from paho.mqtt.enums import CallbackAPIVersion, MQTTErrorCode
 from paho.mqtt.reasoncodes import ReasonCode
 
@@ -25,7 +26,9 @@ log = logging.getLogger(__name__)
 class Publisher:
     """Connects and reconnects in the background. Events wait in memory while the broker is away."""
 
-    def __init__(self, config: MqttConfig, device: str) -> None:
+    def __init__(self, config: MqttConfig, device: str, on_command: Callable[[bytes, bool], Payload | None]) -> None:
+        """`on_command` is told whether the message was retained, and may give a reply."""
+        self._on_command = on_command
         self._url = config.url
         self._root = f"edgewarden/{device}"
         self._retained: dict[str, Payload] = {}
@@ -45,6 +48,7 @@ class Publisher:
         client.max_queued_messages_set(MAX_WAITING_EVENTS)
         client.reconnect_delay_set(1, 10)
         client.on_connect = self._on_connect
+        client.on_message = self._on_message
         client.on_connect_fail = lambda *_: self._complain("cannot be reached, or its certificate is not trusted")
         client.on_disconnect = lambda *_: self._connected.clear()
         client.connect_async(*config.address, keepalive=_KEEPALIVE_S)
@@ -63,6 +67,10 @@ class Publisher:
     def metrics(self, monitor: str, payload: Payload) -> None:
         if self._connected.is_set():
             self._client.publish(f"{self._root}/{monitor}/metrics", json.dumps(payload))
+
+    def reply(self, payload: Payload) -> None:
+        if self._connected.is_set():
+            self._client.publish(f"{self._root}/reply", json.dumps(payload))
 
     def retain(self, topic: str, payload: Payload) -> None:
         """Only the latest value matters, so it is not queued, and is sent again after a reconnect."""
@@ -92,10 +100,16 @@ class Publisher:
             return
         log.info("Connected to %s", self._url)
         self._complaint = ""
+        client.subscribe(f"{self._root}/command", qos=1)
         with self._retaining:
             for topic, payload in self._retained.items():
                 client.publish(f"{self._root}/{topic}", json.dumps(payload), retain=True)
             self._connected.set()
+
+    def _on_message(self, _client: Client, _data: Any, message: MQTTMessage) -> None:
+        # An empty message is how a retained one is cleared.
+        if message.payload and (reply := self._on_command(bytes(message.payload), message.retain)):
+            self.reply(reply)
 
     def _complain(self, complaint: str) -> None:
         if complaint != self._complaint:

@@ -1,14 +1,20 @@
-"""A recording through the monitor at full speed."""
+"""A recording through one or several monitors at full speed."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import closing
 from pathlib import Path
 
 from edge_app.monitor import Monitor, Step
+from edge_app.neighbours import located
 
 
-def replay(monitor: Monitor, recording: Path) -> Iterator[Step]:
-    monitor.reset()
-    with closing(monitor.application.open_recording(recording, monitor.site)) as source:
+def replay(monitors: Mapping[str, Monitor], recording: Path) -> Iterator[tuple[str, Step]]:
+    """Each monitor takes its own channel. Yields every step with its monitor's name."""
+    for monitor in monitors.values():
+        monitor.reset()
+    widest = max(monitors.values(), key=lambda monitor: monitor.site.channel or 0)
+    with closing(widest.application.open_recording(recording, widest.site)) as source:
         for block in iter(source.read, None):
-            yield from monitor.feed([block])
+            for name, monitor in monitors.items():
+                for step in monitor.feed([block]):
+                    yield name, step._replace(events=[located(event, name, monitors) for event in step.events])

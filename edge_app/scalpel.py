@@ -53,6 +53,7 @@ class FrontEndSettings(Record):
 class Scalpel:
     starts_within_s = 1.0
     threads = 1  # its operations are too small to share
+    suppress_limit_s = 0.0
 
     def __init__(self, settings: Mapping[str, Any]) -> None:
         self.settings = given = FrontEndSettings.model_validate(settings)
@@ -104,8 +105,7 @@ class Scalpel:
         return LabelJudge(manifest, self.hop_s, _advice)
 
     def as_blocks(self, raw: NDArray[Any]) -> list[SoundBlock]:
-        hops = raw.reshape(-1, self.hearing.hop_samples, 1)
-        return [SoundBlock(hop, self.hearing.rate_hz, index * self.hop_s) for index, hop in enumerate(hops)]
+        return self.hearing.as_blocks(raw)
 
     def open_recording(self, path: Path, site: Site) -> Source[SoundBlock]:
         return self.hearing.open_recording(path, site.channel)

@@ -12,6 +12,7 @@ from multiprocessing.connection import Connection
 
 from edge_app import control
 from edge_app.applications import application_of
+from edge_app.commands import Command, CommandDesk
 from edge_app.config import DeviceConfig
 from edge_app.events import Payload, Snapshot
 from edge_app.link import Report, Update
@@ -31,6 +32,7 @@ _STOPPED = {
     "label": "unknown",
     "confidence": None,
     "alarm": "unknown",
+    "suppressed": False,
     "health": "failure",
     "cause": "stopped",
 }
@@ -59,8 +61,7 @@ def run_device(config: DeviceConfig, show_event: Callable[[Payload], None]) -> N
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: stopping.set())
         try:
-            publisher = stack.enter_context(closing(Publisher(config.mqtt, config.device))) if config.mqtt else None
-            service = Service(config, ours, publisher, show_event)
+            service = stack.enter_context(closing(Service(config, ours, show_event)))
             threading.Thread(target=control.serve, args=(listener, service.flash), name="control", daemon=True).start()
             service.relay(stopping)
         finally:
@@ -75,19 +76,19 @@ def run_device(config: DeviceConfig, show_event: Callable[[Payload], None]) -> N
 
 
 class Service:
-    def __init__(
-        self,
-        config: DeviceConfig,
-        link: Connection,
-        publisher: Publisher | None,
-        show_event: Callable[[Payload], None],
-    ) -> None:
-        self._config, self._link, self._publisher, self._show_event = config, link, publisher, show_event
+    def __init__(self, config: DeviceConfig, link: Connection, show_event: Callable[[Payload], None]) -> None:
+        self._config, self._link, self._show_event = config, link, show_event
         self._sending = threading.Lock()
         self._states: dict[str, Payload] = {}
         self._heard_at_s = time.monotonic()
         self._inputs: dict[str, Block] = {}
         self._version = version("edgewarden")
+        desk = CommandDesk(config, self._command, time.monotonic)
+        self._publisher = Publisher(config.mqtt, config.device, desk.receive) if config.mqtt else None
+
+    def close(self) -> None:
+        if self._publisher:
+            self._publisher.close()
 
     def relay(self, stopping: threading.Event) -> None:
         """Pass reports on until the real-time process ends."""
@@ -114,9 +115,9 @@ class Service:
         slot.store(bundle)
         self._command(Update(monitor.name, bundle))
 
-    def _command(self, update: Update | None) -> None:
-        with self._sending, suppress(BrokenPipeError):
-            self._link.send(update)
+    def _command(self, order: Update | Command | None) -> None:
+        with self._sending, suppress(OSError):
+            self._link.send(order)
 
     def _relay_next(self, timeout_s: float) -> None:
         if self._link.poll(timeout_s):
@@ -137,6 +138,8 @@ class Service:
             self._retain(f"{name}/state", content)
         elif kind == "metrics" and self._publisher:
             self._publisher.metrics(name, content)
+        elif kind == "reply" and self._publisher:
+            self._publisher.reply(content)
         elif kind == "input":
             self._inputs[name] = content
         elif kind == "snapshot":

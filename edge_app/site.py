@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import combinations
 from typing import Annotated
 
-from pydantic import Field, StrictFloat, StrictInt, field_validator, model_validator
+from pydantic import Field, PrivateAttr, StrictFloat, StrictInt, field_validator, model_validator
 
 from firmware.manifest import Record
 from hw.errors import InputError
@@ -42,6 +42,12 @@ class Site(Record):
     scale: Scale | None = None
     oversize_mm: StrictFloat | None = Field(default=None, gt=0)
     blockage_s: StrictFloat = Field(default=2.0, ge=0.5, le=3600)
+    _turn: int = PrivateAttr(0)
+
+    @property
+    def turn(self) -> int:
+        """Its place among the device's monitors, by which they avoid deciding all at once."""
+        return self._turn
 
     @field_validator("roi")
     @classmethod

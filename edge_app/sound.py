@@ -23,6 +23,7 @@ class Hearing:
     top_hz: float
     window_samples: int
     hop_samples: int
+    blocks_per_hop: int = 1  # from a live source
 
     @property
     def window_s(self) -> float:
@@ -31,6 +32,15 @@ class Hearing:
     @property
     def hop_s(self) -> float:
         return self.hop_samples / self.rate_hz
+
+    @property
+    def block_s(self) -> float:
+        return self.hop_s / self.blocks_per_hop
+
+    def as_blocks(self, windows: Samples) -> list[SoundBlock]:
+        """The windows one after the other, a hop at a time."""
+        hops = windows.ravel()[: windows.size - windows.size % self.hop_samples].reshape(-1, self.hop_samples, 1)
+        return [SoundBlock(hop, self.rate_hz, index * self.hop_s) for index, hop in enumerate(hops)]
 
     def check_rate(self, rate_hz: int, name: object) -> None:
         needed_hz = min(self.rate_hz, math.ceil(self.top_hz / PASSBAND))
@@ -64,12 +74,12 @@ class Hearing:
     def open_source(self, url: str, channel: int | None, start_s: float) -> Source[SoundBlock]:
         kind, _, place = url.partition(":")
         if kind == "file":
-            return PacedSource(self.open_recording(Path(place), channel, self.hop_s))
+            return PacedSource(self.open_recording(Path(place), channel, self.block_s))
         if kind != "alsa":
             raise InputError(
                 f"{without_login(url)}: this model listens to sound, so its source is alsa:NAME or file:PATH"
             )
-        card = AlsaSource(place, self.rate_hz, self.hop_s, (channel or 0) + 1, start_s)
+        card = AlsaSource(place, self.rate_hz, self.block_s, (channel or 0) + 1, start_s)
         try:
             self.check_rate(card.rate_hz, url)
         except InputError:

@@ -1,12 +1,14 @@
 """One monitor on a running device: its reports, its counters and the switch to a new model."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from edge_app.config import MonitorConfig
 from edge_app.events import Event, Payload, utc
 from edge_app.link import Report, Reporter
 from edge_app.monitor import Monitor
+from edge_app.neighbours import heard_by, located
+from edge_app.suppression import Suppression
 from edge_app.timing import STEP_BUDGET_S, summarize_ms
 from hw.source import Block, Frame
 
@@ -28,15 +30,19 @@ class Station:
         monitor: Monitor,
         reporter: Reporter,
         set_pins: Callable[[], None],
+        monitors: Callable[[], Mapping[str, Monitor]],
     ) -> None:
+        """`monitors` gives all of the device's, by name."""
         self.config = config
         self.monitor = monitor
         self.successor: Monitor | None = None
         self._device, self._reporter, self._set_pins = device, reporter, set_pins
+        self._monitors = monitors
+        self.suppression = Suppression(config.allowed_suppression_s(monitor.application))
         self._state: Payload = {}
         self._state_sent_at_s = self._metrics_sent_at_s = time.monotonic()
         self._steps_s: list[float] = []
-        self._counts = {"missed_deadlines": 0, "overruns": 0, "catch_ups": 0, "dropped_frames": 0}
+        self._counts = dict.fromkeys(("decisions", "missed_deadlines", "overruns", "catch_ups", "dropped_frames"), 0)
         self._snapshots_paid_until_s = 0.0
 
     def take(self, blocks: Sequence[Block], arrived_at_s: float) -> None:
@@ -51,6 +57,7 @@ class Station:
         for step in self.monitor.feed(blocks, newest_only=behind, now_s=now_s):
             self.tell(step.events)
             self._steps_s.append(time.monotonic() - arrived_at_s)
+            self._counts["decisions"] += step.scores_q15 is not None
             self._counts["missed_deadlines"] += self._steps_s[-1] > STEP_BUDGET_S
         if self.successor:
             self._try_switch(self.successor, blocks, now_s)
@@ -60,7 +67,7 @@ class Station:
         if events:
             self._set_pins()
         saved = None
-        for event in events:
+        for event in (located(event, self.config.name, self._monitors()) for event in events):
             payload = event.stamp(self._device, self.config.name, self.monitor.manifest.model_version, time.time())
             self._reporter.send(Report("event", self.config.name, payload))
             # Alarms from one frame share their snapshot.
@@ -70,11 +77,16 @@ class Station:
 
     def tick(self, now_s: float) -> None:
         self.tell(self.monitor.health.tick(self.monitor.at_s, now_s))
+        changes = self.suppression.tick(self.monitor.at_s, now_s)
+        self.monitor.is_suppressed = self.suppression.is_active
+        self.tell(changes)
         state = self.monitor.state()
-        urgent = any(state[key] != self._state.get(key) for key in ("alarm", "health", "cause"))
+        urgent = any(state[key] != self._state.get(key) for key in ("alarm", "health", "cause", "suppressed"))
         wait_s = _STATE_REFRESH_S if state["label"] == self._state.get("label") else _LABEL_REFRESH_S
         if urgent or now_s - self._state_sent_at_s >= wait_s:
             self._state, self._state_sent_at_s = state, now_s
+            if (label := self.monitor.alarm_label) and (heard := heard_by(label, self._monitors())):
+                state = {**state, "best_sensor": next(iter(heard)), "heard_db": heard}
             self._reporter.send(
                 Report("state", self.config.name, stamp_state(state, self.monitor.manifest.model_version))
             )
@@ -101,10 +113,12 @@ class Station:
 
     def _try_switch(self, successor: Monitor, blocks: Sequence[Block], now_s: float) -> None:
         """Switch once the new model is deciding and no alarm stands, so that nothing goes unwatched."""
+        successor.is_suppressed = self.monitor.is_suppressed
         for _ in successor.feed(blocks, newest_only=True, now_s=now_s):
             pass
         if successor.health.status == self.monitor.health.status == "ok" and not self.monitor.alarm_label:
             self.monitor, self.successor = successor, None
+            self.suppression.limit_s = self.config.allowed_suppression_s(successor.application)
             update = Event("update", successor.at_s, f"Now running model {successor.manifest.model_version}.")
             self.tell([update, *successor.judge.standing_alarms(successor.at_s)])
 

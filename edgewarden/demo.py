@@ -1,35 +1,40 @@
 """The whole product on one machine: simulate, train, quantize, sign, flash, and run beside a broker."""
 
 import io
-import json
 import logging
 import shutil
 import subprocess
 import sys
 import tempfile
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stdout
+from collections.abc import Mapping, Sequence
+from contextlib import redirect_stdout
 from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated
 
 import typer
-from paho.mqtt.client import Client, MQTTMessage
-from paho.mqtt.enums import CallbackAPIVersion
 
 from edge_app.applications import application_of
 from edge_app.config import load_config
-from edge_app.events import describe
 from edge_app.flash import flash
 from edge_app.site import ANYWHERE
 from edgewarden import workstation
+from edgewarden.onlooker import show, subscriber
 from edgewarden.summary import describe_bundle
 from firmware import keys
 from firmware.atomic import new_folder
 from firmware.bundle import read_bundle
 from hw.errors import InputError
 
+_CONFIG = """
+device = "demo"
+state_dir = "state"
+trusted_keys = ["demo.pub"]
+gpio = {{ driver = "none", fault_pin = "GPIO27" }}
+mqtt = {{ url = "{url}" }}
+
+{monitors}
+"""
 log = logging.getLogger(__name__)
 
 
@@ -56,18 +61,15 @@ def demo(
         folder = Path(scratch)
         stream = recipe.demo_stream(folder, seconds)
         faults = application_of(bundle).judge(bundle.manifest, ANYWHERE).faults
-        pins = {label: f"GPIO{5 + index}" for index, label in enumerate(faults)}
+        tables, legend = _monitor_tables(recipe.demo_sites, stream.name, faults)
         shutil.copy(kept / "demo.pub", folder)
         config_path = folder / "device.toml"
-        config_path.write_text(
-            _config(app, stream.name, recipe.demo_site, pins, f"mqtt://{HOST}:{port}"), encoding="utf-8"
-        )
+        config_path.write_text(_CONFIG.format(monitors=tables, url=f"mqtt://{HOST}:{port}"), encoding="utf-8")
         config = load_config(config_path)
-        flash(kept / "model.ewb", config, config.choose_monitor(None))
-        legend = ", ".join(f"{pin} {label}" for label, pin in pins.items())
+        flash(kept / "model.ewb", config, config.monitor)
         print(f"\nRunning on simulated input in real time, with a broker at {HOST}:{port}.")
-        print(f"No pin is wired here. On a board: GPIO17 alarm, {legend}, GPIO27 monitor fault.\n", flush=True)
-        with _subscriber(HOST, port):
+        print(f"No pin is wired here. On a board: {legend}, GPIO27 monitor fault.\n", flush=True)
+        with subscriber(HOST, port, recipe.demo_commands(seconds), len(config.monitor)):
             _run_device(config_path)
         _keep_frames(config.frames_folder(app), kept / "frames")
 
@@ -95,26 +97,18 @@ def _build(app: str, kept: Path) -> None:
     print(describe_bundle(read_bundle(kept / "model.ewb")))
 
 
-def _config(app: str, stream: str, site: str, label_pins: dict[str, str], url: str) -> str:
-    return f"""
-        device = "demo"
-        state_dir = "state"
-        trusted_keys = ["demo.pub"]
-
-        [[monitor]]
-        name = "{app}"
-        source = "file:{stream}"
-        {site}
-        alarm_pin = "GPIO17"
-        label_pins = {{ {", ".join(f'{label} = "{pin}"' for label, pin in label_pins.items())} }}
-
-        [gpio]
-        driver = "none"
-        fault_pin = "GPIO27"
-
-        [mqtt]
-        url = "{url}"
-    """
+def _monitor_tables(sites: Mapping[str, str], stream: str, faults: Sequence[str]) -> tuple[str, str]:
+    """The monitors' part of device.toml, and what its pins mean. A lone monitor has a pin for each fault too."""
+    label_pins = {label: f"GPIO{5 + index}" for index, label in enumerate(faults)} if len(sites) == 1 else {}
+    alarm_pins = {name: f"GPIO{17 + index}" for index, name in enumerate(sites)}
+    labelled = ", ".join(f'{label} = "{pin}"' for label, pin in label_pins.items())
+    tables = (
+        f'[[monitor]]\nname = "{name}"\nsource = "file:{stream}"\n{site}\n'
+        f'alarm_pin = "{alarm_pins[name]}"\nlabel_pins = {{ {labelled} }}\n'
+        for name, site in sites.items()
+    )
+    meanings = {f"{name} alarm": pin for name, pin in alarm_pins.items()} | label_pins
+    return "\n".join(tables), ", ".join(f"{pin} {meaning}" for meaning, pin in meanings.items())
 
 
 def _run_device(config: Path) -> None:
@@ -125,51 +119,9 @@ def _run_device(config: Path) -> None:
     ) as device:
         try:
             for line in device.stderr or ():
-                _show("device", line.rstrip())
+                show("device", line.rstrip())
             device.wait()
         finally:
             device.terminate()
     if device.returncode:
         raise InputError("the demo's device stopped with the error above")
-
-
-@contextmanager
-def _subscriber(host: str, port: int) -> Iterator[None]:
-    subscribed, offline = threading.Event(), threading.Event()
-    last_state = ""
-
-    def on_message(_client: Client, _data: None, message: MQTTMessage) -> None:
-        nonlocal last_state
-        kind, payload = message.topic.rpartition("/")[2], json.loads(message.payload)
-        if kind == "event":
-            _show("MQTT event", describe(payload).strip())
-        elif kind == "state":
-            state = f"{payload['label']} (alarm {payload['alarm']}, health {payload['health']})"
-            if state != last_state:
-                _show("MQTT state", state)
-            last_state = state
-        elif kind == "metrics" and payload["step_ms"]:
-            _show(
-                "MQTT metrics",
-                f"step p99 {payload['step_ms']['p99']:.1f} ms, {payload['missed_deadlines']} over budget",
-            )
-        elif kind == "status" and payload["status"] == "offline":
-            offline.set()
-
-    client = Client(CallbackAPIVersion.VERSION2)
-    client.on_subscribe = lambda *_: subscribed.set()
-    client.on_message = on_message
-    client.connect(host, port)
-    client.subscribe("edgewarden/#", qos=1)
-    client.loop_start()
-    try:
-        subscribed.wait(10)
-        yield
-        offline.wait(2)
-    finally:
-        client.disconnect()
-        client.loop_stop()
-
-
-def _show(origin: str, text: str) -> None:
-    print(f"{origin:14}{text}\n", end="", flush=True)  # one write, since two threads print

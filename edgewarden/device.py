@@ -18,22 +18,26 @@ from edge_app.site import ANYWHERE
 from edge_app.vision.snapshots import save_snapshot
 from edgewarden.options import AsJson, Model
 from firmware.bundle import read_bundle
+from hw.errors import InputError
 
 Config = Annotated[Path, typer.Option(metavar="device.toml", help="The device's configuration.")]
-MonitorName = Annotated[str | None, typer.Option(metavar="NAME", help="Which monitor, if the device has several.")]
+MonitorName = Annotated[
+    str | None, typer.Option(metavar="NAME", help="Which monitors, if the device has several; * stands for anything.")
+]
 
 
 def flash(model: Model, config: Config, monitor: MonitorName = None) -> None:
     """Verify a bundle, self-test it and install it on this device."""
     device = load_config(config)
-    chosen = device.choose_monitor(monitor)
+    chosen = device.match_monitors(monitor) if monitor else [device.choose_monitor(None)]
     running = flashing.flash(model, device, chosen)
     when = (
         "The running device switches to it as soon as no alarm stands."
         if running
         else "Start it with `edgewarden run`."
     )
-    print(f"Flashed {model} to monitor '{chosen.name}' of {device.device}. {when}")
+    names = ", ".join(f"'{each.name}'" for each in chosen)
+    print(f"Flashed {model} to monitor{'s' * (len(chosen) > 1)} {names} of {device.device}. {when}")
 
 
 def run(config: Config, as_json: AsJson = False) -> None:
@@ -57,13 +61,17 @@ def replay(
 ) -> None:
     """Print the events that a device would raise on a recording, at full speed."""
     bundle = read_bundle(model)
-    device_name, name, site = "replay", bundle.manifest.application, ANYWHERE
+    device_name, sites = "replay", {bundle.manifest.application: ANYWHERE}
     if config:
         device = load_config(config)
-        chosen = device.choose_monitor(monitor)
-        chosen.check_fits(bundle)
-        device_name, name, site = device.device, chosen.name, chosen
-    for step in replaying.replay(Monitor(bundle, site), recording):
+        chosen = device.match_monitors(monitor or "*")
+        if len({each.source for each in chosen}) > 1:
+            names = ", ".join(each.name for each in chosen)
+            raise InputError(f"{config}: {names} do not share a source; name those of one source with --monitor")
+        for each in chosen:
+            each.check_fits(bundle)
+        device_name, sites = device.device, {each.name: each for each in chosen}
+    for name, step in replaying.replay({name: Monitor(bundle, site) for name, site in sites.items()}, recording):
         for event in step.events:
             _print_event(event.stamp(device_name, name, bundle.manifest.model_version, time.time()), as_json)
         snapshot = next((event.snapshot for event in step.events if event.snapshot), None)

@@ -24,6 +24,7 @@ def describe_bundle(bundle: Bundle) -> str:
         "Alarm rule": (
             f"a decision every {pace}, alpha {rule.alpha_q15 / Q15_ONE:.3f}, "
             f"on {rule.on_q15 / Q15_ONE:.2f}, off {rule.off_q15 / Q15_ONE:.2f}, hold {rule.hold_ms} ms"
+            + (f", confirmed for {rule.confirm_ms} ms" if rule.confirm_ms else "")
         ),
     }
     caveat = ", before the network was trained again on all data" if manifest.figures.get("refit") else ""
@@ -61,6 +62,7 @@ def _label_rows(figures: Mapping[str, Any]) -> dict[str, str]:
     reaction, bound = figures["reaction_ms"], figures["false_alarms_per_day_at_most"]
     rows = {
         "Accuracy": f"{figures['accuracy']:.1%}{in_float}, macro F1 {figures['macro_f1']:.1%}",
+        "Unweighted": f"precision {figures['uap']:.1%}, recall {figures['uar']:.1%}" if "uap" in figures else "",
         "Recall": ", ".join(f"{label} {row['recall']:.1%}" for label, row in figures["per_class"].items()),
         "Missed": ", ".join(f"{label} {row['missed']} of {row['count']}" for label, row in figures["faults"].items())
         or "the data holds no fault",
@@ -82,4 +84,4 @@ def _label_rows(figures: Mapping[str, Any]) -> dict[str, str]:
 
 
 def _table(rows: Mapping[str, str]) -> str:
-    return "\n".join(f"{name:14}{text}" for name, text in rows.items())
+    return "\n".join(f"{name:14}{text}" for name, text in rows.items() if text)

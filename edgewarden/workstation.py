@@ -14,7 +14,7 @@ from firmware.atomic import new_folder, write_file
 from firmware.bundle import read_bundle
 from hw.errors import InputError
 
-App = Annotated[str, typer.Argument(metavar="APP", help="The application: scalpel or conveyor.")]
+App = Annotated[str, typer.Argument(metavar="APP", help="The application: scalpel, conveyor or boiler.")]
 Data = Annotated[Path, typer.Argument(metavar="DATA", help="A folder of labelled recordings or images.")]
 Unlabelled = Annotated[str | None, typer.Option(metavar="LABEL", help="The label of all sound that has none.")]
 log = logging.getLogger(__name__)

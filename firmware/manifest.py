@@ -19,6 +19,7 @@ class AlarmRule(Record):
     on_q15: int = Field(ge=1, lt=Q15_ONE)
     off_q15: int = Field(ge=1)
     hold_ms: int = Field(ge=0, le=1000)  # time below the off-threshold before an alarm clears
+    confirm_ms: int = Field(default=0, ge=0, le=60_000)  # time at the on-threshold before an alarm rises
 
     @model_validator(mode="after")
     def _has_hysteresis(self) -> "AlarmRule":

@@ -1,8 +1,8 @@
-"""Output pins. A driver is chosen by name and never replaced by another."""
+"""Pins. A driver is chosen by name and never replaced by another."""
 
 import importlib
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Literal, Protocol
@@ -10,6 +10,7 @@ from typing import Literal, Protocol
 from hw.errors import InputError
 
 Driver = Literal["gpiod", "rpi", "jetson", "none"]
+Claims = Mapping[str, bool | None]  # an output's first level, or None for an input
 
 
 class PinWriter(Protocol):
@@ -18,29 +19,45 @@ class PinWriter(Protocol):
     def close(self) -> None: ...
 
 
+class PinReader(Protocol):
+    def read(self, pin: str) -> bool: ...
+
+    def close(self) -> None: ...
+
+
 def open_pins(driver: Driver, initial: Mapping[str, bool]) -> PinWriter:
     """Claim the named pins as outputs, each at its given level from the first instant."""
     if driver == "none" or not initial:
-        return NullWriter()
+        return NullPins()
     if driver == "gpiod":
-        return GpiodWriter(initial)
-    return HeaderWriter(driver, initial)
+        return GpiodPins(initial)
+    return HeaderPins(driver, initial)
 
 
-class NullWriter:
+def open_inputs(driver: Driver, pins: Sequence[str]) -> PinReader:
+    """Claim the named pins as inputs, pulled down where the board can, so that a cut wire reads low."""
+    if driver == "none" or not pins:
+        return NullPins()
+    return GpiodPins(dict.fromkeys(pins)) if driver == "gpiod" else HeaderPins(driver, dict.fromkeys(pins))
+
+
+class NullPins:
     def write(self, pin: str, high: bool) -> None:
         pass
+
+    def read(self, pin: str) -> bool:
+        return False
 
     def close(self) -> None:
         pass
 
 
-class GpiodWriter:
+class GpiodPins:
     """The kernel's character device. Lines are found by name, since chip numbers change with kernels."""
 
-    def __init__(self, initial: Mapping[str, bool]) -> None:
+    def __init__(self, initial: Claims) -> None:
         import gpiod
-        from gpiod.line import Direction, Value
+        from gpiod.line import Bias, Direction, Value
 
         self._values = {True: Value.ACTIVE, False: Value.INACTIVE}
         self._lines: dict[str, tuple[gpiod.LineRequest, int]] = {}
@@ -52,8 +69,10 @@ class GpiodWriter:
                             pin = chip.get_line_info(offset).name
                             if pin not in initial or pin in self._lines:
                                 continue
-                            settings = gpiod.LineSettings(
-                                direction=Direction.OUTPUT, output_value=self._values[initial[pin]]
+                            settings = (
+                                gpiod.LineSettings(direction=Direction.INPUT, bias=Bias.PULL_DOWN)
+                                if (high := initial[pin]) is None
+                                else gpiod.LineSettings(direction=Direction.OUTPUT, output_value=self._values[high])
                             )
                             request = chip.request_lines({offset: settings}, consumer="edgewarden")
                             self._lines[pin] = (requests.enter_context(request), offset)
@@ -72,14 +91,18 @@ class GpiodWriter:
         request, offset = self._lines[pin]
         request.set_value(offset, self._values[high])
 
+    def read(self, pin: str) -> bool:
+        request, offset = self._lines[pin]
+        return request.get_value(offset) == self._values[True]
+
     def close(self) -> None:
         self._requests.close()
 
 
-class HeaderWriter:
+class HeaderPins:
     """RPi.GPIO, or Jetson.GPIO, which copies its interface and its numbering of the 40-pin header."""
 
-    def __init__(self, driver: Driver, initial: Mapping[str, bool]) -> None:
+    def __init__(self, driver: Driver, initial: Claims) -> None:
         library = "RPi.GPIO" if driver == "rpi" else "Jetson.GPIO"
         if misnamed := [pin for pin in initial if not re.fullmatch(r"GPIO\d+", pin)]:
             raise InputError(f"{misnamed[0]}: the {driver} driver takes Broadcom names, such as GPIO17")
@@ -89,7 +112,12 @@ class HeaderWriter:
             self._gpio.setwarnings(False)
             self._gpio.setmode(self._gpio.BCM)
             for pin, high in initial.items():
-                self._gpio.setup(self._channels[pin], self._gpio.OUT, initial=int(high))
+                if high is not None:
+                    self._gpio.setup(self._channels[pin], self._gpio.OUT, initial=int(high))
+                elif driver == "rpi":
+                    self._gpio.setup(self._channels[pin], self._gpio.IN, pull_up_down=self._gpio.PUD_DOWN)
+                else:  # Jetson.GPIO cannot set a pull
+                    self._gpio.setup(self._channels[pin], self._gpio.IN)
         except Exception as error:  # Jetson.GPIO raises a bare Exception on a board that it does not know
             raise InputError(
                 f'{library} did not start ({error}); it needs the `{driver}` extra and its own board, else use "gpiod"'
@@ -97,6 +125,9 @@ class HeaderWriter:
 
     def write(self, pin: str, high: bool) -> None:
         self._gpio.output(self._channels[pin], int(high))
+
+    def read(self, pin: str) -> bool:
+        return bool(self._gpio.input(self._channels[pin]))
 
     def close(self) -> None:
         """Calls no cleanup(): that would turn a raised fault pin into a floating input."""

@@ -6,17 +6,19 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from scipy.ndimage import minimum_filter1d
 
 from edge_app.alarm import Alarm
 from edge_app.ewma import Q15, Ewma
 from firmware.manifest import Q15_ONE, AlarmRule
 from quantize.gate import MIN_INFORMEDNESS, alarm_shares
+from training.recipe import Pace
 from training.streams import CLEAR_WITHIN_S, Span, Tally, note_change
 
 _TIME_CONSTANTS_HOPS = (1.5, 2, 2.5, 3, 4, 5, 7, 10, 15, 25, 40, 65, 100)
+_BRIEF_TIME_CONSTANTS_HOPS = (0.5, 0.75, 1)  # only where a confirmation time keeps single decisions from alarming
 _ON_THRESHOLDS = (0.5, 0.54, 0.58, 0.62, 0.66, 0.7, 0.74, 0.78, 0.82, 0.86, 0.9, 0.95)
 _HOLD_S = 0.3
-_CLEAR_BUDGET_S = 0.75 * CLEAR_WITHIN_S  # the model itself takes the rest to notice
 # A rule that only just escapes a few minutes of validation would not escape a month of work. So it should
 # leave this much room between its on-threshold and the highest score of normal input.
 _AMPLE_HEADROOM = 0.6
@@ -43,23 +45,25 @@ class _Rank(NamedTuple):
     reaction_ms: float
 
 
-def fit_rule(
-    traces: Sequence[Trace], normal: Sequence[str], hop_s: float, reaction_budget_s: float
-) -> tuple[AlarmRule, Tally]:
+def fit_rule(traces: Sequence[Trace], normal: Sequence[str], hop_s: float, pace: Pace) -> tuple[AlarmRule, Tally]:
     """The quickest rule that raises no false alarm and has ample headroom, or as much as the budget leaves.
 
     If every useful rule raises false alarms, the one that raises the fewest.
     """
     ranked: list[tuple[_Rank, AlarmRule, Tally]] = []
-    for hops in _TIME_CONSTANTS_HOPS:
+    confirm_hops = round(pace.confirm_s / hop_s)
+    for hops in (*(_BRIEF_TIME_CONSTANTS_HOPS if confirm_hops else ()), *_TIME_CONSTANTS_HOPS):
         alpha_q15 = round(Q15_ONE * (1 - math.exp(-1 / hops)))
         smoothed = [_smooth(trace, alpha_q15) for trace in traces]
-        peak_q15 = max(_normal_peak_q15(trace, scores, normal) for trace, scores in zip(traces, smoothed, strict=True))
-        for rule in _rules(alpha_q15, hops * hop_s):
+        peak_q15 = max(
+            _normal_peak_q15(trace, scores, normal, confirm_hops)
+            for trace, scores in zip(traces, smoothed, strict=True)
+        )
+        for rule in _rules(alpha_q15, hops * hop_s, pace):
             tally = _try_rule(rule, traces, smoothed, normal, hop_s)
-            ranked.append((_rank(tally, (rule.on_q15 - peak_q15) / Q15_ONE, reaction_budget_s), rule, tally))
+            ranked.append((_rank(tally, (rule.on_q15 - peak_q15) / Q15_ONE, pace.reaction_budget_s), rule, tally))
         best = min(entry[0] for entry in ranked)
-        if not any(best[:4]) and hops * hop_s > reaction_budget_s:
+        if not any(best[:4]) and hops * hop_s > pace.reaction_budget_s:
             break  # slower smoothing cannot meet the budget
     return min(ranked, key=lambda entry: entry[0])[1:]
 
@@ -74,17 +78,19 @@ def _rank(tally: Tally, headroom: float, reaction_budget_s: float) -> _Rank:
     )
 
 
-def _rules(alpha_q15: int, time_constant_s: float) -> Iterator[AlarmRule]:
+def _rules(alpha_q15: int, time_constant_s: float, pace: Pace) -> Iterator[AlarmRule]:
+    clear_budget_s = CLEAR_WITHIN_S - pace.notice_s
     for on in _ON_THRESHOLDS:
         # Slow smoothing needs a higher off-threshold and a shorter hold to clear in time.
-        off = max(on / 2, math.exp(-_CLEAR_BUDGET_S / time_constant_s))
-        hold_s = min(_HOLD_S, max(0.0, _CLEAR_BUDGET_S + time_constant_s * math.log(off)))
+        off = max(on / 2, math.exp(-clear_budget_s / time_constant_s))
+        hold_s = min(_HOLD_S, max(0.0, clear_budget_s + time_constant_s * math.log(off)))
         if off < 0.8 * on:
             yield AlarmRule(
                 alpha_q15=alpha_q15,
                 on_q15=round(on * Q15_ONE),
                 off_q15=round(off * Q15_ONE),
                 hold_ms=round(1000 * hold_s),
+                confirm_ms=round(1000 * pace.confirm_s),
             )
 
 
@@ -93,12 +99,13 @@ def _smooth(trace: Trace, alpha_q15: int) -> list[list[int]]:
     return [ewma.update(scores).tolist() for scores in trace.fault_scores_q15]
 
 
-def _normal_peak_q15(trace: Trace, smoothed: list[list[int]], normal: Sequence[str]) -> int:
+def _normal_peak_q15(trace: Trace, smoothed: list[list[int]], normal: Sequence[str], confirm_hops: int) -> int:
+    """The highest score that normal input kept up for the confirmation time."""
     times_s, totals = np.array(trace.times_s), np.array([sum(scores) for scores in smoothed], int)
     for span in trace.spans:
         if span.label not in normal:
             totals[(times_s > span.start_s) & (times_s < span.end_s + CLEAR_WITHIN_S)] = 0
-    return int(totals.max(initial=0))
+    return int(minimum_filter1d(totals, confirm_hops + 1, mode="constant").max(initial=0))
 
 
 def _try_rule(

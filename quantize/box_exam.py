@@ -27,7 +27,7 @@ from training.run import RunInfo
 _RESAMPLES = 60
 _HEADROOM_Q15 = Q15_ONE // 10  # above the highest score in an image that holds no fault
 _HEADROOM_COSTS_RECALL = 0.05  # at most; or one mislabelled image would leave the monitor blind
-_ALPHA_OF_ON = 0.6  # so that no single frame, however sure, raises the alarm
+_ALPHA_Q15 = Q15_ONE // 8  # for 40 ms. A mistake lasts a few frames, and a lump is in view for a second or more
 _HOLD_MS = 600
 
 
@@ -67,4 +67,4 @@ def fit_box_rule(images: Sequence[Marked], faults: Sequence[int]) -> AlarmRule:
     least_recall = (1 - _HEADROOM_COSTS_RECALL) * points.at(best_q15)[1]
     raised = (int(top) + _HEADROOM_Q15 for top in top_q15[~has_fault])
     on_q15 = max([best_q15, *(each for each in raised if each < Q15_ONE and points.at(each)[1] >= least_recall)])
-    return AlarmRule(alpha_q15=round(_ALPHA_OF_ON * on_q15), on_q15=on_q15, off_q15=on_q15 // 2, hold_ms=_HOLD_MS)
+    return AlarmRule(alpha_q15=_ALPHA_Q15, on_q15=on_q15, off_q15=on_q15 // 2, hold_ms=_HOLD_MS)

@@ -4,6 +4,7 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -35,8 +36,6 @@ def convert(run: Run, weights: str, calibration: Features, examples: Features) -
 
 
 def _convert_here(run: Run, weights: str) -> None:
-    import tensorflow as tf
-
     recipe = recipe_of(run.info.application)
     inputs = np.load(_INPUTS)
     calibration, examples = inputs["calibration"].astype(np.float32), inputs["examples"]
@@ -45,12 +44,19 @@ def _convert_here(run: Run, weights: str) -> None:
     np.save(_FLOAT_SCORES, recipe.load_network(run, weights).predict(examples, batch_size=32, verbose=0))
     network = recipe.load_network(run, weights, batch_size=1)
     recipe.adapt_to_int8(network, calibration)
+    Path(_MODEL).write_bytes(to_int8(network, calibration))
+
+
+def to_int8(network: Any, calibration: Features) -> bytes:
+    """In this process."""
+    import tensorflow as tf
+
     converter = tf.lite.TFLiteConverter.from_keras_model(network)
     converter.optimizations = [tf.lite.Optimize.DEFAULT]
     converter.representative_dataset = lambda: ([features[None]] for features in calibration)
     converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS_INT8]
     converter.inference_input_type = converter.inference_output_type = tf.int8
-    Path(_MODEL).write_bytes(converter.convert())
+    return bytes(converter.convert())
 
 
 if __name__ == "__main__":

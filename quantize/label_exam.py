@@ -33,7 +33,7 @@ class LabelExam:
         data, info = self._data, self._info
         streams = tqdm(data.streams, desc="Fitting the alarm rule", unit="stream", file=sys.stderr, disable=None)
         traces = [self._trace(stream, model) for stream in streams]
-        rule, tally = fit_rule(traces, info.normal, self._application.hop_s, data.reaction_budget_s)
+        rule, tally = fit_rule(traces, info.normal, self._application.hop_s, data.pace)
         gate.check_alarm_is_useful(tally)
         return rule, {
             "float_accuracy": round(float((float_scores.argmax(axis=1) == data.truth).mean()), 5),

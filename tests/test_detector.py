@@ -222,7 +222,6 @@ def test_the_threshold_clears_ordinary_images_but_not_a_mislabelled_one():
     assert 0.25 < fit_box_rule([*lumps, scored(0.05, False)], [0]).on_q15 / Q15_ONE < 0.35
     rule = fit_box_rule([*lumps, scored(0.41, False), scored(0.88, False)], [0])
     assert rule.on_q15 / Q15_ONE == pytest.approx(0.51, abs=0.01)
-    assert rule.off_q15 < rule.alpha_q15 < rule.on_q15
 
 
 def test_the_gate_refuses_a_detector_that_int8_spoils_or_that_finds_nothing():

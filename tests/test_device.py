@@ -53,7 +53,7 @@ class Plant:
         self.folder, self.workshop, self.port = folder, workshop, free_port()
         self.config, self.rig = folder / "device.toml", Rig(folder)
 
-    def configure(self, source="alsa:mic", mqtt=None, monitors=None):
+    def configure(self, source="alsa:mic", mqtt=None, monitors=None, names="cut"):
         pins = 'alarm_pin="GPIO17", label_pins={too_fast="GPIO6", too_slow="GPIO5"}'
         monitors = monitors or f'{{name="cut", source="{source}", {pins}}}'
         mqtt = mqtt or f'url = "mqtt://{HOST}:{self.port}"'
@@ -62,7 +62,7 @@ class Plant:
             f"monitor = [{monitors}]\n"
             f'[gpio]\ndriver = "rpi"\nfault_pin = "GPIO27"\nheartbeat_pin = "GPIO22"\n[mqtt]\n{mqtt}\n'
         )
-        edgewarden("flash", self.workshop.model, "--config", self.config, "--monitor", "cut")
+        edgewarden("flash", self.workshop.model, "--config", self.config, "--monitor", names)
 
     @contextmanager
     def broker(self, more_config=""):

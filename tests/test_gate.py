@@ -9,6 +9,7 @@ from firmware.bundle import MODEL
 from quantize import gate
 from quantize.alarm_fit import Trace, fit_rule
 from quantize.convert import convert
+from training.recipe import Pace
 from training.run import WEIGHTS, Run
 from training.scalpel.network import HEAD, load_network
 from training.streams import Span, Tally, false_alarm_bound_per_day
@@ -75,7 +76,9 @@ def fitted(glitch_hops, normal_score=0, fault_score=32767):
     scores = np.array(([normal_score] * 800 + [fault_score] * 200) * 2, np.int32)
     scores[400 : 400 + glitch_hops] = 32767
     spans = [Span(0, 4, "good"), Span(4, 5, "bad"), Span(5, 9, "good"), Span(9, 10, "bad")]
-    return fit_rule([Trace((HOP_S * np.arange(1, 2001)).tolist(), scores[:, None], spans)], ["good"], HOP_S, 0.03)
+    return fit_rule(
+        [Trace((HOP_S * np.arange(1, 2001)).tolist(), scores[:, None], spans)], ["good"], HOP_S, Pace(0.03, 0.25)
+    )
 
 
 def test_clean_scores_trip_at_once_and_glitchy_ones_wait():

@@ -8,11 +8,11 @@ from unittest.mock import MagicMock, create_autospec
 
 import gpiod
 import pytest
-from gpiod.line import Direction, Value
+from gpiod.line import Bias, Direction, Value
 
 from benchmarks.rig import STANDINS
 from hw.errors import InputError
-from hw.gpio import open_pins
+from hw.gpio import open_inputs, open_pins
 
 
 def fake_chips(monkeypatch, busy=False):
@@ -28,15 +28,18 @@ def fake_chips(monkeypatch, busy=False):
             if busy:
                 raise OSError(errno.EBUSY, "Device or resource busy")
             ((claimed, settings),) = config.items()
-            assert settings.direction == Direction.OUTPUT
+            is_input = settings.direction == Direction.INPUT
+            assert settings.bias == Bias.PULL_DOWN if is_input else settings.direction == Direction.OUTPUT
 
             def set_value(offset, value):
-                assert offset == claimed
+                assert offset == claimed and not is_input
                 writes.append((names[offset], value == Value.ACTIVE))
 
-            set_value(claimed, settings.output_value)
+            if not is_input:
+                set_value(claimed, settings.output_value)
             request = create_autospec(request_type, instance=True)
             request.__enter__.return_value, request.set_value.side_effect = request, set_value
+            request.get_value.side_effect = lambda offset: Value(int(Path(names[offset]).exists()))
             return request
 
         chip = create_autospec(chip_type, instance=True)
@@ -53,6 +56,7 @@ def fake_chips(monkeypatch, busy=False):
 
 @pytest.fixture(params=["gpiod", "rpi", "jetson"])
 def board(request, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)  # where a file named like an input makes it high
     if request.param == "gpiod":
         yield "gpiod", fake_chips(monkeypatch).copy
         return
@@ -73,6 +77,13 @@ def test_pins_start_at_their_levels_and_follow_writes(board):
     pins.write("GPIO27", False)
     pins.close()
     assert writes() == [("GPIO27", True), ("GPIO17", False), ("GPIO17", True), ("GPIO27", False)]
+
+
+def test_an_input_follows_its_contact(board):
+    driver, writes = board
+    pins = open_inputs(driver, ["GPIO17", "GPIO27"])
+    Path("GPIO27").touch()
+    assert (pins.read("GPIO17"), pins.read("GPIO27"), writes()) == (False, True, [])
 
 
 @pytest.mark.parametrize("pin", ["GPIO99", "17"])

@@ -36,7 +36,7 @@ MANIFEST = Manifest(
     normal=[],
     front_end=FRONT_END,
     hop_ms=40,
-    alarm_rule=AlarmRule(alpha_q15=9830, on_q15=16384, off_q15=8192, hold_ms=600),
+    alarm_rule=AlarmRule(alpha_q15=4096, on_q15=16384, off_q15=8192, hold_ms=600),
 )
 TEXTURE = cv2.resize(np.random.default_rng(0).integers(256, size=(30, 40, 3), dtype=np.uint8), (792, 592))
 
@@ -94,7 +94,7 @@ def test_a_lump_that_stops_is_a_blockage_only_while_the_conveyor_runs():
 def test_the_simulator_writes_a_set_that_reads_back_with_only_oversized_lumps(tmp_path):
     write_images(tmp_path, np.random.default_rng(0), shifts=2)
     entries = find_images(tmp_path, "train")
-    assert {entry.group for entry in entries} == {"shift00", "shift01"}
+    assert {entry.group for entry in entries} == {"shift000", "shift001"}
     assert 0 < sum(not entry.marks for entry in entries) < len(entries) == 20
     boxes = np.array([mark.box for entry in entries for mark in entry.marks], np.float32) * (2 * (792, 592))
     sizes_mm = Ground(SITE).sizes(boxes[~touches_edge(boxes, (792, 592))])
@@ -105,6 +105,17 @@ def test_one_frame_of_a_video_raises_nothing_but_one_photograph_does():
     glitch = drawn([[], [[300, 260, 420, 380]], *[[]] * 30])
     assert watch(glitch) == []
     assert summary(watch(glitch, rate_hz=5, is_still=True)) == [("alarm", "lump"), ("clear", "lump")]
+
+
+@pytest.mark.parametrize("rate_hz", [5, 25, 100])
+def test_smoothing_goes_by_time_whatever_the_frame_rate(rate_hz):
+    def seen_for(seconds):
+        return watch(
+            drawn([[]] + [[[300, 260, 420, 380]]] * round(seconds * rate_hz) + [[]] * rate_hz), rate_hz=rate_hz
+        )
+
+    assert seen_for(0.2) == []
+    assert summary(seen_for(0.6))[0] == ("alarm", "lump")
 
 
 def test_a_lump_that_dust_hides_or_that_gets_two_boxes_is_still_one_event():

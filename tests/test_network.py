@@ -1,12 +1,17 @@
+from types import SimpleNamespace
+
 import keras
 import numpy as np
 import pytest
 
+from edge_app.inference import Int8Model
 from edge_app.scalpel import Scalpel
-from training.fitting import copy_weights, fit, labelling_goal, start_tensorflow
-from training.scalpel.network import HEAD, StepEwma, build_network
+from quantize.convert import to_int8
+from training.fitting import fit, labelling_goal, start_from, start_tensorflow
+from training.scalpel.network import StepEwma, build_network
 from training.scalpel.settings import Settings
 from training.schedule import Schedule
+from training.sound.trainer import HEAD
 
 APPLICATION = Scalpel({"rate_hz": 8000, "frame_samples": 64, "hops_per_frame": 4, "steps": 10, "top_hz": 3000})
 FEATURES = APPLICATION.features(np.random.default_rng(0).normal(size=(2, 640)).astype(np.float32))
@@ -39,13 +44,14 @@ def test_training_pays_for_the_entropy_of_attention():
 @pytest.mark.parametrize(
     "variant", [{"cell": "lstm"}, {"cell": "rnn", "bidirectional": False}, {"heads": 0, "step_alpha": 1}]
 )
-def test_the_compared_variants_build(variant):
-    assert build_network(Settings(**SMALL, **variant), APPLICATION, 3)(FEATURES).shape == (2, 3)
+def test_the_compared_variants_convert_to_int8(variant):
+    model = Int8Model(to_int8(build_network(Settings(**SMALL, **variant), APPLICATION, 3, 1), FEATURES), "variant")
+    assert (model.float_tensors(), model.scores_q15(FEATURES[0]).shape) == ([], (3,))
 
 
 def test_a_start_from_other_labels_keeps_all_but_the_head():
     old, new = (build_network(Settings(**SMALL), APPLICATION, 3) for _ in range(2))
-    assert copy_weights(old, new, skip=HEAD) == 2
+    start_from(SimpleNamespace(info=SimpleNamespace(labels=["a", "b", "c"])), old, new, ["a", "b", "d"], HEAD)
     assert np.array_equal(old.get_weights()[0], new.get_weights()[0])
     assert not np.array_equal(old.get_layer(HEAD).kernel, new.get_layer(HEAD).kernel)
 

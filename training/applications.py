@@ -1,11 +1,12 @@
 """The list of applications that can be trained."""
 
 from hw.errors import InputError
+from training.boiler.recipe import BoilerRecipe
 from training.conveyor.recipe import ConveyorRecipe
 from training.recipe import Recipe
 from training.scalpel.recipe import ScalpelRecipe
 
-RECIPES: dict[str, Recipe] = {"scalpel": ScalpelRecipe(), "conveyor": ConveyorRecipe()}
+RECIPES: dict[str, Recipe] = {"scalpel": ScalpelRecipe(), "conveyor": ConveyorRecipe(), "boiler": BoilerRecipe()}
 
 
 def recipe_of(application: str) -> Recipe:

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from tqdm import tqdm
 
 from hw.errors import InputError
+from training.run import Run
 from training.schedule import Schedule
 
 Batch = tuple[NDArray[Any], NDArray[Any]]
@@ -40,6 +41,7 @@ class Goal:
     merit: Callable[[dict[str, float]], float]  # of those figures; higher is better
     tolerance: float = 0.0  # a later epoch this close to the best is the one kept
     metrics: Sequence[str] = ()
+    averages: bool = False  # keep the mean of every epoch's weights, where no held-out data can choose one
 
 
 def labelling_goal(network: keras.Model, validation: Batch) -> Goal:
@@ -83,7 +85,11 @@ def fit(network: keras.Model, draw: Callable[[int], Batch], goal: Goal, schedule
             bar.update()
             if not math.isfinite(validated["loss"]):
                 break
-            if goal.merit(validated) > best_merit - goal.tolerance:
+            if goal.averages:
+                newest = network.get_weights()
+                pairs = zip(kept_weights or newest, newest, strict=True)
+                kept_epoch, kept_weights = epoch, [mean + (new - mean) / epoch for mean, new in pairs]
+            elif goal.merit(validated) > best_merit - goal.tolerance:
                 best_merit, kept_epoch, kept_weights = (
                     max(best_merit, goal.merit(validated)),
                     epoch,
@@ -105,12 +111,20 @@ def load_weights(network: keras.Model, path: Path) -> keras.Model:
     return network
 
 
-def copy_weights(source: keras.Model, target: keras.Model, skip: str | None) -> int:
-    """Copy each layer that has the same name and shapes, and return how many there were."""
-    layers = {layer.name: layer for layer in source.layers if layer.weights and layer.name != skip}
-    copied = 0
-    for layer in target.layers:
-        if layer.name in layers and [w.shape for w in layer.weights] == [w.shape for w in layers[layer.name].weights]:
-            layer.set_weights(layers[layer.name].get_weights())
-            copied += 1
-    return copied
+def start_from(init: Run, source: keras.Model, target: keras.Model, labels: Sequence[str], head: str) -> None:
+    """Copy each layer that has the same name and shapes. Those that begin with `head` belong to the labels."""
+    keeps_head = init.info.labels == list(labels)
+    layers = {layer.name: layer for layer in source.layers if keeps_head or not layer.name.startswith(head)}
+    shared = [
+        layer
+        for layer in target.layers
+        if layer.weights and layer.name in layers and _shapes(layer) == _shapes(layers[layer.name])
+    ]
+    if not shared:
+        raise InputError(f"{init.folder}: its network has no layer in common with this one; use its --set values")
+    for layer in shared:
+        layer.set_weights(layers[layer.name].get_weights())
+
+
+def _shapes(layer: keras.Layer) -> list[tuple[int, ...]]:
+    return [weight.shape for weight in layer.weights]

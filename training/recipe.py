@@ -42,11 +42,20 @@ class ReleaseData:
 
 
 @dataclass(frozen=True)
+class Pace:
+    """How quick an application's alarm has to be."""
+
+    reaction_budget_s: float  # at p95, as `replay` counts it
+    notice_s: float  # how long the network may take to notice that a fault has ended
+    confirm_s: float = 0.0
+
+
+@dataclass(frozen=True)
 class LabelledData(ReleaseData):
     truth: NDArray[np.int64]
     streams: Sequence[LabelledStream]
     distinct_normal_s: float  # how much normal input the streams were made from
-    reaction_budget_s: float  # at p95, as `replay` counts it
+    pace: Pace
 
 
 @dataclass(frozen=True)
@@ -57,13 +66,16 @@ class BoxedData(ReleaseData):
 
 class Recipe(Protocol):
     demo_settings: Sequence[str]  # as for --set
-    demo_site: str  # lines of device.toml for the demo's monitor
+    demo_sites: Mapping[str, str]  # the demo's monitors by name, each with its own lines of device.toml
 
     def simulate(self, folder: Path, seed: int) -> Path:
         """Write train/, test/ and a stream to replay. Returns the stream."""
 
     def demo_stream(self, folder: Path, seconds: float | None) -> Path:
         """Write simulated input that goes through every state, and return its path."""
+
+    def demo_commands(self, seconds: float | None) -> Sequence[tuple[float, Mapping[str, Any]]]:
+        """What the plant sends over MQTT during that input, and when."""
 
     def train(self, request: TrainingRequest, folder: Path) -> Run: ...
 

@@ -1,8 +1,12 @@
 """The settings of the training loop, apart from it so that reading them needs no TensorFlow."""
 
+from typing import TypeVar
+
 from pydantic import Field
 
 from firmware.manifest import Record
+
+SettingsT = TypeVar("SettingsT", bound="Schedule")
 
 
 class Schedule(Record):
@@ -13,3 +17,7 @@ class Schedule(Record):
     patience: int = Field(6, ge=1)  # epochs without a better validation loss before stopping
     learning_rate: float = Field(2e-3, gt=0, le=1)
     weight_decay: float = Field(0.05, ge=0)
+
+    def unless_set(self: SettingsT, **values: object) -> SettingsT:
+        """With what the data suggests, except where the user has said otherwise."""
+        return self.model_copy(update={key: values[key] for key in values.keys() - self.model_fields_set})

@@ -19,6 +19,12 @@ class Span(NamedTuple):
     label: str
 
 
+def spans_of(plan: Sequence[tuple[str, float]], rate_hz: int) -> list[Span]:
+    """Labels that follow each other for the given seconds, in whole samples."""
+    edges_s = (np.cumsum([0, *(round(seconds * rate_hz) for _, seconds in plan)]) / rate_hz).tolist()
+    return [Span(edges_s[index], edges_s[index + 1], label) for index, (label, _) in enumerate(plan)]
+
+
 def note_change(changes_s: list[float], standing: bool, at_s: float) -> None:
     """Keep the list that `Tally.add` takes up to date with an alarm's state."""
     if standing != len(changes_s) % 2:

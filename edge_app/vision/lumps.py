@@ -74,7 +74,7 @@ class LumpJudge:
         self._detector, self._manifest, self._site = detector, manifest, site
         self._ground = Ground(site)
         self._ground.check_limit(np.array(detector.settings.taught_boxes, np.float32))
-        self._tracker = Tracker(manifest.alarm_rule)
+        self._tracker = Tracker(manifest.alarm_rule, manifest.hop_ms / 1000)
         self._lumps: dict[Track, _Lump] = {}
         self._earlier: tuple[float, Image] | None = None  # a time and its frame, while some lump rests
         self.faults = [*manifest.faults, BLOCKAGE]
@@ -84,7 +84,7 @@ class LumpJudge:
         scene: Scene = window.scene
         rule, frame_px = self._manifest.alarm_rule, self._site.frame_px or size_of(scene.frame.image)
         found = self._detector.decode(scores_q15, frame_px, rule.off_q15, one_class_each=True)
-        seen = self._tracker.update(found, window.at_s, Q15_ONE if scene.frame.is_still else rule.alpha_q15)
+        seen = self._tracker.update(found, window.at_s, scene.frame.is_still)
         self._lumps = {track: self._lumps.get(track) or _Lump(track) for track in self._tracker.tracks}
         if seen:
             sizes, cuts = self._ground.sizes(found.boxes).tolist(), touches_edge(found.boxes, frame_px).tolist()
@@ -101,6 +101,9 @@ class LumpJudge:
         snapshot = self._snapshot(scene.frame.image, frame_px) if news else None
         return [self._alarm(lump, label, window.at_s, snapshot) for lump, label in news]
 
+    def pause(self) -> None:
+        self._tracker.tracks = [lump.track for lump in self._oversized()]
+
     def standing_alarms(self, at_s: float) -> list[Event]:
         lumps = [lump for lump in self._oversized() if lump.is_announced]
         return [self._alarm(lump, BLOCKAGE if lump.is_stuck else self._label(lump), at_s, None) for lump in lumps]
@@ -109,6 +112,9 @@ class LumpJudge:
         if not self.alarm_labels:
             return "normal", None
         return self.alarm_labels[0], round(max(lump.track.score_q15 for lump in self._oversized()) / Q15_ONE, 3)
+
+    def strength_db(self, label: str) -> float | None:
+        return None
 
     def _oversized(self) -> list[_Lump]:
         return [lump for lump in self._lumps.values() if lump.is_oversized]

@@ -9,13 +9,14 @@ from numpy.typing import NDArray
 
 from edge_app.ewma import smooth
 from edge_app.vision.boxes import MAX_DETECTIONS, Boxes, Detections, areas, centres
-from firmware.manifest import AlarmRule
+from firmware.manifest import Q15_ONE, AlarmRule
 
 # How far from where it was expected a box may turn up, in its own sizes.
 _REACH = 0.8
 _FIRST_REACH = 1.5  # while its speed is not known
 _GROWTH = 2.5  # and how much larger or smaller
 _LONGEST_STEP_S = 0.25  # time that the monitor did not see never ends a track
+_MOST_ALPHA_OF_ON = 0.8  # so that no single frame, however sure, raises the alarm
 
 
 @dataclass(eq=False)
@@ -36,16 +37,16 @@ class Track:
 
 
 class Tracker:
-    def __init__(self, rule: AlarmRule) -> None:
-        self._rule = rule
+    def __init__(self, rule: AlarmRule, hop_s: float) -> None:
+        self._rule, self._hop_s = rule, hop_s
         self._numbers = count(1)
         self._at_s: float | None = None
         self.tracks: list[Track] = []
         self.step_s = 0.0  # since the previous frame, as far as it counts as watched
 
-    def update(self, found: Detections, at_s: float, alpha_q15: int) -> list[Track]:
+    def update(self, found: Detections, at_s: float, is_still: bool) -> list[Track]:
         """Returns the track of each detection."""
-        elapsed_s = 0.0 if self._at_s is None else max(0.0, at_s - self._at_s)
+        elapsed_s = self._hop_s if self._at_s is None else max(0.0, at_s - self._at_s)
         self._at_s, self.step_s = at_s, min(elapsed_s, _LONGEST_STEP_S)
         if not self.tracks and not len(found.boxes):
             return []
@@ -68,7 +69,7 @@ class Tracker:
             scores_q15[track] = score_q15
             seen.append(track)
         self.tracks += [track for track in seen if track.sightings == 1]
-        self._smooth([scores_q15.get(track, 0) for track in self.tracks], alpha_q15)
+        self._smooth([scores_q15.get(track, 0) for track in self.tracks], Q15_ONE if is_still else self._alpha_q15())
         return seen
 
     def _match(self, boxes: Boxes) -> dict[int, Track]:
@@ -95,6 +96,11 @@ class Tracker:
         """A new lump most likely moves as the others do."""
         velocities = [track.velocity for track in self.tracks if track.sightings > 2]
         return np.median(velocities, axis=0) if velocities else np.zeros(2, np.float32)
+
+    def _alpha_q15(self) -> int:
+        """The rule's alpha is for one hop. Frames close together repeat each other's mistakes, so each counts less."""
+        kept = (1 - self._rule.alpha_q15 / Q15_ONE) ** (self.step_s / self._hop_s)
+        return round(min(Q15_ONE * (1 - kept), _MOST_ALPHA_OF_ON * self._rule.on_q15))
 
     def _smooth(self, scores_q15: list[int], alpha_q15: int) -> None:
         """Smooth each track's confidence, and end those that have stayed faint for the hold time."""

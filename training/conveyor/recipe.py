@@ -1,6 +1,6 @@
 """The conveyor's training side. TensorFlow is imported only once it is needed, which takes seconds."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -28,16 +28,18 @@ class ConveyorRecipe:
         "width=32",
         "input_px=224",
         "epochs=10",
-        "flips=sideways",
-        "uncropped_share=0.7",
+        "epoch_size=1000",
     )
-    demo_site = SITE_TOML
+    demo_sites: Mapping[str, str] = {"conveyor": SITE_TOML}
 
     def simulate(self, folder: Path, seed: int) -> Path:
         return write_set(folder, seed)
 
     def demo_stream(self, folder: Path, seconds: float | None) -> Path:
         return write_stream(folder, np.random.default_rng(1), seconds)
+
+    def demo_commands(self, seconds: float | None) -> Sequence[tuple[float, Mapping[str, Any]]]:
+        return ()
 
     def train(self, request: TrainingRequest, folder: Path) -> Run:
         # A run to start from is of use only to a network of its own build.

@@ -2,7 +2,9 @@
 
 import csv
 import json
+import tempfile
 from collections.abc import Iterator, Sequence
+from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,6 +14,7 @@ import numpy as np
 from edge_app.vision.boxes import Boxes, centres, sides
 from hw.errors import InputError
 from hw.source import Image
+from hw.video_file import open_frames
 from training.conveyor.coal import OVERSIZED_MM
 from training.conveyor.scene import FRAME_PX, MARKS_MM, MARKS_PX, VIEW_MM, Lump, Scene
 from training.folders import mark_simulated
@@ -23,7 +26,7 @@ roi = [[0, 150], [792, 470]]
 scale = {{ px = {json.dumps(MARKS_PX)}, mm = {json.dumps(MARKS_MM)} }}
 oversize_mm = 300
 """
-_SHIFTS = {"train": 60, "test": 20}
+_SHIFTS = {"train": 180, "test": 20}
 _FRAMES_PER_SHIFT = 10
 _STICKS_AT_MM = 900
 _STREAM_S = 24.0
@@ -99,23 +102,34 @@ def write_images(folder: Path, rng: np.random.Generator, shifts: int) -> None:
     for part in ("images", "labels"):
         (folder / part).mkdir(parents=True)
     for shift in range(shifts):
-        scene = Scene(rng, jitter_px=10, mirrored=rng.random() < 0.5)
-        for count in range(_FRAMES_PER_SHIFT):
-            slots_mm = rng.permutation(np.arange(VIEW_MM[0] + 100, VIEW_MM[1] - 400, 750))[
-                : rng.choice([0, 0, 1, 1, 2, 3])
-            ]
-            lumps = [scene.new_lump(rng.uniform(*OVERSIZED_MM), slot + rng.uniform(-150, 300)) for slot in slots_mm]
-            image = scene.render(7.0 * count, 2000 * count, rng.uniform(0, 1500), lumps)
-            boxes, labelled = scene.boxes(lumps)
-            shares = np.hstack((centres(boxes), sides(boxes)))[labelled] / np.array(2 * FRAME_PX)
-            name = f"shift{shift:02}_{count}"
+        shots = list(_stills(rng))
+        for count, (shot, image) in enumerate(zip(shots, _as_recorded(shots), strict=True)):
+            shares = np.hstack((centres(shot.boxes), sides(shot.boxes))) / np.array(2 * FRAME_PX)
+            name = f"shift{shift:03}_{count}"
             (folder / "images" / f"{name}.jpg").write_bytes(cv2.imencode(".jpg", image)[1].tobytes())
             lines = (f"0 {x:.5f} {y:.5f} {width:.5f} {height:.5f}\n" for x, y, width, height in shares)
             (folder / "labels" / f"{name}.txt").write_text("".join(lines))
-            groups.append((f"images/{name}.jpg", f"shift{shift:02}"))
+            groups.append((f"images/{name}.jpg", f"shift{shift:03}"))
     (folder / "classes.txt").write_text(f"{LABEL}\n")
     _write_table(folder / "groups.csv", ("file", "group"), groups)
     mark_simulated(folder)
+
+
+def _stills(rng: np.random.Generator) -> Iterator[Shot]:
+    scene = Scene(rng, jitter_px=10, mirrored=rng.random() < 0.5)
+    for count in range(_FRAMES_PER_SHIFT):
+        slots_mm = rng.permutation(np.arange(VIEW_MM[0] + 100, VIEW_MM[1] - 400, 750))[: rng.choice([0, 0, 1, 1, 2, 3])]
+        lumps = [scene.new_lump(rng.uniform(*OVERSIZED_MM), slot + rng.uniform(-150, 300)) for slot in slots_mm]
+        boxes, labelled = scene.boxes(lumps)
+        yield Shot(scene.render(7.0 * count, 2000 * count, rng.uniform(0, 1500), lumps), boxes[labelled], [])
+
+
+def _as_recorded(shots: Sequence[Shot]) -> list[Image]:
+    """Training frames are picked from the camera's video, whose encoder wipes the texture from dark coal."""
+    with tempfile.TemporaryDirectory() as scratch:
+        write_video(Path(scratch, "shift.mp4"), iter(shots))
+        with closing(open_frames(Path(scratch, "shift.mp4"))) as video:
+            return [frame.image for frame in iter(video.read, None)]
 
 
 def write_set(folder: Path, seed: int) -> Path:

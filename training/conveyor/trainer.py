@@ -3,6 +3,7 @@
 import logging
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,14 +13,13 @@ import numpy as np
 from edge_app.vision.boxes import Boxes, sides
 from edge_app.vision.detector import Detector
 from edge_app.vision.picture import centred
-from hw.errors import InputError
 from training.conveyor import mobilenet
 from training.conveyor.data import TrainingSet
 from training.conveyor.loss import DetectionLoss, targets
 from training.conveyor.network import CLASS_HEAD, build_network, load_network
 from training.conveyor.settings import Settings
 from training.conveyor.survey import size_decides, small_px
-from training.fitting import Batch, Goal, copy_weights, fit, start_tensorflow
+from training.fitting import Batch, Goal, fit, start_from, start_tensorflow
 from training.images.augment import Collage
 from training.images.plots import precision_recall_plot, sample_frames_plot
 from training.images.samples import Sample, save_samples
@@ -32,16 +32,17 @@ _REFIT_BELOW_IMAGES = 500
 _REFIT_BELOW_AP50 = 0.97
 _REFIT_EPOCH_SHARE = 0.5
 _TINY_BOX_PX = 10
-_ZOOM_WHERE_SIZE_DECIDES = 1.05  # more would show ordinary coal as large as a labelled lump
+# Zoom would show ordinary coal as large as a labelled lump. So would moving it from near an angled camera to far.
+_WHERE_SIZE_DECIDES = {"zoom": 1.05, "flips": "sideways", "uncropped_share": 0.6}
 log = logging.getLogger(__name__)
 
 
 def train(data: TrainingSet, settings: Settings, init: Run | None, folder: Path, rng: np.random.Generator) -> Run:
     detector, plan = data.detector, data.detector.settings
-    if "epoch_size" not in settings.model_fields_set:
-        settings = settings.model_copy(update={"epoch_size": int(np.clip(2 * len(data.training), *_EPOCH_SIZES))})
-    if "zoom" not in settings.model_fields_set and size_decides(_boxes(data.training)):
-        settings = settings.model_copy(update={"zoom": _ZOOM_WHERE_SIZE_DECIDES})
+    settings = settings.unless_set(
+        epoch_size=int(np.clip(2 * len(data.training), *_EPOCH_SIZES)),
+        **(_WHERE_SIZE_DECIDES if size_decides(_boxes(data.training)) else {}),
+    )
     log.info("Looking for %s at %dx%d, with a stride of %d", ", ".join(data.labels), *plan.input_px, plan.stride)
     start_tensorflow(settings.seed, threads=0)
     network = starting_network(data, settings, init)
@@ -84,13 +85,8 @@ def train(data: TrainingSet, settings: Settings, init: Run | None, folder: Path,
     if info.refit:
         log.info("Images are few: training on, with the validation images too")
         epochs = math.ceil(_REFIT_EPOCH_SHARE * settings.epochs)
-        keep_last = Goal(loss, validate, lambda _: 0.0, math.inf)
-        fit(
-            network,
-            _drawer(everything, detector, settings, rng),
-            keep_last,
-            settings.model_copy(update={"epochs": epochs}),
-        )
+        schedule = settings.model_copy(update={"epochs": epochs})
+        fit(network, _drawer(everything, detector, settings, rng), replace(goal, averages=True), schedule)
         network.save_weights(folder / REFIT_WEIGHTS)
     run = Run(folder, info)
     run.save_info()
@@ -109,9 +105,7 @@ def train(data: TrainingSet, settings: Settings, init: Run | None, folder: Path,
 def starting_network(data: TrainingSet, settings: Settings, init: Run | None) -> keras.Model:
     network = build_network(settings, data.detector.settings, len(data.labels))
     if init:
-        skip = None if init.info.labels == data.labels else CLASS_HEAD
-        if not copy_weights(load_network(init, init.final_weights), network, skip):
-            raise InputError(f"{init.folder}: its network has no layer in common with this one; use its --set values")
+        start_from(init, load_network(init, init.final_weights), network, data.labels, CLASS_HEAD)
     if settings.backbone == "mobilenetv4" and not (init and init.info.settings["backbone"] == settings.backbone):
         mobilenet.load_imagenet(network, mobilenet.download_weights())
     return network

@@ -1,6 +1,6 @@
 """The scalpel's training side. TensorFlow is imported only once it is needed, which takes seconds."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,22 +10,24 @@ from numpy.typing import NDArray
 from edge_app.scalpel import Scalpel
 from edge_app.settings import validate
 from firmware.bundle import Bundle
-from training.recipe import LabelledData, TrainingRequest
-from training.run import VALIDATION, Run
-from training.scalpel.data import prepare
+from training.recipe import LabelledData, Pace, TrainingRequest
+from training.run import Run
 from training.scalpel.settings import Settings
-from training.scalpel.simulator import write_set, write_stream
+from training.scalpel.simulator import NORMAL, write_set, write_stream
+from training.scalpel.survey import evidence_s, survey
+from training.sound.data import prepare
 from training.sound.evaluate import evaluate_sound
 from training.sound.holdout import release_data
+from training.sound.noise import Invention
 
 # 35 ms, less 5 for capture and compute, less 1 for the chance in a p95 of few onsets.
-_REACTION_BUDGET_S = 0.029
+_PACE = Pace(reaction_budget_s=0.029, notice_s=0.25)
 
 
 class ScalpelRecipe:
     # Enough for simulated sound, and keeps the demo's first start to a few minutes.
     demo_settings: Sequence[str] = ("epochs=6", "onsets=50")
-    demo_site = ""
+    demo_sites: Mapping[str, str] = {"scalpel": ""}
 
     def simulate(self, folder: Path, seed: int) -> Path:
         return write_set(folder, seed)
@@ -33,13 +35,25 @@ class ScalpelRecipe:
     def demo_stream(self, folder: Path, seconds: float | None) -> Path:
         return write_stream(folder, np.random.default_rng(1), seconds)
 
+    def demo_commands(self, seconds: float | None) -> Sequence[tuple[float, Mapping[str, Any]]]:
+        return ()
+
     def train(self, request: TrainingRequest, folder: Path) -> Run:
         settings = validate(Settings, request.settings, "--set")
         rng = np.random.default_rng(settings.seed)
-        data = prepare(request, settings, rng)
-        from training.scalpel.trainer import train
+        data = prepare(request, survey(settings), NORMAL, rng)
+        from training.scalpel.network import build_network
+        from training.sound.trainer import Method, train
 
-        return train(data, settings, request.init, folder, rng)
+        method = Method(
+            "scalpel",
+            lambda: build_network(settings, data.application, len(data.labels)),
+            self.load_network,
+            evidence_s(data.application, data.split, settings.min_evidence_ms / 1000),
+            Invention(),
+            refit_below_accuracy=0.95,
+        )
+        return train(data, settings, method, request.init, folder, rng)
 
     def load_network(self, run: Run, weights: str, batch_size: int | None = None) -> Any:
         from training.scalpel.network import load_network
@@ -52,9 +66,7 @@ class ScalpelRecipe:
     def release_data(self, run: Run) -> LabelledData:
         settings = validate(Settings, run.info.settings, run.folder)
         hearing = Scalpel(run.info.front_end).hearing
-        return release_data(
-            run.folder / VALIDATION, run.info, hearing, settings, settings.onsets, settings.seed, _REACTION_BUDGET_S
-        )
+        return release_data(run, hearing, settings, _PACE, Invention())
 
     def evaluate(self, bundle: Bundle, data: Path, unlabelled: str | None) -> dict[str, Any]:
         return evaluate_sound(bundle, Scalpel(bundle.manifest.front_end).hearing, data, unlabelled)

@@ -4,24 +4,17 @@ from typing import Literal
 
 from pydantic import Field
 
-from edge_app.sound import MAX_RATE_HZ
-from firmware.manifest import Record
-from training.schedule import Schedule
-from training.sound.augment import Augmentation
+from training.sound.settings import BandWishes, SoundSettings
 
 
-class FrontEndWishes(Record):
-    """None means that the data decides."""
-
-    rate_hz: int | None = Field(None, ge=1000, le=MAX_RATE_HZ)
-    top_hz: float | None = Field(None, ge=200)
+class FrontEndWishes(BandWishes):
     features: Literal["spectrum", "raw"] = "spectrum"
     frame_ms: float = Field(20.0, ge=5, le=100)
     steps: int = Field(10, ge=1, le=32)
     hops_per_frame: int = Field(4, ge=1, le=16)
 
 
-class Settings(Schedule, Augmentation, FrontEndWishes):
+class Settings(SoundSettings, FrontEndWishes):
     min_evidence_ms: float = Field(14.0, ge=1, le=100)
     # Network
     cell: Literal["gru", "lstm", "rnn"] = "gru"
@@ -32,5 +25,3 @@ class Settings(Schedule, Augmentation, FrontEndWishes):
     step_alpha: float = Field(0.8, gt=0, le=1)
     entropy_weight: float = Field(0.08, ge=0)
     dropout: float = Field(0.1, ge=0, lt=1)
-    # Onsets in the validation streams that `quantize` fits the alarm rule on
-    onsets: int = Field(150, ge=5, le=10_000)

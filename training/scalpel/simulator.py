@@ -15,8 +15,9 @@ import soundfile
 
 from hw.source import Samples
 from training.folders import mark_simulated
+from training.sound.recordings import write_track
 from training.sound.synthesis import Signal, from_db, shaped_noise, shaped_pulses, unit_rms, wander
-from training.streams import Span
+from training.streams import Span, spans_of
 
 RATE_HZ = 51_200
 STATES = ("stable", "too_slow", "too_fast")
@@ -80,8 +81,7 @@ def record(rng: np.random.Generator, plan: Sequence[tuple[str, float]]) -> tuple
             cutting[:fade] *= rising
             cutting[-fade:] *= rising[::-1]
             sound[start : end + fade] += cutting[: length - start]
-    spans = [Span(edges[index] / RATE_HZ, edges[index + 1] / RATE_HZ, state) for index, (state, _) in enumerate(plan)]
-    return (sound * from_db(rig.gain_db)).clip(-1, 1).astype(np.float32), spans
+    return (sound * from_db(rig.gain_db)).clip(-1, 1).astype(np.float32), spans_of(plan, RATE_HZ)
 
 
 def write_set(folder: Path, seed: int) -> Path:
@@ -118,8 +118,7 @@ def write_stream(folder: Path, rng: np.random.Generator, seconds: float | None =
 def write_recording(path: Path, samples: Samples, spans: Sequence[Span], rate_hz: int = RATE_HZ) -> None:
     """A WAV file with its Audacity label track."""
     soundfile.write(path, samples, rate_hz, subtype="PCM_16")
-    lines = [f"{span.start_s:.6f}\t{span.end_s:.6f}\t{span.label}\n" for span in spans]
-    path.with_suffix(".txt").write_text("".join(lines), encoding="utf-8")
+    write_track(path, spans)
 
 
 def _cutting(rng: np.random.Generator, rig: Rig, state: str, length: int) -> Signal:

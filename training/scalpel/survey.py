@@ -1,7 +1,6 @@
 """What the data decides before training: the rate, the band, and how fast a change can be told."""
 
 import math
-from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,31 +9,35 @@ from numpy.typing import NDArray
 from scipy.stats import norm
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
-from edge_app.resample import PASSBAND
 from edge_app.scalpel import MIN_BINS, FrontEndSettings, Scalpel
 from edge_app.settings import validate
-from training.scalpel.settings import Settings
+from training.scalpel.settings import FrontEndWishes, Settings
 from training.sound.clips import Clip, Split, cut_windows
+from training.sound.data import Survey, usual_rate_hz, widest_band_hz
 from training.sound.recordings import Recording
 
-_DEFAULT_TOP_HZ = 16_000.0  # what an ordinary microphone on a 44.1 kHz card still delivers
 _EMPTY_BAND_DB = 45.0  # this far below the strong bins there is only a codec's or a filter's floor
 _FRAMES_PER_LABEL = 3000
 _WANTED_SEPARATION = 3.3  # in standard deviations: one error in twenty
 
 
+def survey(settings: Settings) -> Survey[Scalpel]:
+    return Survey(
+        Scalpel,
+        lambda recordings: plan_front_end(recordings, settings),
+        lambda planned, training, _: tune_front_end(planned, training, keep_band=settings.top_hz is not None),
+        settings.model_dump(include=set(FrontEndWishes.model_fields), exclude_unset=True),
+    )
+
+
 def plan_front_end(recordings: Sequence[Recording], settings: Settings) -> Scalpel:
-    """A front end at the rate that most of the sound has, over the widest band allowed."""
-    milliseconds_at: Counter[int] = Counter()
-    for recording in recordings:
-        milliseconds_at[recording.rate_hz] += round(1000 * recording.duration_s)
-    rate_hz = settings.rate_hz or milliseconds_at.most_common(1)[0][0]
+    rate_hz = settings.rate_hz or usual_rate_hz(recordings)
     planned = {
         "rate_hz": rate_hz,
         "frame_samples": 2 ** round(math.log2(rate_hz * settings.frame_ms / 1000)),
         "hops_per_frame": settings.hops_per_frame,
         "steps": settings.steps,
-        "top_hz": settings.top_hz or min(_DEFAULT_TOP_HZ, PASSBAND * rate_hz),
+        "top_hz": settings.top_hz or widest_band_hz(rate_hz),
         "features": settings.features,
     }
     return Scalpel(validate(FrontEndSettings, planned, f"the front end at {rate_hz} Hz").model_dump())

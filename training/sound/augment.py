@@ -14,7 +14,7 @@ from hw.source import Samples, SoundBlock
 from training.recipe import LabelledStream
 from training.sound.clips import Clip
 from training.sound.synthesis import from_db
-from training.streams import CLEAR_WITHIN_S, Span
+from training.streams import CLEAR_WITHIN_S, spans_of
 
 _STEP_DB = 1.5  # how much a change of state may add to the recorded difference in level
 _MAX_FADE_S = 0.004
@@ -22,7 +22,6 @@ _SAME_RECORDING_SHARE = 0.7  # a real change keeps its tool and its microphone
 _SNR_RANGE_DB = 20.0
 _ONSET_BIAS = 0.4  # faults are spliced this much more often than `splice_share`, normal labels this much less
 _ONSET_SHARE = 0.7
-_INTRUSION_SHARE = 0.8  # the same for every label, or noise would become a clue
 _INTRUSION_S = 0.04
 _SWITCHED_ON_SHARE = 0.4
 _INTRUSION_DB = (0, 16)  # above the loudest steady noise, in the window's last moments
@@ -30,6 +29,8 @@ _INTRUSION_WHOLE_DB = 6.0  # and at most this over the whole window
 _DROPOUT_SHARE = 0.02
 _MAX_DROPOUT_S = 0.02  # the front end recognizes longer silence by itself
 _ONSETS_PER_STREAM = 5
+_MAX_COLOUR_KNOTS = 12
+_COLOUR_TAPS = 32
 
 
 class Augmentation(Record):
@@ -37,6 +38,9 @@ class Augmentation(Record):
     noise_share: float = Field(0.7, ge=0, le=1)
     min_snr_db: float = Field(10.0, ge=-20, le=30)
     gain_db: float = Field(12.0, ge=0, le=40)
+    sudden_share: float = Field(0.8, ge=0, le=1)  # the same for every label, or noise would become a clue
+    least_normal_share: float = Field(0.0, ge=0, le=0.9)
+    colour_db: float = Field(0.0, ge=0, le=12)
 
 
 @dataclass(frozen=True)
@@ -65,26 +69,31 @@ class Mixer:
         self._noises = [collection for collection in material.noises if collection]
 
     def windows(self, count: int) -> tuple[Samples, NDArray[np.int64]]:
-        """Every label is equally likely, however much of it was recorded."""
+        """Every label is equally likely, however much of it was recorded, unless normal ones would be too rare."""
         labels = self._rng.integers(self._label_count, size=count)
+        share = len(self._normal) / self._label_count
+        if (lacking := self._settings.least_normal_share - share) > 0:
+            labels = np.where(
+                self._rng.random(count) < lacking / (1 - share), self._rng.choice(self._normal, count), labels
+            )
         return np.stack([self._window(int(label)) for label in labels]), labels
 
-    def streams(self, labels: Sequence[str], onsets: int) -> list[LabelledStream]:
+    def streams(self, labels: Sequence[str], onsets: int, confirm_s: float = 0.0) -> list[LabelledStream]:
         """Normal work broken by faults. The sound is made as it is read, and can be read once."""
         normals = self._normal
         faults = [index for index in range(len(labels)) if index not in normals]
         onsets = max(onsets, len(faults))
+        calm_s = max(CLEAR_WITHIN_S, self._hearing.window_s) + confirm_s  # long enough for a false alarm
         streams = []
         for first in range(0, onsets, _ONSETS_PER_STREAM):
             plan: list[tuple[int, float]] = []
             for onset in range(first, min(onsets, first + _ONSETS_PER_STREAM)):
                 fault = faults[onset % len(faults)]
-                plan += [(self._rng.choice(normals), CLEAR_WITHIN_S * self._rng.uniform(0.8, 1.4)) for _ in range(2)]
+                plan += [(self._rng.choice(normals), calm_s * self._rng.uniform(0.8, 1.4)) for _ in range(2)]
                 # Weak evidence is given time to add up.
-                plan.append((fault, np.clip(15 * self._evidence_s[normals, fault].max(), 0.5, 3.0)))
+                plan.append((fault, np.clip(15 * self._evidence_s[normals, fault].max(), 0.5, 3.0) + 1.5 * confirm_s))
             pieces = [(label, round(seconds * self._hearing.rate_hz)) for label, seconds in plan]
-            edges_s = np.cumsum([0, *(length for _, length in pieces)]) / self._hearing.rate_hz
-            spans = [Span(edges_s[index], edges_s[index + 1], labels[label]) for index, (label, _) in enumerate(pieces)]
+            spans = spans_of([(labels[label], seconds) for label, seconds in plan], self._hearing.rate_hz)
             streams.append(LabelledStream(self._blocks(pieces), spans))
         return streams
 
@@ -103,7 +112,7 @@ class Mixer:
         is_normal = label in self._normal
         sound, group = self._draw(label, length, None)
         rms = float(sound.std())
-        intrude = rng.random() < _INTRUSION_SHARE
+        intrude = rng.random() < self._settings.sudden_share
         if rng.random() < self._settings.splice_share * (1 - _ONSET_BIAS if is_normal else 1 + _ONSET_BIAS):
             is_onset = not is_normal and rng.random() < _ONSET_SHARE
             # The old label may be the same one: then the joint itself is no clue.
@@ -117,7 +126,19 @@ class Mixer:
         sound = self._with_noise(sound, rms, intrude)
         if self._settings.noise_share and rng.random() < _DROPOUT_SHARE:
             sound[-int(rng.uniform(0, _MAX_DROPOUT_S) * rate_hz) - 1 :] = 0  # a pulled plug is no fault of the machine
-        return sound * self._gain(self._settings.gain_db)
+        return self._coloured(sound) * self._gain(self._settings.gain_db)
+
+    def _coloured(self, sound: Samples) -> Samples:
+        """As another sensor in another place would have heard it."""
+        if not self._settings.colour_db:
+            return sound
+        spread_db = self._settings.colour_db * self._rng.random()
+        knots_db = self._rng.normal(0, spread_db, self._rng.integers(2, _MAX_COLOUR_KNOTS))
+        response_db = np.interp(
+            np.linspace(0, len(knots_db) - 1, _COLOUR_TAPS // 2 + 1), range(len(knots_db)), knots_db
+        )
+        taps = np.fft.fftshift(np.fft.irfft(10 ** (response_db / 20)))
+        return np.convolve(sound, taps.astype(np.float32), "same")
 
     def _splice(self, sound: Samples, old: int, new: int, group: str, new_samples: int) -> None:
         change = len(sound) - new_samples

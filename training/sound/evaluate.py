@@ -85,7 +85,8 @@ class _Scorer:
                 note_change(changes_s, monitor.alarm_label is not None, step.at_s)
                 span = spans[min(bisect_left(ends_s, step.at_s), len(spans) - 1)]
                 if step.at_s + 0.5 / rate_hz >= max(next_window_s, span.start_s + window_s):
-                    next_window_s = step.at_s + window_s / 4
+                    # Counted from when it was due, so that a long hop does not stretch the spacing.
+                    next_window_s = max(next_window_s, step.at_s - self._hearing.hop_s) + window_s / 4
                     self.truth.append(monitor.manifest.labels.index(span.label))
                     self.predicted.append(int(step.scores_q15.argmax()))
         self.tally.add(spans, monitor.manifest.normal, changes_s)

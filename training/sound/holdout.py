@@ -9,11 +9,12 @@ import numpy as np
 from edge_app.sound import Hearing
 from hw.errors import InputError
 from hw.source import Samples
-from training.recipe import LabelledData
-from training.run import RunInfo
-from training.sound.augment import Augmentation, Material, Mixer
+from training.recipe import LabelledData, Pace
+from training.run import VALIDATION, Run
+from training.sound.augment import Material, Mixer
 from training.sound.clips import Clip, cut_windows
-from training.sound.noise import synthetic_noise
+from training.sound.noise import Invention, synthetic_noise
+from training.sound.settings import SoundSettings
 from training.sound.synthesis import from_db
 
 _NOISE_CLIPS = 180
@@ -34,15 +35,8 @@ def save_holdout(path: Path, clips: Sequence[Clip], own_noise: Sequence[Samples]
     )
 
 
-def release_data(
-    path: Path,
-    info: RunInfo,
-    hearing: Hearing,
-    settings: Augmentation,
-    onsets: int,
-    seed: int,
-    reaction_budget_s: float,
-) -> LabelledData:
+def release_data(run: Run, hearing: Hearing, settings: SoundSettings, pace: Pace, invention: Invention) -> LabelledData:
+    path, info = run.folder / VALIDATION, run.info
     try:
         with np.load(path) as stored:
             sounds, labels = np.split(stored["samples"], stored["ends"][:-1]), stored["labels"].tolist()
@@ -51,9 +45,9 @@ def release_data(
         raise InputError(f"{path}: damaged; copy the run or train again") from error
     clips = [Clip(*fields) for fields in zip(sounds, labels, groups, strict=False)]
     normal = [info.labels.index(label) for label in info.normal]
-    rng = np.random.default_rng([seed, 1])  # other noise than the run has heard
-    invented = [clip * from_db(_INVENTED_NOISE_DB) for clip in synthetic_noise(rng, hearing.rate_hz, _NOISE_CLIPS)]
-    noises = (invented, sounds[len(labels) :])
+    rng = np.random.default_rng([settings.seed, 1])  # other noise than the run has heard
+    invented = synthetic_noise(rng, hearing.rate_hz, _NOISE_CLIPS, invention)
+    noises = ([clip * from_db(_INVENTED_NOISE_DB) for clip in invented], sounds[len(labels) :])
     mixer = Mixer(Material(clips, normal, noises, np.array(info.figures["evidence_s"])), hearing, settings, rng)
     length = hearing.window_samples
     examples, truth = cut_windows(clips, length, length, _EXAMPLES_PER_LABEL)
@@ -68,7 +62,7 @@ def release_data(
         examples=examples,
         truth=truth,
         extremes={name: window.astype(np.float32) for name, window in extremes.items()},
-        streams=mixer.streams(info.labels, onsets),
+        streams=mixer.streams(info.labels, settings.onsets, pace.confirm_s),
         distinct_normal_s=sum(len(clip.samples) for clip in clips if clip.label in normal) / hearing.rate_hz,
-        reaction_budget_s=reaction_budget_s,
+        pace=pace,
     )

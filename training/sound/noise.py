@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from scipy.signal import periodogram
@@ -12,7 +13,7 @@ from hw.sound_file import SUFFIXES
 from hw.source import Samples
 from training.folders import visible_files
 from training.sound.clips import Clip, cut_windows, read_at_rate
-from training.sound.synthesis import Signal, shaped_noise, shaped_pulses, unit_rms, wander
+from training.sound.synthesis import Signal, from_db, shaped_noise, shaped_pulses, unit_rms, wander
 
 _CLIP_S = 1.5
 _SPECTRUM_SAMPLES = 64  # short, so that a label's spectrum keeps its outline and loses its tones
@@ -21,18 +22,27 @@ _SPECTRUM_WINDOWS = 2000
 Colour = Callable[[Signal], Signal]  # amplitude by frequency
 
 
-def synthetic_noise(rng: np.random.Generator, rate_hz: int, count: int, faults: Sequence[Clip] = ()) -> list[Samples]:
-    """Clips of unit RMS, so a sparse one is much louder than that while it lasts.
+class Invention(NamedTuple):
+    """Which synthetic noise suits an application."""
+
+    steady: bool = True  # not where a fault is itself a steady noise over normal work
+    level_db: float = 0.0  # against the user's own noise
+
+
+def synthetic_noise(
+    rng: np.random.Generator, rate_hz: int, count: int, invention: Invention, faults: Sequence[Clip] = ()
+) -> list[Samples]:
+    """Clips of one RMS, so a sparse one is much louder than that while it lasts.
 
     With `faults`, half are coloured roughly like them: noise that could not be taken for a fault teaches little.
     """
     outlines = _outlines(faults, rate_hz) if faults else []
-    kinds = (_steady, _hum, _knocks, _bursts, _knocks, _bursts, _calls)
+    kinds = (*((_steady, _hum) if invention.steady else ()), _knocks, _bursts, _knocks, _bursts, _calls)
     noises = []
     for index in range(count):
         outline = outlines[rng.integers(len(outlines))] if outlines and index % 2 else _random_outline(rng, rate_hz)
         sound = kinds[index % len(kinds)](rng, round(_CLIP_S * rate_hz), rate_hz, _colour(rng, *outline))
-        noises.append(unit_rms(sound).astype(np.float32))
+        noises.append((from_db(invention.level_db) * unit_rms(sound)).astype(np.float32))
     return noises
 
 

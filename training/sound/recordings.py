@@ -3,6 +3,7 @@
 import logging
 import re
 from collections import defaultdict
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from itertools import dropwhile
@@ -74,6 +75,11 @@ def find_recordings(data: Path, unlabelled: str | None = None) -> list[Recording
         for path in sorted({*sounds, *claims})
         if claims.get(path) or rest is not None
     ]
+
+
+def write_track(recording: Path, spans: Sequence[Span]) -> None:
+    lines = [f"{span.start_s:.6f}\t{span.end_s:.6f}\t{span.label}\n" for span in spans]
+    recording.with_suffix(".txt").write_text("".join(lines), encoding="utf-8")
 
 
 def _table_claims(table: Path, files: list[Path]) -> dict[Path, list[_Claim]]:

@@ -19,18 +19,18 @@ def unit_rms(signal: Signal) -> Signal:
 
 def shaped_noise(rng: np.random.Generator, length: int, rate_hz: int, gain: Callable[[Signal], Signal]) -> Signal:
     """Gaussian noise of unit RMS whose amplitude spectrum follows `gain(hz)`."""
-    return _shaped(rng.standard_normal(length), rate_hz, gain)
+    return unit_rms(filtered(rng.standard_normal(length), rate_hz, gain))
 
 
 def shaped_pulses(pitch_hz: Signal, rate_hz: int, gain: Callable[[Signal], Signal]) -> Signal:
     """A buzz of unit RMS that follows `pitch_hz`, with harmonics that follow `gain(hz)`."""
-    return _shaped(np.diff(np.floor(np.cumsum(pitch_hz) / rate_hz), prepend=0), rate_hz, gain)
+    return unit_rms(filtered(np.diff(np.floor(np.cumsum(pitch_hz) / rate_hz), prepend=0), rate_hz, gain))
 
 
-def _shaped(signal: Signal, rate_hz: int, gain: Callable[[Signal], Signal]) -> Signal:
+def filtered(signal: Signal, rate_hz: int, gain: Callable[[Signal], Signal]) -> Signal:
     padded = next_fast_len(len(signal), real=True)
     spectrum = rfft(signal - signal.mean(), padded) * gain(rfftfreq(padded, 1 / rate_hz))
-    return unit_rms(irfft(spectrum, padded)[: len(signal)])
+    return irfft(spectrum, padded)[: len(signal)]
 
 
 def wander(rng: np.random.Generator, length: int, rate_hz: int, changes_per_s: float) -> Signal:

@@ -2,42 +2,63 @@
 
 import logging
 from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import keras
 import numpy as np
+from numpy.typing import NDArray
 
-from hw.errors import InputError
 from hw.source import Samples
-from training.fitting import Batch, copy_weights, fit, labelling_goal, start_tensorflow
+from training.fitting import Batch, fit, labelling_goal, start_from, start_tensorflow
 from training.metrics import classification_figures
 from training.report import embedding_map, learning_curves, write_report
 from training.run import REFIT_WEIGHTS, VALIDATION, WEIGHTS, Run, RunInfo
-from training.scalpel.data import TrainingSet
-from training.scalpel.network import EMBEDDING, HEAD, build_network, load_network
-from training.scalpel.settings import Settings
-from training.scalpel.survey import evidence_s
 from training.sound.augment import Material, Mixer
 from training.sound.clips import Clip, Split, cut_windows
+from training.sound.data import TrainingSet
 from training.sound.holdout import save_holdout
-from training.sound.noise import synthetic_noise
+from training.sound.noise import Invention, synthetic_noise
 from training.sound.plots import spectrum_plots
+from training.sound.reaction import float_reaction
+from training.sound.settings import SoundSettings
 
+HEAD = "head"  # how the names of the layers begin that have an output for each label
+EMBEDDING = "embedding"  # the last hidden layer
 _EPOCH_EXAMPLES_PER_NOISE_CLIP = 16
 _MAX_NOISE_CLIPS = 600
 _SCORED_WINDOWS_PER_LABEL = 1500
 _MAPPED_WINDOWS = 600
 _MIN_REFIT_EPOCHS = 4
-_REFIT_BELOW_ACCURACY = 0.95
 _REFIT_BELOW_GROUPS = 4
 log = logging.getLogger(__name__)
 
 
-def train(data: TrainingSet, settings: Settings, init: Run | None, folder: Path, rng: np.random.Generator) -> Run:
-    application, hearing, split = data.application, data.application.hearing, data.split
-    evidence = evidence_s(application, split, settings.min_evidence_ms / 1000)
+@dataclass(frozen=True)
+class Method:
+    """What differs between the applications that listen."""
+
+    name: str
+    build: Callable[[], keras.Model]
+    load: Callable[[Run, str], keras.Model]
+    evidence_s: NDArray[np.float64]  # [old, new]: the sound needed to tell that a change has happened
+    invention: Invention
+    refit_below_accuracy: float
+    confirm_s: float = 0.0
+
+
+def train(
+    data: TrainingSet[Any],
+    settings: SoundSettings,
+    method: Method,
+    init: Run | None,
+    folder: Path,
+    rng: np.random.Generator,
+) -> Run:
+    application, hearing, split, evidence = data.application, data.application.hearing, data.split, method.evidence_s
     log.info(
         "Listening up to %.0f Hz at a rate of %d Hz, for %s",
         hearing.top_hz,
@@ -48,8 +69,8 @@ def train(data: TrainingSet, settings: Settings, init: Run | None, folder: Path,
     normal = [data.labels.index(label) for label in data.normal]
 
     def mixer_of(clips: list[Clip], own_noise: list[Samples], noise_clips: int) -> Mixer:
-        faults = [clip for clip in clips if clip.label not in normal]
-        noises = (synthetic_noise(rng, hearing.rate_hz, noise_clips, faults), own_noise)
+        faults = [clip for clip in clips if clip.label not in normal and method.invention.steady]
+        noises = (synthetic_noise(rng, hearing.rate_hz, noise_clips, method.invention, faults), own_noise)
         return Mixer(Material(clips, normal, noises, evidence), hearing, settings, rng)
 
     training = mixer_of(split.training, data.training_noise, clip_count)
@@ -62,40 +83,41 @@ def train(data: TrainingSet, settings: Settings, init: Run | None, folder: Path,
     validation = draw(max(64, min(2048, settings.epoch_size // 4)), validating)
     # The network's operations are too small to share between threads, and drawing batches needs a core.
     start_tensorflow(settings.seed, threads=1)
-    network = build_network(settings, application, len(data.labels))
+    network = method.build()
     if init:
-        skip = None if init.info.labels == data.labels else HEAD
-        if not copy_weights(load_network(init, init.final_weights), network, skip):
-            raise InputError(f"{init.folder}: its network has no layer in common with this one; use its --set values")
+        start_from(init, method.load(init, init.final_weights), network, data.labels, HEAD)
     starting_weights = network.get_weights()
     history, kept_epoch = fit(network, draw, labelling_goal(network, validation), settings)
 
     windows, truth = cut_windows(
         split.validation, hearing.window_samples, hearing.window_samples // 4, _SCORED_WINDOWS_PER_LABEL
     )
-    probe = keras.Model(network.input, [network.output, network.get_layer(EMBEDDING).output[:, -1]])
+    probe = keras.Model(network.input, [network.output, network.get_layer(EMBEDDING).output])
     scores, embeddings = probe.predict(application.features(windows), batch_size=256, verbose=0)
+    embeddings = embeddings[:, -1] if embeddings.ndim > 2 else embeddings  # of a sequence, the newest step
     figures: dict[str, Any] = {
         "validation": classification_figures(truth, scores.argmax(axis=1), data.labels),
         "evidence_s": evidence.round(5).tolist(),
         "split_by_time": [data.labels[label] for label in split.by_time],
         "history": history,
     }
+    if method.confirm_s:  # it is most of the reaction, so the rule that `quantize` fits will change little
+        figures["validation"] |= float_reaction(network, data, validating, method.confirm_s)
     info = RunInfo(
-        application="scalpel",
+        application=method.name,
         data="simulated" if data.simulated else "real",
         labels=data.labels,
         normal=data.normal,
         front_end=application.settings.model_dump(),
         settings=settings.model_dump(),
-        refit=_refit_pays(split, figures["validation"]["accuracy"]),
+        refit=_is_scarce(split) and figures["validation"]["accuracy"] < method.refit_below_accuracy,
         figures=figures,
     )
     run = Run(folder, info)
     run.save_info()
     network.save_weights(folder / WEIGHTS)
     if info.refit:
-        log.info("Recordings are few and the classes close: training again on all of them")
+        log.info("Recordings are few: training again on all of them")
         everything = mixer_of(split.training + split.validation, data.training_noise, clip_count)
         epochs = min(settings.epochs, max(_MIN_REFIT_EPOCHS, kept_epoch))
         network.set_weights(starting_weights)
@@ -112,18 +134,17 @@ def train(data: TrainingSet, settings: Settings, init: Run | None, folder: Path,
         ),
         embedding_map(embeddings[mapped], truth[mapped], data.labels, settings.seed),
     ]
-    write_report(run, _notes(info, hearing.window_s), plots)
+    write_report(run, _notes(info, hearing.window_s / 4 + method.confirm_s), plots)
     return run
 
 
-def _refit_pays(split: Split, accuracy: float) -> bool:
-    """Whether the network has more to learn, and some class gave up one of its very few recordings."""
+def _is_scarce(split: Split) -> bool:
+    """Whether some class gave up one of its very few recordings."""
     groups = Counter(label for label, _ in {(clip.label, clip.group) for clip in split.training})
-    scarce = any(count < _REFIT_BELOW_GROUPS for label, count in groups.items() if label not in split.by_time)
-    return scarce and accuracy < _REFIT_BELOW_ACCURACY
+    return any(count < _REFIT_BELOW_GROUPS for label, count in groups.items() if label not in split.by_time)
 
 
-def _notes(info: RunInfo, window_s: float) -> list[str]:
+def _notes(info: RunInfo, slow_s: float) -> list[str]:
     notes = []
     if info.data == "simulated":
         notes.append("This model was trained on simulated sound. It says nothing about a real machine.")
@@ -138,6 +159,6 @@ def _notes(info: RunInfo, window_s: float) -> list[str]:
             "These figures do not show that the model works on another recording."
         )
     evidence = np.triu(info.figures["evidence_s"])
-    if close := [f"{info.labels[a]} and {info.labels[b]}" for a, b in np.argwhere(evidence > window_s / 4)]:
+    if close := [f"{info.labels[a]} and {info.labels[b]}" for a, b in np.argwhere(evidence > slow_s)]:
         notes.append(f"These classes sound alike, so a change between them takes longer to detect: {'; '.join(close)}.")
     return notes

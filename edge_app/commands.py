@@ -1,0 +1,88 @@
+"""What the plant may ask of a device over MQTT, and the reply that each request gets."""
+
+from collections import OrderedDict
+from collections.abc import Callable
+from typing import Literal
+
+from pydantic import Field, StrictFloat, model_validator
+from pydantic_core import from_json
+
+from edge_app.config import DeviceConfig
+from edge_app.events import Payload
+from edge_app.settings import validate
+from firmware.manifest import Record
+from hw.errors import InputError
+
+MAX_BYTES = 2048
+MAX_PER_SECOND = 20
+_REMEMBERED_IDS = 1000
+_PLAIN_TEXT = r"^[^\x00-\x1f\x7f-\x9f]{1,64}$"
+
+
+class Command(Record):
+    command: Literal["suppress", "resume"]
+    id: str | None = Field(None, pattern=_PLAIN_TEXT)
+    monitor: str = Field("*", pattern=_PLAIN_TEXT)
+    seconds: StrictFloat | None = Field(None, gt=0)
+    by: str = Field("an MQTT command", pattern=_PLAIN_TEXT)
+
+    @model_validator(mode="after")
+    def _has_an_end(self) -> "Command":
+        if (self.seconds is None) == (self.command == "suppress"):
+            raise ValueError("suppress needs seconds, and resume takes none")
+        return self
+
+
+class CommandDesk:
+    """Passes on only what is well formed, fresh and new."""
+
+    def __init__(
+        self, config: DeviceConfig, carry_out: Callable[[Command], None], clock_s: Callable[[], float]
+    ) -> None:
+        self._config, self._carry_out, self._clock_s = config, carry_out, clock_s
+        self._seen_ids: OrderedDict[str, None] = OrderedDict()
+        self._second, self._count = 0, 0
+
+    def receive(self, message: bytes, is_retained: bool) -> Payload | None:
+        """The reply, if it is a refusal. A flood gets one a second."""
+        second = int(self._clock_s())
+        self._second, self._count = second, self._count + 1 if second == self._second else 1
+        if self._count > MAX_PER_SECOND:
+            is_first = self._count == MAX_PER_SECOND + 1
+            return refusal(None, f"more than {MAX_PER_SECOND} commands a second are ignored") if is_first else None
+        fields: object = None
+        try:
+            fields = _parsed(message)
+            self._accept(validate(Command, fields, "command"), is_retained)
+        except InputError as error:
+            given_id = fields.get("id") if isinstance(fields, dict) else None
+            return refusal(given_id if isinstance(given_id, str) else None, str(error))
+        return None
+
+    def _accept(self, command: Command, is_retained: bool) -> None:
+        if is_retained:  # it would be obeyed again at every reconnect, for ever
+            raise InputError("a retained command is ignored; clear it, and send commands without the retain flag")
+        self._config.match_monitors(command.monitor)
+        if command.id is not None:
+            if command.id in self._seen_ids:
+                raise InputError("this id has been carried out already")
+            self._seen_ids[command.id] = None
+            if len(self._seen_ids) > _REMEMBERED_IDS:
+                self._seen_ids.popitem(last=False)
+        self._carry_out(command)
+
+
+def refusal(command_id: str | None, cause: str) -> Payload:
+    return {"id": command_id, "ok": False, "error": cause}
+
+
+def _parsed(message: bytes) -> Payload:
+    if len(message) > MAX_BYTES:
+        raise InputError(f"a command has at most {MAX_BYTES} bytes")
+    try:
+        fields = from_json(message)
+    except ValueError as error:
+        raise InputError(f"the command is not JSON: {error}") from error
+    if not isinstance(fields, dict):
+        raise InputError("the command is not a JSON object")
+    return fields

@@ -1,0 +1,27 @@
+"""Which of a device's sensors hears a fault best."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from edge_app.events import Event
+from edge_app.monitor import Monitor
+
+
+def heard_by(label: str, monitors: Mapping[str, Monitor]) -> dict[str, float]:
+    """How strongly each sensor hears it, the best first. One that has failed or is suppressed has no say."""
+    strengths_db = (
+        (name, monitor.judge.strength_db(label)) for name, monitor in monitors.items() if monitor.is_judging
+    )
+    heard = [(name, strength_db) for name, strength_db in strengths_db if strength_db is not None]
+    return dict(sorted(heard, key=lambda each: -each[1]))
+
+
+def located(event: Event, name: str, monitors: Mapping[str, Monitor]) -> Event:
+    """An alarm of the monitor `name` that says where to look, if its application can tell."""
+    heard = heard_by(event.label, monitors) if event.kind == "alarm" and event.label else {}
+    if name not in heard:
+        return event
+    best, message = next(iter(heard)), f"Sensor '{name}': {event.message}"
+    if len(heard) > 1:
+        message += f" {len(heard)} sensors hear it, '{best}' best, so start there."
+    return replace(event, message=message, details={**event.details, "best_sensor": best, "heard_db": heard})

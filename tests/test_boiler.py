@@ -1,0 +1,202 @@
+"""The boiler through every stage, on a small simulated set."""
+
+import json
+import subprocess
+
+import numpy as np
+import pytest
+import soundfile
+
+from edge_app.config import load_config
+from edge_app.monitor import Monitor
+from edge_app.replay import replay
+from edge_app.site import Site
+from edgewarden.broker import HOST
+from firmware.bundle import read_bundle
+from hw.source import SoundBlock
+from tests.conftest import Workshop, edgewarden
+from tests.test_device import Plant, wait_for
+from training.boiler import furnace, simulator
+from training.boiler.furnace import RATE_HZ, SOOT_BLOWING, record
+from training.boiler.simulator import NO_LEAK
+from training.folders import mark_simulated
+from training.sound.recordings import find_recordings, write_track
+from training.streams import spans_of
+
+LEAK = "superheater"
+
+
+def sound_of(plan, distances_db=(0,), seed=1):
+    """Loud leaks, which a network learns in seconds."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(furnace, "_LEAK_DB", (3, 8))
+        return record(np.random.default_rng(seed), spans_of(plan, RATE_HZ), distances_db)
+
+
+@pytest.fixture(scope="session")
+def plant_room(tmp_path_factory):
+    """The whole default network, trained briefly on two banks, quantized and signed."""
+    folder = tmp_path_factory.mktemp("plant_room")
+    made = Workshop(*(folder / name for name in ("data", "run", "model.ewb", "demo.key", "demo.pub")))
+    plan = [(NO_LEAK, 4), (LEAK, 4), (NO_LEAK, 3), ("economizer", 4)]
+    for split, seeds in (("train", range(100, 130)), ("test", range(200, 204))):
+        (made.data / split).mkdir(parents=True)
+        for seed in seeds:
+            soundfile.write(path := made.data / split / f"{seed}.wav", sound_of(plan, [seed % 10], seed), RATE_HZ)
+            write_track(path, spans_of(plan, RATE_HZ))
+    mark_simulated(made.data)
+    brief = ("--set", "epochs=2", "--set", "epoch_size=1536", "--set", "onsets=10")
+    edgewarden("train", "boiler", made.data, "--out", made.run, *brief)
+    edgewarden("keygen", "--out", folder / "demo")
+    edgewarden("quantize", made.run, "--out", made.model, "--key", made.key)
+    return made
+
+
+@pytest.fixture
+def plant(tmp_path, plant_room):
+    return Plant(tmp_path, plant_room)
+
+
+def test_the_report_and_the_int8_figures(plant_room):
+    report = (plant_room.run / "report.html").read_text()
+    assert all(text in report for text in ("UAP", "UAR", "macro F1", "Confusion matrix", "Reaction time", "simulated"))
+    figures = json.loads(edgewarden("evaluate", plant_room.model, plant_room.data, "--json"))
+    assert min(figures["uap"], figures["uar"]) > 0.85
+    assert (figures["missed"], figures["reaction_ms"]["count"]) == (0, 8)
+    assert 2000 < figures["reaction_ms"]["p50"] < 3500
+    # Half a second apart in spans of 4 s and of 3 s
+    assert np.sum(figures["confusion"]) == pytest.approx(4 * (3 * 4 + 2), abs=4)
+    assert json.loads(edgewarden("bench", plant_room.model, "--steps", 20, "--json"))["hop_ms"] == 200
+
+
+def events_of(plant_room, tmp_path, sound):
+    soundfile.write(tmp_path / "card.wav", sound, RATE_HZ, subtype="FLOAT")
+    bundle = read_bundle(plant_room.model)
+    monitors = {f"s{channel}": Monitor(bundle, Site(channel=channel)) for channel in range(sound.shape[1])}
+    return [(name, event) for name, step in replay(monitors, tmp_path / "card.wav") for event in step.events]
+
+
+@pytest.mark.parametrize("calm_s", [6, 0.01])
+def test_the_nearest_sensor_is_named_and_not_the_one_with_most_gain(plant_room, tmp_path, calm_s):
+    sound = sound_of([(NO_LEAK, calm_s), (LEAK, 6), (NO_LEAK, 2)], (8, 0, 60))
+    sound *= np.array([2, 1, 1]) * 0.02 / sound.std(axis=0)
+    events = events_of(plant_room, tmp_path, sound)
+    alarms = {name: event for name, event in events if event.kind == "alarm"}
+    assert {name: (event.label, event.details["best_sensor"]) for name, event in alarms.items()} == {
+        "s0": (LEAK, "s1"),
+        "s1": (LEAK, "s1"),
+    }
+    assert alarms["s0"].message.startswith("Sensor 's0': This sounds like a leak in the superheater.")
+    assert "2 sensors hear it, 's1' best" in alarms["s0"].message
+    assert [event.at_s > calm_s + 6 for _, event in events if event.kind == "clear"] == [True, True]
+
+
+def test_a_puff_raises_nothing_and_a_dead_channel_only_its_own_failure(plant_room, tmp_path):
+    sound = sound_of([(NO_LEAK, 4), (LEAK, 1), (NO_LEAK, 4)], (0, 0))
+    sound[3 * RATE_HZ :, 1] = 0
+    ((name, event),) = events_of(plant_room, tmp_path, sound)
+    assert (name, event.status, event.cause, event.at_s < 4.3) == ("s1", "failure", "silence", True)
+
+
+def test_suppression_raises_nothing_clears_nothing_and_still_notices_deafness(plant_room):
+    monitor, position = Monitor(read_bundle(plant_room.model)), 0
+
+    def hear(state, seconds, is_suppressed, gain=1):
+        nonlocal position
+        monitor.is_suppressed = is_suppressed
+        block = SoundBlock(gain * sound_of([(state, seconds)]), RATE_HZ, position)
+        position += seconds
+        kinds = [event.kind for step in monitor.feed([block]) for event in step.events]
+        return kinds, monitor.state()["alarm"]
+
+    assert hear(LEAK, 3.5, False) == ([], "normal")
+    assert hear(LEAK, 5, True) == ([], "suppressed")
+    assert hear(LEAK, 1.5, False) == ([], "normal")  # the confirmation starts again
+    assert hear(LEAK, 2, False) == (["alarm"], "active")
+    assert hear(NO_LEAK, 3, True) == ([], "active")
+    assert hear(NO_LEAK, 1, False) == (["clear"], "normal")
+    assert hear(NO_LEAK, 2, True, gain=0) == (["health"], "unknown")
+
+
+def configure(plant, **monitors):
+    tables = ", ".join(f'{{name="{name}", {keys}}}' for name, keys in monitors.items())
+    plant.configure(monitors=tables, names="*")
+
+
+def test_a_device_with_several_sensors_of_which_some_fail(plant, plant_room):
+    sound = sound_of([(NO_LEAK, 4), (LEAK, 4), (NO_LEAK, 1.5)], (60, 0, 7))
+    soundfile.write(plant.folder / "two.wav", sound[:, :2], RATE_HZ)
+    soundfile.write(plant.folder / "one.wav", sound[:, 2], RATE_HZ)
+    configure(
+        plant,
+        far='source="file:two.wav", channel=0, alarm_pin="GPIO5"',
+        near='source="file:two.wav", channel=1, alarm_pin="GPIO6"',
+        beside='source="file:one.wav", alarm_pin="GPIO7"',
+        unplugged='source="alsa:absent"',
+        misnamed='source="file:absent.wav"',
+    )
+    with plant.broker(), plant.device() as device:
+        wait_for(lambda: sum(event["kind"] == "clear" for event in plant.events()) == 2)
+        assert device.poll() is None
+        live = [event for event in plant.events() if event.get("cause") != "no_samples"]
+        states = wait_for(lambda: [state for state in plant.messages("beside/state") if state["alarm"] == "active"])
+    assert sorted((event["monitor"], event.get("cause") or event.get("best_sensor", "clear")) for event in live) == [
+        ("beside", "clear"),
+        ("beside", "near"),
+        ("misnamed", "unusable"),
+        ("near", "clear"),
+        ("near", "near"),
+        ("unplugged", "device_lost"),
+    ]
+    assert states[0]["best_sensor"] == "near"
+    assert [plant.levels(f"GPIO{pin}") for pin in (5, 6, 7)] == [[False], *[[False, True, False]] * 2]
+    assert [monitor.turn for monitor in load_config(plant.config).monitor] == [0, 1, 2, 3, 4]
+
+
+def test_replay_takes_the_monitors_of_one_source(plant, plant_room, refusal):
+    soundfile.write(path := plant.folder / "two.wav", sound_of([(NO_LEAK, 3), (LEAK, 4)], (60, 0)), RATE_HZ)
+    configure(plant, a0='source="alsa:a", channel=0', a1='source="alsa:a", channel=1', b='source="alsa:b"')
+    command = ("replay", plant_room.model, path, "--config", plant.config)
+    assert "do not share a source" in refusal(*command)
+    assert json.loads(edgewarden(*command, "--monitor", "a*", "--json"))["best_sensor"] == "a1"
+
+
+def test_a_pin_and_a_command_suppress_for_a_bounded_time(plant):
+    soundfile.write(plant.folder / "leak.wav", sound_of([(LEAK, 40)]), RATE_HZ)
+    source = 'source="file:leak.wav"'
+    configure(plant, wired=f'{source}, suppress_pin="GPIO24", suppress_limit_s=6', told=source)
+    (plant.folder / "GPIO24").touch()  # and it sticks
+
+    def send(*options, **command):
+        address = ("-h", HOST, "-p", str(plant.port), "-t", "edgewarden/cart/command", "-q", "1")
+        subprocess.run(["mosquitto_pub", *address, *options, "-m", json.dumps(command)], check=True)
+
+    def told(monitor):
+        return [event.get("cause") or event["kind"] for event in plant.messages(f"{monitor}/event", qos="1")]
+
+    with plant.broker():
+        send("-r", command="suppress", seconds=900, id="stale")
+        with plant.device():
+            assert "retained" in wait_for(lambda: plant.messages("reply"))[0]["error"]
+            send(command="suppress", monitor="told", seconds=5000, id="blow", by="soot blower 4")
+            wait_for(lambda: "alarm" in told("wired"))
+            assert (told("wired"), told("told")) == (["suppress", "limit", "alarm"], ["suppress"])
+            assert plant.messages("told/state")[-1]["alarm"] == "suppressed"
+            send(command="resume")
+            wait_for(lambda: "alarm" in told("told"))
+    assert told("told") == ["suppress", "ended", "alarm"]
+    assert plant.messages("reply")[1] == {"id": "blow", "ok": True, "seconds": {"told": 900}}
+    assert plant.messages("told/event")[0]["by"] == "soot blower 4"
+
+
+def test_the_simulator_has_five_classes_and_a_stream_with_soot_blowing(tmp_path, monkeypatch):
+    monkeypatch.setattr(simulator, "_SENSORS", {"train": 2, "test": 1})
+    stream = simulator.write_set(tmp_path, seed=0)
+    for split in ("train", "test"):
+        labels = {span.label for recording in find_recordings(tmp_path / split) for span in recording.spans}
+        assert labels == {NO_LEAK, *furnace.BANKS} and len(labels) == 5
+    sound = soundfile.read(stream)[0]
+    assert sound.shape[1] == len(load_config(tmp_path / "device.toml").monitor) == 4
+    (blowing,) = (span for span in simulator.stream_spans(None) if span.label == SOOT_BLOWING)
+    before, during = np.split(sound[: round(blowing.end_s * RATE_HZ)], [round(blowing.start_s * RATE_HZ)])
+    assert (during.std(axis=0) > 1.3 * before.std(axis=0)).all()

@@ -1,0 +1,116 @@
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from edge_app import contacts
+from edge_app.commands import MAX_PER_SECOND, CommandDesk
+from edge_app.config import DeviceConfig
+from edge_app.suppression import LISTEN_BETWEEN_S, Suppression
+
+DEVICE = DeviceConfig(
+    device="unit2",
+    state_dir="state",
+    trusted_keys=[],
+    monitor=[{"name": name, "source": "alsa:card"} for name in ("roof-1", "roof-2", "rear")],
+)
+
+
+def changes(ask, seconds=300, limit_s=60):
+    """When suppression began and ended, with `ask` called every second."""
+    suppression, found = Suppression(limit_s), []
+    for now_s in range(seconds):
+        ask(suppression, now_s)
+        found += [(now_s, event.cause or event.kind) for event in suppression.tick(now_s, now_s)]
+    return found
+
+
+def test_the_pin_suppresses_while_it_is_high_but_a_stuck_one_only_once():
+    assert changes(lambda it, now_s: it.note_pin(5 <= now_s < 25, now_s)) == [(5, "suppress"), (25, "ended")]
+    stuck = changes(lambda it, now_s: it.note_pin(now_s != 200, now_s))
+    assert stuck == [(0, "suppress"), (60, "limit"), (201, "suppress"), (261, "limit")]
+
+
+def test_a_command_is_cut_to_the_limit_and_resume_does_not_override_the_pin():
+    def ask(suppression, now_s):
+        suppression.note_pin(110 <= now_s < 130, now_s)
+        if now_s in (0, 100):
+            assert suppression.command(1e9, "control room", now_s) == 60
+        if now_s == 120:
+            suppression.command(0, "control room", now_s)
+
+    assert changes(ask) == [(0, "suppress"), (60, "limit"), (100, "suppress"), (130, "ended")]
+    assert changes(lambda it, now_s: it.command(10, "anyone", now_s), limit_s=0) == []
+
+
+@given(st.lists(st.tuples(st.booleans(), st.sampled_from([None, 0, 3, 500])), min_size=1, max_size=40))
+def test_whatever_asks_the_monitor_listens_for_half_a_minute_after_each_limit(pattern):
+    suppression, run_s, unheard_since_s = Suppression(60), 0, None
+    for now_s in range(600):
+        is_high, seconds = pattern[now_s % len(pattern)]
+        suppression.note_pin(is_high, now_s)
+        if seconds is not None:
+            suppression.command(seconds, "a script", now_s)
+        suppression.tick(now_s, now_s)
+        run_s = 0 if suppression.is_active else run_s + 1
+        if run_s >= LISTEN_BETWEEN_S:
+            unheard_since_s = None
+        elif suppression.is_active:
+            unheard_since_s = now_s if unheard_since_s is None else unheard_since_s
+            assert now_s - unheard_since_s < 60
+
+
+def test_a_spike_on_an_input_is_no_request(monkeypatch):
+    levels = iter([0, 1, 0, 1, 1, 1, 1, 0, 1])
+    monkeypatch.setattr("hw.gpio.NullPins.read", lambda *_: bool(next(levels)))
+    inputs = contacts.Contacts("none", ["GPIO24"])
+    assert [inputs.poll(0.04 * count)["GPIO24"] for count in range(9)] == [False] * 6 + [True] * 3
+
+
+def desk(clock_s=lambda: 0):
+    done = []
+    return CommandDesk(DEVICE, done.append, clock_s), done
+
+
+@pytest.mark.parametrize(
+    ("message", "cause"),
+    [
+        (b"suppress", "not JSON"),
+        (b"\xff\xfe", "not JSON"),
+        (b"[" * 2000, "not JSON"),
+        (b"[]", "not a JSON object"),
+        (b" " * 3000, "at most 2048 bytes"),
+        (b'{"command": "suppress"}', "needs seconds"),
+        (b'{"command": "suppress", "second": 5}', "did you mean 'seconds'"),
+        (b'{"command": "suppress", "seconds": NaN}', "finite"),
+        (b'{"command": "suppress", "seconds": true}', "seconds"),
+        (b'{"command": "suppress", "seconds": -5}', "greater than 0"),
+        (b'{"command": "suppress", "seconds": 5, "by": "a\\u001b[2J"}', "by"),
+        (b'{"command": "resume", "monitor": "front"}', "has no monitor 'front'"),
+    ],
+)
+def test_a_bad_command_is_refused_with_its_cause(message, cause):
+    commands, done = desk()
+    reply = commands.receive(message, False)
+    assert (reply["ok"], done) == (False, [])
+    assert cause in reply["error"]
+
+
+@given(st.dictionaries(st.sampled_from(["command", "id", "monitor", "seconds", "by"]), st.text() | st.integers()))
+def test_no_command_raises(fields):
+    commands, done = desk()
+    assert bool(commands.receive(json.dumps({"command": "suppress", **fields}).encode(), False)) != bool(done)
+
+
+def test_retained_and_repeated_commands_and_floods_are_not_carried_out():
+    now_s = 0
+    commands, done = desk(lambda: now_s)
+    message = b'{"command": "suppress", "seconds": 60, "monitor": "roof-*", "id": "a"}'
+    assert "retained" in commands.receive(message, True)["error"]
+    assert commands.receive(message, False) is None
+    assert commands.receive(message, False)["id"] == "a"
+    assert [each.name for each in DEVICE.match_monitors(done.pop().monitor)] == ["roof-1", "roof-2"]
+    now_s = 1
+    replies = [commands.receive(b'{"command": "resume"}', False) for _ in range(500)]
+    assert (len(done), len(list(filter(None, replies)))) == (MAX_PER_SECOND, 1)

@@ -1,0 +1,1 @@
+"""Leaks in boiler tubes: the DRSN-MF network and a simulator."""

@@ -1,0 +1,129 @@
+"""What sensors on a boiler's casing hear. No published recording stands behind it: every figure is our own guess.
+
+A leak is a jet, whose sound peaks higher the greater the pressure behind it. Water that flashes to steam sputters,
+and cooler water crackles. A soot blower is a far larger jet on a turning lance.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from hw.source import Samples
+from training.sound.noise import Invention, synthetic_noise
+from training.sound.synthesis import Signal, filtered, from_db, shaped_noise, wander
+from training.streams import Span
+
+RATE_HZ = 16_000
+SOOT_BLOWING = "soot_blowing"
+_LEAK_DB = (-11, 5)  # at the nearest sensor, against the whole background at middle load
+_BLOWER_DB = (8, 22)
+_LEAK_FADE_S, _BLOWER_FADE_S = 0.03, 0.5
+_LOSS_DB_PER_KHZ = 0.1  # for each dB of distance: the gas and the tubes take the high notes first
+_DISTURBED_EVERY_S = 12.0
+
+
+class _Jet(NamedTuple):
+    peak_hz: tuple[float, float]
+    roughness: tuple[float, float]  # the spread of its log amplitude
+    changes_per_s: float
+
+
+_JETS = {
+    "economizer": _Jet((1800, 3400), (0.55, 0.9), 300),
+    "reheater": _Jet((1400, 2400), (0.02, 0.1), 3),
+    "superheater": _Jet((4200, 6500), (0.02, 0.1), 3),
+    "water_wall": _Jet((2400, 4200), (0.25, 0.5), 18),
+    SOOT_BLOWING: _Jet((450, 1100), (0.05, 0.2), 8),
+}
+BANKS = tuple(name for name in _JETS if name != SOOT_BLOWING)
+
+
+@dataclass(frozen=True)
+class Sensor:
+    """A microphone at the end of a waveguide, which rings, and clogs with ash."""
+
+    gain_db: float
+    response_db: Signal  # at even steps up to half the rate
+    ringing_hz: float
+    ringing_db: float
+    hiss_db: float
+
+    @classmethod
+    def random(cls, rng: np.random.Generator) -> "Sensor":
+        return cls(
+            gain_db=rng.uniform(-44, -30),
+            response_db=rng.normal(0, 1.5, 12) + np.linspace(0, rng.uniform(-8, 2), 12),
+            ringing_hz=rng.uniform(170, 420),
+            ringing_db=rng.uniform(0.5, 3),
+            hiss_db=rng.uniform(-42, -32),
+        )
+
+    def response(self, hz: Signal) -> Signal:
+        smooth_db = np.interp(hz, np.linspace(0, RATE_HZ / 2, len(self.response_db)), self.response_db)
+        return 10 ** ((smooth_db + self.ringing_db * np.cos(2 * np.pi * hz / self.ringing_hz)) / 20)
+
+    def hear(self, sound: Signal, rng: np.random.Generator) -> Signal:
+        heard = filtered(sound, RATE_HZ, self.response)
+        return (heard + from_db(self.hiss_db) * rng.standard_normal(len(sound))) * from_db(self.gain_db)
+
+
+def record(rng: np.random.Generator, spans: Sequence[Span], distances_db: Sequence[float] = (0,)) -> Samples:
+    """A channel for each new sensor. A span that names a bank or soot blowing has that jet, and others have none.
+
+    `distances_db` is how much weaker a leak is at each sensor than at the nearest possible one.
+    """
+    length = round(spans[-1].end_s * RATE_HZ)
+    load = (rng.uniform(0.4, 1) + 0.12 * wander(rng, length, RATE_HZ, 0.06)).clip(0.3, 1.05)
+    channels = [_background(rng, load) for _ in distances_db]
+    for span in (span for span in spans if span.label in _JETS):
+        start, end = round(span.start_s * RATE_HZ), round(span.end_s * RATE_HZ)
+        jet = _jet(rng, span.label, end - start)
+        for channel, distance_db in zip(channels, distances_db, strict=True):
+            channel[start:end] += jet(rng.uniform(0, 6) if span.label == SOOT_BLOWING else distance_db)
+    heard = [Sensor.random(rng).hear(channel, rng) for channel in channels]
+    return np.stack(heard, axis=1).clip(-1, 1).astype(np.float32)
+
+
+def _background(rng: np.random.Generator, load: Signal) -> Signal:
+    """The flames' roar, the flue gas between the tubes, a fan and the mains, all but the last growing with load."""
+    length = len(load)
+    knee_hz, gas_hz, slope = rng.uniform(100, 300), rng.uniform(500, 1400), rng.uniform(1, 1.5)
+    roar = shaped_noise(rng, length, RATE_HZ, lambda hz: hz / (hz + 30) / (1 + (hz / knee_hz) ** slope))
+    roar *= np.exp(rng.uniform(0.05, 0.2) * wander(rng, length, RATE_HZ, 6))
+    gas = from_db(rng.uniform(-18, -8)) * shaped_noise(rng, length, RATE_HZ, lambda hz: 1 / (1 + (hz / gas_hz) ** 1.5))
+    blade_turns = np.cumsum(rng.uniform(150, 420) * (0.5 + 0.5 * load)) / RATE_HZ
+    fan = sum(from_db(rng.uniform(-30, -12)) / order * np.sin(2 * np.pi * order * blade_turns) for order in (1, 2, 3))
+    mains = from_db(rng.uniform(-36, -18)) * np.sin(2 * np.pi * rng.choice([100, 120]) * np.arange(length) / RATE_HZ)
+    sound = load / 0.7 * (roar + fan) + (load / 0.7) ** 2 * gas + mains
+    # Falling slag, rappers, valves and voices.
+    disturbances = synthetic_noise(rng, RATE_HZ, 5, Invention(steady=False))
+    for start in rng.integers(length, size=rng.poisson(length / RATE_HZ / _DISTURBED_EVERY_S)):
+        disturbance = disturbances[rng.integers(len(disturbances))][: length - start]
+        sound[start : start + len(disturbance)] += from_db(rng.uniform(-14, 3)) * disturbance
+    return sound
+
+
+def _jet(rng: np.random.Generator, kind: str, length: int) -> Callable[[float], Signal]:
+    """The jet's sound by its distance in dB. Echoes leave the sensors its envelope in common, and no more."""
+    given, is_blower = _JETS[kind], kind == SOOT_BLOWING
+    peak_hz, rise, fall = rng.uniform(*given.peak_hz), rng.uniform(1.2, 2), rng.uniform(0.9, 1.5)
+    time_s = np.arange(length) / RATE_HZ
+    envelope = np.exp(rng.uniform(*given.roughness) * wander(rng, length, RATE_HZ, given.changes_per_s))
+    if is_blower:
+        envelope *= np.exp(rng.uniform(0.2, 0.6) * np.sin(2 * np.pi * (time_s / rng.uniform(2, 5) + rng.random())))
+    envelope *= from_db(rng.uniform(*(_BLOWER_DB if is_blower else _LEAK_DB))) / np.sqrt(np.mean(envelope**2))
+    envelope *= (np.minimum(time_s, time_s[::-1]) / (_BLOWER_FADE_S if is_blower else _LEAK_FADE_S)).clip(0, 1)
+    # A choked jet of dry steam often screeches.
+    screech = rng.uniform(0, 4) * (kind == "superheater" and rng.random() < 0.5)
+
+    def at(distance_db: float) -> Signal:
+        def amplitude(hz: Signal) -> Signal:
+            jet = (hz / peak_hz) ** rise / (1 + (hz / peak_hz) ** (rise + fall))
+            loss_db = _LOSS_DB_PER_KHZ * distance_db * hz / 1000
+            return jet * (1 + screech / (1 + ((hz - 0.7 * peak_hz) / 40) ** 2)) * 10 ** (-loss_db / 20)
+
+        return from_db(-distance_db) * envelope * shaped_noise(rng, length, RATE_HZ, amplitude)
+
+    return at

@@ -1,0 +1,88 @@
+"""What the data decides before training: the rate, the window's length, and each feature's scale."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from edge_app.boiler import CONTEXT_FRAMES, Boiler, FrontEndSettings
+from edge_app.cepstra import with_differences
+from edge_app.settings import validate
+from training.boiler.settings import LEAST_FRAMES, FrontEndWishes, Settings
+from training.sound.clips import Clip, cut_windows
+from training.sound.data import Survey, usual_rate_hz, widest_band_hz
+from training.sound.recordings import Recording
+
+_FRAME_MS, _STEP_MS, _FRAMES = 25, 10, 200
+_WINDOWS_PER_LABEL = 30
+_LEAST_SPREAD = 1e-3
+_MOST_NORMAL_SHARE = 0.4
+_MANY_GROUPS = 50
+_WITH_MANY_SENSORS = {"colour_db": 0.5, "gain_db": 6.0, "splice_share": 0.25, "noise_share": 0.5, "epochs": 12}
+
+
+def survey(settings: Settings) -> Survey[Boiler]:
+    return Survey(
+        Boiler,
+        lambda recordings: plan_front_end(recordings, settings),
+        lambda planned, training, normal: tune_front_end(planned, training, normal, settings.gain_db),
+        settings.model_dump(include=set(FrontEndWishes.model_fields), exclude_unset=True),
+    )
+
+
+def plan_front_end(recordings: Sequence[Recording], settings: Settings) -> Boiler:
+    rate_hz = settings.rate_hz or usual_rate_hz(recordings)
+    frame_samples, step_samples = rate_hz * _FRAME_MS // 1000, rate_hz * _STEP_MS // 1000
+    # Sets are often cut into clips of one or two seconds, which must hold a window and a block to spare.
+    usual_samples = (_usual_span_s(recordings) - _STEP_MS / 1000) * rate_hz
+    fitting = int(usual_samples - frame_samples) // step_samples + 1 - CONTEXT_FRAMES
+    planned = {
+        "rate_hz": rate_hz,
+        "top_hz": settings.top_hz or widest_band_hz(rate_hz),
+        "frame_samples": frame_samples,
+        "step_samples": step_samples,
+        "frames": settings.frames or int(np.clip(fitting, LEAST_FRAMES, _FRAMES)),
+        **settings.model_dump(include={"hop_frames", "coefficients", "lpc_order"}),
+    }
+    return Boiler(validate(FrontEndSettings, planned, f"the front end at {rate_hz} Hz").model_dump())
+
+
+def tune_front_end(planned: Boiler, training: Sequence[Clip], normal: Sequence[int], gain_db: float) -> Boiler:
+    """Under the gains that training will draw, or a steady machine's level would soon leave the range of int8."""
+    length = planned.hearing.window_samples
+    windows, labels = cut_windows(training, length, length // 2, _WINDOWS_PER_LABEL)
+    gains = 10 ** (np.random.default_rng(0).uniform(-gain_db, gain_db, len(windows)).astype(np.float32) / 20)
+    described = [planned.describe(window * gain) for window, gain in zip(windows, gains, strict=True)]
+    features = np.concatenate([with_differences(each.values) for each in described])
+    bands_db = np.array([each.bands_db.mean(axis=0) for each in described])
+    measured = {
+        "centre": features.mean(axis=0, dtype=float),
+        "spread": features.std(axis=0, dtype=float).clip(_LEAST_SPREAD),
+        "normal_db": bands_db[np.isin(labels, normal)].mean(axis=0, dtype=float),
+    }
+    return Boiler(planned.settings.model_dump() | {key: row.round(5).tolist() for key, row in measured.items()})
+
+
+def adapt_settings(settings: Settings, training: Sequence[Clip], normal: Sequence[int]) -> Settings:
+    """Fill in what the user did not set.
+
+    Augmentation stands in for sensors that were not recorded. Where there are many, it only blurs small leaks.
+    """
+    sound = Counter[bool]()
+    for clip in training:
+        sound[clip.label in normal] += len(clip.samples)
+    groups = Counter(label for label, _ in {(clip.label, clip.group) for clip in training})
+    return settings.unless_set(
+        least_normal_share=round(min(_MOST_NORMAL_SHARE, sound[True] / sound.total()), 2),
+        **(_WITH_MANY_SENSORS if min(groups.values()) >= _MANY_GROUPS else {}),
+    )
+
+
+def _usual_span_s(recordings: Sequence[Recording]) -> float:
+    """No recording is shorter, and every label has half of its sound in spans that long."""
+    least_s = min(recording.duration_s for recording in recordings)
+    spans = [span for recording in recordings for span in recording.spans]
+    for label in {span.label for span in spans}:
+        lengths_s = np.sort([span.end_s - span.start_s for span in spans if span.label == label])
+        least_s = min(least_s, lengths_s[np.searchsorted(lengths_s.cumsum(), lengths_s.sum() / 2)])
+    return least_s

@@ -1,0 +1,16 @@
+"""An LSTM that converts to int8 without leaving float tensors."""
+
+from typing import Any
+
+import keras
+
+_FIRST_CELL_STATE = 0.1
+
+
+@keras.saving.register_keras_serializable("edgewarden")
+class Lstm(keras.layers.LSTM):
+    """From a cell state of zero the first forget gate is folded away, and the split that fed it stays in float."""
+
+    def get_initial_state(self, batch_size: Any) -> list[Any]:
+        output, cell = super().get_initial_state(batch_size)
+        return [output, cell + _FIRST_CELL_STATE]

@@ -1,0 +1,20 @@
+"""The settings that every listening application has."""
+
+from pydantic import Field
+
+from edge_app.sound import MAX_RATE_HZ
+from firmware.manifest import Record
+from training.schedule import Schedule
+from training.sound.augment import Augmentation
+
+
+class BandWishes(Record):
+    """None means that the data decides."""
+
+    rate_hz: int | None = Field(None, ge=1000, le=MAX_RATE_HZ)
+    top_hz: float | None = Field(None, ge=200)
+
+
+class SoundSettings(Schedule, Augmentation):
+    # Onsets in the validation streams that `quantize` fits the alarm rule on
+    onsets: int = Field(150, ge=5, le=10_000)
