@@ -7,10 +7,12 @@ from edge_app.events import Event
 from edge_app.monitor import Monitor
 
 
-def heard_by(label: str, monitors: Mapping[str, Monitor]) -> dict[str, float]:
-    """How strongly each sensor hears it, the best first. One that has failed or is suppressed has no say."""
+def heard_by(label: str, asker: str, monitors: Mapping[str, Monitor]) -> dict[str, float]:
+    """How strongly each sensor hears it, the best first. Another that has failed or is suppressed has no say."""
     strengths_db = (
-        (name, monitor.judge.strength_db(label)) for name, monitor in monitors.items() if monitor.is_judging
+        (name, monitor.judge.strength_db(label))
+        for name, monitor in monitors.items()
+        if monitor.is_judging or name == asker
     )
     heard = [(name, strength_db) for name, strength_db in strengths_db if strength_db is not None]
     return dict(sorted(heard, key=lambda each: -each[1]))
@@ -18,7 +20,7 @@ def heard_by(label: str, monitors: Mapping[str, Monitor]) -> dict[str, float]:
 
 def located(event: Event, name: str, monitors: Mapping[str, Monitor]) -> Event:
     """An alarm of the monitor `name` that says where to look, if its application can tell."""
-    heard = heard_by(event.label, monitors) if event.kind == "alarm" and event.label else {}
+    heard = heard_by(event.label, name, monitors) if event.kind == "alarm" and event.label else {}
     if name not in heard:
         return event
     best, message = next(iter(heard)), f"Sensor '{name}': {event.message}"

@@ -85,7 +85,8 @@ class Station:
         wait_s = _STATE_REFRESH_S if state["label"] == self._state.get("label") else _LABEL_REFRESH_S
         if urgent or now_s - self._state_sent_at_s >= wait_s:
             self._state, self._state_sent_at_s = state, now_s
-            if (label := self.monitor.alarm_label) and (heard := heard_by(label, self._monitors())):
+            label = self.monitor.alarm_label if self.monitor.is_judging else None
+            if label and (heard := heard_by(label, self.config.name, self._monitors())):
                 state = {**state, "best_sensor": next(iter(heard)), "heard_db": heard}
             self._reporter.send(
                 Report("state", self.config.name, stamp_state(state, self.monitor.manifest.model_version))

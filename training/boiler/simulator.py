@@ -1,9 +1,7 @@
 """Simulated sets and streams. As in the published data there are five classes, so soot blowing is `no_leak`."""
 
 import math
-import os
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
@@ -11,8 +9,8 @@ import numpy as np
 import soundfile
 
 from training.boiler.furnace import BANKS, RATE_HZ, SOOT_BLOWING, record
-from training.folders import mark_simulated
 from training.sound.recordings import write_track
+from training.sound.simulated import write_split
 from training.streams import Span, spans_of
 
 NO_LEAK = "no_leak"
@@ -27,13 +25,8 @@ FARTHEST_LABELLED_DB = 4.0
 def write_set(folder: Path, seed: int) -> Path:
     """Every recording is from a sensor of its own, so no sensor is on both sides of any split."""
     rng = np.random.default_rng(seed)
-    mark_simulated(folder)
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        for split, count in _SENSORS.items():
-            (folder / split).mkdir()
-            mark_simulated(folder / split)
-            paths = [folder / split / f"sensor{number:03}.wav" for number in range(1, count + 1)]
-            list(pool.map(partial(write_sensor, brief=split == "train"), paths, rng.spawn(count)))
+    for split, count in _SENSORS.items():
+        write_split(folder / split, "sensor", count, partial(write_sensor, brief=split == "train"), rng)
     monitors = (
         f'\n[[monitor]]\nname = "{name}"\nsource = "file:stream.wav"\nchannel = {channel}\n'
         for channel, name in enumerate(STREAM_SENSORS)

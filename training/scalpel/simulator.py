@@ -4,9 +4,7 @@ The bands follow the published description: stable cutting rings at 5-7 kHz, a s
 7-9 kHz, and a fast one is broad and irregular. All other figures are our own guesses.
 """
 
-import os
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,8 +12,8 @@ import numpy as np
 import soundfile
 
 from hw.source import Samples
-from training.folders import mark_simulated
 from training.sound.recordings import write_track
+from training.sound.simulated import write_split
 from training.sound.synthesis import Signal, from_db, shaped_noise, shaped_pulses, unit_rms, wander
 from training.streams import Span, spans_of
 
@@ -86,13 +84,8 @@ def record(rng: np.random.Generator, plan: Sequence[tuple[str, float]]) -> tuple
 
 def write_set(folder: Path, seed: int) -> Path:
     rng = np.random.default_rng(seed)
-    mark_simulated(folder)
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        for split, count in _RECORDINGS.items():
-            (folder / split).mkdir()
-            mark_simulated(folder / split)
-            paths = [folder / split / f"cut{number:02}.wav" for number in range(1, count + 1)]
-            list(pool.map(_write_cut, paths, rng.spawn(count)))
+    for split, count in _RECORDINGS.items():
+        write_split(folder / split, "cut", count, _write_cut, rng)
     return write_stream(folder, rng)
 
 
