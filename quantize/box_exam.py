@@ -61,10 +61,11 @@ class BoxExam:
 
 
 def fit_box_rule(images: Sequence[Marked], faults: Sequence[int]) -> AlarmRule:
-    """The threshold with the best F1, raised until images without a fault stay well below it."""
+    """The threshold with the best F1, raised to a half and until images without a fault stay well below it."""
     best_q15, points = best_threshold_q15(images, faults), curve(images, faults)
     has_fault, top_q15 = fault_scores(images, faults)
     least_recall = (1 - _HEADROOM_COSTS_RECALL) * points.at(best_q15)[1]
-    raised = (int(top) + _HEADROOM_Q15 for top in top_q15[~has_fault])
+    # An hour of video holds worse than the worst of a hundred stills.
+    raised = (Q15_ONE // 2, *(int(top) + _HEADROOM_Q15 for top in top_q15[~has_fault]))
     on_q15 = max([best_q15, *(each for each in raised if each < Q15_ONE and points.at(each)[1] >= least_recall)])
     return AlarmRule(alpha_q15=_ALPHA_Q15, on_q15=on_q15, off_q15=on_q15 // 2, hold_ms=_HOLD_MS)

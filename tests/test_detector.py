@@ -219,7 +219,9 @@ def scored(score, is_lump):
 
 def test_the_threshold_clears_ordinary_images_but_not_a_mislabelled_one():
     lumps = [scored(score, True) for score in np.linspace(0.5, 0.9, 200)]
-    assert 0.25 < fit_box_rule([*lumps, scored(0.05, False)], [0]).on_q15 / Q15_ONE < 0.35
+    assert fit_box_rule([*lumps, scored(0.05, False)], [0]).on_q15 / Q15_ONE == 0.5
+    faint = [scored(score, True) for score in np.linspace(0.3, 0.6, 200)]
+    assert fit_box_rule([*faint, scored(0.05, False)], [0]).on_q15 / Q15_ONE < 0.3
     rule = fit_box_rule([*lumps, scored(0.41, False), scored(0.88, False)], [0])
     assert rule.on_q15 / Q15_ONE == pytest.approx(0.51, abs=0.01)
 
