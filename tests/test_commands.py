@@ -88,6 +88,7 @@ def test_a_deaf_monitor_says_unknown(bundle, cut):
         "label": "unknown",
         "confidence": None,
         "alarm": "unknown",
+        "suppressed": False,
         "health": "failure",
         "cause": "silence",
     }
