@@ -1,6 +1,6 @@
 """Which of a device's sensors hears a fault best."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from edge_app.events import Event
@@ -26,4 +26,16 @@ def located(event: Event, name: str, monitors: Mapping[str, Monitor]) -> Event:
     best, message = next(iter(heard)), f"Sensor '{name}': {event.message}"
     if len(heard) > 1:
         message += f" {len(heard)} sensors hear it, '{best}' best, so start there."
+    # Distance dulls a leak, so a far sensor may take it for another kind.
+    strength_db, other, label = max(_leading_faults(monitors), default=(0.0, name, ""))
+    if strength_db > heard[best] and other not in heard:
+        message += f" '{other}' hears '{label}' more strongly, which may be the same leak."
     return replace(event, message=message, details={**event.details, "best_sensor": best, "heard_db": heard})
+
+
+def _leading_faults(monitors: Mapping[str, Monitor]) -> Iterator[tuple[float, str, str]]:
+    for name, monitor in monitors.items():
+        label, _ = monitor.judge.leader()
+        strength_db = monitor.judge.strength_db(label) if monitor.is_judging and label in monitor.judge.faults else None
+        if strength_db is not None:
+            yield strength_db, name, label

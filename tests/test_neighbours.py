@@ -1,0 +1,28 @@
+from types import SimpleNamespace
+
+from edge_app.events import Event
+from edge_app.neighbours import located
+
+ALARM = Event("alarm", 1.0, "A leak.", "reheater", 0.9)
+
+
+def hearing(label, strength_db, is_judging=True):
+    judge = SimpleNamespace(
+        faults=["reheater", "superheater"],
+        leader=lambda: (label, 0.9),
+        strength_db=lambda asked: strength_db if asked == label else None,
+    )
+    return SimpleNamespace(judge=judge, is_judging=is_judging)
+
+
+def test_a_failed_sensor_has_no_say():
+    monitors = {"a": hearing("reheater", 3), "b": hearing("reheater", 9), "dead": hearing("reheater", 20, False)}
+    assert located(ALARM, "a", monitors).details == {"best_sensor": "b", "heard_db": {"b": 9, "a": 3}}
+
+
+def test_another_kind_is_mentioned_only_if_it_is_heard_more_strongly():
+    def message(label, strength_db):
+        return located(ALARM, "a", {"a": hearing("reheater", 3), "b": hearing(label, strength_db)}).message
+
+    assert message("superheater", 9).endswith("'b' hears 'superheater' more strongly, which may be the same leak.")
+    assert message("superheater", 2) == message("no_leak", 9) == "Sensor 'a': A leak."
