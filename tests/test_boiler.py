@@ -153,6 +153,15 @@ def test_a_device_with_several_sensors_of_which_some_fail(plant, plant_room):
     assert [monitor.turn for monitor in load_config(plant.config).monitor] == [0, 1, 2, 3, 4]
 
 
+def test_two_channels_of_one_card_through_libasound(plant):
+    card = 'source="alsa:mic"'
+    configure(plant, far=f'{card}, channel=0, alarm_pin="GPIO5"', near=f'{card}, channel=1, alarm_pin="GPIO6"')
+    with plant.device():
+        plant.rig.play(sound_of([(NO_LEAK, 3), (LEAK, 4)], (60, 0)), RATE_HZ, 320)
+        wait_for(lambda: any(plant.levels("GPIO6")))
+        assert plant.levels("GPIO5") == [False]
+
+
 def test_replay_takes_the_monitors_of_one_source(plant, plant_room, refusal):
     soundfile.write(path := plant.folder / "two.wav", sound_of([(NO_LEAK, 3), (LEAK, 4)], (60, 0)), RATE_HZ)
     configure(plant, a0='source="alsa:a", channel=0', a1='source="alsa:a", channel=1', b='source="alsa:b"')

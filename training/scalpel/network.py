@@ -11,10 +11,9 @@ from edge_app.scalpel import Scalpel
 from training.fitting import load_weights
 from training.run import Run
 from training.scalpel.settings import Settings
-from training.sound.lstm import Lstm
 from training.sound.trainer import EMBEDDING, HEAD
 
-_CELLS = {"gru": layers.GRU, "lstm": Lstm, "rnn": layers.SimpleRNN}
+_CELLS = {"gru": layers.GRU, "lstm": layers.LSTM, "rnn": layers.SimpleRNN}
 
 
 def step_weights(steps: int, alpha: float) -> NDArray[np.float32]:
