@@ -14,7 +14,7 @@ from edge_app.cepstra import CEPSTRA, PROSODIC, Description, FrameAnalyser, Valu
 from edge_app.frontend import Window
 from edge_app.leaks import LeakJudge
 from edge_app.site import Site
-from edge_app.sound import MAX_RATE_HZ, SILENCE_RMS, Hearing, MonoStream
+from edge_app.sound import MAX_RATE_HZ, SILENCE_RMS, Hearing, MonoStream, full_scale_db
 from firmware.manifest import Manifest, Record
 from hw.source import Samples, SoundBlock, Source
 
@@ -118,7 +118,7 @@ class StreamingFrontEnd:
         self._application, self._settings = application, application.settings
         self._stream = MonoStream(application.hearing, site.channel)
         self._pending: list[Samples] = []
-        self._pending_samples = self._run_samples = 0
+        self._run_samples = 0
         self._unwanted_samples = site.turn % _TURNS * application.hearing.hop_samples // _TURNS
         self._heard_until_s = -math.inf
         self._rms = self._silent_s = 0.0
@@ -127,7 +127,7 @@ class StreamingFrontEnd:
 
     @property
     def level_db(self) -> float:
-        return round(20 * math.log10(max(self._rms, 1e-7)), 1)
+        return full_scale_db(self._rms)
 
     def push(self, block: SoundBlock) -> list[Window]:
         samples, restarted = self._stream.push(block)
@@ -137,13 +137,11 @@ class StreamingFrontEnd:
         self._run_samples += len(samples)
         self._pending.append(samples[self._unwanted_samples :])
         self._unwanted_samples = max(0, self._unwanted_samples - len(samples))
-        self._pending_samples += len(self._pending[-1])
         windows = []
-        while self._pending_samples >= (length := self._samples_due()):
+        while sum(map(len, self._pending)) >= (length := self._samples_due()):
             pending = self._pending[0] if len(self._pending) == 1 else np.concatenate(self._pending)
             at_s = self._stream.position_s(self._run_samples - len(pending) + length)
             self._pending = [pending[length - self._settings.frame_samples + self._settings.step_samples :]]
-            self._pending_samples = len(self._pending[0])
             if window := self._take(pending[:length], at_s):
                 windows.append(window)
         return windows

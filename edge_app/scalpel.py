@@ -1,6 +1,5 @@
 """Cutting sound: a window is a few frames side by side, each a step of the network."""
 
-import math
 from collections import deque
 from collections.abc import Mapping
 from pathlib import Path
@@ -13,7 +12,7 @@ from pydantic import Field, model_validator
 from edge_app.frontend import Features, Window
 from edge_app.labelling import LabelJudge
 from edge_app.site import Site
-from edge_app.sound import MAX_RATE_HZ, SILENCE_RMS, Hearing, MonoStream
+from edge_app.sound import MAX_RATE_HZ, SILENCE_RMS, Hearing, MonoStream, full_scale_db
 from firmware.manifest import Manifest, Record
 from hw.source import Samples, SoundBlock, Source
 
@@ -151,7 +150,7 @@ class StreamingFrontEnd:
 
     @property
     def level_db(self) -> float:
-        return round(20 * math.log10(max(self._rms, 1e-7)), 1)
+        return full_scale_db(self._rms)
 
     def push(self, block: SoundBlock) -> list[Window]:
         samples, restarted = self._stream.push(block)

@@ -15,6 +15,10 @@ MAX_RATE_HZ = 768_000
 SILENCE_RMS = 10 ** (-90 / 20)  # about one step of 16-bit sound
 
 
+def full_scale_db(rms: float) -> float:
+    return round(20 * math.log10(max(rms, 1e-7)), 1)
+
+
 @dataclass(frozen=True)
 class Hearing:
     """What a model needs of its sound."""

@@ -52,7 +52,7 @@ class BoilerRecipe:
         settings = validate(Settings, request.settings, "--set")
         rng = np.random.default_rng(settings.seed)
         data = prepare(request, survey(settings), simulator.NORMAL, rng)
-        settings = adapt_settings(settings, data.split.training, [data.labels.index(label) for label in data.normal])
+        settings = adapt_settings(settings, data.split.training, data.normal_indices)
         from training.boiler.network import build_network
         from training.sound.trainer import Method, train
 

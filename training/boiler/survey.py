@@ -9,7 +9,7 @@ from edge_app.boiler import CONTEXT_FRAMES, Boiler, FrontEndSettings
 from edge_app.cepstra import with_differences
 from edge_app.settings import validate
 from training.boiler.settings import LEAST_FRAMES, FrontEndWishes, Settings
-from training.sound.clips import Clip, cut_windows
+from training.sound.clips import Clip, cut_windows, groups_per_label
 from training.sound.data import Survey, usual_rate_hz, widest_band_hz
 from training.sound.recordings import Recording
 
@@ -71,7 +71,7 @@ def adapt_settings(settings: Settings, training: Sequence[Clip], normal: Sequenc
     sound = Counter[bool]()
     for clip in training:
         sound[clip.label in normal] += len(clip.samples)
-    groups = Counter(label for label, _ in {(clip.label, clip.group) for clip in training})
+    groups = groups_per_label(training)
     return settings.unless_set(
         least_normal_share=round(min(_MOST_NORMAL_SHARE, sound[True] / sound.total()), 2),
         **(_WITH_MANY_SENSORS if min(groups.values()) >= _MANY_GROUPS else {}),

@@ -35,6 +35,10 @@ class Split:
     by_time: list[int]  # the labels that had no recording to spare
 
 
+def groups_per_label(clips: Sequence[Clip]) -> Counter[int]:
+    return Counter(label for label, _ in {(clip.label, clip.group) for clip in clips})
+
+
 def read_at_rate(path: Path, rate_hz: int) -> Samples:
     samples, file_rate_hz = read_mono(path)
     return samples if file_rate_hz == rate_hz else soxr.resample(samples, file_rate_hz, rate_hz)

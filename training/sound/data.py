@@ -55,6 +55,10 @@ class TrainingSet(Generic[ListenerT]):
     training_noise: list[Samples]
     validation_noise: list[Samples]
 
+    @property
+    def normal_indices(self) -> list[int]:
+        return [self.labels.index(label) for label in self.normal]
+
 
 def prepare(
     request: TrainingRequest, survey: Survey[ListenerT], usual_normal: Sequence[str], rng: np.random.Generator

@@ -1,7 +1,6 @@
 """Fits the network to a prepared set and writes the run."""
 
 import logging
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -18,7 +17,7 @@ from training.metrics import classification_figures
 from training.report import embedding_map, learning_curves, write_report
 from training.run import REFIT_WEIGHTS, VALIDATION, WEIGHTS, Run, RunInfo
 from training.sound.augment import Material, Mixer
-from training.sound.clips import Clip, Split, cut_windows
+from training.sound.clips import Clip, Split, cut_windows, groups_per_label
 from training.sound.data import TrainingSet
 from training.sound.holdout import save_holdout
 from training.sound.noise import Invention, synthetic_noise
@@ -66,7 +65,7 @@ def train(
         ", ".join(data.labels),
     )
     clip_count = int(np.clip(settings.epoch_size // _EPOCH_EXAMPLES_PER_NOISE_CLIP, 12, _MAX_NOISE_CLIPS))
-    normal = [data.labels.index(label) for label in data.normal]
+    normal = data.normal_indices
 
     def mixer_of(clips: list[Clip], own_noise: list[Samples], noise_clips: int) -> Mixer:
         faults = [clip for clip in clips if clip.label not in normal and method.invention.steady]
@@ -140,7 +139,7 @@ def train(
 
 def _is_scarce(split: Split) -> bool:
     """Whether some class gave up one of its very few recordings."""
-    groups = Counter(label for label, _ in {(clip.label, clip.group) for clip in split.training})
+    groups = groups_per_label(split.training)
     return any(count < _REFIT_BELOW_GROUPS for label, count in groups.items() if label not in split.by_time)
 
 
