@@ -6,12 +6,18 @@ APT_INSTALL := $(SUDO) apt-get update -qq && $(SUDO) env DEBIAN_FRONTEND=noninte
 TEST_PACKAGES := mosquitto mosquitto-clients openssl gcc libc6-dev python3-dev libasound2-dev
 
 # Emulators, and what builds gpio-sim and an initramfs
-HARDWARE_PACKAGES := qemu-system-x86 qemu-system-arm gcc libelf1 kmod cpio xz-utils
+HARDWARE_PACKAGES := qemu-system-x86 qemu-system-arm qemu-user mmdebstrap gcc libelf1 kmod cpio xz-utils
+# pyalsaaudio has no wheels
+BUILD_PACKAGES := python3 python3-dev libasound2-dev gcc libc6-dev $(if $(filter aarch64,$(shell uname -m)),\
+	gcc-x86-64-linux-gnu libc6-dev-amd64-cross,gcc-aarch64-linux-gnu libc6-dev-arm64-cross)
+SOURCES := setup.cfg $(shell find edgewarden edge_app firmware hw -type f -not -name '*.pyc')
 
-.PHONY: demo test test-hardware test-install test-packages hardware-packages
+.PHONY: demo packages test test-hardware test-install test-packages hardware-packages build-packages
 
 demo: .venv/has-train
 	$(BIN)/edgewarden demo
+
+packages: dist/built
 
 test: .venv/has-all
 	$(BIN)/ruff check .
@@ -20,15 +26,16 @@ test: .venv/has-all
 	$(BIN)/lint-imports --no-cache
 	$(BIN)/pytest -n 2 --dist loadgroup --ignore tests/hardware
 
-test-hardware: .venv/has-all build/hardware/built | hardware-packages
-	$(BIN)/pytest tests/hardware -n 2 --dist loadgroup --timeout 1500
+test-hardware: .venv/has-all build/hardware/built build/packaged/built
+	$(SUDO) $(BIN)/pytest tests/hardware -n 2 --dist loadgroup --timeout 1500
 
 test-install: .venv/has-all
 	PYTHON=$(PYTHON) bash tests/install.sh
 
 test-packages: PACKAGES := $(TEST_PACKAGES)
 hardware-packages: PACKAGES := $(HARDWARE_PACKAGES)
-test-packages hardware-packages:
+build-packages: PACKAGES := $(BUILD_PACKAGES)
+test-packages hardware-packages build-packages:
 	@test "$$(dpkg-query -W -f '$${db:Status-Status}\n' $(PACKAGES) 2>&1 | sort -u)" = installed \
 		|| { $(APT_INSTALL) $(PACKAGES); }
 
@@ -36,6 +43,17 @@ build/hardware/built: tests/hardware/build.sh | hardware-packages
 	rm -rf $(@D)
 	bash $< $(@D)
 	@touch $@
+
+dist/built: $(SOURCES) | $(BIN)/pip build-packages
+	rm -f dist/edgewarden_*.deb
+	bash firmware/package/build.sh arm64 dist
+	bash firmware/package/build.sh amd64 dist
+	@touch $@
+
+build/packaged/built: tests/hardware/unpack.sh dist/built | hardware-packages
+	$(SUDO) rm -rf $(@D)
+	$(SUDO) bash $< dist $(@D)
+	@$(SUDO) touch $@
 
 # Debian ships Python without the part of venv that brings pip.
 $(BIN)/pip:

@@ -27,6 +27,7 @@ import typer
 from benchmarks.mosquitto import Mosquitto
 from benchmarks.rig import Rig, install, realtime_pid
 from edge_app.events import Payload
+from firmware.bundle import read_bundle
 from training.scalpel.simulator import RATE_HZ, record
 
 _PINS = ("GPIO5", "GPIO6", "GPIO7")
@@ -46,7 +47,7 @@ class Trial:
             f'{{name="{pin}", source="file:card.wav", channel={at}, alarm_pin="{pin}"}}' for at, pin in enumerate(_PINS)
         ]
         settings = f'state_dir = "{disk / "state"}"\nmonitor = [{", ".join(monitors)}]\nevidence.quota_mb = 5\n'
-        self._config = install(model, folder, f'{settings}gpio.driver = "rpi"\nmqtt.url = "{broker.url}"')
+        self._config = install(read_bundle(model), folder, f'{settings}gpio.driver = "rpi"\nmqtt.url = "{broker.url}"')
         self.stored: list[tuple[float, Payload]] = []  # `run` prints an event once it has stored it
         self.gaps_s: list[float] = []
         self.counts = Counter[str]()

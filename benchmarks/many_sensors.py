@@ -22,6 +22,7 @@ from paho.mqtt.enums import CallbackAPIVersion
 
 from benchmarks.rig import install
 from edgewarden.broker import HOST, embedded_broker
+from firmware.bundle import read_bundle
 from training.boiler.furnace import BANKS, RATE_HZ, record
 from training.boiler.simulator import NO_LEAK
 from training.streams import spans_of
@@ -36,7 +37,7 @@ def write_device(folder: Path, model: Path, sound: Any, rate_hz: int, separate: 
         soundfile.write(folder / f"card{index}.wav", channel, rate_hz)
         source = f'"file:card{index}.wav"' if separate else f'"file:card.wav"\nchannel = {index}'
         lines.append(f'[[monitor]]\nname = "s{index}"\nalarm_pin = "GPIO{index}"\nsource = {source}')
-    return install(model, folder, "\n".join(lines))
+    return install(read_bundle(model), folder, "\n".join(lines))
 
 
 def main(model: Path, sensors: int = 16, seconds: int = 120, separate: bool = False, rate_hz: int = RATE_HZ) -> None:

@@ -11,13 +11,11 @@ from pathlib import Path
 import numpy as np
 import typer
 
-from benchmarks.rig import Rig
+from benchmarks.rig import Rig, install
 from benchmarks.streams import alarm_changes_s
 from edge_app.scalpel import Scalpel
 from edge_app.sound import Hearing
-from firmware import keys
 from firmware.bundle import Bundle, read_bundle
-from firmware.slot import Slot
 from hw.source import Samples
 from training.scalpel import simulator
 from training.sound.clips import load_clips
@@ -28,9 +26,7 @@ _BEFORE_S = (1.1, 1.3)  # long enough for an alarm to clear; the spread puts ons
 _FAULT_S = 0.4
 _ONSETS_PER_BLADE = 4
 _CONFIG = """
-device = "bench"
 state_dir = "state"
-trusted_keys = ["bench.pub"]
 monitor = [{ name = "cut", source = "alsa:mic", alarm_pin = "GPIO17" }]
 gpio = { driver = "rpi" }
 """
@@ -90,11 +86,8 @@ def _pin_changes_s(bundle: Bundle, sound: Samples, hearing: Hearing) -> list[flo
     """When the pin was written, counted from when the first sample would have met the microphone."""
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        private_key, _ = keys.generate(folder / "bench")
-        Slot(folder / "state", "cut", []).store(bundle.signed(keys.load_private(private_key)))
-        (folder / "device.toml").write_text(_CONFIG)
         rig = Rig(folder)
-        with rig.device(folder / "device.toml"):
+        with rig.device(install(bundle, folder, _CONFIG)):
             started_s = rig.play(sound, hearing.rate_hz, hearing.hop_samples)
             return [at_s - started_s for at_s, _ in rig.levels("GPIO17")[1:]]
 

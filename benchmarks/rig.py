@@ -1,8 +1,10 @@
 """Runs the real `edgewarden run` without a board: libasound reads a FIFO, and pin writes go to a log."""
 
+import fcntl
 import os
 import subprocess
 import sys
+import termios
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,21 +12,24 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.variants import release
 from edge_app.config import load_config
 from firmware import keys
-from firmware.bundle import read_bundle
+from firmware.bundle import Bundle, read_bundle
 from hw.source import Samples
 
 STANDINS = Path(__file__).parent / "standins"
 
 
-def install(model: Path, folder: Path, settings: str) -> Path:
+def install(bundle: Bundle, folder: Path, settings: str, version: str = "1") -> Path:
     """Write a device.toml with these settings and a new key, and give every monitor the model."""
     private_key, _ = keys.generate(folder / "bench")
-    (path := folder / "device.toml").write_text(f'device = "bench"\ntrusted_keys = ["bench.pub"]\n{settings}\n')
-    config, bundle = load_config(path), read_bundle(model).signed(keys.load_private(private_key))
+    (path := folder / "device.toml").write_text(
+        f'device = "bench"\ntrusted_keys = ["bench.pub"]\nallow_simulated = true\n{settings}\n'
+    )
+    config, signed = load_config(path), read_bundle(release(bundle, private_key, folder / "bench.ewb", version))
     for monitor in config.monitor:
-        config.slot(monitor).store(bundle)
+        config.slots(monitor).install(signed)
     return path
 
 
@@ -40,6 +45,7 @@ class Rig:
         os.mkfifo(self._fifo)
         # Held open for reading too, so that libasound neither waits for a writer nor sees the end.
         self._card = os.open(self._fifo, os.O_RDWR)
+        self.most_unread_samples = 0  # left over when the next period came: a delay that no step time shows
         alsa_config = folder / "asound.conf"
         alsa_config.write_text(
             f'pcm.mic {{ type file; slave.pcm {{ type null }} file "/dev/null"; infile "{self._fifo}"; format raw }}'
@@ -80,6 +86,8 @@ class Rig:
         for end in range(period_samples, len(pcm) + 1, period_samples):
             if (early_s := started_s + end / rate_hz - time.monotonic()) > 0:
                 time.sleep(early_s)
+            unread_bytes = int.from_bytes(fcntl.ioctl(self._card, termios.FIONREAD, bytes(4)), sys.byteorder)
+            self.most_unread_samples = max(self.most_unread_samples, unread_bytes // pcm.itemsize)
             os.write(self._card, pcm[end - period_samples : end].tobytes())
         return started_s
 

@@ -17,6 +17,7 @@ from benchmarks.probe_rig import Controller, Instrument, as_lines
 from benchmarks.rig import Rig, install
 from edge_app.config import load_config
 from edgewarden.broker import HOST, embedded_broker
+from firmware.bundle import read_bundle
 from training.rivets.physics import LABELS, NORMAL
 from training.rivets.simulator import plate_passes
 
@@ -37,7 +38,9 @@ def main(model: Path, plates: int = 70, seed: int = 2027) -> None:
         closing(Instrument()) as instrument,
     ):
         folder = Path(scratch)
-        config_path = install(model, folder, _CONFIG.format(port=instrument.path, host=HOST, broker_port=broker_port))
+        config_path = install(
+            read_bundle(model), folder, _CONFIG.format(port=instrument.path, host=HOST, broker_port=broker_port)
+        )
         rig = Rig(folder)
         with closing(Controller(HOST, broker_port, "bench")) as plant, rig.device(config_path):
             plant.wait_until_ready()

@@ -48,7 +48,7 @@ def main(model: Path, recording: Path, hours: int = 24, speed: float = 60.0) -> 
     sound, period = soxr.resample(samples, rate_hz, hearing.rate_hz), round(hearing.block_s * hearing.rate_hz)
     with tempfile.TemporaryDirectory() as scratch, closing(Mosquitto(folder := Path(scratch))) as broker:
         rig, played_s = Rig(folder), 0.0
-        with rig.device(install(model, folder, _SETTINGS.format(url=broker.url))) as device:
+        with rig.device(install(read_bundle(model), folder, _SETTINGS.format(url=broker.url))) as device:
             threading.Thread(target=list, args=(device.stderr,), daemon=True).start()  # or its log would fill the pipe
             for hour in range(1, hours + 1):
                 while played_s < 3600 * hour:

@@ -46,7 +46,7 @@ def _full_sized(block: Block) -> Block:
 def main(model: Path, recording: Path, config: Path | None = None, steps: int = 600) -> None:
     from ai_edge_litert.interpreter import Interpreter
 
-    monitor = Monitor(read_bundle(model), load_config(config).choose_monitor(None) if config else ANYWHERE)
+    monitor = Monitor(read_bundle(model), load_config(config).choose_monitors(None)[0] if config else ANYWHERE)
     reference = Interpreter(model_content=reference_model(), num_threads=1)
     reference.allocate_tensors()
     steps_s, invokes_s = [], []

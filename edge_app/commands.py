@@ -11,12 +11,12 @@ from edge_app.config import DeviceConfig
 from edge_app.events import Payload
 from edge_app.settings import validate
 from firmware.manifest import Record
+from firmware.signed import KINDS, PLAIN_TEXT, SignedCommand
 from hw.errors import InputError
 
 MAX_BYTES = 2048
 MAX_PER_SECOND = 20
 _REMEMBERED_IDS = 1000
-_PLAIN_TEXT = r"^[^\x00-\x1f\x7f-\x9f]{1,64}$"
 
 
 class Command(Record):
@@ -33,11 +33,11 @@ class Command(Record):
         "running",
         "evidence",
     ]
-    id: str | None = Field(None, pattern=_PLAIN_TEXT)
-    monitor: str = Field("*", pattern=_PLAIN_TEXT)
+    id: str | None = Field(None, pattern=PLAIN_TEXT)
+    monitor: str = Field("*", pattern=PLAIN_TEXT)
     seconds: StrictFloat | None = Field(None, gt=0)
-    by: str = Field("an MQTT command", pattern=_PLAIN_TEXT)
-    plate: str | None = Field(None, pattern=_PLAIN_TEXT, coerce_numbers_to_str=True)
+    by: str = Field("an MQTT command", pattern=PLAIN_TEXT)
+    plate: str | None = Field(None, pattern=PLAIN_TEXT, coerce_numbers_to_str=True)
     row: StrictInt | None = Field(None, ge=0, le=999_999)
     evidence: str | None = Field(None, pattern="^[0-9a-f]{32}$")
 
@@ -56,13 +56,17 @@ class CommandDesk:
     """Passes on only what is well formed, fresh and new."""
 
     def __init__(
-        self, config: DeviceConfig, carry_out: Callable[[Command], None], clock_s: Callable[[], float]
+        self,
+        config: DeviceConfig,
+        carry_out: Callable[[Command], None],
+        take_signed: Callable[[SignedCommand, str, bool], None],
+        clock_s: Callable[[], float],
     ) -> None:
-        self._config, self._carry_out, self._clock_s = config, carry_out, clock_s
+        self._config, self._carry_out, self._take_signed, self._clock_s = config, carry_out, take_signed, clock_s
         self._seen_ids: OrderedDict[str, None] = OrderedDict()
         self._second, self._count = 0, 0
 
-    def receive(self, message: bytes, is_retained: bool) -> Payload | None:
+    def receive(self, message: bytes, is_retained: bool, topic: str = "") -> Payload | None:
         """The reply, if it is a refusal. A flood gets one a second."""
         second = int(self._clock_s())
         self._second, self._count = second, self._count + 1 if second == self._second else 1
@@ -72,7 +76,10 @@ class CommandDesk:
         fields: object = None
         try:
             fields = _parsed(message)
-            self._accept(validate(Command, fields, "command"), is_retained)
+            if fields.get("command") in KINDS:
+                self._take_signed(validate(SignedCommand, fields, "command"), topic, is_retained)
+            else:
+                self._accept(validate(Command, fields, "command"), is_retained)
         except InputError as error:
             given_id = fields.get("id") if isinstance(fields, dict) else None
             return refusal(given_id[:64] if isinstance(given_id, str) else None, str(error))

@@ -22,10 +22,10 @@ from edge_app.broker import Broker
 from edge_app.frontend import Application
 from edge_app.settings import Place, beside_config, load_toml, validate
 from edge_app.site import Site
-from firmware import keys
 from firmware.bundle import Bundle
+from firmware.keyring import Keyring
 from firmware.manifest import Record
-from firmware.slot import Slot
+from firmware.slots import Slots
 from hw.errors import InputError
 from hw.gpio import Driver
 
@@ -114,6 +114,8 @@ class DeviceConfig(Record):
     device: Name
     state_dir: Place
     trusted_keys: list[Place]
+    allow_simulated: StrictBool = False
+    probation_s: StrictFloat = Field(600, ge=1, le=30 * 86_400)
     monitor: list[MonitorConfig] = Field(min_length=1)
     gpio: GpioConfig = GpioConfig()
     mqtt: MqttConfig | None = None
@@ -155,14 +157,23 @@ class DeviceConfig(Record):
             raise InputError(f"device '{self.device}' has no monitor '{pattern}'; its monitors are {names}")
         return matched
 
-    def choose_monitor(self, name: str | None) -> MonitorConfig:
-        chosen = [monitor for monitor in self.monitor if name in (None, monitor.name)]
-        if len(chosen) != 1:
-            names = ", ".join(monitor.name for monitor in self.monitor)
+    def choose_monitors(self, pattern: str | None) -> list[MonitorConfig]:
+        """For `--monitor`, which only a device with one monitor can do without."""
+        chosen = self.match_monitors(pattern or "*")
+        if pattern is None and len(chosen) > 1:
+            names = ", ".join(monitor.name for monitor in chosen)
             raise InputError(
                 f"device '{self.device}' has the monitors {names}; name one with --monitor, or all with --monitor '*'"
             )
-        return chosen[0]
+        return chosen
+
+    def check_may_run(self, monitor: MonitorConfig, bundle: Bundle) -> None:
+        monitor.check_fits(bundle)
+        if bundle.manifest.data == "simulated" and not (self.allow_simulated or monitor.source.startswith("file:")):
+            raise InputError(
+                f"{bundle.name}: was trained on simulated data, and monitor '{monitor.name}' has a live sensor; "
+                "train on its recordings, or for a trial set allow_simulated = true at the top of device.toml"
+            )
 
     @property
     def evidence_folder(self) -> Path:
@@ -171,8 +182,12 @@ class DeviceConfig(Record):
     def plates_folder(self, monitor_name: str) -> Path:
         return self.state_dir / "plates" / monitor_name
 
-    def slot(self, monitor: MonitorConfig) -> Slot:
-        return Slot(self.state_dir, monitor.name, [keys.load_public(path) for path in self.trusted_keys])
+    def keyring(self) -> Keyring:
+        return Keyring(self.state_dir, self.trusted_keys)
+
+    def slots(self, monitor: MonitorConfig) -> Slots:
+        keyring = self.keyring()
+        return Slots(self.state_dir, monitor.name, [*keyring.current, *keyring.retired])
 
 
 def load_config(path: Path) -> DeviceConfig:

@@ -12,6 +12,7 @@ WORST_FIRST: tuple[Status, ...] = ("failure", "check", "out_of_spec", "maintenan
 DEAF_AFTER_S = 1.0
 _RENAME_AFTER_S = 10.0  # a failure's cause is kept up to date, but two that alternate make no flood
 _REMEDIES = {
+    "starting": "There has been no decision yet. Look again in a few seconds.",
     "no_samples": "The sensor sends nothing. Check its cable and power.",
     "silence": "The sensor sends only silence. Check that it is connected and not muted.",
     "stuck": "The sensor repeats one value. Check its cable, and switch it off and on.",
@@ -28,14 +29,20 @@ _REMEDIES = {
     "unfamiliar": "The input is unlike the model's training. Check the sensor's place, or train on such input too.",
     "missed_deadlines": "Decisions come late. Check the board's load and temperature.",
     "disk_full": "The disk is full or cannot be written, so evidence and events may be lost. Free some space.",
+    "damaged_model": "The newest model cannot be loaded, so the one before it runs. Flash it again.",
 }
 # What may hold although decisions come, the worst first
 _CONCERNS: dict[str, Status] = {
     **dict.fromkeys(("hiss", "black", "washed_out", "covered"), "failure"),
     **dict.fromkeys(("clipping", "unfamiliar", "overruns", "missed_deadlines"), "out_of_spec"),
-    "disk_full": "maintenance",
+    **dict.fromkeys(("disk_full", "damaged_model"), "maintenance"),
 }
+_OF_THE_BOARD = {"missed_deadlines", "disk_full", "damaged_model"}  # which a new model does not start afresh
 _OPENINGS = {"failure": "The machine is not being monitored. ", "out_of_spec": "The monitor may be wrong. "}
+
+
+def remedy_for(cause: str) -> str:
+    return _REMEDIES[cause]
 
 
 class Health:
@@ -104,6 +111,7 @@ class Health:
     def take_over(self, earlier: "Health", at_s: float) -> list[Event]:
         """From another model's, which is what subscribers have heard of."""
         self.status, self.cause = earlier.status, earlier.cause
+        self._concerns |= earlier._concerns & _OF_THE_BOARD
         return self._news(at_s)
 
     def _news(self, at_s: float, detail: str = "") -> list[Event]:

@@ -1,9 +1,9 @@
 """An int8 model on the device's runtime."""
 
 import os
-import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 
 import numpy as np
 
@@ -12,7 +12,9 @@ from edge_app.frontend import Features
 from firmware.errors import FirmwareError
 from firmware.manifest import Q15_ONE
 
-if platform.machine() == "armv7l":  # as in setup.cfg
+# setup.cfg installs the old one on 32-bit Arm. It can serve on any system that LiteRT has no wheel for.
+RUNTIME = "ai-edge-litert" if find_spec("ai_edge_litert") or not find_spec("tflite_runtime") else "tflite-runtime"
+if RUNTIME == "tflite-runtime":
     from tflite_runtime.interpreter import Interpreter
 else:
     from ai_edge_litert.interpreter import Interpreter

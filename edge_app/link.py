@@ -24,7 +24,7 @@ _ROOM = {
 class Report(NamedTuple):
     """From the real-time process."""
 
-    kind: Literal["event", "state", "metrics", "pin", "input", "evidence", "reply", "beat", "fatal"]
+    kind: Literal["event", "state", "metrics", "pin", "input", "evidence", "reply", "beat", "unfit", "fatal"]
     name: str  # of the monitor or the pin
     content: Any
 
@@ -34,12 +34,15 @@ class Update(NamedTuple):
 
     monitor: str
     bundle: Bundle
+    outcome: str  # "switched" to a new model, or an earlier one "restored"
 
 
-class Disk(NamedTuple):
+class Concern(NamedTuple):
     """To the real-time process, whose health and fault pin show it."""
 
-    is_full: bool
+    monitor: str
+    cause: str
+    holds: bool
 
 
 class Reporter:
@@ -66,3 +69,20 @@ class Reporter:
         with suppress(OSError):  # the service has gone, which the receiving side acts on
             for report in iter(self._waiting.get, None):
                 self._connection.send(report)
+
+
+class Dispatcher:
+    """The service's side. A real-time process that has frozen must not freeze the service, which has to say so."""
+
+    def __init__(self, connection: Connection) -> None:
+        self._waiting: queue.SimpleQueue[object] = queue.SimpleQueue()
+        threading.Thread(target=self._send_all, args=(connection,), name="dispatcher", daemon=True).start()
+
+    def send(self, order: object) -> None:
+        if self._waiting.qsize() < CAPACITY:
+            self._waiting.put(order)
+
+    def _send_all(self, connection: Connection) -> None:
+        with suppress(OSError):
+            while True:
+                connection.send(self._waiting.get())

@@ -16,6 +16,8 @@ from edge_app.health import WORST_FIRST
 from edge_app.home_assistant import discovery
 from edge_app.mqtt import Publisher
 from edge_app.outbox import ALARM, EVERY_MONITOR, METRICS, ROUTINE, Outbox
+from edge_app.updates.courier import Courier
+from edge_app.updates.updater import Updater
 
 _STORED_METRICS_S = 300.0  # while the broker is away; each one is a write to the SD card
 _EVIDENCE_PERIOD_S = 1.0
@@ -24,10 +26,18 @@ _DAMAGED = "The outbox was damaged. Events that waited in it are lost, and the a
 
 class Mailroom:
     def __init__(
-        self, config: DeviceConfig, mqtt: MqttConfig, outbox: Outbox, carry_out: Callable[[Command], None]
+        self,
+        config: DeviceConfig,
+        mqtt: MqttConfig,
+        outbox: Outbox,
+        carry_out: Callable[[Command], None],
+        updater: Updater,
     ) -> None:
         self._config, self._outbox, self._version = config, outbox, version("edgewarden")
-        self.publisher = Publisher(mqtt, config.device, outbox, CommandDesk(config, carry_out, time.monotonic).receive)
+        self._courier = Courier(config, updater)
+        desk = CommandDesk(config, carry_out, self._courier.receive, time.monotonic)
+        self.publisher = Publisher(mqtt, config.device, outbox, desk.receive)
+        self._courier.start(self.publisher)
         self._clock = Clock()
         self._metrics_stored_at_s: dict[str, float] = {}
         self._lost_on_link: Counter[str] = Counter()
@@ -60,6 +70,9 @@ class Mailroom:
         health = "failure" if is_stalled else min(found, key=WORST_FIRST.index)
         status = {"status": "online", "health": health, "version": self._version, "monitors": monitors}
         self.publisher.retain(f"{self.publisher.root}/status", status)
+
+    def report_updates(self) -> None:
+        self.publisher.retain(f"{self.publisher.root}/update", self._courier.report())
 
     def send_evidence(self, command: Command, archive: Archive, now_s: float) -> None:
         """On a topic of its own, which the broker can close to those who may not hear a room."""

@@ -4,7 +4,8 @@ import json
 import logging
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from queue import SimpleQueue
 from typing import Any
 
@@ -16,6 +17,7 @@ from edge_app.broker import Broker
 from edge_app.events import Payload
 from edge_app.outbox import METRICS, Outbox
 
+SIGNED = "command/signed"  # and one more level, so that several can be retained
 _BATCH = 100
 _KEEPALIVE_S = 10
 _FLUSH_S = 3.0
@@ -27,9 +29,9 @@ class Publisher:
     """Connects and reconnects in the background."""
 
     def __init__(
-        self, broker: Broker, device: str, outbox: Outbox, on_command: Callable[[bytes, bool], Payload | None]
+        self, broker: Broker, device: str, outbox: Outbox, on_command: Callable[[bytes, bool, str], Payload | None]
     ) -> None:
-        """`on_command` is told whether the message was retained, and may give a reply."""
+        """`on_command` is told whether the message was retained and its topic, and may give a reply."""
         self._outbox, self._on_command = outbox, on_command
         self._url = broker.url
         self.root = f"edgewarden/{device}"
@@ -39,6 +41,7 @@ class Publisher:
         self._complaint = ""
         self._in_flight: dict[int, int] = {}  # from a message's id to its place in the outbox
         self._confirmed: SimpleQueue[int] = SimpleQueue()
+        self._followed: dict[str, SimpleQueue[bytes]] = {}
         self._client = client = broker.client(f"edgewarden-{device}")
         client.will_set(f"{self.root}/status", json.dumps(_OFFLINE), qos=1, retain=True)
         client.max_inflight_messages_set(_BATCH + 1)
@@ -84,6 +87,20 @@ class Publisher:
             if changed and self.is_connected:
                 self._client.publish(topic, json.dumps(payload), retain=True)
 
+    @contextmanager
+    def following(self, topic: str) -> Iterator[SimpleQueue[bytes]]:
+        """A message of a topic outside the device's own, through any reconnects."""
+        with self._retaining:
+            arrivals = self._followed[topic] = SimpleQueue()
+            if self.is_connected:
+                self._client.subscribe(topic, qos=1)
+        try:
+            yield arrivals
+        finally:
+            with self._retaining:
+                del self._followed[topic]
+                self._client.unsubscribe(topic)
+
     def close(self) -> None:
         self._connected.wait(0 if self._complaint else _FLUSH_S)
         deadline_s = time.monotonic() + _FLUSH_S
@@ -106,8 +123,9 @@ class Publisher:
             return
         log.info("Connected to %s", self._url)
         self._complaint = ""
-        client.subscribe(f"{self.root}/command", qos=1)
         with self._retaining:
+            for topic in (f"{self.root}/command", f"{self.root}/{SIGNED}/+", *self._followed):
+                client.subscribe(topic, qos=1)
             for topic, payload in self._retained.items():
                 client.publish(topic, json.dumps(payload), retain=True)
             self._connected.set()
@@ -119,7 +137,12 @@ class Publisher:
 
     def _on_message(self, _client: Client, _data: Any, message: MQTTMessage) -> None:
         # An empty message is how a retained one is cleared.
-        if message.payload and (reply := self._on_command(bytes(message.payload), message.retain)):
+        if not (payload := bytes(message.payload)):
+            return
+        if not message.topic.startswith(f"{self.root}/"):
+            if (arrivals := self._followed.get(message.topic)) and arrivals.empty():
+                arrivals.put(payload)
+        elif reply := self._on_command(payload, message.retain, message.topic):
             self.send("reply", reply)
 
     def _complain(self, complaint: str) -> None:

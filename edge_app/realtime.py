@@ -11,16 +11,19 @@ from functools import partial
 from itertools import groupby
 from multiprocessing.connection import Connection
 from queue import SimpleQueue
+from typing import NamedTuple
 
 from edge_app.annunciator import Memory
 from edge_app.commands import Command
 from edge_app.config import DeviceConfig
 from edge_app.contacts import Contacts
+from edge_app.handover import Handover
 from edge_app.inbox import Inbox
-from edge_app.link import Disk, Report, Reporter
+from edge_app.link import Concern, Report, Reporter, Update
 from edge_app.monitor import Monitor
 from edge_app.orders import carry_out
 from edge_app.panel import Panel
+from edge_app.priority import raise_priority
 from edge_app.reader import Arrival, read_source
 from edge_app.station import Station
 from firmware.bundle import Bundle
@@ -31,6 +34,11 @@ _TICK_S = 0.05
 _BEAT_S = 0.5  # half the heartbeat's period
 
 
+class _Loaded(NamedTuple):
+    monitor: str
+    handover: Handover | None
+
+
 def run_realtime(
     config: DeviceConfig, bundles: Mapping[str, Bundle], memories: Mapping[str, Memory], connection: Connection
 ) -> None:
@@ -38,6 +46,7 @@ def run_realtime(
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stop.set())
     sys.setswitchinterval(0.001)
+    raise_priority()
     with closing(Reporter(connection)) as reporter:
         try:
             with (
@@ -64,7 +73,7 @@ class Loop:
     ) -> None:
         self._config, self._panel, self._contacts, self._reporter = config, panel, contacts, reporter
         self._inbox = Inbox()
-        self._commands: SimpleQueue[Command] = SimpleQueue()
+        self._orders: SimpleQueue[Command | Concern | _Loaded] = SimpleQueue()
         self._ticked_at_s = self._next_beat_s = 0.0
         self._beat = False
         self._stations: dict[str, Station] = {}
@@ -105,23 +114,28 @@ class Loop:
         try:
             with suppress(EOFError, OSError):
                 for order in iter(connection.recv, None):
-                    if isinstance(order, Command):
-                        self._commands.put(order)
-                    elif isinstance(order, Disk):
-                        for station in self._stations.values():
-                            station.is_disk_full = order.is_full
-                    else:
-                        station = self._stations[order.monitor]
-                        station.successor = Monitor(order.bundle, station.config, station.config.threads)
+                    self._orders.put(self._prepared(order) if isinstance(order, Update) else order)
         finally:
             stop.set()
 
+    def _prepared(self, update: Update) -> _Loaded:
+        try:
+            return _Loaded(update.monitor, Handover(update, self._stations[update.monitor].config))
+        except (InputError, FirmwareError) as error:
+            self._reporter.send(Report("unfit", update.monitor, (update.bundle.manifest.model_version, str(error))))
+            return _Loaded(update.monitor, None)
+
     def _tick(self, now_s: float) -> None:
         self._ticked_at_s = now_s
-        while not self._commands.empty():
-            command = self._commands.get()
-            stations = [self._stations[each.name] for each in self._config.match_monitors(command.monitor)]
-            self._reporter.send(Report("reply", "", carry_out(command, stations, now_s)))
+        while not self._orders.empty():
+            match self._orders.get():
+                case Command() as command:
+                    stations = [self._stations[each.name] for each in self._config.match_monitors(command.monitor)]
+                    self._reporter.send(Report("reply", "", carry_out(command, stations, now_s)))
+                case Concern(monitor, cause, holds):
+                    self._stations[monitor].concerns[cause] = holds
+                case _Loaded(monitor, handover):
+                    self._stations[monitor].handover = handover
         levels = self._contacts.poll(now_s)
         for station in self._stations.values():
             if self._contacts.was_pressed:

@@ -38,7 +38,7 @@ def make_vectors(raw: NDArray[Any], scores_q15: Q15) -> dict[str, bytes]:
 def read_vectors(bundle: Bundle, member: str) -> NDArray[Any]:
     try:
         array: NDArray[Any] = np.load(io.BytesIO(bundle.members[member]), allow_pickle=False)
-    except (ValueError, EOFError) as error:
+    except (ValueError, EOFError, MemoryError) as error:
         raise FirmwareError(f"{bundle.name}: its self-test vectors are damaged; quantize it again") from error
     return array
 

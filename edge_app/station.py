@@ -7,6 +7,7 @@ from edge_app.annunciator import Annunciator, Memory
 from edge_app.clock import Clock
 from edge_app.config import MonitorConfig
 from edge_app.events import Event, Payload
+from edge_app.handover import Handover
 from edge_app.health import Recurrence
 from edge_app.link import Report, Reporter
 from edge_app.monitor import Monitor
@@ -14,13 +15,15 @@ from edge_app.neighbours import heard_by, located
 from edge_app.suppression import Suppression
 from edge_app.timing import STEP_BUDGET_S, summarize_ms
 from edge_app.witness import Witness
+from firmware.errors import FirmwareError
+from hw.errors import InputError
 from hw.source import Block, Frame, Mark, ScanBlock
 
 STATE_VALID_S = 5.0
 _BEHIND_S = STEP_BUDGET_S / 2  # input this old leaves time for one more decision, not for several
 _STATE_REFRESH_S = 1.0
 _LABEL_REFRESH_S = 0.2  # a label may change with every hop
-_METRICS_PERIOD_S = 5.0
+METRICS_PERIOD_S = 5.0
 
 
 class Station:
@@ -38,10 +41,10 @@ class Station:
         self.config = config
         self.monitor = monitor
         monitor.annunciator = Annunciator(config.latch, memory)
-        self.successor: Monitor | None = None
+        self.handover: Handover | None = None
         self.suppression = Suppression(config.allowed_suppression_s(monitor.application))
         self.standby_asker: str | None = None  # of a command
-        self.is_disk_full = False
+        self.concerns: dict[str, bool] = {}  # of the service
         self._device, self._reporter, self._set_pins = device, reporter, set_pins
         self._monitors = monitors
         self._clock, self._witness = Clock(), Witness(config, reporter)
@@ -88,8 +91,8 @@ class Station:
         if self._counts["missed_deadlines"] > missed:
             self._lateness.happened(now_s)
         self._witness.tick(self.monitor, now_s)
-        if self.successor and not self.monitor.judge.is_amid_plate:
-            self._try_switch(self.successor, blocks, now_s)
+        if self.handover:
+            self._try_switch(self.handover, blocks, now_s)
 
     def tell(self, events: Sequence[Event]) -> None:
         """Set the pins, and only then report."""
@@ -101,7 +104,7 @@ class Station:
         payloads = [event.stamp(self._device, name, monitor.manifest.model_version, when) for event in events]
         alarms = [(event, payload) for event, payload in zip(events, payloads, strict=True) if event.kind == "alarm"]
         # Alarms from one frame or row share their evidence, under the first one's id.
-        is_kept = bool(alarms) and not self.is_disk_full and self._witness.may_keep(time.monotonic())
+        is_kept = bool(alarms) and not self.concerns.get("disk_full") and self._witness.may_keep(time.monotonic())
         for _, payload in alarms:
             payload["evidence"] = alarms[0][1]["id"] if is_kept else None
         memory = monitor.annunciator.memory
@@ -116,14 +119,15 @@ class Station:
         monitor = self.monitor
         at_s, health, annunciator = monitor.at_s, monitor.health, monitor.annunciator
         events = health.tick(at_s, now_s) + health.note("missed_deadlines", self._lateness.holds(now_s), at_s)
-        events += health.note("disk_full", self.is_disk_full, at_s) + self.suppression.tick(at_s, now_s)
+        events += [event for cause, holds in self.concerns.items() for event in health.note(cause, holds, at_s)]
+        events += self.suppression.tick(at_s, now_s)
         monitor.is_suppressed = self.suppression.is_active
         if annunciator.shelved_until_s is not None and now_s >= annunciator.shelved_until_s:
             events += annunciator.unshelve(at_s)
         self.tell(events)
         self._witness.tick(monitor, now_s)
         self._send_state(now_s)
-        if now_s - self._metrics_sent_at_s >= _METRICS_PERIOD_S:
+        if now_s - self._metrics_sent_at_s >= METRICS_PERIOD_S:
             self._send_metrics(now_s)
 
     def stop(self) -> None:
@@ -166,16 +170,20 @@ class Station:
         self._reporter.send(Report("metrics", self.config.name, metrics))
         self._steps_s, self._metrics_sent_at_s = [], now_s
 
-    def _try_switch(self, successor: Monitor, blocks: Sequence[Block], now_s: float) -> None:
-        """Switch once the new model is deciding and no alarm stands, so that nothing goes unwatched."""
-        successor.is_suppressed, successor.is_in_standby = self.monitor.is_suppressed, self.monitor.is_in_standby
-        for _ in successor.feed(blocks, newest_only=True, now_s=now_s):
-            pass
-        if successor.health.is_working and not self.monitor.judge.alarm_labels:
+    def _try_switch(self, handover: Handover, blocks: Sequence[Block], now_s: float) -> None:
+        manifest = handover.successor.manifest
+        if manifest.model_version == self.monitor.manifest.model_version and manifest == self.monitor.manifest:
+            self.handover = None  # an update has been taken back before its switch
+            return
+        try:
+            if not handover.is_due(self.monitor, blocks, now_s):
+                return
+        except (InputError, FirmwareError) as error:
+            self._reporter.send(Report("unfit", self.config.name, (manifest.model_version, str(error))))
+        else:
             self._witness.finish(self.monitor)
-            successor.annunciator, at_s = self.monitor.annunciator, successor.at_s
-            news = successor.health.take_over(self.monitor.health, at_s)
-            self.monitor, self.successor = successor, None
-            self.suppression.limit_s = self.config.allowed_suppression_s(successor.application)
-            update = Event("update", at_s, f"Now running model {successor.manifest.model_version}.")
-            self.tell([update, *news, *successor.follow_judge(successor.judge.standing_alarms(at_s), at_s)])
+            self._send_metrics(now_s)  # so that none mixes two models
+            events, self.monitor = handover.complete(self.monitor), handover.successor
+            self.suppression.limit_s = self.config.allowed_suppression_s(self.monitor.application)
+            self.tell(events)
+        self.handover = None

@@ -13,7 +13,6 @@ from firmware.bundle import SELFTEST_INPUTS, Bundle
 from firmware.errors import FirmwareError
 
 STEP_BUDGET_S = 0.035
-_WARM_UP_STEPS = 100
 
 
 def summarize_ms(durations_s: Sequence[float]) -> dict[str, float]:
@@ -22,7 +21,7 @@ def summarize_ms(durations_s: Sequence[float]) -> dict[str, float]:
     return dict(zip(points, values_ms.round(3).tolist(), strict=True))
 
 
-def bench(bundle: Bundle, threads: int, steps: int) -> Payload:
+def bench(bundle: Bundle, threads: int, steps: int, warm_up_steps: int = 100) -> Payload:
     """Time whole steps, from a hop of new input to the decision, on the bundle's own self-test input."""
     monitor = Monitor(bundle, threads=threads)
     durations_s: list[float] = []
@@ -33,10 +32,10 @@ def bench(bundle: Bundle, threads: int, steps: int) -> Payload:
         started_s = time.perf_counter()
         if sum(step.scores_q15 is not None for step in monitor.feed([block])):
             durations_s.append(time.perf_counter() - started_s)
-        if len(durations_s) == _WARM_UP_STEPS + steps:
+        if len(durations_s) == warm_up_steps + steps:
             break
     return {
-        "step_ms": summarize_ms(durations_s[_WARM_UP_STEPS:]),
+        "step_ms": summarize_ms(durations_s[warm_up_steps:]),
         "steps": steps,
         "threads": threads,
         "hop_ms": bundle.manifest.hop_ms,

@@ -9,7 +9,7 @@ from edge_app.events import Payload
 from edge_app.station import STATE_VALID_S
 from edgewarden.session import Message, printable
 
-TOPICS = ("+/status", "+/+/state")
+TOPICS = ("edgewarden/+/status", "edgewarden/+/+/state")
 _STYLES = ("bold white on red", "red", "yellow", "cyan", "")  # by urgency
 
 

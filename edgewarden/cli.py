@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from edgewarden import crew, demo, device, scanpath, workstation
+from edgewarden import crew, demo, device, doctor, flashing, scanpath, workstation
 from firmware.errors import FirmwareError
 from hw.errors import InputError
 
@@ -22,7 +22,10 @@ _COMMANDS = (
     workstation.inspect,
     workstation.keygen,
     workstation.sign,
-    device.flash,
+    flashing.flash,
+    flashing.rollback,
+    flashing.rotate,
+    doctor.doctor,
     device.run,
     device.replay,
     device.bench,

@@ -13,13 +13,11 @@ import typer
 from rich.console import Console
 from rich.live import Live
 
-from edge_app.broker import Broker
 from edge_app.commands import Command
-from edge_app.config import MqttConfig, checked_name
 from edge_app.events import Payload
-from edge_app.settings import load_toml, validate
+from edge_app.settings import validate
 from edgewarden.board import TOPICS, Board, as_table
-from edgewarden.options import AsJson
+from edgewarden.options import AsJson, BrokerOption, broker_of, device_name
 from edgewarden.session import Session, printable
 from firmware.atomic import write_file
 from hw.errors import InputError
@@ -27,15 +25,6 @@ from hw.errors import InputError
 _FIRST_LOOK_S = 2.5  # a live device refreshes its state twice in this time
 _REDRAW_S = 0.5
 
-BrokerOption = Annotated[
-    str,
-    typer.Option(
-        "--broker",
-        metavar="URL|FILE.toml",
-        envvar="EDGEWARDEN_BROKER",
-        help="mqtts://HOST, or a file with an [mqtt] table as in device.toml, for a login or certificates.",
-    ),
-]
 Device = Annotated[str, typer.Argument(metavar="DEVICE")]
 Monitors = Annotated[str, typer.Option("--monitor", metavar="NAME", help="* stands for anything.")]
 By = Annotated[str | None, typer.Option(metavar="NAME", help="Who you are; by default, your login.")]
@@ -49,7 +38,7 @@ def watch(
 ) -> None:
     """Show a live table of all devices, their alarms and their health."""
     board, console = Board(), Console()
-    with closing(Session(_broker(broker), TOPICS)) as session:
+    with closing(Session(broker_of(broker), TOPICS)) as session:
 
         def listen(seconds: float) -> None:
             for message in session.messages(seconds):
@@ -122,26 +111,11 @@ def evidence(
         print(out / name)
 
 
-def _broker(given: str) -> Broker:
-    if "://" in given:
-        return validate(Broker, {"url": given}, "--broker")
-    if not Path(given).is_file():
-        raise InputError("--broker: give a URL such as mqtts://HOST, or a file with an [mqtt] table")
-    table = load_toml(Path(given)).get("mqtt")
-    if not isinstance(table, dict):
-        raise InputError(f"{given}: has no [mqtt] table; add one with the broker's url")
-    return validate(MqttConfig, table, given, context=Path(given).absolute().parent)
-
-
 def _ask(broker: str, device: str, command: Payload, by: str | None, answered_on: str = "reply") -> Payload:
-    settings = _broker(broker)
-    try:
-        checked_name(device)
-    except ValueError as error:
-        raise InputError(str(error)) from error
+    settings, device = broker_of(broker), device_name(device)
     command = {**command, "by": by or settings.username or getpass.getuser()}
     validate(Command, command, command["command"])
-    with closing(Session(settings, [f"{device}/{topic}" for topic in {"reply", answered_on}])) as session:
+    with closing(Session(settings, [f"edgewarden/{device}/{topic}" for topic in {"reply", answered_on}])) as session:
         return session.ask(device, command, answered_on)
 
 

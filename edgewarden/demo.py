@@ -17,8 +17,8 @@ import typer
 
 from edge_app.applications import application_of
 from edge_app.config import load_config
-from edge_app.flash import flash
 from edge_app.site import ANYWHERE
+from edge_app.updates.local import flash
 from edgewarden import workstation
 from edgewarden.onlooker import show, subscriber
 from edgewarden.summary import describe_bundle
@@ -68,7 +68,7 @@ def demo(
         config_path = folder / "device.toml"
         config_path.write_text(_CONFIG.format(monitors=tables, url=f"mqtt://{HOST}:{port}"), encoding="utf-8")
         config = load_config(config_path)
-        flash(kept / "model.ewb", config, config.monitor)
+        flash(bundle.pack(), bundle.name, config, config.monitor)
         print(f"\nRunning on simulated input in real time, with a broker at {HOST}:{port}.")
         print(f"No pin is wired here. On a board: {legend}, GPIO27 monitor fault.\n", flush=True)
         with subscriber(HOST, port, recipe.demo_commands(seconds), len(config.monitor)):

@@ -1,12 +1,13 @@
 """The commands that run a bundle. None of them needs TensorFlow."""
 
 import json
+import os
+import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from edge_app import flash as flashing
 from edge_app import replay as replaying
 from edge_app import timing
 from edge_app.clock import Clock
@@ -14,37 +15,19 @@ from edge_app.config import load_config
 from edge_app.eddy.records import save_plate
 from edge_app.events import Payload
 from edge_app.monitor import Monitor
-from edge_app.service import run_device
 from edge_app.site import ANYWHERE
-from edgewarden.options import AsJson, Model
+from edge_app.supervisor import run_device
+from edgewarden.options import AsJson, Model, MonitorName, OptionalConfig, own_device
 from edgewarden.summary import describe_event
 from firmware.atomic import write_file
 from firmware.bundle import read_bundle
 from hw.errors import InputError
 
-Config = Annotated[Path, typer.Option(metavar="device.toml", help="The device's configuration.")]
-MonitorName = Annotated[
-    str | None, typer.Option(metavar="NAME", help="Which monitors, if the device has several; * stands for anything.")
-]
 
-
-def flash(model: Model, config: Config, monitor: MonitorName = None) -> None:
-    """Verify a bundle, self-test it and install it on this device."""
-    device = load_config(config)
-    chosen = device.match_monitors(monitor) if monitor else [device.choose_monitor(None)]
-    running = flashing.flash(model, device, chosen)
-    when = (
-        "The running device switches to it as soon as no alarm stands."
-        if running
-        else "Start it with `edgewarden run`."
-    )
-    names = ", ".join(f"'{each.name}'" for each in chosen)
-    print(f"Flashed {model} to monitor{'s' * (len(chosen) > 1)} {names} of {device.device}. {when}")
-
-
-def run(config: Config, as_json: AsJson = False) -> None:
+def run(config: OptionalConfig = None, as_json: AsJson = False) -> None:
     """Monitor the sensors, drive the pins and report over MQTT."""
-    run_device(load_config(config), lambda event: _print_event(event, as_json))
+    if run_device(own_device(config), lambda event: _print_event(event, as_json)):
+        os.execv(sys.executable, [sys.executable, *sys.orig_argv[1:]])  # this process has threads, and may not fork
 
 
 def replay(

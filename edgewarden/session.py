@@ -4,10 +4,12 @@ import json
 import queue
 import time
 import uuid
+from collections import deque
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from paho.mqtt.client import Client, MQTTMessage
+from paho.mqtt.client import Client, MQTTMessage, MQTTMessageInfo
+from paho.mqtt.enums import MQTTErrorCode
 from paho.mqtt.reasoncodes import ReasonCode
 from pydantic_core import from_json
 
@@ -15,11 +17,11 @@ from edge_app.broker import Broker
 from edge_app.events import Payload
 from hw.errors import InputError
 
-_TIMEOUT_S = 10.0
+_TIMEOUT_S, _CONFIRM_S = 10.0, 60.0
 
 
 class Message(NamedTuple):
-    levels: list[str]  # of its topic, below edgewarden/
+    levels: list[str]  # of its topic, below the first
     payload: Payload
     is_retained: bool
 
@@ -28,9 +30,12 @@ class Session:
     """Reconnects by itself. Messages that are not JSON objects are passed over."""
 
     def __init__(self, broker: Broker, topics: Sequence[str]) -> None:
-        self._topics = [(f"edgewarden/{topic}", 1) for topic in topics]
+        # At QoS 1, a broker drops the retained messages that overflow its queue for a client.
+        self._topics = [(topic, 0) for topic in topics]
         self._messages: queue.SimpleQueue[Message] = queue.SimpleQueue()
         self._outcomes: queue.SimpleQueue[str] = queue.SimpleQueue()
+        self._unconfirmed: deque[MQTTMessageInfo] = deque()
+        self._url = broker.url
         self._client = client = broker.client()
         client.on_connect, client.on_message = self._on_connect, self._on_message
         client.on_subscribe = lambda *_: self._outcomes.put("")
@@ -78,6 +83,19 @@ class Session:
             f"{device}: no answer; see in `edgewarden watch` that it is online, and check this login's rights"
         )
 
+    def publish(self, topic: str, payload: bytes) -> None:
+        """Retained. Without a connection, it waits for the next."""
+        receipt = self._client.publish(topic, payload, qos=1, retain=True)
+        receipt.rc = MQTTErrorCode.MQTT_ERR_SUCCESS  # or paho would refuse to wait for what it has queued
+        self._unconfirmed.append(receipt)
+
+    def flush(self) -> None:
+        while self._unconfirmed:
+            (receipt := self._unconfirmed.popleft()).wait_for_publish(_CONFIRM_S)
+            if not receipt.is_published():
+                self._unconfirmed.clear()
+                raise InputError(f"{self._url}: has not confirmed what was sent; check the connection and try again")
+
     def close(self) -> None:
         self._client.disconnect()
         self._client.loop_stop()
@@ -97,6 +115,6 @@ class Session:
             self._messages.put(Message(message.topic.split("/")[1:], payload, message.retain))
 
 
-def printable(value: object) -> str:
+def printable(value: object, most: int = 200) -> str:
     """Anyone with a login can publish, and a terminal obeys control characters."""
-    return "".join(letter if letter.isprintable() else "?" for letter in str(value)[:200])
+    return "".join(letter if letter.isprintable() else "?" for letter in str(value)[:most])

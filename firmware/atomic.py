@@ -11,7 +11,7 @@ from firmware.errors import FirmwareError
 
 
 def write_file(path: Path, data: bytes, mode: int = 0o666) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
+    make_folder(path.parent)
     staged = _beside(path)
     try:
         with os.fdopen(os.open(staged, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
@@ -23,11 +23,29 @@ def write_file(path: Path, data: bytes, mode: int = 0o666) -> None:
         raise FirmwareError(f"{path}: cannot be written ({error.strerror})") from error
     finally:
         staged.unlink(missing_ok=True)
-    folder = os.open(path.parent, os.O_RDONLY)
+    sync_folder(path.parent)
+
+
+def make_folder(path: Path) -> None:
+    missing = [folder for folder in (path, *path.parents) if not folder.exists()]
+    path.mkdir(parents=True, exist_ok=True)
+    for folder in missing:
+        sync_folder(folder.parent)
+
+
+def sync_folder(path: Path) -> None:
+    """A new name lasts only once its folder is on the disk."""
+    folder = os.open(path, os.O_RDONLY)
     try:
         os.fsync(folder)
     finally:
         os.close(folder)
+
+
+def remove_leftovers(folder: Path) -> None:
+    """Of writes that were killed."""
+    for path in folder.glob(".*.partial"):
+        path.unlink()
 
 
 @contextmanager

@@ -1,8 +1,11 @@
 """Ed25519 keys, stored as PEM."""
 
+import hashlib
+from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
-from cryptography.exceptions import UnsupportedAlgorithm
+from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
@@ -45,3 +48,15 @@ def load_public(path: Path) -> Ed25519PublicKey:
     if not isinstance(key, Ed25519PublicKey):
         raise FirmwareError(f"{path}: not an Ed25519 public key; give the .pub file from `edgewarden keygen`")
     return key
+
+
+def signer_of(message: bytes, signature: bytes, trusted: Sequence[Ed25519PublicKey]) -> Ed25519PublicKey | None:
+    for key in trusted:
+        with suppress(InvalidSignature):
+            key.verify(signature, message)
+            return key
+    return None
+
+
+def fingerprint(key: Ed25519PublicKey) -> str:
+    return hashlib.sha256(key.public_bytes_raw()).hexdigest()[:16]

@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
+from types import ModuleType
 from typing import Literal, Protocol
 
 from hw.errors import InputError
@@ -103,25 +104,10 @@ class HeaderPins:
     """RPi.GPIO, or Jetson.GPIO, which copies its interface and its numbering of the 40-pin header."""
 
     def __init__(self, driver: Driver, initial: Claims) -> None:
-        library = "RPi.GPIO" if driver == "rpi" else "Jetson.GPIO"
         if misnamed := [pin for pin in initial if not re.fullmatch(r"GPIO\d+", pin)]:
             raise InputError(f"{misnamed[0]}: the {driver} driver takes Broadcom names, such as GPIO17")
         self._channels = {pin: int(pin.removeprefix("GPIO")) for pin in initial}
-        try:
-            self._gpio = importlib.import_module(library)
-            self._gpio.setwarnings(False)
-            self._gpio.setmode(self._gpio.BCM)
-            for pin, high in initial.items():
-                if high is not None:
-                    self._gpio.setup(self._channels[pin], self._gpio.OUT, initial=int(high))
-                elif driver == "rpi":
-                    self._gpio.setup(self._channels[pin], self._gpio.IN, pull_up_down=self._gpio.PUD_DOWN)
-                else:  # Jetson.GPIO cannot set a pull
-                    self._gpio.setup(self._channels[pin], self._gpio.IN)
-        except Exception as error:  # Jetson.GPIO raises a bare Exception on a board that it does not know
-            raise InputError(
-                f'{library} did not start ({error}); it needs the `{driver}` extra and its own board, else use "gpiod"'
-            ) from error
+        self._gpio = header_library(driver, {self._channels[pin]: high for pin, high in initial.items()})
 
     def write(self, pin: str, high: bool) -> None:
         self._gpio.output(self._channels[pin], int(high))
@@ -131,3 +117,24 @@ class HeaderPins:
 
     def close(self) -> None:
         """Calls no cleanup(): that would turn a raised fault pin into a floating input."""
+
+
+def header_library(driver: Driver, initial: Mapping[int, bool | None]) -> ModuleType:
+    """With these channels set up."""
+    library = "RPi.GPIO" if driver == "rpi" else "Jetson.GPIO"
+    try:
+        gpio = importlib.import_module(library)
+        gpio.setwarnings(False)
+        gpio.setmode(gpio.BCM)
+        for channel, high in initial.items():
+            if high is not None:
+                gpio.setup(channel, gpio.OUT, initial=int(high))
+            elif driver == "rpi":
+                gpio.setup(channel, gpio.IN, pull_up_down=gpio.PUD_DOWN)
+            else:  # Jetson.GPIO cannot set a pull
+                gpio.setup(channel, gpio.IN)
+    except Exception as error:  # Jetson.GPIO raises a bare Exception on a board that it does not know
+        raise InputError(
+            f'{library} did not start ({error}); it needs the `{driver}` extra and its own board, else use "gpiod"'
+        ) from error
+    return gpio

@@ -1,12 +1,14 @@
 import io
 import json
+import tracemalloc
+import warnings
 import zipfile
 from contextlib import suppress
 from dataclasses import replace
 
 import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from firmware import keys
@@ -43,7 +45,7 @@ def test_a_signed_bundle_comes_back_whole():
         (SIGNED.signed(OTHER_KEY), "not signed by any"),
         (replace(SIGNED, manifest_bytes=SIGNED.manifest_bytes.replace(b"simulated", b"real")), "changed since"),
         (replace(SIGNED, members={**SIGNED.members, MODEL: b"other"}), "do not match"),
-        (replace(SIGNED, members={**SIGNED.members, "../extra": b""}), "do not match"),
+        (replace(SIGNED, members={**SIGNED.members, "extra": b""}), "do not match"),
         (replace(SIGNED, manifest_bytes=json.dumps({"format_version": 2}).encode()).signed(KEY), "upgrade"),
         (replace(SIGNED, manifest_bytes=b"[" * 100_000).signed(KEY), "not valid"),
     ],
@@ -88,3 +90,49 @@ def test_a_folder_appears_whole_or_not_at_all(tmp_path):
     with pytest.raises(FirmwareError, match="already exists"), new_folder(tmp_path / "out"):
         pass
     assert (tmp_path / "out" / "whole").exists()
+
+
+def zipped(members, compression=zipfile.ZIP_STORED):
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w", compression) as archive, warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # of a repeated name
+        for name, data in members:
+            archive.writestr(name, data)
+    return packed.getvalue()
+
+
+WHOLE = [("manifest.json", SIGNED.manifest_bytes), ("manifest.sig", SIGNED.signature), *SIGNED.members.items()]
+
+
+@pytest.mark.parametrize("name", ["../extra", "/etc/extra", "selftest/../../extra", "..\\extra", "C:extra", MODEL])
+def test_a_member_with_a_path_or_a_twin_is_refused(name):
+    with pytest.raises(FirmwareError, match="which no bundle has"):
+        unpack(zipped([*WHOLE, (name, b"")]), "m.ewb", TRUSTED)
+
+
+@pytest.mark.parametrize("bomb", ["members", "manifest", "liar", "unsigned", "bzip2"])
+def test_a_zip_bomb_is_refused_in_little_memory(bomb):
+    if bomb == "members":
+        packed = zipped((str(index), b"") for index in range(30_000))
+    else:
+        member = {"manifest": "manifest.json"}.get(bomb, MODEL)
+        members = {**dict(WHOLE), member: bytes(30 << 20), **({"manifest.sig": b""} if bomb == "unsigned" else {})}
+        packed = zipped(members.items(), zipfile.ZIP_BZIP2 if bomb == "bzip2" else zipfile.ZIP_DEFLATED)
+    if bomb == "liar":
+        packed = packed.replace((30 << 20).to_bytes(4, "little"), (5).to_bytes(4, "little"))
+    tracemalloc.start()
+    with pytest.raises(FirmwareError):
+        unpack(packed, "m.ewb", TRUSTED)
+    peak_bytes = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak_bytes < 1 << 20
+
+
+@settings(max_examples=400)
+@given(st.lists(st.tuples(st.integers(0, len(PACKED)), st.integers(0, 8), st.binary(max_size=8)), max_size=4))
+def test_spliced_bytes_are_refused_or_change_nothing(splices):
+    damaged = PACKED
+    for place, cut, pasted in splices:
+        damaged = damaged[:place] + pasted + damaged[place + cut :]
+    with suppress(FirmwareError):
+        assert unpack(damaged, "m.ewb", TRUSTED) == SIGNED

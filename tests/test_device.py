@@ -68,13 +68,13 @@ class Plant:
         self.folder, self.workshop, self.port = folder, workshop, free_port()
         self.config, self.rig = folder / "device.toml", Rig(folder)
 
-    def configure(self, source="alsa:mic", mqtt=None, monitors=None, names="cut", gpio=""):
+    def configure(self, source="alsa:mic", mqtt=None, monitors=None, names="cut", gpio="", probation_s=600):
         pins = 'alarm_pin="GPIO17", label_pins={too_fast="GPIO6", too_slow="GPIO5"}'
         monitors = monitors or f'{{name="cut", source="{source}", {pins}}}'
         mqtt = mqtt or f'url = "mqtt://{HOST}:{self.port}"'
         self.config.write_text(
             f'device = "cart"\nstate_dir = "{"deep/" * 25}state"\ntrusted_keys = ["{self.workshop.public_key}"]\n'
-            f"monitor = [{monitors}]\n"
+            f"allow_simulated = true\nprobation_s = {probation_s}\nmonitor = [{monitors}]\n"
             f'[gpio]\ndriver = "rpi"\nfault_pin = "GPIO27"\nheartbeat_pin = "GPIO22"\n{gpio}\n[mqtt]\n{mqtt}\n'
         )
         edgewarden("flash", self.workshop.model, "--config", self.config, "--monitor", names)

@@ -70,7 +70,7 @@ def test_a_spike_on_an_input_is_no_request(monkeypatch):
 
 def desk(clock_s=lambda: 0):
     done = []
-    return CommandDesk(DEVICE, done.append, clock_s), done
+    return CommandDesk(DEVICE, done.append, None, clock_s), done
 
 
 @pytest.mark.parametrize(

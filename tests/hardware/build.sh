@@ -2,29 +2,10 @@
 # Builds the two emulated machines in the folder $1, from this system's Debian packages.
 # gpio-sim and the kernels are GPL, so they are fetched here and never committed.
 set -euo pipefail
+. "$(dirname "$0")/../../firmware/package/fetch.sh"
 mkdir -p "$1"
 cd "$1"
 out=$PWD
-
-fetch() {  # ARCHITECTURE FOLDER PACKAGE...: unpacks them, and the system's own package lists stay as they are
-  local state=$out/apt-$1 folder=$2
-  apt_options=(-qq -o APT::Architecture="$1" -o APT::Architectures="$1" -o Dir::State="$state" -o Dir::Cache="$state"
-    -o Dir::State::status=/dev/null -o APT::Sandbox::User="$(id -un)")
-  shift 2
-  if [ ! -d "$state" ]; then
-    mkdir -p "$state/lists/partial" "$state/archives/partial"
-    apt-get "${apt_options[@]}" update
-  fi
-  mkdir -p "$folder"
-  for package in "$@"; do
-    # A kernel's package only names the one that holds it.
-    if [[ $package == linux-* ]]; then
-      package=$(apt-cache "${apt_options[@]}" depends "$package" | awk '/Depends: linux-/ {print $2; exit}')
-    fi
-    (cd "$state/archives" && apt-get "${apt_options[@]}" download "$package")
-  done
-  for archive in "$state"/archives/*.deb; do dpkg -x "$archive" "$folder" && rm "$archive"; done
-}
 
 pack() { (cd "$1" && find . | cpio --quiet -o -H newc) > "$2"; }
 
@@ -59,6 +40,9 @@ build_pc() {
 /bin/busybox --install -s /bin
 for module in /modules/*; do insmod "$module"; done
 mount -t 9p -o trans=virtio,ro,msize=512000,cache=loose host /host
+if [ -n "$system" ]; then  # a folder with a whole system, whose systemd takes over
+  mkdir /system && mount -o bind "/host$system" /system && exec switch_root /system /lib/systemd/systemd
+fi
 mount -t proc proc /host/proc
 mount -t sysfs sys /host/sys
 mount -t configfs config /host/sys/kernel/config

@@ -61,7 +61,7 @@ class Device:
     def __init__(self, folder, model, source):
         config = Path("/run/device.toml")
         config.write_text(
-            f'device = "pc"\nstate_dir = "{STATE}"\ntrusted_keys = ["{folder}/key.pub"]\n'
+            f'device = "pc"\nstate_dir = "{STATE}"\ntrusted_keys = ["{folder}/key.pub"]\nallow_simulated = true\n'
             f'[[monitor]]\nname = "m"\nsource = "{source}"\nalarm_pin = "{ALARM}"\nhorn_pin = "{HORN}"\n'
             f'[gpio]\nfault_pin = "{FAULT}"\nheartbeat_pin = "{HEARTBEAT}"\nack_pin = "{BUTTON}"\n'
             f'active_low = ["{FAULT}"]\n'

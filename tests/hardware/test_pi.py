@@ -4,10 +4,9 @@ import json
 import shutil
 import socket
 import subprocess
-from pathlib import Path
 
-ROOT = Path(__file__).parents[2]
-BUILT = ROOT / "build" / "hardware"
+from tests.hardware.conftest import BUILT, ROOT
+
 FUNCTIONS, LEVELS = 0x3F200000, 0x3F200034
 INPUT, OUTPUT = 0, 1
 # RPi.GPIO looks for the lines that Raspberry Pi's own kernel adds to cpuinfo.

@@ -1,0 +1,140 @@
+"""Many devices on one machine. Each has the real service, slots, self-test and monitor.
+
+What is simulated: a thread stands in for their real-time processes and feeds each one slowed-down sound, and
+only two self-tests run at a time.
+"""
+
+import multiprocessing
+import socket
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from itertools import count
+from multiprocessing.synchronize import Semaphore
+from pathlib import Path
+from queue import SimpleQueue
+
+import numpy as np
+
+from edge_app.annunciator import Memory
+from edge_app.config import load_config
+from edge_app.handover import Handover
+from edge_app.link import Reporter, Update
+from edge_app.monitor import Monitor
+from edge_app.scalpel import Scalpel
+from edge_app.service import Service
+from edge_app.station import Station
+from edge_app.updates import rehearsal, updater
+from edge_app.updates.keeper import Keeper, News
+from edgewarden.broker import HOST
+from firmware.bundle import Bundle
+from hw.source import SoundBlock
+from training.scalpel import simulator
+
+_DEVICES_PER_PROCESS = 50  # paho's select() takes no descriptor above 1023
+_ROUND_S_PER_DEVICE = 0.003
+
+
+def make_device(folder: Path, bundle: Bundle, public_key: Path, port: int, probation_s: float) -> Path:
+    """Named as its folder."""
+    folder.mkdir(parents=True)
+    (path := folder / "device.toml").write_text(
+        f'device = "{folder.name}"\nstate_dir = "state"\ntrusted_keys = ["{public_key}"]\nprobation_s = {probation_s}\n'
+        f'monitor = [{{ name = "cut", source = "file:none" }}]\nmqtt.url = "mqtt://{HOST}:{port}"\n'
+    )
+    config = load_config(path)
+    config.slots(config.monitor[0]).install(bundle)
+    return path
+
+
+@contextmanager
+def running(configs: Sequence[Path]) -> Iterator[None]:
+    context = multiprocessing.get_context("spawn")
+    self_tests, round_s = context.Semaphore(2), max(0.03, _ROUND_S_PER_DEVICE * len(configs))
+    processes = [
+        context.Process(target=_run, args=(configs[first : first + _DEVICES_PER_PROCESS], round_s, self_tests))
+        for first in range(0, len(configs), _DEVICES_PER_PROCESS)
+    ]
+    try:
+        for process in processes:
+            process.start()
+        yield
+    finally:
+        for process in processes:
+            process.kill()
+            process.join()
+
+
+class _Device:
+    def __init__(self, path: Path) -> None:
+        config, news = load_config(path), SimpleQueue[News]()
+        (site,), (ours, self._link) = config.monitor, multiprocessing.Pipe()
+        keepers = {site.name: Keeper(config, site, news)}
+        monitor = Monitor(keepers[site.name].start(), site)
+        self.station = Station(config.device, site, monitor, Memory(), Reporter(self._link), lambda: None, dict)
+
+        def serve() -> None:
+            Service(config, ours, keepers, news, lambda _: None).relay(threading.Event())
+
+        threading.Thread(target=serve, daemon=True).start()
+
+    def turn(self, block: SoundBlock) -> None:
+        while self._link.poll():
+            if isinstance(order := self._link.recv(), Update):
+                self.station.handover = Handover(order, self.station.config)
+        self.station.take([block], time.monotonic())
+        self.station.tick(time.monotonic(), {})
+
+
+def _run(configs: Sequence[Path], round_s: float, self_tests: Semaphore) -> None:
+    def in_turn(bundle: Bundle, threads: int) -> float:
+        with self_tests:
+            return rehearsal.rehearse(bundle, threads)
+
+    vars(updater)["rehearse"] = in_turn
+    devices = [_Device(path) for path in configs]
+    hearing = Scalpel(devices[0].station.monitor.manifest.front_end).hearing
+    sound, _ = simulator.record(np.random.default_rng(11), [("stable", 20)])
+    hops = hearing.as_blocks(sound)
+    for index in count():
+        started_s = time.monotonic()
+        block = SoundBlock(hops[index % len(hops)].samples, hearing.rate_hz, index * hearing.hop_s)
+        for device in devices:
+            device.turn(block)
+        if index * hearing.hop_s > hearing.window_s:
+            time.sleep(max(0.0, started_s + round_s - time.monotonic()))
+
+
+class BadCable:
+    """Leads to a port on loopback, and breaks a connection after so many bytes have come down it."""
+
+    def __init__(self, to_port: int, lasts_bytes: int) -> None:
+        self._to_port, self._lasts_bytes = to_port, lasts_bytes
+        self._listener = socket.create_server((HOST, 0))
+        self.port: int = self._listener.getsockname()[1]
+        self.breaks = self.carried_bytes = 0
+        threading.Thread(target=self._accept, daemon=True).start()
+
+    def close(self) -> None:
+        self._listener.shutdown(socket.SHUT_RDWR)
+        self._listener.close()
+
+    def _accept(self) -> None:
+        with suppress(OSError):
+            while True:
+                near, far = self._listener.accept()[0], socket.create_connection((HOST, self._to_port))
+                for ends in ((near, far, False), (far, near, True)):
+                    threading.Thread(target=self._carry, args=ends, daemon=True).start()
+
+    def _carry(self, source: socket.socket, sink: socket.socket, is_down: bool) -> None:
+        left_bytes = self._lasts_bytes
+        with suppress(OSError), source:
+            while left_bytes > 0 and (data := source.recv(4096)):
+                sink.sendall(data)
+                if is_down:
+                    left_bytes -= len(data)
+                    self.carried_bytes += len(data)
+            self.breaks += left_bytes <= 0
+            sink.shutdown(socket.SHUT_RDWR)
+            source.shutdown(socket.SHUT_RDWR)

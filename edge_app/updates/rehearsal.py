@@ -1,0 +1,58 @@
+"""A bundle's first run on this board, in a throwaway process: a model may crash the runtime, hang or eat the memory."""
+
+import os
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+from edge_app.selftest import self_test
+from edge_app.timing import STEP_BUDGET_S, bench
+from firmware.bundle import Bundle, unpack
+from firmware.errors import FirmwareError
+from hw.errors import InputError
+
+TIMEOUT_S = 120.0
+_STEPS, _WARM_UP_STEPS = 30, 5
+_NAME = "bundle"
+
+
+def rehearse(bundle: Bundle, threads: int) -> float:
+    """Returns the median step in ms. Raises FirmwareError if the scores are wrong or that is over the budget."""
+    try:
+        child = subprocess.run(
+            [sys.executable, "-m", __name__, str(threads)],
+            input=bundle.pack(),
+            capture_output=True,
+            timeout=TIMEOUT_S,
+            cwd=Path(__file__).parents[2],  # which Python searches for modules first
+        )
+    except subprocess.TimeoutExpired as error:
+        raise FirmwareError(f"{bundle.name}: its self-test did not end in {TIMEOUT_S:g} s") from error
+    if child.returncode < 0:
+        raise FirmwareError(f"{bundle.name}: crashed in its self-test, with signal {-child.returncode}")
+    if child.returncode:
+        cause = child.stderr.decode(errors="replace").strip().rpartition("\n")[2].removeprefix(f"{_NAME}: ")
+        raise FirmwareError(f"{bundle.name}: {cause[:300]}")
+    if (step_ms := float(child.stdout)) > 1000 * STEP_BUDGET_S:
+        raise FirmwareError(
+            f"{bundle.name}: a step takes {step_ms:.0f} ms on this board, and the budget is {1000 * STEP_BUDGET_S:g}; "
+            "train a smaller model, or give the monitor more `threads`"
+        )
+    return step_ms
+
+
+def _rehearse_here(threads: int) -> None:
+    # The running monitor comes first, for time and for memory.
+    os.nice(5)
+    with suppress(OSError):
+        Path("/proc/self/oom_score_adj").write_text("1000")
+    try:
+        self_test(bundle := unpack(sys.stdin.buffer.read(), _NAME))
+        print(bench(bundle, threads, _STEPS, _WARM_UP_STEPS)["step_ms"]["p50"])
+    except (FirmwareError, InputError) as error:
+        sys.exit(" ".join(str(error).splitlines()))
+
+
+if __name__ == "__main__":
+    _rehearse_here(int(sys.argv[1]))

@@ -1,0 +1,1 @@
+"""Models and keys for many devices at once, through the broker."""

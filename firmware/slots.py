@@ -1,0 +1,112 @@
+"""A monitor's bundles on the device: the active one, the one before it, and a new one while it is on probation.
+
+Each change is a rename or an unlink, and a start takes the first whole bundle of trial, active and previous.
+So the files are all the state that there is, and no moment is a bad one to lose power.
+"""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
+
+from firmware.atomic import remove_leftovers, sync_folder, write_file
+from firmware.bundle import Bundle, read_bytes, unpack
+from firmware.errors import FirmwareError
+
+TRIAL, ACTIVE, PREVIOUS = _NEWEST_FIRST = ("trial.ewb", "active.ewb", "previous.ewb")
+_MAX_POWER_CUTS = 3  # boards are switched off by the plug, so the first few say nothing about a model
+
+
+class Stored(NamedTuple):
+    bundle: Bundle
+    slot: str
+    damage: dict[str, str]  # why newer slots were passed over
+
+
+class Slots:
+    def __init__(self, state_dir: Path, monitor: str, trusted: Sequence[Ed25519PublicKey]) -> None:
+        self._folder = state_dir / "monitors" / monitor
+        self._monitor, self._trusted = monitor, trusted
+
+    def load(self) -> Stored:
+        """Checks the signature at every load: the card may have been changed, or the key withdrawn."""
+        stored, damage = self._first_whole(_NEWEST_FIRST)
+        if stored is None:
+            empty = f"{self._folder}: monitor '{self._monitor}' has no model yet; run `edgewarden flash` first"
+            raise FirmwareError(next(iter(damage.values()), empty))
+        return stored
+
+    def current(self) -> Stored | None:
+        return self._first_whole(_NEWEST_FIRST)[0]
+
+    def fallback(self, slot: str) -> Stored:
+        """What would run without this slot."""
+        if stored := self._first_whole(_NEWEST_FIRST[_NEWEST_FIRST.index(slot) + 1 :])[0]:
+            return stored
+        raise FirmwareError(f"monitor '{self._monitor}' has no earlier model to go back to; flash one")
+
+    def install(self, bundle: Bundle) -> None:
+        """A model that is itself on probation is replaced, so that the fallback is always one that has passed."""
+        current = self.current()
+        is_new = current is not None and current.bundle.manifest_bytes != bundle.manifest_bytes
+        slot = TRIAL if is_new or (current and current.slot == TRIAL) else ACTIVE
+        remove_leftovers(self._folder)
+        write_file(self._folder / slot, bundle.pack())
+        if slot == ACTIVE:
+            self.drop_trial()  # a damaged one
+        elif is_new:
+            self._forget_runs()
+
+    def confirm(self) -> None:
+        if self._first_whole([ACTIVE])[0]:  # a damaged one must not displace the last that is whole
+            self._move(ACTIVE, PREVIOUS)
+        self._move(TRIAL, ACTIVE)
+        self._forget_runs()
+
+    def drop_trial(self) -> None:
+        (self._folder / TRIAL).unlink(missing_ok=True)
+        sync_folder(self._folder)
+        self._forget_runs()
+
+    def roll_back(self) -> None:
+        """Needs no room on the disk. The model that is left is deleted, so that nothing can fall back on it."""
+        slot = self.load().slot
+        self.fallback(slot)
+        if slot == ACTIVE:
+            self._move(PREVIOUS, ACTIVE)
+        self.drop_trial()
+
+    def begin_run(self, boot: str) -> None:
+        """An empty file marks a run of the trial until it ends in good order."""
+        (self._folder / f"run.{boot}").touch()
+        sync_folder(self._folder)
+
+    def end_run(self, boot: str) -> None:
+        (self._folder / f"run.{boot}").unlink(missing_ok=True)
+
+    def has_crashed(self, boot: str) -> bool:
+        unended = [path.suffix[1:] for path in self._folder.glob("run.*")]
+        return boot in unended or len(unended) >= _MAX_POWER_CUTS
+
+    def _forget_runs(self) -> None:
+        for path in self._folder.glob("run.*"):
+            path.unlink()
+
+    def _move(self, slot: str, onto: str) -> None:
+        (self._folder / slot).replace(self._folder / onto)
+        sync_folder(self._folder)
+
+    def _first_whole(self, slots: Sequence[str]) -> tuple[Stored | None, dict[str, str]]:
+        damage: dict[str, str] = {}
+        for slot in slots:
+            path = self._folder / slot
+            try:
+                with suppress(FileNotFoundError):
+                    return Stored(unpack(read_bytes(path), str(path), self._trusted), slot, damage), damage
+            except FirmwareError as error:
+                damage[slot] = str(error)
+            except OSError as error:
+                damage[slot] = f"{path}: cannot be read ({error.strerror})"
+        return None, damage

@@ -1,0 +1,50 @@
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+import soxr
+
+from firmware import keys
+from tests.conftest import edgewarden
+from training.scalpel import simulator
+
+ROOT = Path(__file__).parents[2]
+BUILT = ROOT / "build" / "hardware"
+# An emulated CPU is slow, so the network is small and decides every 20 ms.
+SMALL = ("layers=1", "units=16", "heads=0", "hops_per_frame=1", "epochs=3", "onsets=20")
+
+
+def boot(folder, option):
+    """The guest's clock counts instructions, so it is the same machine however busy the host is."""
+    machine = ["-accel", "tcg", "-icount", "shift=0,sleep=off", "-cpu", "Nehalem", "-m", "1024", "-nic", "none"]
+    kernel = ["-kernel", BUILT / "pc.kernel", "-initrd", BUILT / "pc.cpio", "-no-reboot", "-nographic"]
+    share = ["-virtfs", "local,path=/,mount_tag=host,security_model=none,readonly=on,multidevs=remap"]
+    options = ["-append", f"console=ttyS0 quiet panic=-1 mitigations=off {option}"]
+    with (folder / "console.log").open("w") as console:
+        subprocess.run(
+            ["qemu-system-x86_64", *machine, *kernel, *share, *options],
+            stdin=subprocess.DEVNULL,
+            stdout=console,
+            check=True,
+        )
+    print(said := (folder / "console.log").read_text(errors="replace"))
+    return said
+
+
+@pytest.fixture(scope="session")
+def cutter(tmp_path_factory):
+    """A folder with a small scalpel model, its key, and sound to play to it."""
+    folder, rng = tmp_path_factory.mktemp("cutter"), np.random.default_rng(5)
+    keys.generate(folder / "key")
+    (folder / "cuts").mkdir()
+    for index in range(25):
+        recorded = simulator.record(rng, [("stable", 0.8), ("too_fast", 0.7), ("stable", 0.8)])
+        simulator.write_recording(folder / "cuts" / f"{index}.wav", *recorded)
+    edgewarden("train", "scalpel", folder / "cuts", "--out", folder / "run", *(f"--set={each}" for each in SMALL))
+    edgewarden("quantize", folder / "run", "--out", folder / "sound.ewb", "--key", folder / "key.key")
+    sound, _ = simulator.record(rng, [("stable", 3), ("too_fast", 3)])
+    pcm = np.rint(32767 * soxr.resample(sound, simulator.RATE_HZ, 48_000)).astype("<i2").repeat(2).reshape(6, -1)
+    (folder / "stable.raw").write_bytes(pcm[1].tobytes())
+    (folder / "too_fast.raw").write_bytes(pcm[4].tobytes())
+    return folder

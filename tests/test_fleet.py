@@ -1,0 +1,209 @@
+"""`flash`, `rollback` and `rotate` through a real Mosquitto."""
+
+import shutil
+import subprocess
+import sys
+from contextlib import closing
+
+import numpy as np
+import pytest
+import soundfile
+
+from benchmarks.mosquitto import Mosquitto
+from benchmarks.simulated_fleet import BadCable, make_device, running
+from benchmarks.variants import crying_wolf, release
+from edge_app.broker import Broker
+from edge_app.config import load_config
+from edge_app.updates.probation import Conduct
+from edgewarden.broker import HOST
+from edgewarden.fleet.campaign import Rollout, Terms
+from edgewarden.fleet.reports import MonitorReport, Report, complaint
+from edgewarden.session import Session
+from firmware import keys
+from firmware.bundle import read_bundle
+from firmware.signed import SignedCommand
+from tests.conftest import edgewarden
+from tests.schemas import checked
+from tests.test_bundle import MANIFEST
+from tests.test_crew import documented_broker
+from tests.test_device import Plant, wait_for
+from training.scalpel.simulator import RATE_HZ
+
+
+def model_of(config_path):
+    config = load_config(config_path)
+    return config.slots(config.monitor[0]).load().bundle.manifest.model_version
+
+
+def failure(*arguments):
+    done = subprocess.run([sys.executable, "-m", "edgewarden", *map(str, arguments)], capture_output=True, text=True)
+    assert done.returncode == 1, done.stdout
+    return done.stdout + done.stderr
+
+
+def retained(url, topic):
+    with closing(Session(Broker(url=url), [topic])) as session:
+        return {"/".join(message.levels): message.payload for message in session.messages(0.5)}
+
+
+@pytest.fixture
+def broker(tmp_path):
+    with closing(Mosquitto(tmp_path)) as started:
+        yield started
+
+
+def test_a_bad_model_stops_at_the_first_and_a_good_one_reaches_all(tmp_path, broker, workshop, bundle):
+    old, good = (release(bundle, workshop.key, tmp_path / f"{version}.ewb", version) for version in "13")
+    fleet = ("--broker", broker.url, "--key", workshop.key, "--all", "--wait", "3")
+    with closing(BadCable(broker.port, good.stat().st_size // 3)) as cable:
+        *present, late = configs = [
+            make_device(tmp_path / name, read_bundle(old), workshop.public_key, port, probation_s=15)
+            for name, port in zip("abcde", [broker.port] * 3 + [cable.port, broker.port], strict=True)
+        ]
+        with running(present):
+            with running([late]):
+                wait_for(lambda: len(retained(broker.url, "edgewarden/+/update")) == 5)
+            said = failure("flash", crying_wolf(bundle, workshop.key, tmp_path / "2.ewb", "2"), *fleet, "--first", "2")
+            assert "far worse with it: in alarm for" in said
+            assert sorted(map(model_of, configs)) == list("11122")
+            edgewarden("rollback", "--from", "2", *fleet)
+            assert set(map(model_of, configs)) == {"1"}
+            assert "e: offline" in edgewarden("flash", good, *fleet, "--first", "1")
+            assert list(map(model_of, configs)) == list("33331")
+            assert cable.breaks >= 2
+            assert cable.carried_bytes < 1.3 * good.stat().st_size
+            for topic, payload in retained(broker.url, "edgewarden/#").items():
+                checked("signed" if "/signed/" in topic else topic, payload)
+        with running([late]):
+            wait_for(lambda: model_of(late) == "3")
+            wait_for(lambda: retained(broker.url, "edgewarden/e/update")["e/update"]["commands"][-1]["stage"] == "done")
+            edgewarden("flash", good, *fleet[:4], "--device", "e")
+    assert retained(broker.url, "edgewarden-bundles/+/size") == retained(broker.url, "edgewarden/+/command/#") == {}
+
+
+def test_a_command_works_once_for_its_device_and_with_a_trusted_key(tmp_path, broker, workshop, bundle):
+    one, two = (release(bundle, workshop.key, tmp_path / f"{version}.ewb", version) for version in ("9", "10"))
+    config = make_device(tmp_path / "cart", read_bundle(two), workshop.public_key, broker.port, probation_s=600)
+    key, (stranger, _) = keys.load_private(workshop.key), keys.generate(tmp_path / "stranger")
+    back = SignedCommand(command="rollback", device="cart", sequence=4_000_000_000_000)
+
+    def reply_to(command):
+        with closing(Session(Broker(url=broker.url), ["edgewarden/cart/reply"])) as session:
+            topic = ("-t", "edgewarden/cart/command")
+            subprocess.run(
+                ["mosquitto_pub", "-h", HOST, "-p", str(broker.port), *topic, "-m", command.pack()], check=True
+            )
+            return checked("reply", next(session.messages(30)).payload).get("error")
+
+    fleet = ("--broker", broker.url, "--key", workshop.key, "--device", "cart")
+    with running([config]):
+        wait_for(lambda: retained(broker.url, "edgewarden/cart/update"))
+        assert "add --downgrade" in failure("flash", one, *fleet)
+        edgewarden("flash", one, *fleet, "--downgrade")
+        assert "must be signed" in reply_to(back)
+        assert "not signed by a key" in reply_to(back.signed(keys.load_private(stranger)))
+        assert "for device 'other'" in reply_to(back.model_copy(update={"device": "other"}).signed(key))
+        assert model_of(config) == "9"
+        assert (reply_to(back.signed(key)), model_of(config)) == (None, "10")
+        edgewarden("flash", one, *fleet, "--downgrade")  # although the last sequence number lies in the future
+        assert model_of(config) == "9"
+    with running([config]):
+        wait_for(lambda: retained(broker.url, "edgewarden/cart/status")["cart/status"]["status"] == "online")
+        assert "dealt with already" in reply_to(back.signed(key))
+
+
+def test_a_device_that_was_away_gets_a_new_key_and_then_a_model_signed_with_it(tmp_path, workshop, bundle, cut):
+    """A real `edgewarden run`, under the documented access rules."""
+    plant, (new_key, _) = Plant(tmp_path, workshop), keys.generate(tmp_path / "next")
+    soundfile.write(tmp_path / "calm.wav", np.resize(cut[:RATE_HZ], 90 * RATE_HZ), RATE_HZ)
+    new = release(bundle, new_key, tmp_path / "new.ewb", "30000101")
+    fleet = ("--broker", tmp_path / "engineer.toml", "--device", "cart", "--key")
+    with documented_broker(tmp_path) as (port, _):
+        login = 'ca_file = "ca.crt"\ncert_file = "cart.crt"\nkey_file = "cart.key"'
+        plant.configure("file:calm.wav", f'url = "mqtts://{HOST}:{port}"\n{login}')
+        assert "never seen it" in edgewarden("rotate", new_key, *fleet, workshop.key)
+        edgewarden("flash", new, *fleet, new_key)
+        with plant.device():
+            wait_for(lambda: [event for event in plant.events() if event["model"] == "30000101"])
+            assert "not signed by a key" in failure("rollback", *fleet, workshop.key)
+            stale = shutil.copy(new, tmp_path / "stale.ewb")
+            edgewarden("sign", stale, "--key", workshop.key)
+            assert "not signed by any" in failure("flash", stale, *fleet, new_key)
+            assert "1 done" in edgewarden("rotate", new_key, *fleet, workshop.key)
+            assert "1 done" in edgewarden("rollback", *fleet, new_key)  # to a model that the retired key signed
+    assert model_of(plant.config) == bundle.manifest.model_version
+
+
+class QuietPost:
+    """Devices whose reports the test writes."""
+
+    def __init__(self, devices):
+        self.statuses = {device: {"status": "online", "health": "ok"} for device in devices}
+        self.reports, self.sent = {}, []
+        for device in devices:
+            self.says(device, 0, model="0")
+
+    def says(self, device, sequence=1, model="1", stage="running", commands=(), **more):
+        monitor = MonitorReport(application="scalpel", model=model, stage=stage, **more)
+        self.reports[device] = Report(sequence=sequence, commands=commands, monitors={"m": monitor})
+
+    def is_online(self, device):
+        return self.statuses[device]["status"] == "online"
+
+    def store(self, data):
+        pass
+
+    def send(self, device, _subject, command, **_):
+        self.sent.append((device, command))
+        return 1
+
+
+def test_the_rest_wait_for_the_first_and_a_revert_withdraws_every_open_offer():
+    post = QuietPost("abcdef")
+    post.statuses["a"]["status"], post.statuses["b"]["health"] = "offline", "failure"
+    rollout = Rollout(post, b"", MANIFEST, "abcdef", Terms("*", 2, False, False))
+
+    def sent():
+        post.sent.clear()
+        rollout.advance()
+        return "".join(device for device, _ in post.sent)
+
+    assert sent() == "cd"
+    post.says("c", model="0", commands=[{"sequence": 1, "stage": "refused"}])
+    post.says("d", stage="probation")
+    assert sent() == "e"
+    post.says("e")
+    assert sent() == ""
+    post.says("d")
+    assert sent() == "abf"
+    post.says("f", model="0", reverted={"model": "1", "cause": "it crashed"})
+    assert (sent(), post.sent[0][1]) == ("ab", "rollback")
+    assert rollout.stopped_by == "f went back to its earlier model, since it crashed"
+
+
+@pytest.mark.parametrize(
+    ("before", "since", "cause"),
+    [
+        ({"alarms": 0}, {"alarms": 2}, ""),
+        ({"alarms": 0}, {"alarms": 3}, "3 alarms"),
+        ({"alarms": 1440, "alarmed_s": 2000}, {"alarms": 20, "alarmed_s": 40}, ""),
+        ({"alarms": 1440}, {"alarms": 40}, "40 alarms"),
+        ({}, {"alarms": 1, "alarmed_s": 60}, "in alarm"),
+        ({}, {"unwell_s": 60}, "in bad health"),
+        ({"unwell_s": 40_000}, {"unwell_s": 600}, ""),
+    ],
+)
+def test_far_more_is_measured_against_the_day_before(before, since, cause):
+    conduct = {"before": Conduct(seconds=86_400, **before), "since": Conduct(seconds=600, **since)}
+    found = complaint([MonitorReport(application="", model="", stage="probation", **conduct)])
+    assert found.startswith(cause)
+    assert bool(found) == bool(cause)
+
+
+def test_mistakes_get_one_line(workshop, refusal):
+    key = ("--key", workshop.key)
+    assert "needs --broker" in refusal("flash", workshop.model, *key, "--all")
+    assert "either --device or --all" in refusal("flash", workshop.model, *key, "--broker", "mqtt://localhost:1")
+    assert "needs --broker, --key" in refusal("flash", workshop.model, "--broker", "mqtt://localhost:1")
+    assert "choose one" in refusal("flash", workshop.model, "--all", "--config", "device.toml")
+    assert "needs --from" in refusal("rollback", *key, "--all")
