@@ -16,7 +16,8 @@ _V4L2_BUFFERS = 4
 _STALE_S = 0.25
 _MAX_LAG_S = 1.0
 
-cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)  # its warnings would show a camera's password
+# Its warnings would show a camera's password. The releases for NumPy 1 have the switch elsewhere.
+getattr(cv2.utils, "logging", cv2).setLogLevel(0)
 
 
 class _Clock:
