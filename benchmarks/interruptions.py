@@ -48,13 +48,14 @@ def interrupting(shim: Path, log: Path, at: int, way: str) -> dict[str, str]:
 
 def main(model: Path) -> None:
     """The update comes over MQTT, passes its probation and is rolled back."""
-    with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(3) as pool:
+    with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(2) as pool:
         folder = Path(scratch)
         sound, _ = simulator.record(np.random.default_rng(1), [("stable", 60)])
         soundfile.write(folder / "cut.wav", sound, simulator.RATE_HZ)
         build_shim(folder)
         _attempt(model, folder, 0, "kill")
         calls = [line.split()[0] for line in (folder / "kill0" / "calls").read_text().splitlines()]
+        calls.pop()  # the stop's, after the update
         figures: dict[str, object] = {"calls": Counter(calls)}
         for way in ("kill", "full"):
             attempts = [pool.submit(_attempt, model, folder, at + 1, way) for at in range(len(calls))]

@@ -32,7 +32,7 @@ def main(model: Path, data: Path, noise: list[Path], snr_db: float = 0.0) -> Non
                 mixed = sound + np.resize(clip, len(sound)) * sound.std() * from_db(-snr_db)
                 soundfile.write(path, mixed, rate_hz, subtype="FLOAT")
                 write_track(path, recording.spans)
-        print(json.dumps(recipe_of(bundle.manifest.application).evaluate(bundle, Path(scratch), None)))
+        print(json.dumps(recipe_of(bundle.manifest.application).evaluate(bundle, Path(scratch), None, None)))
 
 
 if __name__ == "__main__":

@@ -40,7 +40,9 @@ def realtime_pid(device: "subprocess.Popen[str]") -> int:
 class Rig:
     """A folder with a sound card named `mic`. It grants whatever it is asked for."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, has_priority: bool = False) -> None:
+        """Real-time priority, as the unit allows it, needs root."""
+        self._prefix = ["prlimit", "--rtprio=40"] if has_priority else []
         self._fifo, self._pin_log = folder / "mic.fifo", folder / "pins.log"
         os.mkfifo(self._fifo)
         # Held open for reading too, so that libasound neither waits for a writer nor sees the end.
@@ -59,7 +61,7 @@ class Rig:
     @contextmanager
     def device(self, config: Path) -> Iterator["subprocess.Popen[str]"]:
         """The running device, once it has claimed its pins. Its events go to events.jsonl beside its config."""
-        command = [sys.executable, "-m", "edgewarden", "run", "--json", "--config", str(config)]
+        command = [*self._prefix, sys.executable, "-m", "edgewarden", "run", "--json", "--config", str(config)]
         self._pin_log.unlink(missing_ok=True)
         with (
             (config.parent / "events.jsonl").open("w") as events,

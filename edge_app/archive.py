@@ -1,15 +1,18 @@
 """What a device keeps on disk for the crew: evidence and plates. A full disk must not stop the alarms."""
 
 import logging
+import os
 import shutil
 import time
 from collections import deque
+from collections.abc import Collection, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from edge_app.config import DeviceConfig
 from edge_app.eddy.records import save_plate
-from edge_app.events import Evidence, Payload
+from edge_app.events import Payload
 from firmware.atomic import write_file
 from firmware.errors import FirmwareError
 
@@ -26,6 +29,10 @@ class _Kept(NamedTuple):
     path: Path
     size_bytes: int
 
+    @property
+    def evidence_id(self) -> str:
+        return self.path.name.partition(".")[0]
+
 
 class Archive:
     def __init__(self, config: DeviceConfig) -> None:
@@ -33,16 +40,34 @@ class Archive:
         self._kept = deque(sorted(_found(path) for path in self._folder.glob("*/*")))
         self._size_bytes = sum(kept.size_bytes for kept in self._kept)
         self.is_full = False
+        self.changes = 0
 
-    def keep_evidence(self, monitor: str, event_id: str, evidence: Evidence, with_sound: bool) -> None:
+    def keep(self, monitor: str, evidence_id: str, files: Mapping[str, bytes]) -> bool:
+        """`files` are by suffix. Returns whether they were saved."""
         try:
-            for suffix, content in evidence.files(with_sound).items():
+            for suffix, content in files.items():
                 self._make_room(_on_disk(len(content)))
-                write_file(path := self._folder / monitor / f"{event_id}{suffix}", content, mode=0o640)
+                is_known = (path := self._folder / monitor / f"{evidence_id}{suffix}").exists()
+                write_file(path, content, mode=0o640)
+                if is_known:  # a crew's second thoughts, of much the same size
+                    continue
                 self._kept.append(_Kept(time.monotonic(), path, _on_disk(len(content))))
                 self._size_bytes += self._kept[-1].size_bytes
         except (FirmwareError, OSError) as error:
-            log.warning("The evidence of event %s was not saved: %s", event_id, error)
+            log.warning("The evidence of event %s was not saved: %s", evidence_id, error)
+            return False
+        self.changes += 1
+        return True
+
+    def renew(self, evidence_id: str) -> bool:
+        """Makes it the last to be deleted. Returns whether there is any."""
+        found = [kept for kept in self._kept if kept.evidence_id == evidence_id]
+        for kept in found:
+            with suppress(OSError):
+                os.utime(kept.path)
+            self._kept.remove(kept)
+            self._kept.append(kept._replace(made_at_s=time.monotonic()))
+        return bool(found)
 
     def keep_plate(self, plate: Payload) -> None:
         try:
@@ -50,9 +75,17 @@ class Archive:
         except (FirmwareError, OSError) as error:
             log.warning("The record of plate %s was not saved: %s", plate["plate"], error)
 
-    def evidence_of(self, event_id: str) -> dict[str, bytes]:
+    def evidence_of(self, evidence_id: str) -> dict[str, bytes]:
         """By file name."""
-        return {kept.path.name: kept.path.read_bytes() for kept in self._kept if kept.path.stem == event_id}
+        return {kept.path.name: kept.path.read_bytes() for kept in self._kept if kept.evidence_id == evidence_id}
+
+    def ids_with(self, suffix: str, monitors: Collection[str]) -> list[str]:
+        found = (kept for kept in self._kept if kept.path.suffix == suffix and kept.path.parent.name in monitors)
+        return list(dict.fromkeys(kept.evidence_id for kept in found))
+
+    def paths_by_name(self) -> dict[str, Path]:
+        """Safe to call from any thread."""
+        return {kept.path.name: kept.path for kept in self._kept.copy()}
 
     def tend(self, now_s: float) -> None:
         """Delete what has expired, and look at the disk."""

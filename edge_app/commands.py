@@ -16,6 +16,7 @@ from hw.errors import InputError
 
 MAX_BYTES = 2048
 MAX_PER_SECOND = 20
+MAX_RECORDING_S = 3600
 _REMEMBERED_IDS = 1000
 
 
@@ -32,6 +33,9 @@ class Command(Record):
         "standby",
         "running",
         "evidence",
+        "mark",
+        "marks",
+        "record",
     ]
     id: str | None = Field(None, pattern=PLAIN_TEXT)
     monitor: str = Field("*", pattern=PLAIN_TEXT)
@@ -40,15 +44,24 @@ class Command(Record):
     plate: str | None = Field(None, pattern=PLAIN_TEXT, coerce_numbers_to_str=True)
     row: StrictInt | None = Field(None, ge=0, le=999_999)
     evidence: str | None = Field(None, pattern="^[0-9a-f]{32}$")
+    event: str | None = Field(None, pattern="^[0-9a-f]{32}$")
+    verdict: Literal["right", "wrong"] | None = None
+    label: str | None = Field(None, pattern=PLAIN_TEXT)
 
     @model_validator(mode="after")
     def _has_its_own_fields(self) -> "Command":
-        if (self.seconds is None) == (self.command in ("suppress", "shelve")):
-            raise ValueError("suppress and shelve need seconds, and no other command takes them")
+        if (self.seconds is None) == (self.command in ("suppress", "shelve", "record")):
+            raise ValueError("suppress, shelve and record need seconds, and no other command takes them")
         if self.command != "start_row" and (self.plate, self.row) != (None, None):
             raise ValueError("only start_row takes a plate and a row")
         if (self.evidence is None) == (self.command == "evidence"):
             raise ValueError("evidence needs the id in an alarm's field `evidence`, and no other command takes it")
+        if (self.verdict is None) == (self.command == "mark") or (self.event and self.command != "mark"):
+            raise ValueError("mark needs a verdict, and no other command takes that or an event")
+        if self.command != "mark" and (self.label is None) == (self.command == "record"):
+            raise ValueError("record needs a label, and only mark takes one too")
+        if self.command == "record" and (self.seconds or 0) > MAX_RECORDING_S:
+            raise ValueError(f"a recording lasts {MAX_RECORDING_S} seconds at most")
         return self
 
 
@@ -75,7 +88,7 @@ class CommandDesk:
             return refusal(None, f"more than {MAX_PER_SECOND} commands a second are ignored") if is_first else None
         fields: object = None
         try:
-            fields = _parsed(message)
+            fields = parsed(message)
             if fields.get("command") in KINDS:
                 self._take_signed(validate(SignedCommand, fields, "command"), topic, is_retained)
             else:
@@ -102,7 +115,7 @@ def refusal(command_id: str | None, cause: str) -> Payload:
     return {"id": command_id, "ok": False, "error": cause}
 
 
-def _parsed(message: bytes) -> Payload:
+def parsed(message: bytes) -> Payload:
     if len(message) > MAX_BYTES:
         raise InputError(f"a command has at most {MAX_BYTES} bytes")
     try:

@@ -1,14 +1,17 @@
 """device.toml. Relative paths in it start from the file's own folder."""
 
 import re
+import socket
 from collections import Counter
 from fnmatch import fnmatchcase
+from ipaddress import ip_address
 from pathlib import Path
 from typing import Annotated
 
 from pydantic import (
     AfterValidator,
     Field,
+    IPvAnyAddress,
     StrictBool,
     StrictFloat,
     StrictInt,
@@ -103,6 +106,25 @@ class GpioConfig(Record):
 class MqttConfig(Broker):
     outbox_events: StrictInt = Field(100_000, ge=10, le=10_000_000)
     home_assistant: StrictBool = False
+    allow_recording: StrictBool = False
+
+
+class ConsoleConfig(Record):
+    port: StrictInt = Field(default=8080, ge=1, le=65_535)
+    address: IPvAnyAddress = ip_address("127.0.0.1")
+    token_file: Place | None = None
+    hosts: list[str] = []  # further names under which it is reached
+
+    @model_validator(mode="after")
+    def _is_guarded(self) -> "ConsoleConfig":
+        if not (self.address.is_loopback or self.token_file):
+            raise ValueError("beyond loopback it needs a token_file; make one with `openssl rand -hex 16`")
+        return self
+
+    @property
+    def url(self) -> str:
+        host = socket.gethostname() if self.address.is_unspecified else str(self.address)
+        return f"http://[{host}]:{self.port}/" if ":" in host else f"http://{host}:{self.port}/"
 
 
 class EvidenceConfig(Record):
@@ -119,6 +141,7 @@ class DeviceConfig(Record):
     monitor: list[MonitorConfig] = Field(min_length=1)
     gpio: GpioConfig = GpioConfig()
     mqtt: MqttConfig | None = None
+    console: ConsoleConfig | None = None
     evidence: EvidenceConfig = EvidenceConfig()
 
     @model_validator(mode="after")

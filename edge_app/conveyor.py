@@ -14,8 +14,9 @@ from edge_app.frontend import Features, FrontEnd, Window
 from edge_app.site import Site
 from edge_app.vision.detector import Detector, DetectorSettings
 from edge_app.vision.lumps import LumpJudge, Scene
-from edge_app.vision.picture import Brightness, blank_cause, centred, fit_into, fitted_size, size_of
+from edge_app.vision.picture import Brightness, Size, blank_cause, centred, fit_into, fitted_size, size_of
 from edge_app.vision.picture_check import Stillness, glance_at
+from edge_app.vision.snapshots import FrameView
 from firmware.manifest import Manifest
 from hw.camera import PicameraSource, RtspSource, V4l2Source
 from hw.errors import InputError
@@ -58,20 +59,23 @@ class Conveyor:
         return open_frames(path)
 
     def open_source(self, url: str, site: Site, start_s: float) -> Source[Frame]:
-        kind, _, place = url.partition(":")
-        size = site.frame_px or self.detector.settings.frame_px
-        if kind == "file":
-            return PacedSource(open_frames(Path(place)))
-        if kind == "v4l2":
-            return V4l2Source(place, size, start_s)
-        if kind == "picamera":
-            return PicameraSource(place, size, start_s)
-        if kind in ("rtsp", "rtsps"):
-            return RtspSource(url, start_s)
-        raise InputError(
-            f"{without_login(url)}: this model watches a camera, so its source is v4l2:PATH, picamera:N, "
-            "rtsp://HOST/PATH or file:PATH"
-        )
+        return open_camera(url, site.frame_px or self.detector.settings.frame_px, start_s)
+
+
+def open_camera(url: str, size: Size, start_s: float) -> Source[Frame]:
+    kind, _, place = url.partition(":")
+    if kind == "file":
+        return PacedSource(open_frames(Path(place)))
+    if kind == "v4l2":
+        return V4l2Source(place, size, start_s)
+    if kind == "picamera":
+        return PicameraSource(place, size, start_s)
+    if kind in ("rtsp", "rtsps"):
+        return RtspSource(url, start_s)
+    raise InputError(
+        f"{without_login(url)}: this model watches a camera, so its source is v4l2:PATH, picamera:N, "
+        "rtsp://HOST/PATH or file:PATH"
+    )
 
 
 class FrameFrontEnd(FrontEnd):
@@ -81,6 +85,7 @@ class FrameFrontEnd(FrontEnd):
         self._detector, self._site = detector, site
         self._stillness = Stillness()
         self._level_db = 0.0
+        self._unviewed: Image | None = None
 
     @property
     def level_db(self) -> float:
@@ -91,7 +96,7 @@ class FrameFrontEnd(FrontEnd):
             raise InputError("this model watches a camera, and the monitor's source is not one")
         fitted = fit_into(block.image, self._detector.settings.input_px)
         brightness = Brightness(fitted)
-        self._level_db = brightness.level_db
+        self._level_db, self._unviewed = brightness.level_db, block.image
         self._stillness.take(block, brightness.grey)
         if cause := self._flaw(block, brightness):
             return [Window(block.end_s, None, cause)]
@@ -100,6 +105,10 @@ class FrameFrontEnd(FrontEnd):
 
     def glance(self, window: Window) -> Glance:
         return glance_at(window.scene.grey)
+
+    def view(self) -> FrameView | None:
+        image, self._unviewed = self._unviewed, None
+        return None if image is None else FrameView.of(image, self._site.frame_px)
 
     def _flaw(self, frame: Frame, brightness: Brightness) -> str | None:
         (width, height), measured = size_of(frame.image), self._site.frame_px

@@ -7,7 +7,7 @@ from typing import Any, Literal, Protocol
 Payload = dict[str, Any]
 Kind = Literal[
     "alarm", "flicker", "clear", "ack", "shelve", "unshelve", "reset", "health", "result", "plate",
-    "update", "suppress", "resume", "standby", "running", "loss",
+    "update", "suppress", "resume", "standby", "running", "loss", "mark", "record", "recorded",
 ]  # fmt: skip
 
 
@@ -16,6 +16,13 @@ class Evidence(Protocol):
 
     def files(self, with_sound: bool) -> dict[str, bytes]:
         """By suffix."""
+
+
+class View(Protocol):
+    """The newest input, for the console. It is rendered away from the real-time loop."""
+
+    def render(self) -> Payload:
+        """Its `kind` chooses how the page draws it."""
 
 
 @dataclass(frozen=True)

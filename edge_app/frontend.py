@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Protocol
 
 from numpy.typing import NDArray
 
-from edge_app.events import Event, Evidence
+from edge_app.events import Event, Evidence, Payload, View
 from edge_app.ewma import Q15
 from edge_app.familiarity import Glance
 from edge_app.site import Site
@@ -41,6 +41,10 @@ class FrontEnd(Protocol):
         """The input around an alarm that brought none of its own."""
         return None
 
+    def view(self) -> View | None:
+        """None if nothing has come since the last."""
+        return None
+
 
 class Judge(Protocol):
     """Turns a model's successive scores into an alarm."""
@@ -65,6 +69,10 @@ class Judge(Protocol):
 
     def leader(self) -> tuple[str, float | None]:
         """The standing fault, or else the likeliest label, with its smoothed score."""
+
+    def view(self) -> Payload:
+        """What the console draws over the input."""
+        return {}
 
     def strength_db(self, label: str) -> float | None:
         """How well the sensor hears this fault now, where sensors can be compared. None if it does not."""

@@ -13,6 +13,7 @@ DEAF_AFTER_S = 1.0
 _RENAME_AFTER_S = 10.0  # a failure's cause is kept up to date, but two that alternate make no flood
 _REMEDIES = {
     "starting": "There has been no decision yet. Look again in a few seconds.",
+    "stalled": "The real-time process has stopped answering. Restart the device.",
     "no_samples": "The sensor sends nothing. Check its cable and power.",
     "silence": "The sensor sends only silence. Check that it is connected and not muted.",
     "stuck": "The sensor repeats one value. Check its cable, and switch it off and on.",

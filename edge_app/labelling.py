@@ -3,10 +3,12 @@
 from collections.abc import Callable
 
 from edge_app.alarm import Alarm
-from edge_app.events import Event
+from edge_app.events import Event, Payload
 from edge_app.ewma import Q15, Ewma
 from edge_app.frontend import Judge, Window
-from firmware.manifest import Q15_ONE, Manifest
+from firmware.manifest import Q15_ONE, UNUSUAL, Manifest
+
+_ON_UNUSUAL = "This is unlike normal work. Go and listen, then mark the alarm as right or wrong."
 
 
 class LabelJudge(Judge):
@@ -14,7 +16,8 @@ class LabelJudge(Judge):
 
     def __init__(self, manifest: Manifest, hop_s: float, advice: Callable[[str], str]) -> None:
         """`advice` says what the crew should do about a label."""
-        self._labels, self._advice = manifest.labels, advice
+        self._labels, self._rule = manifest.labels, manifest.alarm_rule
+        self._advice = {label: _ON_UNUSUAL if label == UNUSUAL else advice(label) for label in manifest.faults}
         self.faults = manifest.faults
         self._fault_indices = [manifest.labels.index(label) for label in self.faults]
         self._ewma = Ewma(manifest.alarm_rule.alpha_q15, len(manifest.labels))
@@ -39,11 +42,16 @@ class LabelJudge(Judge):
     def pause(self) -> None:
         self._alarm.start_over()
 
+    def view(self) -> Payload:
+        scores = {label: self.score(label) for label in self._labels}
+        thresholds = {"on": self._rule.on_q15 / Q15_ONE, "off": self._rule.off_q15 / Q15_ONE}
+        return {"scores": scores, "fault": round(sum(scores[label] for label in self.faults), 3), **thresholds}
+
     def strength_db(self, label: str) -> float | None:
         return None
 
     def standing_alarms(self, at_s: float) -> list[Event]:
-        return [Event("alarm", at_s, self._advice(label), *self.leader()) for label in self.alarm_labels]
+        return [Event("alarm", at_s, self._advice[label], *self.leader()) for label in self.alarm_labels]
 
     def leader(self) -> tuple[str, float]:
         label = self.alarm_labels[0] if self.alarm_labels else self._labels[self._ewma.state.argmax()]

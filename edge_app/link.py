@@ -18,13 +18,17 @@ _ROOM = {
     "evidence": 128,
     "input": 256,
     "beat": 256,
+    "blocks": 128,
+    "view": 32,
 }  # the rest is kept for events
 
 
 class Report(NamedTuple):
     """From the real-time process."""
 
-    kind: Literal["event", "state", "metrics", "pin", "input", "evidence", "reply", "beat", "unfit", "fatal"]
+    kind: Literal[
+        "event", "state", "metrics", "pin", "input", "evidence", "reply", "beat", "view", "blocks", "unfit", "fatal"
+    ]
     name: str  # of the monitor or the pin
     content: Any
 
@@ -43,6 +47,14 @@ class Concern(NamedTuple):
     monitor: str
     cause: str
     holds: bool
+
+
+class Wish(NamedTuple):
+    """To the real-time process: what the service would like to be sent of a monitor."""
+
+    monitor: str
+    view: bool = False
+    input: bool = False
 
 
 class Reporter:

@@ -1,15 +1,13 @@
 """The service's side of MQTT: what is stored for the broker, what is retained, and how a loss is owned up to."""
 
-import base64
 import math
 import time
 from collections import Counter
 from collections.abc import Callable, Mapping
 from importlib.metadata import version
 
-from edge_app.archive import Archive
 from edge_app.clock import Clock
-from edge_app.commands import Command, CommandDesk, refusal
+from edge_app.commands import Command, CommandDesk
 from edge_app.config import DeviceConfig, MqttConfig
 from edge_app.events import Event, Payload
 from edge_app.health import WORST_FIRST
@@ -20,7 +18,6 @@ from edge_app.updates.courier import Courier
 from edge_app.updates.updater import Updater
 
 _STORED_METRICS_S = 300.0  # while the broker is away; each one is a write to the SD card
-_EVIDENCE_PERIOD_S = 1.0
 _DAMAGED = "The outbox was damaged. Events that waited in it are lost, and the alarm's state may be too."
 
 
@@ -41,7 +38,6 @@ class Mailroom:
         self._clock = Clock()
         self._metrics_stored_at_s: dict[str, float] = {}
         self._lost_on_link: Counter[str] = Counter()
-        self._evidence_sent_at_s = -math.inf
         if mqtt.home_assistant:
             self.publisher.retain(*discovery(config, self._version))
 
@@ -74,20 +70,9 @@ class Mailroom:
     def report_updates(self) -> None:
         self.publisher.retain(f"{self.publisher.root}/update", self._courier.report())
 
-    def send_evidence(self, command: Command, archive: Archive, now_s: float) -> None:
+    def send_evidence(self, payload: Payload) -> None:
         """On a topic of its own, which the broker can close to those who may not hear a room."""
-        try:
-            if now_s - self._evidence_sent_at_s < _EVIDENCE_PERIOD_S:
-                reply = refusal(command.id, "evidence is sent once a second at most; ask again")
-            elif files := archive.evidence_of(command.evidence or ""):
-                encoded = {name: base64.b64encode(content).decode() for name, content in files.items()}
-                self.publisher.send("evidence", {"id": command.id, "evidence": command.evidence, "files": encoded})
-                reply, self._evidence_sent_at_s = {"id": command.id, "ok": True, "files": list(files)}, now_s
-            else:
-                reply = refusal(command.id, "the device has no such evidence; it may have expired")
-        except OSError as error:
-            reply = refusal(command.id, f"the evidence cannot be read ({error.strerror})")
-        self.publisher.send("reply", reply)
+        self.publisher.send("evidence", payload)
 
     def losses(self, states: Mapping[str, Payload]) -> list[Payload]:
         """Once the outbox has room again, so that owning up to a loss causes no other."""

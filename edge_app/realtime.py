@@ -19,7 +19,7 @@ from edge_app.config import DeviceConfig
 from edge_app.contacts import Contacts
 from edge_app.handover import Handover
 from edge_app.inbox import Inbox
-from edge_app.link import Concern, Report, Reporter, Update
+from edge_app.link import Concern, Report, Reporter, Update, Wish
 from edge_app.monitor import Monitor
 from edge_app.orders import carry_out
 from edge_app.panel import Panel
@@ -73,7 +73,7 @@ class Loop:
     ) -> None:
         self._config, self._panel, self._contacts, self._reporter = config, panel, contacts, reporter
         self._inbox = Inbox()
-        self._orders: SimpleQueue[Command | Concern | _Loaded] = SimpleQueue()
+        self._orders: SimpleQueue[Command | Concern | Wish | _Loaded] = SimpleQueue()
         self._ticked_at_s = self._next_beat_s = 0.0
         self._beat = False
         self._stations: dict[str, Station] = {}
@@ -134,6 +134,8 @@ class Loop:
                     self._reporter.send(Report("reply", "", carry_out(command, stations, now_s)))
                 case Concern(monitor, cause, holds):
                     self._stations[monitor].concerns[cause] = holds
+                case Wish() as wish:
+                    self._stations[wish.monitor].tap.wish = wish
                 case _Loaded(monitor, handover):
                     self._stations[monitor].handover = handover
         levels = self._contacts.poll(now_s)

@@ -28,6 +28,7 @@ from hw.source import GATES, Reading, ScanBlock, Source, without_login
 
 STEPS_PER_SPREAD = 12.0  # of int8, which then spans ten standard deviations
 _SITE_KEYS = ("rivets_per_row", "rows_per_plate", "baud", "unit")
+_VIEWED_READINGS = 400
 _QUIET_S = 0.5  # this long without a reading, within a row, is a gap
 
 
@@ -87,12 +88,16 @@ class Rivets:
         return ScanFileSource(path, site.unit)
 
     def open_source(self, url: str, site: Site, start_s: float) -> Source[ScanBlock]:
-        kind, _, place = url.partition(":")
-        if kind == "file":
-            return PacedSource(self.open_recording(Path(place), site))
-        if kind == "serial":
-            return SerialSource(place, site.baud, site.unit, start_s)
-        raise InputError(f"{without_login(url)}: this model reads a probe, so its source is serial:PATH or file:PATH")
+        return open_probe(url, site, start_s)
+
+
+def open_probe(url: str, site: Site, start_s: float) -> Source[ScanBlock]:
+    kind, _, place = url.partition(":")
+    if kind == "file":
+        return PacedSource(ScanFileSource(Path(place), site.unit))
+    if kind == "serial":
+        return SerialSource(place, site.baud, site.unit, start_s)
+    raise InputError(f"{without_login(url)}: this model reads a probe, so its source is serial:PATH or file:PATH")
 
 
 class RowFrontEnd(FrontEnd):
@@ -139,6 +144,9 @@ class RowFrontEnd(FrontEnd):
 
     def evidence(self, at_s: float) -> RowTrace:
         return RowTrace(self._ended.as_read())
+
+    def view(self) -> RowTrace:
+        return RowTrace((self._row or self._ended).as_read(_VIEWED_READINGS))
 
     def _take(self, block: ScanBlock) -> None:
         whole = [reading for reading in block.readings if len(reading.volts)]

@@ -3,13 +3,17 @@
 import logging
 import threading
 import time
+import uuid
 from collections.abc import Callable, Mapping
+from concurrent.futures import Future
 from contextlib import suppress
 from multiprocessing.connection import Connection
 from queue import SimpleQueue
 
+from edge_app import clerk
 from edge_app.annunciator import Memory
-from edge_app.archive import Archive
+from edge_app.audience import Audience
+from edge_app.clerk import Clerk
 from edge_app.clock import Clock, boot_id
 from edge_app.commands import Command
 from edge_app.config import DeviceConfig, MqttConfig
@@ -17,6 +21,8 @@ from edge_app.events import Payload
 from edge_app.link import Concern, Dispatcher, Report
 from edge_app.mailroom import Mailroom
 from edge_app.outbox import Outbox
+from edge_app.overview import Overview
+from edge_app.recording import wire
 from edge_app.station import STATE_VALID_S
 from edge_app.updates import local
 from edge_app.updates.keeper import Keeper, News
@@ -58,11 +64,16 @@ class Service:
         self._keepers, self._news = keepers, news
         self._dispatcher, self._updater = Dispatcher(link), Updater(config, keepers)
         self.wants_restart = self._has_turned = False
-        self._states: dict[str, Payload] = {}
-        self._heard_at_s, self._chores_at_s = time.monotonic(), 0.0
+        self._overview, self._audience = Overview(), Audience(list(keepers), self._dispatcher.send)
+        self._chores_at_s = 0.0
         self._boot, self._is_disk_full = boot_id(), False
-        self._outbox, self._archive = open_outbox(config), Archive(config)
-        self._evidence_requests: SimpleQueue[Command] = SimpleQueue()
+        self._outbox = open_outbox(config)
+        self._clerk = Clerk(config, keepers, self._audience, self._pass_on, self._send_evidence)
+        self._replies: dict[str, Future[Payload]] = {}  # those that the console waits for
+        if config.console:
+            from edge_app.console.server import Console  # a device without one saves its memory
+
+            Console(config, keepers, self._overview, self._audience, self._clerk, self._ask).start(config.console)
         self._mailroom = Mailroom(config, config.mqtt, self._outbox, self._obey, self._updater) if config.mqtt else None
 
     def close(self) -> None:
@@ -84,14 +95,16 @@ class Service:
         except (EOFError, ConnectionResetError):
             pass
         finally:
-            for monitor, state in self._states.items():
+            for monitor, state in self._overview.states.items():
                 if self._mailroom:
                     self._mailroom.state(monitor, state | _STOPPED | Clock().now(STATE_VALID_S))
 
     def answer(self, request: Payload, data: bytes) -> Payload:
         """From the control socket's threads."""
         if request["request"] == "status":
-            return {"states": dict(self._states), "is_stalled": self._is_stalled}
+            return {"states": dict(self._overview.states), "is_stalled": self._overview.is_stalled}
+        if request["request"] == "listen":
+            return {"blocks": list(map(wire.to_json, self._audience.listen(request["id"], request["monitor"])))}
         return local.carry_out(request, data, self._config, self._updater)
 
     def revert_trials(self, cause: str) -> bool:
@@ -101,12 +114,31 @@ class Service:
         self._spread_news()
         return self.wants_restart
 
-    @property
-    def _is_stalled(self) -> bool:
-        return time.monotonic() - self._heard_at_s > STATE_VALID_S
-
     def _obey(self, command: Command) -> None:
-        (self._evidence_requests.put if command.command == "evidence" else self._dispatcher.send)(command)
+        """From MQTT."""
+        if command.command in clerk.COMMANDS:
+            self._clerk.ask(command).add_done_callback(lambda reply: self._reply(reply.result()))
+        else:
+            self._dispatcher.send(command)
+
+    def _ask(self, command: Command) -> Future[Payload]:
+        """From the console."""
+        if command.command in clerk.COMMANDS:
+            return self._clerk.ask(command)
+        command_id = uuid.uuid4().hex
+        reply = self._replies[command_id] = Future()
+        self._dispatcher.send(command.model_copy(update={"id": command_id}))
+        return reply
+
+    def _reply(self, reply: Payload) -> None:
+        if awaited := self._replies.pop(reply["id"], None):
+            awaited.set_result(reply)
+        elif self._mailroom:
+            self._mailroom.publisher.send("reply", reply)
+
+    def _send_evidence(self, payload: Payload) -> None:
+        if self._mailroom:
+            self._mailroom.send_evidence(payload)
 
     def _spread_news(self) -> None:
         while not self._news.empty():
@@ -120,22 +152,22 @@ class Service:
         self._spread_news()
         if self._link.poll(_BUSY_POLL_S if mailroom and mailroom.publisher.is_busy else _POLL_S):
             self._handle(self._link.recv())
-            self._heard_at_s = time.monotonic()
+            self._overview.heard_at_s = time.monotonic()
         if (now_s := time.monotonic()) - self._chores_at_s >= _CHORES_S:
             self._do_chores(now_s)
+        self._clerk.work(now_s)
+        self._audience.tend(now_s)
         if mailroom:
             mailroom.publisher.deliver()
-            mailroom.status(self._states, self._is_stalled)
-            while not self._evidence_requests.empty():
-                mailroom.send_evidence(self._evidence_requests.get(), self._archive, now_s)
+            mailroom.status(self._overview.states, self._overview.is_stalled)
 
     def _do_chores(self, now_s: float) -> None:
         self._chores_at_s = now_s
-        for loss in self._mailroom.losses(self._states) if self._mailroom else ():
+        for loss in self._mailroom.losses(self._overview.states) if self._mailroom else ():
             self._pass_on(loss)
         self._outbox.save()
-        self._archive.tend(now_s)
-        if (is_full := self._archive.is_full or self._outbox.is_failing) != self._is_disk_full:
+        self._clerk.archive.tend(now_s)
+        if (is_full := self._clerk.archive.is_full or self._outbox.is_failing) != self._is_disk_full:
             self._is_disk_full = is_full
             for name in self._keepers:
                 self._dispatcher.send(Concern(name, "disk_full", is_full))
@@ -162,20 +194,26 @@ class Service:
             self._has_turned = True
             feed_watchdog()
         elif kind == "state":
-            self._states[name] = content
+            self._overview.states[name] = content
             self._keepers[name].take_state(content)
             if self._mailroom:
                 self._mailroom.state(name, content)
         elif kind == "metrics":
+            self._overview.metrics[name] = content
             self._keepers[name].take_metrics(content)
             if self._mailroom:
                 self._mailroom.metrics(name, content, time.monotonic())
-        elif kind == "reply" and self._mailroom:
-            self._mailroom.publisher.send("reply", content)
+        elif kind == "reply":
+            self._reply(content)
+        elif kind == "view":
+            self._audience.take_view(name, *content)
+        elif kind == "blocks":
+            self._audience.take_blocks(name, content)
         elif kind == "input":
             self._updater.inputs[name] = content
         elif kind == "evidence":
-            self._archive.keep_evidence(name, *content)
+            evidence_id, evidence, with_sound = content
+            self._clerk.archive.keep(name, evidence_id, evidence.files(with_sound))
         elif kind == "pin":
             log_pin(name, content)
 
@@ -184,8 +222,10 @@ class Service:
         if self._mailroom:
             self._mailroom.event(event)
         self._outbox.save()
+        self._clerk.history.add(event)
+        self._overview.alarms[event["monitor"]] += event["kind"] == "alarm"
         if event["kind"] == "plate":
-            self._archive.keep_plate(event)
+            self._clerk.archive.keep_plate(event)
         with suppress(OSError):  # the log may be on the full disk too
             self._show_event(event)
 

@@ -10,6 +10,7 @@ from edge_app.frontend import FrontEnd, Window
 from edge_app.resample import PASSBAND, Resampler
 from edge_app.sound_check import glance_at, glance_samples
 from edge_app.sound_clip import BEFORE_S, SoundClip
+from edge_app.sound_view import SoundView
 from edge_app.tape import Tape
 from hw.alsa import AlsaSource
 from hw.errors import InputError
@@ -20,6 +21,7 @@ from hw.source import Samples, SoundBlock, Source, pick_channel, without_login
 MAX_RATE_HZ = 768_000
 SILENCE_RMS = 10 ** (-90 / 20)  # about one step of 16-bit sound
 _STUCK_OFFSET = 0.001
+_VIEWED_S = 0.3
 
 
 def full_scale_db(rms: float) -> float:
@@ -138,7 +140,7 @@ class SoundFrontEnd(FrontEnd):
 
     def __init__(self, hearing: Hearing, channel: int | None) -> None:
         self._stream, self._top_hz = MonoStream(hearing, channel), hearing.top_hz
-        self._rms = 0.0
+        self._rms = self._viewed_until_s = 0.0
 
     @property
     def level_db(self) -> float:
@@ -149,6 +151,13 @@ class SoundFrontEnd(FrontEnd):
         length = glance_samples(tape.rate_hz, self._top_hz)
         samples = tape.before(window.at_s, length)
         return glance_at(samples, tape.rate_hz, self._top_hz) if len(samples) == length else None
+
+    def view(self) -> SoundView | None:
+        tape = self._stream.tape
+        fresh_s, self._viewed_until_s = min(_VIEWED_S, tape.end_s - self._viewed_until_s), tape.end_s
+        if (count := round(fresh_s * tape.rate_hz)) <= 0:
+            return None
+        return SoundView(pick_channel(tape.before(tape.end_s, count), None), tape.rate_hz, self._top_hz, self.level_db)
 
     def evidence(self, at_s: float) -> Evidence:
         tape = self._stream.tape

@@ -47,10 +47,14 @@ def glance_samples(rate_hz: int, top_hz: float) -> int:
     return max(round(GLANCE_S * rate_hz), len(_plan(rate_hz, top_hz)[0]))
 
 
+def is_clipping(samples: Samples) -> bool:
+    return bool(np.count_nonzero(np.abs(samples) >= _FULL_SCALE) > _CLIPPED_SHARE * len(samples))
+
+
 def glance_at(samples: Samples, rate_hz: int, top_hz: float) -> Glance:
     """At (frames, channels) as the card gave them, since resampling or mixing would hide clipping."""
     traits = _traits(pick_channel(samples, None), rate_hz, top_hz)
-    if np.count_nonzero(np.abs(samples) >= _FULL_SCALE) > _CLIPPED_SHARE * len(samples):
+    if is_clipping(samples):
         return Glance(traits, "clipping")
     level_db, spread_db = traits[-1], traits[_HUM_BANDS:BANDS].std()
     return Glance(traits, "hiss" if any(level_db < below and spread_db < most for below, most in _HISS_DB) else "")

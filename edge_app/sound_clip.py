@@ -1,6 +1,7 @@
 """The sound around an alarm, as evidence."""
 
 import io
+import json
 from typing import NamedTuple
 
 import cv2
@@ -30,6 +31,7 @@ class SoundClip(NamedTuple):
             sound = io.BytesIO()
             soundfile.write(sound, self.samples, self.rate_hz, "PCM_16", format="WAV")
             files[".wav"] = sound.getvalue()
+            files[".json"] = json.dumps({"alarm_s": len(self.samples) / self.rate_hz - self.after_s}).encode()
         return files
 
     def _spectrogram(self) -> bytes:

@@ -13,6 +13,7 @@ from edge_app.link import Report, Reporter
 from edge_app.monitor import Monitor
 from edge_app.neighbours import heard_by, located
 from edge_app.suppression import Suppression
+from edge_app.tap import Tap
 from edge_app.timing import STEP_BUDGET_S, summarize_ms
 from edge_app.witness import Witness
 from firmware.errors import FirmwareError
@@ -48,6 +49,7 @@ class Station:
         self._device, self._reporter, self._set_pins = device, reporter, set_pins
         self._monitors = monitors
         self._clock, self._witness = Clock(), Witness(config, reporter)
+        self.tap = Tap(config.name, reporter)
         self._state: Payload = {}
         self._state_sent_at_s = self._metrics_sent_at_s = time.monotonic()
         self._steps_s: list[float] = []
@@ -91,6 +93,7 @@ class Station:
         if self._counts["missed_deadlines"] > missed:
             self._lateness.happened(now_s)
         self._witness.tick(self.monitor, now_s)
+        self.tap.take(blocks, now_s)
         if self.handover:
             self._try_switch(self.handover, blocks, now_s)
 
@@ -127,6 +130,7 @@ class Station:
         self.tell(events)
         self._witness.tick(monitor, now_s)
         self._send_state(now_s)
+        self.tap.tick(monitor, now_s)
         if now_s - self._metrics_sent_at_s >= METRICS_PERIOD_S:
             self._send_metrics(now_s)
 

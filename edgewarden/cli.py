@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from edgewarden import crew, demo, device, doctor, flashing, scanpath, workstation
+from edgewarden import crew, demo, device, doctor, feedback, flashing, record, scanpath, workstation
 from firmware.errors import FirmwareError
 from hw.errors import InputError
 
@@ -16,6 +16,7 @@ _DEVICE_MODULES = ("alsaaudio", "gpiod")
 _COMMANDS = (
     demo.demo,
     workstation.simulate,
+    record.record,
     workstation.train,
     workstation.quantize,
     workstation.evaluate,
@@ -35,6 +36,8 @@ _COMMANDS = (
     crew.reset,
     crew.standby,
     crew.evidence,
+    feedback.mark,
+    feedback.collect,
     scanpath.scanpath,
 )
 

@@ -1,9 +1,6 @@
 """The crew's commands, which reach devices through the broker."""
 
-import base64
-import getpass
 import json
-import re
 import time
 from contextlib import closing
 from pathlib import Path
@@ -13,14 +10,12 @@ import typer
 from rich.console import Console
 from rich.live import Live
 
-from edge_app.commands import Command
 from edge_app.events import Payload
-from edge_app.settings import validate
 from edgewarden.board import TOPICS, Board, as_table
-from edgewarden.options import AsJson, BrokerOption, broker_of, device_name
+from edgewarden.line import Line
+from edgewarden.options import AsJson, BrokerOption, broker_of
 from edgewarden.session import Session, printable
 from firmware.atomic import write_file
-from hw.errors import InputError
 
 _FIRST_LOOK_S = 2.5  # a live device refreshes its state twice in this time
 _REDRAW_S = 0.5
@@ -99,24 +94,16 @@ def evidence(
     out: Annotated[Path, typer.Option(metavar="DIR")] = Path(),
 ) -> None:
     """Fetch an alarm's evidence from its device."""
-    answer = _ask(broker, device, {"command": "evidence", "evidence": evidence_id}, None, "evidence")
-    try:
-        files = {name: base64.b64decode(content, validate=True) for name, content in answer["files"].items()}
-    except (KeyError, AttributeError, TypeError, ValueError) as error:
-        raise InputError(f"{device}: its answer is damaged; ask again") from error
-    if not all(re.fullmatch(rf"{evidence_id}\.(wav|png|jpg|csv)", name) for name in files):
-        raise InputError(f"{device}: answered with files that are not this evidence, so none was saved")
+    with closing(Line(broker, device, ["evidence"])) as line:
+        files = line.evidence(evidence_id)
     for name, content in files.items():
         write_file(out / name, content, mode=0o640)
         print(out / name)
 
 
-def _ask(broker: str, device: str, command: Payload, by: str | None, answered_on: str = "reply") -> Payload:
-    settings, device = broker_of(broker), device_name(device)
-    command = {**command, "by": by or settings.username or getpass.getuser()}
-    validate(Command, command, command["command"])
-    with closing(Session(settings, [f"edgewarden/{device}/{topic}" for topic in {"reply", answered_on}])) as session:
-        return session.ask(device, command, answered_on)
+def _ask(broker: str, device: str, command: Payload, by: str | None) -> Payload:
+    with closing(Line(broker, device, by=by)) as line:
+        return line.ask(command)
 
 
 def _listed(names: list[str] | None) -> str:

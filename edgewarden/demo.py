@@ -33,6 +33,7 @@ state_dir = "state"
 trusted_keys = ["demo.pub"]
 gpio = {{ driver = "none", fault_pin = "GPIO27" }}
 mqtt = {{ url = "{url}" }}
+console = {{ port = {console_port} }}
 
 {monitors}
 """
@@ -50,7 +51,7 @@ def demo(
     """Train on simulated data and run the real monitor on it. Needs no hardware or broker."""
     from platformdirs import user_cache_path
 
-    from edgewarden.broker import HOST, embedded_broker
+    from edgewarden.broker import HOST, embedded_broker, free_port
     from training.applications import recipe_of
 
     recipe = recipe_of(app)
@@ -66,10 +67,12 @@ def demo(
         tables, legend = _monitor_tables(recipe.demo_sites, stream.name, faults)
         shutil.copy(kept / "demo.pub", folder)
         config_path = folder / "device.toml"
-        config_path.write_text(_CONFIG.format(monitors=tables, url=f"mqtt://{HOST}:{port}"), encoding="utf-8")
+        text = _CONFIG.format(monitors=tables, url=f"mqtt://{HOST}:{port}", console_port=(console_port := free_port()))
+        config_path.write_text(text, encoding="utf-8")
         config = load_config(config_path)
         flash(bundle.pack(), bundle.name, config, config.monitor)
         print(f"\nRunning on simulated input in real time, with a broker at {HOST}:{port}.")
+        print(f"The console is at http://{HOST}:{console_port}/ for as long as it runs; see --seconds.")
         print(f"No pin is wired here. On a board: {legend}, GPIO27 monitor fault.\n", flush=True)
         with subscriber(HOST, port, recipe.demo_commands(seconds), len(config.monitor)):
             _run_device(config_path)

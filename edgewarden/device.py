@@ -16,6 +16,7 @@ from edge_app.eddy.records import save_plate
 from edge_app.events import Payload
 from edge_app.monitor import Monitor
 from edge_app.site import ANYWHERE
+from edge_app.stretches import Stretches
 from edge_app.supervisor import run_device
 from edgewarden.options import AsJson, Model, MonitorName, OptionalConfig, own_device
 from edgewarden.summary import describe_event
@@ -44,6 +45,9 @@ def replay(
         Path | None, typer.Option(metavar="DIR", help="Save each alarm's frame here, with its boxes.")
     ] = None,
     plates: Annotated[Path | None, typer.Option(metavar="DIR", help="Save each plate's map and table here.")] = None,
+    labels: Annotated[
+        Path | None, typer.Option(metavar="TRACK.txt", help="Save the stretches in alarm as an Audacity label track.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Print the events that a device would raise on a recording, at full speed."""
@@ -58,8 +62,15 @@ def replay(
         for each in chosen:
             each.check_fits(bundle)
         device_name, sites = device.device, {each.name: each for each in chosen}
-    clock = Clock()
-    for name, step in replaying.replay({name: Monitor(bundle, site) for name, site in sites.items()}, recording):
+    clock, monitors = Clock(), {name: Monitor(bundle, site) for name, site in sites.items()}
+    if labels and labels.exists():
+        raise InputError(f"{labels}: already exists, and may hold names that you gave; remove it or choose another")
+    if labels and len(monitors) > 1:
+        raise InputError("--labels: a track is for one monitor; name it with --monitor")
+    stretches = Stretches(next(iter(monitors.values())))
+    for name, step in replaying.replay(monitors, recording):
+        if labels:
+            stretches.follow(step.at_s)
         for event in step.events:
             payload = event.stamp(device_name, name, bundle.manifest.model_version, clock.now())
             _print_event(payload, as_json)
@@ -67,8 +78,9 @@ def replay(
                 save_plate(payload, plates)
         evidence = next((event.evidence for event in step.events if event.evidence), None)
         if frames and evidence:
-            for suffix, content in evidence.files(with_sound=False).items():
-                write_file(frames / f"{recording.stem}-{step.at_s:09.3f}s{suffix}", content)
+            write_file(frames / f"{recording.stem}-{step.at_s:09.3f}s.jpg", evidence.files(with_sound=False)[".jpg"])
+    if labels:
+        write_file(labels, stretches.track().encode())
 
 
 def bench(

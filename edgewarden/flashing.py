@@ -17,6 +17,8 @@ from edgewarden.fleet.reports import Report, Standing
 from edgewarden.options import (
     BROKER_VARIABLE,
     BrokerOption,
+    Devices,
+    Everyone,
     Model,
     MonitorName,
     OptionalBroker,
@@ -31,8 +33,6 @@ from firmware.bundle import read_bytes, unpack
 from hw.errors import InputError
 
 Key = Annotated[Path | None, typer.Option(metavar="NAME.key", help="Signs the command. The devices must trust it.")]
-Devices = Annotated[list[str] | None, typer.Option("--device", metavar="ID", help="Repeatable.")]
-Everyone = Annotated[bool, typer.Option("--all", help="Every device that the broker knows, and that it suits.")]
 Wait = Annotated[float, typer.Option(min=0, metavar="MINUTES", help="How long to follow the devices.")]
 
 

@@ -27,15 +27,21 @@ OptionalConfig = Annotated[Path | None, typer.Option(metavar="device.toml", help
 MonitorName = Annotated[
     str | None, typer.Option(metavar="NAME", help="Which monitors, if the device has several; * stands for anything.")
 ]
+Devices = Annotated[list[str] | None, typer.Option("--device", metavar="ID", help="Repeatable.")]
+Everyone = Annotated[bool, typer.Option("--all", help="Every device that the broker knows, and that it suits.")]
 BrokerOption = Annotated[str, _BROKER]
 OptionalBroker = Annotated[str | None, _BROKER]
 
 
-def own_device(config: Path | None) -> DeviceConfig:
-    """Under sudo, this process becomes the state folder's owner, so that it leaves nothing that is root's alone."""
+def device_config(config: Path | None) -> DeviceConfig:
     if config is None and not PACKAGED_CONFIG.parent.exists():
         raise InputError(f"there is no {PACKAGED_CONFIG}; give --config")
-    device = load_config(config or PACKAGED_CONFIG)
+    return load_config(config or PACKAGED_CONFIG)
+
+
+def own_device(config: Path | None) -> DeviceConfig:
+    """Under sudo, this process becomes the state folder's owner, so that it leaves nothing that is root's alone."""
+    device = device_config(config)
     if os.geteuid() == 0 and device.state_dir.exists() and (status := device.state_dir.stat()).st_uid:
         for account in pwd.getpwall():
             if account.pw_uid == status.st_uid:

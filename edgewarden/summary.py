@@ -39,6 +39,7 @@ def describe_bundle(bundle: Bundle) -> str:
         ),
     }
     caveat = ", before the network was trained again on all data" if manifest.figures.get("refit") else ""
+    caveat = (" with invented faults" if manifest.figures.get("invented") else "") + caveat
     return f"{_table(rows)}\n\nOn validation data{caveat}:\n{describe_figures(manifest.figures)}"
 
 
@@ -47,9 +48,30 @@ def headline(figures: Mapping[str, Any]) -> str:
 
 
 def describe_figures(figures: Mapping[str, Any]) -> str:
+    return _table(_rows(figures))
+
+
+def describe_change(old: Mapping[str, Any], new: Mapping[str, Any]) -> str:
+    """What a flash would change: each figure, and each recording whose alarms go differently."""
+    before, after = _rows(old), _rows(new)
+    rows = {}
+    for name in after | before:
+        was, now = before.get(name) or "none", after.get(name) or "none"
+        rows[name] = f"old  {was}\n{'':14}new  {now}" if was != now else "" if now == "none" else f"both {now}"
+    mistakes = [figures.get("mistakes", {}) for figures in (old, new)]
+    changed = [
+        f"{file}: {kind.replace('_', ' ')} {counts[0]} -> {counts[1]}"
+        for file in sorted(mistakes[0] | mistakes[1])
+        for kind in ("false_alarms", "missed")
+        if len(set(counts := [each.get(file, {}).get(kind, 0) for each in mistakes])) > 1
+    ]
+    return _table(rows | {"Changed": f"\n{'':14}".join(changed)})
+
+
+def _rows(figures: Mapping[str, Any]) -> dict[str, str]:
     if "ap50" in figures:
-        return _table(_box_rows(figures))
-    return _table(_label_rows(figures) | (_item_rows(figures) if "items" in figures else _stream_rows(figures)))
+        return _box_rows(figures)
+    return _label_rows(figures) | (_item_rows(figures) if "items" in figures else _stream_rows(figures))
 
 
 def _box_rows(figures: Mapping[str, Any]) -> dict[str, str]:
@@ -75,6 +97,7 @@ def _label_rows(figures: Mapping[str, Any]) -> dict[str, str]:
     return {
         "Accuracy": f"{figures['accuracy']:.1%}{in_float}, macro F1 {figures['macro_f1']:.1%}",
         "Unweighted": f"precision {figures['uap']:.1%}, recall {figures['uar']:.1%}" if "uap" in figures else "",
+        "AUC": "" if figures.get("auc") is None else f"{figures['auc']:.4f}, of faults against normal input",
         "Recall": ", ".join(f"{label} {row['recall']:.1%}" for label, row in figures["per_class"].items()),
     }
 

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from edgewarden.options import AsJson, Model
-from edgewarden.summary import describe_bundle, describe_figures, headline
+from edgewarden.summary import describe_bundle, describe_change, describe_figures, headline
 from firmware import keys
 from firmware.atomic import new_folder, write_file
 from firmware.bundle import read_bundle
@@ -43,7 +43,11 @@ def train(
         list[str] | None, typer.Option(metavar="LABEL", help="A label that raises no alarm. Repeatable.")
     ] = None,
     noise: Annotated[Path | None, typer.Option(metavar="DIR", help="Your own noise, to mix in.")] = None,
-    init: Annotated[Path | None, typer.Option(metavar="RUN", help="Start from this run's weights.")] = None,
+    init: Annotated[Path | None, typer.Option(metavar="RUN", help="Start from this run, and its data.")] = None,
+    also: Annotated[
+        list[Path] | None, typer.Option("--with", metavar="DIR", help="An earlier set to learn from too. Repeatable.")
+    ] = None,
+    alone: Annotated[bool, typer.Option("--alone", help="With --init: take its weights, but not its data.")] = False,
     unlabelled: Unlabelled = None,
     settings: Annotated[
         list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="A setting. Repeatable.")
@@ -52,18 +56,23 @@ def train(
     """Train a network on labelled recordings."""
     from training.applications import recipe_of
     from training.recipe import TrainingRequest
-    from training.run import REPORT, Run
+    from training.run import REPORT, Run, Source
+    from training.sources import choose_sources
 
     recipe = recipe_of(app)
     if malformed := [setting for setting in settings or () if "=" not in setting]:
         raise InputError(f"--set {malformed[0]}: write it as KEY=VALUE")
     values = {key.strip(): value.strip() for key, _, value in (setting.partition("=") for setting in settings or ())}
-    request = TrainingRequest(data, normal or (), unlabelled, noise, Run.open(init) if init else None, values)
-    if request.init and request.init.info.application != app:
-        raise InputError(f"{init}: is a run of {request.init.info.application}; give --init a run of {app}")
+    start = Run.open(init) if init else None
+    if start and start.info.application != app:
+        raise InputError(f"{init}: is a run of {start.info.application}; give --init a run of {app}")
+    sources = choose_sources(Source(path=data, unlabelled=unlabelled), also or (), start, alone)
     with new_folder(out) as folder:
-        info = recipe.train(request, folder).info
-    print(f"{headline(info.figures['validation'])} on {info.data} validation data. Report: {out / REPORT}")
+        info = recipe.train(TrainingRequest(sources, normal or (), noise, start, values), folder).info
+        lasting = [source.model_copy(update={"path": source.path.resolve()}) for source in sources]
+        Run(folder, info.model_copy(update={"sources": lasting})).save_info()
+    faults = ", with invented faults" if info.invented else ""
+    print(f"{headline(info.figures['validation'])} on {info.data} validation data{faults}. Report: {out / REPORT}")
 
 
 def quantize(
@@ -83,17 +92,30 @@ def quantize(
         bundle = bundle.signed(private_key)
     write_file(out, bundle.pack())
     print(describe_bundle(bundle))
-    if bundle.manifest.figures["false_alarms"] or bundle.manifest.figures["missed"]:
+    figures = bundle.manifest.figures
+    if figures["false_alarms"] or (figures["missed"] and not figures["invented"]):
         log.warning("No alarm rule was right on all the validation data. Read the figures before you flash this model.")
 
 
-def evaluate(model: Model, data: Data, unlabelled: Unlabelled = None, as_json: AsJson = False) -> None:
+def evaluate(
+    model: Model,
+    data: Data,
+    against: Annotated[Path | None, typer.Option(metavar="OLD.ewb", help="Compare it with this bundle.")] = None,
+    unlabelled: Unlabelled = None,
+    as_json: AsJson = False,
+) -> None:
     """Score a bundle on labelled recordings."""
     from training.applications import recipe_of
 
-    bundle = read_bundle(model)
-    figures = recipe_of(bundle.manifest.application).evaluate(bundle, data, unlabelled)
-    print(json.dumps(figures) if as_json else f"On {figures['data']} data:\n{describe_figures(figures)}")
+    bundle, old = read_bundle(model), read_bundle(against) if against else None
+    recipe = recipe_of(application := bundle.manifest.application)
+    if old and old.manifest.application != application:
+        raise InputError(f"{against}: is a {old.manifest.application} model; compare with one of {application}")
+    figures = recipe.evaluate(bundle, data, unlabelled, old.manifest if old else None)
+    if old:
+        figures["against"] = recipe.evaluate(old, data, unlabelled, bundle.manifest)
+    told = describe_change(figures["against"], figures) if old else describe_figures(figures)
+    print(json.dumps(figures) if as_json else f"On {figures['data']} data:\n{told}")
 
 
 def inspect(model: Model, as_json: AsJson = False) -> None:

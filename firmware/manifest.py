@@ -6,6 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 FORMAT_VERSION = 1
 Q15_ONE = 1 << 15
+UNUSUAL = "unusual"  # the only fault of a model that has learnt from normal sound alone
 
 
 class Record(BaseModel):

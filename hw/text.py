@@ -1,6 +1,9 @@
 """Text files that users write."""
 
+import csv
+import io
 import math
+from collections.abc import Iterable
 from pathlib import Path
 
 from hw.errors import InputError
@@ -19,3 +22,14 @@ def as_number(text: str) -> float:
         return float(text.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
     except ValueError:
         return math.nan
+
+
+def as_csv(rows: Iterable[Iterable[object]]) -> str:
+    """A spreadsheet would run a name that begins like a formula, so that gets an apostrophe."""
+    text = io.StringIO()
+    csv.writer(text).writerows(map(_inert, row) for row in rows)
+    return text.getvalue()
+
+
+def _inert(cell: object) -> object:
+    return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) else cell

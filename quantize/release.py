@@ -69,7 +69,7 @@ def _release(run: Run, name: str) -> Bundle:
         hop_ms=round(1000 * application.hop_s, 3),
         alarm_rule=rule,
         familiar=info.familiar,
-        figures={"refit": info.refit, **figures},
+        figures={"refit": info.refit, "invented": info.invented, **figures},
     )
     inputs = exam.selftest_inputs(scores_q15)
     vectors = make_vectors(inputs, score_raw(application, Int8Model(content, name), inputs))

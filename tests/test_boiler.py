@@ -15,6 +15,7 @@ from edgewarden.broker import HOST
 from firmware.bundle import read_bundle
 from hw.source import SoundBlock
 from tests.conftest import Workshop, edgewarden
+from tests.page import add_console, browsing
 from tests.test_device import Plant, wait_for
 from training.boiler import furnace, simulator
 from training.boiler.furnace import RATE_HZ, SOOT_BLOWING, record
@@ -209,3 +210,18 @@ def test_the_simulator_has_five_classes_and_a_stream_with_soot_blowing(tmp_path,
     (blowing,) = (span for span in simulator.stream_spans(None) if span.label == SOOT_BLOWING)
     before, during = np.split(sound[: round(blowing.end_s * RATE_HZ)], [round(blowing.start_s * RATE_HZ)])
     assert (during.std(axis=0) > 1.3 * before.std(axis=0)).all()
+
+
+def test_the_console_shows_all_sensors_and_turns_to_the_nearest(plant):
+    sound = sound_of([(NO_LEAK, 6), (LEAK, 50)], (60, 8, 0))
+    soundfile.write(plant.folder / "card.wav", sound, RATE_HZ)
+    monitors = (f'{{name="s{channel}", source="file:card.wav", channel={channel}}}' for channel in range(3))
+    plant.configure(monitors=", ".join(monitors), names="*")
+    with browsing(add_console(plant)) as page, plant.device():
+        page.open()
+        wait_for(lambda: page.texts(".tile .word") == ["NORMAL", "ALARM", "ALARM"])
+        page.shows(".tile:last-child .note", "Hears it best")
+        page.shows("#focus", "s2")
+        page.shows("#scores", LEAK)
+        page.browser.find_element("css selector", ".tile").click()
+        page.shows("#focus", "s0")

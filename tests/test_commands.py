@@ -179,7 +179,7 @@ def test_simulate_writes_a_marked_set_and_a_stream(tmp_path, monkeypatch):
         (lambda data: os.truncate(data / "cut1.wav", 9000), [], "cut1.wav: truncated"),
         (lambda data: (data / "cut1.txt").write_text("0\t99\tstable"), [], "cut1.txt, line 1: the span reaches 99 s"),
         (lambda data: [track.unlink() for track in data.glob("*.txt")], [], "has no labels"),
-        (lambda data: [track.write_text("0\t1\tstable") for track in data.glob("*.txt")], [], "only one class"),
+        (lambda data: [track.write_text("0\t1\tnoisy") for track in data.glob("*.txt")], [], "say with --normal"),
         (lambda data: (data / "cut1.txt").write_text("0\t0.3\trare"), [], "too little sound of 'rare'"),
         (lambda data: soundfile.write(data / "cut2.wav", np.zeros(4 * RATE_HZ), RATE_HZ), [], "cut2.wav: silent"),
         (shutil.rmtree, [], "no such file or folder"),

@@ -19,14 +19,16 @@ from firmware.bundle import SELFTEST_INPUTS, SELFTEST_SCORES, read_bundle
 from firmware.errors import FirmwareError
 from hw.source import Frame
 from tests.conftest import Workshop, edgewarden
+from tests.page import add_console, browsing
 from tests.test_device import Plant, wait_for
 from training.conveyor import simulator, trainer
 from training.conveyor.data import prepare
 from training.conveyor.network import CLASS_HEAD, CONFIDENCE_HEAD, load_network
 from training.conveyor.settings import Settings
 from training.folders import mark_simulated
+from training.images.catalogue import find_images
 from training.recipe import TrainingRequest
-from training.run import WEIGHTS, Run
+from training.run import WEIGHTS, Run, Source
 
 QUICK = ("backbone=csp", "width=16", "input_px=96", "epochs=3", "epoch_size=800", "mosaic_share=0", "refit=false")
 BELT = cv2.resize(np.random.default_rng(0).integers(70, size=(74, 400, 1), dtype=np.uint8).repeat(3, 2), (3200, 592))
@@ -150,7 +152,7 @@ def test_a_run_with_other_classes_gives_all_but_its_class_layer(pit, tmp_path):
     for labels in tmp_path.glob("1*.txt"):
         labels.write_text("".join(f"1{line[1:]}\n" for line in labels.read_text().splitlines()))
     settings, init = Settings(backbone="csp", width=16, input_px=96), Run.open(pit.run)
-    data = prepare(TrainingRequest(tmp_path), settings, np.random.default_rng(0))
+    data = prepare(TrainingRequest([Source(path=tmp_path)]), settings, np.random.default_rng(0))
     network, earlier = trainer.starting_network(data, settings, init), load_network(init, WEIGHTS)
     assert network.get_layer(CLASS_HEAD).filters == 3 * 2
     for name in ("stem2", "csp16_join_norm", CONFIDENCE_HEAD):
@@ -180,3 +182,30 @@ def test_only_the_newest_maps_are_kept_though_the_clock_went_back(tmp_path):
         os.utime(tmp_path / f"{name}.svg", (100 - age, 100 - age))
     keep_newest(tmp_path / "d.svg", 3)
     assert sorted(path.stem for path in tmp_path.iterdir()) == ["a", "b", "d"]
+
+
+def test_the_console_draws_the_lump_and_its_marked_frame_is_trained_on(pit, video, tmp_path):
+    plant = configured(tmp_path, pit, f"file:{tmp_path}/stuck.mp4")
+    images = (
+        belt(20 * count, (min(320, 20 * count - 160), 240, min(470, 20 * count - 10), 360)) for count in range(750)
+    )
+    simulator.write_video(tmp_path / "stuck.mp4", (simulator.Shot(image, [], []) for image in images))
+    with browsing(add_console(plant)) as page, plant.broker(), plant.device():
+        page.open()
+        page.shows(".tile .finding", "blockage")
+        page.paints(0, 0xFF3038)  # its box
+        page.paints(0, 0xFFC233)  # the region
+        page.click("Evidence")
+        wait_for(lambda: page.run("return document.querySelector('dialog img').naturalWidth") == 792)
+        for verdict, boxes in (("right", 1), ("wrong", 0)):
+            plant.command(command="mark", verdict=verdict, event=plant.events()[0]["id"])
+            page.shows("#events [aria-pressed=true]", verdict.title())
+            edgewarden("collect", "conveyor", "--config", plant.config, "--out", tmp_path / verdict)
+            (entry,) = find_images(tmp_path / verdict, "train")
+            assert len(entry.marks) == boxes
+    sources = [Source(path=pit.data), Source(path=tmp_path / "wrong")]
+    alone, both = (
+        prepare(TrainingRequest(each), Settings(), np.random.default_rng(0)) for each in (sources[:1], sources)
+    )
+    assert len(both.validation) == len(alone.validation)
+    assert len(both.training) > 1.25 * len(alone.training)

@@ -141,9 +141,9 @@ def test_evidence_keeps_to_its_quota_and_expires_by_the_monotonic_clock(tmp_path
     config = DeviceConfig(device="d", state_dir=tmp_path, trusted_keys=[], monitor=monitors, evidence=limits)
     archive, clip = Archive(config), SoundClip(np.float32(0.1 * np.tile(NOISE, 3)), RATE_HZ, 16_000, 1.5)
     for number in range(8):
-        archive.keep_evidence("m", f"e{number}", clip, with_sound=True)
+        archive.keep("m", f"e{number}", clip.files(with_sound=True))
     assert 4e6 < sum(path.stat().st_size for path in tmp_path.rglob("*.*")) <= 5e6
-    assert (archive.evidence_of("e0"), sorted(archive.evidence_of("e7"))) == ({}, ["e7.png", "e7.wav"])
+    assert (archive.evidence_of("e0"), sorted(archive.evidence_of("e7"))) == ({}, ["e7.json", "e7.png", "e7.wav"])
     assert soundfile.info(tmp_path / "evidence/m/e7.wav").duration == 9
     for path in tmp_path.rglob("e6.*"):
         os.utime(path, (time.time() - 90_000,) * 2)

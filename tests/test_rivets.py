@@ -3,6 +3,8 @@
 import csv
 import json
 import shutil
+import subprocess
+import sys
 from contextlib import closing
 
 import numpy as np
@@ -16,10 +18,12 @@ from edgewarden.broker import HOST
 from firmware.bundle import MODEL, read_bundle
 from hw.source import Reading, ScanBlock
 from tests.conftest import Workshop, edgewarden
-from tests.test_device import Plant, wait_for
+from tests.page import COLOURS, add_console, browsing
+from tests.test_device import Plant, background, wait_for
 from tests.test_rivet_rows import USUAL, row_of
 from training.rivets import simulator
 from training.rivets.physics import NORMAL, scan_row
+from training.rivets.scans import labelled_rows
 
 CRACK = "foot_cross_severe"
 SOUND, CRACKED = [NORMAL] * 5, [NORMAL, NORMAL, NORMAL, CRACK, NORMAL]
@@ -161,3 +165,55 @@ def test_a_plate_through_a_serial_port_by_pin_and_by_command(body_shop, tmp_path
     (table,) = tmp_path.rglob("plates/cut/*-41-*.csv")
     verdicts = [row["verdict"] for row in csv.DictReader(table.read_text("utf-8-sig").splitlines())]
     assert verdicts == [*["pass"] * 8, "defective", "pass", *["scan_again"] * 5]
+
+
+def test_rows_are_recorded_shown_in_the_console_and_collected(body_shop, tmp_path):
+    plant, instrument = Plant(tmp_path, body_shop), Instrument()
+    plant.configure(monitors=f'{{name="cut", source="serial:{instrument.path}", unit="mV"}}')
+    record = (
+        sys.executable,
+        "-m",
+        "edgewarden",
+        "record",
+        "--label",
+        "new",
+        "--config",
+        plant.config,
+        "--out",
+        tmp_path / "set",
+    )
+    pulses = 1000 * scan_row(np.random.default_rng(1), CRACKED, USUAL, step_mm=0.8)
+    with background(*record, stderr=subprocess.PIPE, text=True) as recording:  # by the instrument's pauses
+        recording.stderr.readline()
+        instrument.send(b"".join(as_lines(pulses)))
+        wait_for(lambda: (tmp_path / "set/labels.csv").exists())
+    with (
+        browsing(add_console(plant)) as page,
+        plant.broker(),
+        closing(Controller(HOST, plant.port, "cart")) as controller,
+        plant.device(),
+    ):
+        controller.wait_until_ready()
+        page.open()
+        with background(*record, stderr=subprocess.PIPE, text=True) as recording:  # by the running device's rows
+            recording.stderr.readline()
+            controller.ask("start_row", plate="<b>7</b>")
+            instrument.send(b"".join(as_lines(1000 * row_of(CRACKED))))
+            page.shows(".plate .scanning", "…")
+            controller.ask("end_row")
+            wait_for(lambda: len(list(tmp_path.glob("set/new/*.csv"))) == 2)
+            recording.terminate()
+            assert recording.wait() == 0
+        page.shows(".plate td:nth-of-type(4)", "foot cross severe")
+        page.shows("figcaption", "Plate <b>7</b>")
+        wait_for(lambda: len(page.run(COLOURS, 0)) >= 14)
+        page.click("Evidence")
+        page.shows("dialog a", "CSV")
+        assert controller.ask("mark", verdict="right", label="axial_severe")["evidence"]
+    edgewarden("collect", "rivets", "--config", plant.config, "--out", tmp_path / "marked")
+    (marked,) = labelled_rows(tmp_path / "marked")
+    assert marked.labels == [*[NORMAL] * 3, "axial_severe", NORMAL]
+    raw, gated = labelled_rows(tmp_path / "set")
+    assert raw.labels == gated.labels == ["new"] * 5
+    for row, sent in ((raw, pulses / 1000), (gated, row_of(CRACKED))):
+        np.testing.assert_allclose([reading.volts for reading in row.scan.readings], sent, atol=1e-6)

@@ -8,6 +8,7 @@ from scipy.signal import welch
 from edge_app.sound import Hearing
 from hw.errors import InputError
 from training.recipe import TrainingRequest
+from training.run import Source
 from training.scalpel import simulator
 from training.scalpel.settings import Settings
 from training.scalpel.survey import evidence_s, survey
@@ -70,7 +71,9 @@ def write_classes(folder, rate_hz, cutoff_hz, **peaks):
 
 def test_the_data_sets_the_rate_and_how_fast_a_change_can_be_told(tmp_path):
     write_classes(tmp_path, 16_000, 8000, stable=(1000, 0), close=(1000, 0.15), far=(3000, 9))
-    data = prepare(TrainingRequest(tmp_path), survey(Settings()), simulator.NORMAL, np.random.default_rng(0))
+    data = prepare(
+        TrainingRequest([Source(path=tmp_path)]), survey(Settings()), simulator.NORMAL, np.random.default_rng(0)
+    )
     assert (data.application.hearing.rate_hz, data.simulated, data.split.by_time) == (16_000, False, [0, 1, 2])
     close, far, stable = map(data.labels.index, ("close", "far", "stable"))
     evidence = evidence_s(data.application, data.split, 0.016)
@@ -80,11 +83,15 @@ def test_the_data_sets_the_rate_and_how_fast_a_change_can_be_told(tmp_path):
 
 def test_the_band_ends_where_the_sound_does_and_a_lower_rate_is_refused(tmp_path):
     write_classes(tmp_path, 48_000, 9000, stable=(1000, 0), chatter=(3000, 2))
-    data = prepare(TrainingRequest(tmp_path), survey(Settings()), simulator.NORMAL, np.random.default_rng(0))
+    data = prepare(
+        TrainingRequest([Source(path=tmp_path)]), survey(Settings()), simulator.NORMAL, np.random.default_rng(0)
+    )
     assert 8900 < data.application.hearing.top_hz < 10_500
     soundfile.write(tmp_path / "stable" / "phone.wav", np.random.default_rng(0).normal(0, 0.1, 8000), 8000)
     with pytest.raises(InputError, match=r"phone\.wav: a rate of 8000 Hz is too low"):
-        prepare(TrainingRequest(tmp_path), survey(Settings()), simulator.NORMAL, np.random.default_rng(0))
+        prepare(
+            TrainingRequest([Source(path=tmp_path)]), survey(Settings()), simulator.NORMAL, np.random.default_rng(0)
+        )
 
 
 @pytest.mark.parametrize(

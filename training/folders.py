@@ -1,11 +1,14 @@
 """What the folders of a data set say about it, whatever its kind."""
 
 import os
+from collections.abc import Iterable
 from pathlib import Path
 
 from hw.errors import InputError
+from hw.text import read_text
 
 _SIMULATED_MARK = "SIMULATED"
+_COLLECTED_MARK = "COLLECTED"
 
 
 def mark_simulated(folder: Path) -> None:
@@ -14,6 +17,20 @@ def mark_simulated(folder: Path) -> None:
 
 def is_simulated(file: Path) -> bool:
     return any((folder / _SIMULATED_MARK).is_file() for folder in file.resolve().parents)
+
+
+def mark_collected(folder: Path, normal: Iterable[str]) -> None:
+    heading = "Alarms that crews have marked; spans, boxes and all else are model-labelled. These labels are normal:"
+    (folder / _COLLECTED_MARK).write_text("".join(f"{line}\n" for line in (heading, *normal)), encoding="utf-8")
+
+
+def collected_normal(folder: Path) -> list[str]:
+    """What the crews have called the things behind wrong alarms."""
+    return read_text(folder / _COLLECTED_MARK).splitlines()[1:] if is_collected(folder) else []
+
+
+def is_collected(folder: Path) -> bool:
+    return (folder / _COLLECTED_MARK).is_file()
 
 
 def choose_split(data: Path, split: str) -> Path:

@@ -26,24 +26,26 @@ def spellings(labels: Iterable[str]) -> dict[str, str]:
     return chosen
 
 
-def choose_normal(data: Path, labels: Sequence[str], asked: Sequence[str], default: Sequence[str]) -> list[str]:
+def choose_normal(
+    data: Path, labels: Sequence[str], asked: Sequence[str], default: Sequence[str], needs_fault: bool = True
+) -> list[str]:
     """The labels that raise no alarm. `default` applies if the data has its first label."""
     listed = ", ".join(labels)
-    if len(labels) < 2:
+    if len(labels) < 2 and needs_fault:
         raise InputError(f"{data}: holds only one class ({listed}); add recordings of normal work and of a fault")
     by_key = spellings(labels)
     if not asked:
-        if default[0] not in by_key:
+        if default[0] not in by_key and not ("normal" in by_key and set(by_key) <= {"normal", *default}):
             raise InputError(f"{data}: say with --normal which of these labels raise no alarm: {listed}")
-        asked = [label for label in default if label in by_key]
-    return match_normal(data, labels, asked)
+        asked = [label for label in by_key if label in default or default[0] not in by_key]
+    return match_normal(data, labels, asked, needs_fault)
 
 
-def match_normal(data: Path, labels: Sequence[str], asked: Sequence[str]) -> list[str]:
+def match_normal(data: Path, labels: Sequence[str], asked: Sequence[str], needs_fault: bool = True) -> list[str]:
     by_key, listed = spellings(labels), ", ".join(labels)
     if unknown := [label for label in asked if label_key(label) not in by_key]:
         raise InputError(f"{data}: has no label '{unknown[0]}' for --normal; its labels are {listed}")
     normal = {by_key[label_key(label)] for label in asked}
-    if len(normal) == len(labels):
+    if len(normal) == len(labels) and needs_fault:
         raise InputError(f"{data}: all its labels ({listed}) are normal, so nothing would alarm; add a fault")
     return [label for label in labels if label in normal]

@@ -10,20 +10,39 @@ from numpy.typing import NDArray
 
 from edge_app.vision.detector import Detector
 from firmware.bundle import Bundle
+from firmware.manifest import Manifest
 from hw.source import Block
+from training.folders import collected_normal
 from training.images.samples import Sample
-from training.run import Run
+from training.labels import label_key, spellings
+from training.run import Run, Source
 from training.streams import Span
 
 
 @dataclass(frozen=True)
 class TrainingRequest:
-    data: Path
+    sources: Sequence[Source]  # the oldest first
     normal: Sequence[str] = ()
-    unlabelled: str | None = None
     noise: Path | None = None
     init: Run | None = None
     settings: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def data(self) -> Path:
+        return self.sources[-1].path
+
+    @property
+    def unlabelled(self) -> str | None:
+        return self.sources[-1].unlabelled
+
+    def normal_among(self, labels: Sequence[str], usual: Sequence[str] = ()) -> list[str]:
+        """Those asked for, those of the run whose data is learnt from again, and those that crews called harmless."""
+        inherits = self.init and (len(self.sources) > 1 or not self.normal)
+        earlier = self.init.info.normal if self.init and inherits else []
+        harmless = [label for source in self.sources for label in collected_normal(source.path)]
+        # Alone, they would take the place of the application's usual normal labels.
+        inherited = [*earlier, *harmless] if self.normal or earlier else harmless and [*usual, *harmless]
+        return [*self.normal, *(label for label in inherited if label_key(label) in spellings(labels))]
 
 
 @dataclass(frozen=True)
@@ -95,4 +114,5 @@ class Recipe(Protocol):
 
     def release_data(self, run: Run) -> ItemData | BoxedData: ...
 
-    def evaluate(self, bundle: Bundle, data: Path, unlabelled: str | None) -> dict[str, Any]: ...
+    def evaluate(self, bundle: Bundle, data: Path, unlabelled: str | None, rival: Manifest | None) -> dict[str, Any]:
+        """`rival` is a model that it is compared with, which may know more of the data's labels."""

@@ -16,6 +16,13 @@ VALIDATION = "validation.npz"
 REPORT = "report.html"
 
 
+class Source(Record):
+    """A set that was learnt from."""
+
+    path: Path
+    unlabelled: str | None = None
+
+
 class RunInfo(Record):
     format_version: Literal[1] = 1
     application: str
@@ -26,6 +33,8 @@ class RunInfo(Record):
     settings: dict[str, Any]
     familiar: dict[str, Familiar] = {}
     refit: bool = False
+    invented: bool = False  # its faults were made from its normal sound
+    sources: list[Source] = []
     figures: dict[str, Any] = {}
 
 

@@ -15,7 +15,7 @@
 
 static int count;
 
-static int is_ours(const char *path) { return strstr(path, "/monitors/") || strstr(path, "/commands"); }
+static int is_ours(const char *path) { return strstr(path, "/monitors/") || strstr(path, "/state/commands"); }
 
 static int fails(const char *call, const char *path) {
   if (!is_ours(path)) return 0;

@@ -95,7 +95,8 @@ def _keys(config: DeviceConfig) -> Iterator[Finding]:
         yield Finding("keys", "problem", "trusts none; list the .pub file from `edgewarden keygen` in trusted_keys")
     for path in keyring.damaged:
         yield Finding("keys", "problem", f"{path} is damaged; delete it, and run `edgewarden rotate` again")
-    for secret in filter(None, (config.mqtt.password_file, config.mqtt.key_file) if config.mqtt else ()):
+    secrets = [config.mqtt.password_file, config.mqtt.key_file] if config.mqtt else []
+    for secret in filter(None, [*secrets, config.console.token_file if config.console else None]):
         if secret.stat().st_mode & 0o004:
             yield Finding("keys", "warning", f"{secret} can be read by everyone; `chmod o-r` it")
 

@@ -81,10 +81,11 @@ class RowBuffer:
     def has_ticks(self) -> bool:
         return bool(self._ticks) and bool(np.isfinite(self._ticks[-1]))
 
-    def as_read(self) -> Curves:
-        """With NaN for each damaged reading."""
+    def as_read(self, at_most: int = MAX_READINGS + 1) -> Curves:
+        """With NaN for each damaged reading, and thinned evenly if there are too many."""
         damaged = np.full(GATES, np.nan, np.float32)
-        return np.array([gates if len(gates) else damaged for gates in self._gates]).reshape(-1, GATES)
+        thinned = self._gates[:: 1 + len(self._gates) // (at_most + 1)]
+        return np.array([gates if len(gates) else damaged for gates in thinned]).reshape(-1, GATES)
 
     def curves(self) -> Curves:
         """Raises UnfitRowError if readings are missing. The first and last lines may be cut short or be text."""

@@ -111,6 +111,17 @@ class PlateJudge(Judge):
             return self.alarm_labels[0], self._standing[0].confidence
         return "scanning" if self.is_scanning else "waiting", None
 
+    def view(self) -> Payload:
+        rows = [
+            {
+                "row": row,
+                "labels": [rivet["label"] for rivet in rivets],
+                "is_scanning": self.is_scanning and row == self._row,
+            }
+            for row, rivets in sorted(self._plate.rows.items())
+        ]
+        return {"plate": self._plate.name, "rows": rows, "faults": self.faults, "rivets_per_row": self._rivets_per_row}
+
     def strength_db(self, label: str) -> float | None:
         return None
 

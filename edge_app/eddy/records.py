@@ -1,7 +1,5 @@
 """A plate's map and its table, from its `plate` event."""
 
-import csv
-import io
 import re
 from collections.abc import Iterator
 from html import escape
@@ -9,6 +7,7 @@ from pathlib import Path
 
 from edge_app.events import Payload
 from firmware.atomic import write_file
+from hw.text import as_csv
 
 _COLUMNS = ("plate", "row", "position", "verdict", "label", "type", "grade", "confidence", "time", "model")
 _COLOURS = {"pass": "#1b7f4b", "defective": "#c62828", "scan_again": "#9a6700"}
@@ -21,19 +20,15 @@ def save_plate(plate: Payload, folder: Path) -> Path:
     """Returns the map. The table lies beside it. A plate that is scanned again gets new files."""
     stamp, name = re.sub(r"\D", "", plate["time"]), re.sub(r"[^\w-]", "_", plate["plate"])[:48]
     stem = f"{stamp[:8]}-{stamp[8:14]}-{name}-{plate['id'][:6]}"
-    write_file(folder / f"{stem}.csv", as_csv(plate).encode("utf-8-sig"))
+    write_file(folder / f"{stem}.csv", as_table(plate).encode("utf-8-sig"))
     write_file(folder / f"{stem}.svg", as_svg(plate).encode())
     return folder / f"{stem}.svg"
 
 
-def as_csv(plate: Payload) -> str:
-    text = io.StringIO()
-    table = csv.writer(text)
-    table.writerow(_COLUMNS)
+def as_table(plate: Payload) -> str:
     shared = {key: plate[key] for key in ("plate", "time", "model")}
-    for _, rivets in _rows(plate):
-        table.writerows([_inert((shared | rivet).get(column)) for column in _COLUMNS] for rivet in rivets)
-    return text.getvalue()
+    lines = ([(shared | rivet).get(column) for column in _COLUMNS] for _, rivets in _rows(plate) for rivet in rivets)
+    return as_csv([_COLUMNS, *lines])
 
 
 def as_text(plate: Payload) -> str:
@@ -88,8 +83,3 @@ def _rows(plate: Payload) -> Iterator[tuple[int, list[Payload]]]:
 
 def _text(x: int, y: int, text: str, size: int = 14, colour: str = "#1c2430", anchor: str = "middle") -> str:
     return f'<text x="{x}" y="{y}" font-size="{size}" fill="{colour}" text-anchor="{anchor}">{escape(text)}</text>'
-
-
-def _inert(cell: object) -> object:
-    """A spreadsheet would run a name that begins like a formula."""
-    return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) else cell

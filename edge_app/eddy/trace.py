@@ -1,12 +1,14 @@
-"""The row behind an alarm, as evidence."""
+"""A row's gates, as evidence and for the console."""
 
 import io
+import math
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from edge_app.eddy.gates import Curves
+from edge_app.events import Payload
 from hw.source import GATES
 
 _WIDTH_PX, _HEIGHT_PX = 704, 280
@@ -21,6 +23,13 @@ class RowTrace(NamedTuple):
         header = ",".join(f"gate_{number} (V)" for number in range(1, GATES + 1))
         np.savetxt(table, self.curves, "%.7g", ",", header=header, comments="")
         return {".csv": table.getvalue(), ".png": self._plot()}
+
+    def render(self) -> Payload:
+        is_whole = np.isfinite(self.curves).all(axis=1)
+        rises = self.curves - np.median(self.curves[is_whole], axis=0) if is_whole.any() else self.curves
+        per_mille = np.rint(1000 * rises / (np.abs(rises[is_whole]).max(initial=0) or 1))
+        curves = np.where(np.isfinite(per_mille), per_mille, np.nan).T.tolist()
+        return {"kind": "scan", "gates": [[None if math.isnan(y) else y for y in gate] for gate in curves]}
 
     def _plot(self) -> bytes:
         picture = np.full((_HEIGHT_PX, _WIDTH_PX, 3), 255, np.uint8)

@@ -110,7 +110,7 @@ class Courier:
 
     def _monitors_for(self, command: SignedCommand) -> list[MonitorConfig]:
         keepers, named = self._updater.keepers, self._config.match_monitors(command.monitor)
-        if monitors := [each for each in named if keepers[each.name].report()["application"] == command.application]:
+        if monitors := [each for each in named if keepers[each.name].manifest.application == command.application]:
             return monitors
         raise InputError(f"no monitor '{command.monitor}' runs {command.application} here")
 

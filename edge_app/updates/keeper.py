@@ -13,6 +13,7 @@ from edge_app.link import Concern, Update
 from edge_app.updates.probation import Conduct, Probation
 from firmware.bundle import Bundle
 from firmware.errors import FirmwareError
+from firmware.manifest import Manifest
 from firmware.slots import ACTIVE, TRIAL, Slots, Stored
 
 News = Update | Concern | Payload  # the first two for the real-time process, an event for the crew
@@ -22,6 +23,8 @@ log = logging.getLogger(__name__)
 class Keeper:
     """Safe to call from any thread."""
 
+    manifest: Manifest  # from the start on
+
     def __init__(self, config: DeviceConfig, monitor: MonitorConfig, news: SimpleQueue[News]) -> None:
         self._config, self._monitor, self._news = config, monitor, news
         self._lock, self._boot = threading.RLock(), boot_id()
@@ -30,7 +33,7 @@ class Keeper:
         self._state: Payload = {}
         self._before, self._conduct, self._compared = Conduct(), Conduct(), Payload()
         self._reverted: Payload | None = None
-        self._running = self._application = ""
+        self._running = ""
         self._manifest_bytes, self._model, self._slot = b"", "", ACTIVE  # of what runs, or is about to
         self._is_waiting = False
 
@@ -108,7 +111,7 @@ class Keeper:
         with self._lock:
             stage = "waiting" if self._is_waiting else "probation" if self.is_on_trial else "running"
             return {
-                "application": self._application,
+                "application": self.manifest.application,
                 "model": self._model,
                 "stage": stage,
                 **({"probation_left_s": round(self._probation.left_s)} if self._probation else {}),
@@ -140,7 +143,7 @@ class Keeper:
     def _adopt(self, stored: Stored) -> None:
         manifest = stored.bundle.manifest
         self._manifest_bytes, self._slot = stored.bundle.manifest_bytes, stored.slot
-        self._model, self._application = manifest.model_version, manifest.application
+        self._model, self.manifest = manifest.model_version, manifest
         self._news.put(Concern(self._monitor.name, "damaged_model", bool(stored.damage)))
         if self.is_on_trial:
             with suppress(OSError):  # the service still sees the real-time process die

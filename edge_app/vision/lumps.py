@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edge_app.events import Event
+from edge_app.events import Event, Payload
 from edge_app.ewma import Q15
 from edge_app.frontend import Judge, Window
 from edge_app.site import Site
@@ -117,6 +117,20 @@ class LumpJudge(Judge):
             return "normal", None
         return self.alarm_labels[0], round(max(lump.track.score_q15 for lump in self._oversized()) / Q15_ONE, 3)
 
+    def view(self) -> Payload:
+        lumps = [
+            {
+                "lump": lump.track.number,
+                "label": self._label(lump),
+                "box": lump.track.box.tolist(),
+                "caption": self._caption(lump),
+                "is_oversized": lump.is_oversized,
+            }
+            for lump in self._lumps.values()
+            if lump.is_oversized or lump.track.score_q15 >= self._manifest.alarm_rule.on_q15
+        ]
+        return {"lumps": lumps, "roi": self._site.roi}
+
     def strength_db(self, label: str) -> float | None:
         return None
 
@@ -203,5 +217,8 @@ class LumpJudge(Judge):
 
     def _snapshot(self, image: Image, frame_px: Size) -> Snapshot:
         lumps = self._oversized()
-        captions = [f"{BLOCKAGE if lump.is_stuck else self._label(lump)} {self._size_text(lump)}" for lump in lumps]
-        return Snapshot(image, frame_px, [lump.track.box.tolist() for lump in lumps], captions, self._site.roi)
+        boxes, captions = [lump.track.box.tolist() for lump in lumps], list(map(self._caption, lumps))
+        return Snapshot(image, frame_px, boxes, captions, self._site.roi, self.view()["lumps"])
+
+    def _caption(self, lump: _Lump) -> str:
+        return f"{BLOCKAGE if lump.is_stuck else self._label(lump)} {self._size_text(lump)}"

@@ -1,14 +1,18 @@
-"""The frames behind alarms, drawn with their boxes."""
+"""Frames for people: those behind alarms, drawn with their boxes, and the newest."""
 
+import base64
+import json
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from edge_app.vision.picture import Brightness, enhance, size_of
+from edge_app.events import Payload
+from edge_app.vision.picture import Brightness, enhance, fit_into, size_of
 from hw.source import Image
 
 _RED, _YELLOW, _WHITE = (40, 40, 255), (0, 220, 255), (255, 255, 255)
+_VIEW_PX = (640, 480)
 _FONT = cv2.FONT_HERSHEY_SIMPLEX
 
 
@@ -20,9 +24,29 @@ class Snapshot(NamedTuple):
     boxes: list[list[float]]
     captions: list[str]
     roi: list[tuple[float, float]] | None
+    found: list[Payload]  # every lump that the model is sure of, whatever its size
 
     def files(self, with_sound: bool) -> dict[str, bytes]:
-        return {".jpg": _drawn(self)}
+        """The frame as it came and what was found in it are for training."""
+        return {
+            ".jpg": _drawn(self),
+            ".plain.jpg": cv2.imencode(".jpg", self.image)[1].tobytes(),
+            ".json": json.dumps({"frame_px": self.frame_px, "lumps": self.found}).encode(),
+        }
+
+
+class FrameView(NamedTuple):
+    image: Image
+    frame_px: tuple[int, int]
+
+    @classmethod
+    def of(cls, image: Image, frame_px: tuple[int, int] | None) -> "FrameView":
+        """Made small at once, since it has to pass between the processes."""
+        return cls(fit_into(image, _VIEW_PX) if size_of(image) > _VIEW_PX else image, frame_px or size_of(image))
+
+    def render(self) -> Payload:
+        jpeg = cv2.imencode(".jpg", enhance(self.image, Brightness(self.image)), [cv2.IMWRITE_JPEG_QUALITY, 70])[1]
+        return {"kind": "camera", "jpeg": base64.b64encode(jpeg.tobytes()).decode(), "frame_px": self.frame_px}
 
 
 def _drawn(snapshot: Snapshot) -> bytes:

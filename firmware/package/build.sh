@@ -21,7 +21,7 @@ python=$(basename "$(realpath /usr/bin/python3)")
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 cd "$scratch"
-prefix=root/opt/edgewarden
+prefix=root/usr/lib/edgewarden
 site=$prefix/lib/python3/dist-packages
 # shellcheck source=fetch.sh
 . "$here/fetch.sh"

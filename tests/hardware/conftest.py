@@ -15,9 +15,13 @@ BUILT = ROOT / "build" / "hardware"
 SMALL = ("layers=1", "units=16", "heads=0", "hops_per_frame=1", "epochs=3", "onsets=20")
 
 
-def boot(folder, option):
-    """The guest's clock counts instructions, so it is the same machine however busy the host is."""
-    machine = ["-accel", "tcg", "-icount", "shift=0,sleep=off", "-cpu", "Nehalem", "-m", "1024", "-nic", "none"]
+def boot(folder, option, skips_waits=True):
+    """The guest's clock counts instructions, so it is the same machine however busy the host is.
+
+    Skipping waits is quicker, but each read of a file then takes until the next timer, which a watchdog notices.
+    """
+    icount = f"shift=0,sleep={'off' if skips_waits else 'on'}"
+    machine = ["-accel", "tcg", "-icount", icount, "-cpu", "Nehalem", "-m", "1024", "-nic", "none"]
     kernel = ["-kernel", BUILT / "pc.kernel", "-initrd", BUILT / "pc.cpio", "-no-reboot", "-nographic"]
     share = ["-virtfs", "local,path=/,mount_tag=host,security_model=none,readonly=on,multidevs=remap"]
     options = ["-append", f"console=ttyS0 quiet panic=-1 mitigations=off {option}"]

@@ -13,13 +13,13 @@ from tests.hardware.conftest import ROOT, boot
 
 PACKAGED = ROOT / "build" / "packaged"
 # What dpkg and the user tools keep of their own
-BOOKKEEPING = re.compile(r"var/(log|lib/dpkg|cache)/|etc/(passwd|group|g?shadow|sub[ug]id)-?$|etc/\.pwd\.lock")
+BOOKKEEPING = re.compile(r"run/|var/(log|lib/dpkg|cache)/|etc/(passwd|group|g?shadow|sub[ug]id)-?$|etc/\.pwd\.lock")
 CHECK_UNIT = """[Unit]
 SuccessAction=poweroff-force
 FailureAction=poweroff-force
 [Service]
 Type=oneshot
-ExecStart=/opt/edgewarden/bin/python3 -u /srv/under_systemd.py
+ExecStart=/usr/lib/edgewarden/bin/python3 -u /srv/under_systemd.py
 StandardOutput=tty
 StandardError=tty
 """
@@ -96,7 +96,9 @@ def test_the_unit_runs_under_systemd_on_a_read_only_root(system, cutter, tmp_pat
     owner = system.run("printf uid=%s,gid=%s $(id -u edgewarden) $(id -g edgewarden)")
     (etc / "fstab").write_text(f"state /var/lib/edgewarden tmpfs {owner},mode=0750\n")
     (etc / "systemd/system/check.service").write_text(CHECK_UNIT)
-    assert "all was seen" in boot(tmp_path, f"system={system.root} systemd.unit=check.service systemd.show_status=0")
+    assert "all was seen" in boot(
+        tmp_path, f"system={system.root} systemd.unit=check.service systemd.show_status=0", skips_waits=False
+    )
 
 
 @pytest.mark.parametrize("other", ["on-arm", "old-runtime/bin/edgewarden"])
@@ -109,5 +111,12 @@ def test_other_builds_replay_the_same_events(other, cutter):
 def test_every_compiled_module_of_the_arm_package_loads():
     root = PACKAGED / "arm"
     modules = "alsaaudio, bz2, cv2, gpiod, lzma, PIL.Image, simplejpeg, soundfile, sqlite3, ssl, uuid"
-    command = ["qemu-aarch64", "-L", root, root / "opt/edgewarden/bin/python3", "-IBc", f"import {modules}, RPi.GPIO"]
+    command = [
+        "qemu-aarch64",
+        "-L",
+        root,
+        root / "usr/lib/edgewarden/bin/python3",
+        "-IBc",
+        f"import {modules}, RPi.GPIO",
+    ]
     assert "only be run on a Raspberry Pi" in subprocess.run(command, capture_output=True, text=True).stderr

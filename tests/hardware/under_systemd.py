@@ -3,6 +3,7 @@
 import os
 import signal
 import subprocess
+import time
 from pathlib import Path
 
 from guest import ALARM, FAULT, Chip, Player, wait_for
@@ -16,6 +17,7 @@ def shell(script):
 
 
 def journal():
+    time.sleep(1)  # it takes a whole process
     return subprocess.run(["journalctl", "-u", "edgewarden", "-o", "cat"], capture_output=True, text=True).stdout
 
 

@@ -11,14 +11,14 @@ cd "$2"
 depends() { dpkg-deb -f "$1" Depends | sed 's/([^)]*)//g; s/passwd//; s/,//g'; }
 fetch arm64 arm $(depends "$packages"/edgewarden_*_arm64.deb)
 dpkg -x "$packages"/edgewarden_*_arm64.deb package
-mv package/opt arm/
+mv package/usr/lib/edgewarden arm/usr/lib/
 mkdir -p arm/proc
 # QEMU 7.2 shows the host's, on which LiteRT crashes.
 printf 'processor\t: 0\nFeatures\t: fp asimd\nCPU implementer\t: 0x41\nCPU architecture: 8\nCPU variant\t: 0x0\nCPU part\t: 0xd08\nCPU revision\t: 3\n\n' > arm/proc/cpuinfo
 cat > on-arm <<'RUN'
 #!/bin/sh
 root=$(dirname "$(realpath "$0")")/arm
-exec qemu-aarch64 -L "$root" -cpu cortex-a72 "$root/opt/edgewarden/bin/python3" -IB -m edgewarden "$@"
+exec qemu-aarch64 -L "$root" -cpu cortex-a72 "$root/usr/lib/edgewarden/bin/python3" -IB -m edgewarden "$@"
 RUN
 chmod +x on-arm
 

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from edge_app.boiler import Boiler
 from edge_app.settings import validate
 from firmware.bundle import Bundle
+from firmware.manifest import Manifest
 from training.boiler import simulator
 from training.boiler.furnace import SOOT_BLOWING
 from training.boiler.settings import Settings
@@ -83,8 +84,8 @@ class BoilerRecipe:
         )
         return release_data(run, hearing, settings, pace, _INVENTION)
 
-    def evaluate(self, bundle: Bundle, data: Path, unlabelled: str | None) -> dict[str, Any]:
-        return evaluate_sound(bundle, Boiler(bundle.manifest.front_end).hearing, data, unlabelled)
+    def evaluate(self, bundle: Bundle, data: Path, unlabelled: str | None, rival: Manifest | None) -> dict[str, Any]:
+        return evaluate_sound(bundle, Boiler(bundle.manifest.front_end).hearing, data, unlabelled, rival)
 
 
 def evidence_s(data: TrainingSet[Boiler]) -> NDArray[np.float64]:

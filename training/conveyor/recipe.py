@@ -11,6 +11,7 @@ from edge_app.conveyor import Conveyor
 from edge_app.settings import validate
 from edge_app.vision.detector import Detector, DetectorSettings
 from firmware.bundle import Bundle
+from firmware.manifest import Manifest
 from hw.errors import InputError
 from training.conveyor.data import prepare
 from training.conveyor.settings import Settings
@@ -66,7 +67,7 @@ class ConveyorRecipe:
             run.folder / VALIDATION, Detector(validate(DetectorSettings, run.info.front_end, run.folder))
         )
 
-    def evaluate(self, bundle: Bundle, data: Path, unlabelled: str | None) -> dict[str, Any]:
+    def evaluate(self, bundle: Bundle, data: Path, unlabelled: str | None, rival: Manifest | None) -> dict[str, Any]:
         if unlabelled:
             raise InputError("--unlabelled is for sound; leave it out for images")
         return evaluate_images(bundle, Conveyor(bundle.manifest.front_end).detector, data)

@@ -100,7 +100,7 @@ def train(data: TrainingSet, settings: Settings, init: Run | None, folder: Path,
             history, kept_epoch, "Training pictures are augmented, and validation images are as they came."
         ),
     ]
-    write_report(run, _notes(info, data), plots)
+    write_report(run, _notes(info, data) + data.remarks, plots)
     return run
 
 

@@ -4,6 +4,7 @@ import logging
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from statistics import mode
 from typing import NamedTuple
 
@@ -15,16 +16,20 @@ from edge_app.eddy.gates import Curves, Gating, RowBuffer, UnfitRowError
 from edge_app.rivets import Rivets
 from edge_app.site import MAX_ROWS_PER_PLATE
 from hw.errors import InputError
-from training.folders import choose_split, is_simulated
-from training.labels import choose_normal
+from training.folders import choose_split, is_collected, is_simulated
+from training.labels import choose_normal, label_key
 from training.recipe import TrainingRequest
+from training.review import leaked, lopsided, say, too_few
 from training.rivets.physics import NORMAL
 from training.rivets.scans import labelled_rows
 from training.rivets.settings import Settings
 from training.rivets.survey import Row, learn_scaling, learn_signature
+from training.run import Source
+from training.sources import repeats
 
 _VALIDATION_SHARE = 0.15
 _SPLIT_TRIES = 200
+_MOST_REPEATS = 10
 log = logging.getLogger(__name__)
 
 
@@ -51,6 +56,7 @@ class RivetSet:
     validation: Examples
     left_out: list[str]  # each row that a device would have asked for again, and why
     sample: Curves  # of one row
+    remarks: list[str]
 
 
 def prepare(request: TrainingRequest, settings: Settings, rng: np.random.Generator) -> RivetSet:
@@ -60,21 +66,21 @@ def prepare(request: TrainingRequest, settings: Settings, rng: np.random.Generat
     gating = Rivets(request.init.info.front_end).settings.gating if request.init else settings.gating
     if gating != settings.gating and settings.model_fields_set & set(Gating.model_fields):
         raise InputError("--init keeps that run's gates; leave them out of --set")
-    rows, left_out = [], []
-    for row in labelled_rows(data):
-        buffer = RowBuffer(gating)
-        buffer.extend(row.scan.readings)
-        try:
-            rows.append(_Gated(row.place, (str(row.path), row.scan.plate), row.group, row.labels, buffer.curves()))
-        except UnfitRowError as error:
-            left_out.append(f"{row.place}: {error}")
-    if not rows:
+    sets, left_out = _gated(request.sources, gating)
+    if not (rows := [row for found in sets for row in found]):
         raise InputError(f"no row can be used, as with {left_out[0]}")
     labels = sorted({label for row in rows for label in row.labels})
-    normal = choose_normal(data, labels, request.normal, [NORMAL])
+    normal = choose_normal(data, labels, request.normal_among(labels, [NORMAL]), [NORMAL])
+    plates = Counter(label for label, _ in {(label, row.group) for row in rows for label in row.labels})
+    remarks = too_few(dict(sorted(plates.items())), "plates")
     try:
-        held_out = _held_out_groups(rows, normal, rng)
-        sides = [[row for row in rows if (row.group in held_out) == side] for side in (False, True)]
+        sides = _sides(request.sources, sets, normal, rng)
+        prints = [[(hash(row.curves.tobytes()), row.place) for row in side] for side in sides]
+        # Most rivets are sound on any line, so only the defects are weighed against each other.
+        defects = Counter(label for row in rows for label in row.labels if label not in normal)
+        remarks = say(remarks + lopsided(defects, "rivets") + leaked(*prints))
+        learnt = dict(prints[0])
+        sides[1] = [row for row, (fingerprint, _) in zip(sides[1], prints[1], strict=True) if fingerprint not in learnt]
         signature = learn_signature([Row(row.curves, len(row.labels)) for row in sides[0]])
     except InputError as error:
         raise InputError(f"{data}: {error}") from error
@@ -92,7 +98,7 @@ def prepare(request: TrainingRequest, settings: Settings, rng: np.random.Generat
 
     training, validation = map(cut, sides)
     if len(set(training.truth)) < len(labels) or len({labels[index] in normal for index in validation.truth}) < 2:
-        raise InputError(f"{data}: too few rows can be used, as with {left_out[0]}")
+        raise InputError(f"{data}: too few rows can be used, as with {[*left_out, *remarks][0]}")
     if left_out:
         log.warning("Left out %d rows that have to be scanned again, such as %s", len(left_out), left_out[0])
     front_end = {
@@ -104,8 +110,45 @@ def prepare(request: TrainingRequest, settings: Settings, rng: np.random.Generat
     }
     if request.init:  # its weights expect the scaling that they were trained with
         front_end |= {key: request.init.info.front_end[key] for key in ("centre", "whitening", "greatest_oddness")}
-    simulated = is_simulated(data / "labels.csv")
-    return RivetSet(Rivets(front_end), labels, normal, simulated, training, validation, left_out, sides[0][0].curves)
+    simulated = any(is_simulated(Path(file)) for file in {row.plate[0] for row in rows})
+    sample = sides[0][0].curves
+    return RivetSet(Rivets(front_end), labels, normal, simulated, training, validation, left_out, sample, remarks)
+
+
+def _gated(sources: Sequence[Source], gating: Gating) -> tuple[list[list[_Gated]], list[str]]:
+    """Each set's rows, and why some were left out."""
+    sets: list[list[_Gated]] = []
+    names: dict[str, str] = {}
+    left_out = []
+    for source in sources:
+        sets.append([])
+        for row in labelled_rows(choose_split(source.path, "train")):
+            buffer, labels = RowBuffer(gating), [names.setdefault(label_key(each), each) for each in row.labels]
+            buffer.extend(row.scan.readings)
+            try:
+                sets[-1].append(_Gated(row.place, (str(row.path), row.scan.plate), row.group, labels, buffer.curves()))
+            except UnfitRowError as error:
+                left_out.append(f"{row.place}: {error}")
+    return sets, left_out
+
+
+def _sides(
+    sources: Sequence[Source], sets: Sequence[list[_Gated]], normal: Sequence[str], rng: np.random.Generator
+) -> list[list[_Gated]]:
+    """Training and validation. A set that can spare no plate, or holds marked alarms, is learnt whole."""
+    training: list[_Gated] = []
+    validation: list[_Gated] = []
+    for source, rows in zip(sources, sets, strict=True):
+        held_out = set() if validation and is_collected(source.path) else _held_out_groups(rows, normal, rng)
+        added = [row for row in rows if row.group not in held_out]
+        training += added * repeats(len(training), len(added), _MOST_REPEATS)
+        validation += [row for row in rows if row.group in held_out]
+    if not validation:
+        raise InputError(
+            f"none of its {len({row.group for row in training})} plates can be spared for validation; "
+            "add plates, so that normal rivets and at least one defect are each on several"
+        )
+    return [training, validation]
 
 
 def _held_out_groups(rows: Sequence[_Gated], normal: Sequence[str], rng: np.random.Generator) -> set[str]:
@@ -121,9 +164,4 @@ def _held_out_groups(rows: Sequence[_Gated], normal: Sequence[str], rng: np.rand
         held, kept = (set().union(*(labels[group] for group in side)) for side in (drawn[:count], drawn[count:]))
         if kept == everything and len({label in normal for label in held}) == 2 and len(held) > best[0]:
             best = (len(held), set(drawn[:count]))
-    if not best[1]:
-        raise InputError(
-            f"none of its {len(groups)} plates can be spared for validation; "
-            "add plates, so that normal rivets and at least one defect are each on several"
-        )
     return best[1]

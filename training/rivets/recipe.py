@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from edge_app.settings import validate
 from firmware.bundle import Bundle
+from firmware.manifest import Manifest
 from hw.errors import InputError
 from training.recipe import ItemData, TrainingRequest
 from training.rivets import simulator
@@ -58,7 +59,7 @@ class RivetsRecipe:
         extremes = {"bare plate": 0 * huge, "full scale": huge, "negative full scale": -huge}
         return ItemData(calibration, rivets, extremes, truth)
 
-    def evaluate(self, bundle: Bundle, data: Path, unlabelled: str | None) -> dict[str, Any]:
+    def evaluate(self, bundle: Bundle, data: Path, unlabelled: str | None, rival: Manifest | None) -> dict[str, Any]:
         if unlabelled:
             raise InputError("--unlabelled is for sound; label every rivet in labels.csv")
         return evaluate_rivets(bundle, data)

@@ -84,4 +84,4 @@ def _notes(data: RivetSet) -> list[str]:
     notes = ["This model was trained on simulated scans. It says nothing about a real rivet."] * data.simulated
     if unseen := [label for index, label in enumerate(data.labels) if index not in data.validation.truth]:
         notes.append(f"No validation plate has {', '.join(unseen)}, so these figures leave that out.")
-    return notes + [f"Left out {reason}." for reason in data.left_out]
+    return notes + data.remarks + [f"Left out {reason}." for reason in data.left_out]

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from edge_app.scalpel import Scalpel
 from edge_app.settings import validate
 from firmware.bundle import Bundle
+from firmware.manifest import Manifest
 from training.recipe import LabelledData, Pace, TrainingRequest
 from training.run import Run
 from training.scalpel.settings import Settings
@@ -22,6 +23,8 @@ from training.sound.noise import Invention
 
 # 35 ms, less 5 for capture and compute, less 1 for the chance in a p95 of few onsets.
 _PACE = Pace(reaction_budget_s=0.029, notice_s=0.25)
+# In its first moments, any passing noise is unusual.
+_UNUSUAL_PACE = Pace(reaction_budget_s=1.5, notice_s=0.25, confirm_s=0.3)
 
 
 class ScalpelRecipe:
@@ -50,8 +53,9 @@ class ScalpelRecipe:
             lambda: build_network(settings, data.application, len(data.labels)),
             self.load_network,
             evidence_s(data.application, data.split, settings.min_evidence_ms / 1000),
-            Invention(),
+            _invention(data.invented),
             refit_below_accuracy=0.95,
+            confirm_s=_UNUSUAL_PACE.confirm_s if data.invented else 0.0,
         )
         return train(data, settings, method, request.init, folder, rng)
 
@@ -66,7 +70,13 @@ class ScalpelRecipe:
     def release_data(self, run: Run) -> LabelledData:
         settings = validate(Settings, run.info.settings, run.folder)
         hearing = Scalpel(run.info.front_end).hearing
-        return release_data(run, hearing, settings, _PACE, Invention())
+        pace = _UNUSUAL_PACE if run.info.invented else _PACE
+        return release_data(run, hearing, settings, pace, _invention(run.info.invented))
 
-    def evaluate(self, bundle: Bundle, data: Path, unlabelled: str | None) -> dict[str, Any]:
-        return evaluate_sound(bundle, Scalpel(bundle.manifest.front_end).hearing, data, unlabelled)
+    def evaluate(self, bundle: Bundle, data: Path, unlabelled: str | None, rival: Manifest | None) -> dict[str, Any]:
+        return evaluate_sound(bundle, Scalpel(bundle.manifest.front_end).hearing, data, unlabelled, rival)
+
+
+def _invention(has_invented_faults: bool) -> Invention:
+    """A steady noise cannot be both an invented fault and something to pass over."""
+    return Invention(steady=not has_invented_faults)

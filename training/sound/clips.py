@@ -26,6 +26,7 @@ class Clip:
     samples: Samples
     label: int
     group: str = ""
+    origin: str = ""  # its file
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,7 @@ def load_clips(recordings: Sequence[Recording], labels: Sequence[str], hearing: 
                     "for a dead microphone; record it again or leave it out"
                 )
             else:
-                clips.append(Clip(part, labels.index(span.label), recording.group))
+                clips.append(Clip(part, labels.index(span.label), recording.group, str(recording.path)))
     if too_short:
         log.warning("Left out %d spans shorter than a window, such as one in %s", len(too_short), too_short[0])
     return clips

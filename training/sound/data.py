@@ -1,8 +1,9 @@
 """From the user's folder to checked, split sound and a front end. Needs no TensorFlow, so mistakes show at once."""
 
+import logging
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Generic, Protocol, TypeVar
 
 import numpy as np
@@ -10,19 +11,22 @@ import numpy as np
 from edge_app.frontend import Application
 from edge_app.resample import PASSBAND
 from edge_app.sound import Hearing
-from firmware.manifest import Record
+from firmware.manifest import UNUSUAL, Record
 from hw.errors import InputError
 from hw.source import Samples
 from training.folders import choose_split, is_simulated
-from training.labels import choose_normal
+from training.labels import choose_normal, label_key
 from training.recipe import TrainingRequest
+from training.review import say
 from training.run import Run
-from training.sound.clips import Clip, Split, load_clips, split_clips
+from training.sound.clips import Clip, Split, load_clips
 from training.sound.noise import load_noise
 from training.sound.recordings import Recording, find_recordings
+from training.sound.sides import add_invented, split_sets
 
 _MIN_WINDOWS_PER_LABEL = 5
 _DEFAULT_TOP_HZ = 16_000.0  # what an ordinary microphone on a 44.1 kHz card still delivers
+log = logging.getLogger(__name__)
 
 
 class Listener(Application, Protocol):
@@ -54,6 +58,8 @@ class TrainingSet(Generic[ListenerT]):
     split: Split
     training_noise: list[Samples]
     validation_noise: list[Samples]
+    invented: bool  # its only fault is made from its normal sound
+    remarks: list[str]
 
     @property
     def normal_indices(self) -> list[int]:
@@ -64,28 +70,55 @@ def prepare(
     request: TrainingRequest, survey: Survey[ListenerT], usual_normal: Sequence[str], rng: np.random.Generator
 ) -> TrainingSet[ListenerT]:
     data = choose_split(request.data, "train")
-    recordings = find_recordings(data, request.unlabelled)
+    sets = _same_spelling(
+        [find_recordings(choose_split(each.path, "train"), each.unlabelled) for each in request.sources]
+    )
+    recordings = [recording for found in sets for recording in found]
     labels = sorted({span.label for recording in recordings for span in recording.spans})
-    normal = choose_normal(data, labels, request.normal, usual_normal)
+    normal = choose_normal(data, labels, request.normal_among(labels, usual_normal), usual_normal, needs_fault=False)
+    if UNUSUAL in normal:
+        raise InputError(f"{data}: '{UNUSUAL}' is kept for what raises an alarm; give this normal sound another label")
+    invented = set(labels) <= {*normal, UNUSUAL}
+    labels = sorted({*labels, UNUSUAL}) if invented else labels
     application = _front_end_of(request.init, survey) if request.init else survey.plan(recordings)
-    window_samples = application.hearing.window_samples
-    clips = load_clips(recordings, labels, application.hearing)
-    split = split_clips(clips, window_samples, rng)
+    hearing, normal_indices = application.hearing, [labels.index(label) for label in normal]
+    window_samples = hearing.window_samples
+    split, remarks = split_sets(
+        request.sources, [load_clips(found, labels, hearing) for found in sets], labels, hearing, rng
+    )
     for index, label in enumerate(labels):
-        if any(all(clip.label != index for clip in side) for side in (split.training, split.validation)):
-            needed_s = _MIN_WINDOWS_PER_LABEL * application.hearing.window_s
+        is_lacking = any(all(clip.label != index for clip in side) for side in (split.training, split.validation))
+        if is_lacking and not (invented and label == UNUSUAL):
+            needed_s = _MIN_WINDOWS_PER_LABEL * hearing.window_s
             raise InputError(
                 f"{data}: too little sound of '{label}'; label at least {needed_s:.1f} s of it in one piece"
             )
+    say(remarks)
+    if invented:
+        log.info("No fault is named, so the model will alarm on anything unusual")
+        add_invented(split, labels.index(UNUSUAL), hearing, rng)
     if not request.init:
-        application = survey.tune(application, split.training, [labels.index(label) for label in normal])
+        application = survey.tune(application, split.training, normal_indices)
     for recording in recordings:
         application.hearing.check_rate(recording.rate_hz, recording.path)
     noise = load_noise(request.noise, application.hearing.rate_hz, window_samples) if request.noise else []
     noise = [noise[index] for index in rng.permutation(len(noise))]
     held = len(noise) // 5
     simulated = any(is_simulated(recording.path) for recording in recordings)
-    return TrainingSet(application, labels, normal, simulated, split, noise[held:], noise[:held] or noise)
+    return TrainingSet(
+        application, labels, normal, simulated, split, noise[held:], noise[:held] or noise, invented, remarks
+    )
+
+
+def _same_spelling(sets: Sequence[Sequence[Recording]]) -> list[list[Recording]]:
+    """As the earliest set has each label."""
+    names = {UNUSUAL: UNUSUAL}
+
+    def respelt(recording: Recording) -> Recording:
+        spans = [span._replace(label=names.setdefault(label_key(span.label), span.label)) for span in recording.spans]
+        return replace(recording, spans=spans)
+
+    return [list(map(respelt, recordings)) for recordings in sets]
 
 
 def usual_rate_hz(recordings: Sequence[Recording]) -> int:

@@ -2,15 +2,19 @@
 
 import sys
 from bisect import bisect_left
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+from sklearn.metrics import roc_auc_score
 from tqdm import tqdm
 
 from edge_app.monitor import Monitor
 from edge_app.sound import Hearing
 from firmware.bundle import Bundle
+from firmware.manifest import UNUSUAL, Manifest
 from hw.errors import InputError
 from hw.sound_file import read_mono
 from hw.source import Samples, SoundBlock
@@ -24,29 +28,44 @@ _SLACK_S = 1e-6  # times are sums of floats
 _JOINED_S = 0.01  # spans this close were meant to touch
 
 
-def evaluate_sound(bundle: Bundle, hearing: Hearing, data: Path, unlabelled: str | None) -> dict[str, Any]:
+def evaluate_sound(
+    bundle: Bundle, hearing: Hearing, data: Path, unlabelled: str | None, rival: Manifest | None = None
+) -> dict[str, Any]:
     data = choose_split(data, "test")
     recordings = find_recordings(data, unlabelled)
     labels = bundle.manifest.labels
-    known = spellings(labels)
+    known = _readings(bundle.manifest, rival, {span.label for each in recordings for span in each.spans})
     for recording in recordings:
         hearing.check_length(recording.duration_s, recording.path)
         hearing.check_rate(recording.rate_hz, recording.path)
         if unknown := [span.label for span in recording.spans if label_key(span.label) not in known]:
             raise InputError(f"{recording.path}: the model has no label '{unknown[0]}'; it knows {', '.join(labels)}")
-    scorer = _Scorer(Monitor(bundle), hearing)
+    scorer, mistakes = _Scorer(Monitor(bundle), hearing), {}
     for recording in tqdm(recordings, desc="Evaluating", unit="file", file=sys.stderr, disable=None):
-        samples, rate_hz = read_mono(recording.path)
+        (samples, rate_hz), before = read_mono(recording.path), scorer.mistakes
         for stretch in _stretches([span._replace(label=known[label_key(span.label)]) for span in recording.spans]):
             scorer.score(samples, rate_hz, stretch)
+        if wrong := scorer.mistakes - before:
+            mistakes[str(recording.path)] = dict(wrong)
+    is_fault = np.isin(labels, bundle.manifest.faults)[scorer.truth]
     if not scorer.truth:
         raise InputError(f"{data}: no labelled span holds {hearing.window_s:.2f} s of sound; label longer spans")
     return {
         "data": "simulated" if any(is_simulated(recording.path) for recording in recordings) else "real",
         **classification_figures(scorer.truth, scorer.predicted, labels),
+        "auc": round(float(roc_auc_score(is_fault, scorer.fault_scores)), 5) if 0 < is_fault.mean() < 1 else None,
         **scorer.tally.figures(),
+        "mistakes": mistakes,
         "silent_s": round(scorer.silent_s, 3),
     }
+
+
+def _readings(manifest: Manifest, rival: Manifest | None, found: set[str]) -> dict[str, str]:
+    """By key, the model's label for each of the data's. One that it lacks has at least to be on the right side."""
+    known = {label_key(label): UNUSUAL for label in found} if manifest.faults == [UNUSUAL] else {}
+    for label in rival.labels if rival else ():
+        known[label_key(label)] = manifest.normal[-1] if rival and label in rival.normal else manifest.faults[0]
+    return known | spellings(manifest.labels)
 
 
 def _stretches(spans: Sequence[Span]) -> Iterator[list[Span]]:
@@ -66,8 +85,14 @@ class _Scorer:
         self._monitor, self._hearing = monitor, hearing
         self.truth: list[int] = []
         self.predicted: list[int] = []
+        self.fault_scores: list[int] = []
+        self._is_fault = np.isin(monitor.manifest.labels, monitor.manifest.faults)
         self.tally = Tally()
         self.silent_s = 0.0
+
+    @property
+    def mistakes(self) -> Counter[str]:
+        return Counter(false_alarms=self.tally.false_alarms, missed=self.tally.missed.total())
 
     def score(self, samples: Samples, rate_hz: int, spans: list[Span]) -> None:
         monitor, window_s = self._monitor, self._hearing.window_s
@@ -89,4 +114,5 @@ class _Scorer:
                     next_window_s = max(next_window_s, step.at_s - self._hearing.hop_s) + window_s / 4
                     self.truth.append(monitor.manifest.labels.index(span.label))
                     self.predicted.append(int(step.scores_q15.argmax()))
+                    self.fault_scores.append(int(step.scores_q15[self._is_fault].sum()))
         self.tally.add(spans, monitor.manifest.normal, changes_s)

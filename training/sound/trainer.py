@@ -110,6 +110,7 @@ def train(
         settings=settings.model_dump(),
         familiar=learn_sound(data, settings, method.invention),
         refit=_is_scarce(split) and figures["validation"]["accuracy"] < method.refit_below_accuracy,
+        invented=data.invented,
         figures=figures,
     )
     run = Run(folder, info)
@@ -133,7 +134,7 @@ def train(
         ),
         embedding_map(embeddings[mapped], truth[mapped], data.labels, settings.seed),
     ]
-    write_report(run, _notes(info, hearing.window_s / 4 + method.confirm_s), plots)
+    write_report(run, _notes(info, hearing.window_s / 4 + method.confirm_s) + data.remarks, plots)
     return run
 
 
@@ -147,6 +148,8 @@ def _notes(info: RunInfo, slow_s: float) -> list[str]:
     notes = []
     if info.data == "simulated":
         notes.append("This model was trained on simulated sound. It says nothing about a real machine.")
+    if info.invented:
+        notes.append("No fault was named. The figures for 'unusual' are about invented changes to the normal sound.")
     if info.refit:
         notes.append(
             "Recordings are few, so the network was then trained again on all of them, and that one is flashed. "

@@ -1,0 +1,1 @@
+"""The page that a device serves, and its /metrics."""

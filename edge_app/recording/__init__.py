@@ -1,0 +1,1 @@
+"""Input saved as training data."""

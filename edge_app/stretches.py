@@ -1,0 +1,27 @@
+"""The stretches of a recording in which an alarm stood, as an Audacity label track."""
+
+from edge_app.monitor import Monitor
+
+
+class Stretches:
+    def __init__(self, monitor: Monitor) -> None:
+        self._monitor, rule = monitor, monitor.manifest.alarm_rule
+        self._confirm_s, self._hold_s = rule.confirm_ms / 1000, rule.hold_ms / 1000
+        self._ended: list[tuple[float, float, str]] = []
+        self._label: str | None = None
+        self._start_s = self._at_s = 0.0
+
+    def follow(self, at_s: float) -> None:
+        """After each step. A stretch is moved back by the time that the alarm waits, to lie on its sound."""
+        self._at_s, label = at_s, next(iter(self._monitor.judge.alarm_labels), None)
+        if label == self._label:
+            return
+        edge_s = at_s - (self._confirm_s if label else self._hold_s)
+        if self._label:
+            edge_s = max(edge_s, self._start_s + self._monitor.application.hop_s)
+            self._ended.append((self._start_s, edge_s, self._label))
+        self._label, self._start_s = label, max(edge_s, self._ended[-1][1] if self._ended else 0.0)
+
+    def track(self) -> str:
+        standing = [(self._start_s, self._at_s, self._label)] if self._label else []
+        return "".join(f"{start:.6f}\t{end:.6f}\t{label}\n" for start, end, label in (*self._ended, *standing))

@@ -1,0 +1,200 @@
+"""The console of a real `edgewarden run`. The other applications' views are tested beside their models."""
+
+import csv
+import http.client
+import io
+import json
+import math
+import os
+import signal
+import socket
+import subprocess
+import sys
+from contextlib import closing, suppress
+
+import numpy as np
+import pytest
+import soundfile
+from prometheus_client.parser import text_string_to_metric_families
+
+from benchmarks.rig import realtime_pid
+from benchmarks.variants import release
+from edge_app.history import KEPT_EVENTS, History
+from edge_app.sound_view import SoundView
+from tests.conftest import edgewarden
+from tests.page import add_console, browsing
+from tests.test_device import Plant, wait_for
+from training.scalpel.simulator import RATE_HZ
+
+HOSTILE = '=<img src=x onerror="document.title=`hacked`">\\'
+TOKEN = "0123456789abcdef"
+
+
+@pytest.fixture
+def plant(tmp_path, workshop, cut):
+    """Two calm seconds, and then a fault that goes on."""
+    sound = np.concatenate(
+        [np.resize(cut[:RATE_HZ], 2 * RATE_HZ), np.resize(cut[RATE_HZ * 16 // 10 : 2 * RATE_HZ], 90 * RATE_HZ)]
+    )
+    soundfile.write(tmp_path / "cut.wav", sound, RATE_HZ)
+    made = Plant(tmp_path, workshop)
+    made.configure(monitors='{name="cut", source="file:cut.wav", horn_pin="GPIO18", keep_sound=true}')
+    return made
+
+
+def fetch(address, path, body=None, **headers):
+    with closing(http.client.HTTPConnection(address.removeprefix("http://"), timeout=30)) as connection:
+        connection.request(
+            "POST" if body else "GET", path, body, {key.replace("_", "-"): each for key, each in headers.items()}
+        )
+        answer = connection.getresponse()
+        return answer.status, answer.read()
+
+
+def is_up(address):
+    with suppress(ConnectionError):
+        return fetch(address, "/")
+
+
+def samples(address, **headers):
+    families = text_string_to_metric_families(fetch(address, "/metrics", **headers)[1].decode())
+    return {(each.name, *each.labels.values()): each.value for family in families for each in family.samples}
+
+
+def test_an_alarm_with_a_hostile_label_is_shown_acknowledged_heard_marked_and_exported(plant, bundle):
+    labels = [HOSTILE if label == "too_fast" else label for label in bundle.manifest.labels]
+    model = release(bundle, plant.workshop.key, plant.folder / "m.ewb", HOSTILE, labels=labels, familiar={})
+    edgewarden("flash", model, "--config", plant.config)
+    address = add_console(plant)
+    with browsing(address) as page, plant.device():
+        page.open()
+        page.shows(".tile .word", "ALARM")
+        page.shows(".tile .finding", HOSTILE)
+        page.shows("#facts", HOSTILE)
+        page.shows("#facts", " ms, at most ")
+        for canvas, colour in enumerate((0x6B1A20, 0x6B1A20, 0x62C4FF, 0x62C4FF)):  # two alarm stretches, two traces
+            page.paints(canvas, colour)
+        assert plant.levels("GPIO18")[-1]
+        page.click("Acknowledge")
+        page.shows(".tile .note", "Acknowledged")
+        wait_for(lambda: not plant.levels("GPIO18")[-1])
+        page.shows("#events li", "Acknowledged by the console")
+        page.click("Wrong")
+        page.shows("#events [aria-pressed=true]", "Wrong")
+        page.click("Evidence")
+        wait_for(
+            lambda: page.run(
+                "const [img, audio] = ['img', 'audio'].map(tag => document.querySelector(tag));"
+                "return audio?.duration > 3 && img.naturalWidth"
+            )
+        )
+        page.shows("#evidence-title", HOSTILE)
+        assert page.run("return [document.title, document.images.length]") == ["ALARM · cart", 1]
+        loaded = page.run("return performance.getEntriesByType('resource').map(each => each.name)")
+        assert all(name.startswith(address) for name in loaded)
+        rows = list(csv.DictReader(io.StringIO(fetch(address, "/events.csv")[1].decode("utf-8-sig"))))
+        assert [(row["label"], row["verdict"]) for row in rows if row["kind"] == "alarm"] == [(f"'{HOSTILE}", "wrong")]
+        assert (
+            samples(address)["edgewarden_model_info", "cut", HOSTILE]
+            == samples(address)["edgewarden_alarms_total", "cut"]
+            == 1
+        )
+
+
+def test_a_page_never_shows_normal_for_a_device_that_is_frozen_or_gone(plant, cut):
+    soundfile.write(plant.folder / "cut.wav", np.resize(cut[:RATE_HZ], 120 * RATE_HZ), RATE_HZ)
+    address = add_console(plant)
+    with browsing(address) as page, plant.device() as device:
+        page.open()
+        for pid, selector, text in (
+            (realtime_pid(device), ".word", "NOT MONITORED"),
+            (device.pid, "#lost", "NO CONNECTION"),
+        ):
+            page.shows(".tile .word", "NORMAL")
+            os.kill(pid, signal.SIGSTOP)
+            try:
+                page.shows(selector, text)
+                assert "normal" not in page.texts("body")[0].partition("Events")[0].lower()
+                if pid != device.pid:
+                    assert math.isnan(samples(address)["edgewarden_alarm_active", "cut"])
+            finally:
+                os.kill(pid, signal.SIGCONT)
+        page.shows(".tile .word", "NORMAL")
+        device.kill()
+        page.shows("#lost", "NO CONNECTION")
+
+
+def test_foreign_names_origins_and_requests_are_refused(plant):
+    address, ack = add_console(plant, 'hosts = ["Cart.Plant.example"]'), json.dumps({"command": "ack"})
+    with plant.device():
+        wait_for(lambda: is_up(address) and plant.levels("GPIO18")[-1])
+        for path in ("/", "/api/live", "/metrics", "/events.csv", "/main.js"):
+            for foreign in (
+                {"Host": "evil.example"},
+                {"Host": "192.0.2.1"},
+                {"Origin": "http://evil.example"},
+                {"Origin": "null"},
+            ):
+                assert fetch(address, path, **foreign)[0] == 403
+            assert fetch(address, path, Host="cart.plant.example:80")[0] == 200
+        as_json = {"Content_Type": "application/json"}
+        assert fetch(address, "/api/command", ack, Origin="http://127.0.0.1:1", **as_json)[0] == 403
+        assert fetch(address, "/api/command", ack, Content_Type="text/plain")[0] == 400
+        for body in ("[", '{"command": "standby"}', '{"command": "ack", "monitor": "x"}', '{"command": "mark"}'):
+            assert fetch(address, "/api/command", body, **as_json)[0] == 400
+        assert fetch(address, "/api/command", " " * 3000 + ack, **as_json)[0] == 413
+        for path in ("/evidence/../outbox.sqlite", f"/evidence/{'0' * 32}.wav", "/../server.py", "/%2e%2e/guard.js"):
+            assert fetch(address, path)[0] == 404
+        assert plant.levels("GPIO18")[-1]
+        assert json.loads(fetch(address, "/api/command", ack, Origin=address, **as_json)[1])["monitors"] == ["cut"]
+
+
+def test_a_token_guards_everything_and_a_browser_keeps_it(plant, refusal):
+    address, token = add_console(plant, 'token_file = "token"'), plant.folder / "token"
+    token.write_text("short")
+    assert (
+        "at least 16"
+        in subprocess.run(
+            [sys.executable, "-m", "edgewarden", "run", "--config", plant.config],
+            env=plant.rig.environment,
+            capture_output=True,
+            text=True,
+        ).stderr
+    )
+    token.write_text(f"{TOKEN}\r\n")
+    with browsing(address) as page, plant.device():
+        wait_for(lambda: is_up(address))
+        for path in ("/", "/api/live", "/metrics", f"/metrics?token={TOKEN}", "/events.csv", "/?token=%C3%A9"):
+            assert fetch(address, path, Authorization=f"Bearer {TOKEN[:-1]}")[0] == 401
+        assert ("edgewarden_health", "cut", "ok") in samples(address, Authorization=f"Bearer {TOKEN}")
+        page.open()
+        page.browser.find_element("name", "token").send_keys(f"{TOKEN}\n")
+        page.shows(".tile .word", "ALARM")
+        assert page.browser.current_url == f"{address}/"
+    plant.config.write_text(plant.config.read_text().replace('token_file = "token"', 'address = "0.0.0.0"'))
+    assert "needs a token_file" in refusal("run", "--config", plant.config)
+
+
+def test_a_port_that_is_taken_stops_no_alarm(plant):
+    address = add_console(plant)
+    with socket.create_server(("127.0.0.1", int(address.rpartition(":")[2]))) as squatter, plant.device():
+        wait_for(lambda: plant.levels("GPIO18")[-1])
+        squatter.close()
+        wait_for(lambda: is_up(address))
+
+
+def test_a_tone_shows_in_its_band_at_its_level():
+    tone = np.float32(0.1 * np.sqrt(2) * np.sin(2 * np.pi * 5000 * np.arange(4800) / 48_000))
+    bands_db = SoundView(tone, 48_000, 16_000, 0).render()["bands_db"]
+    assert (np.argmax(bands_db), max(bands_db)) == (2, pytest.approx(-20, abs=0.2))
+
+
+def test_the_history_outlasts_a_restart_and_a_torn_line_and_stays_bounded(tmp_path):
+    history = History(tmp_path)
+    for number in range(3 * KEPT_EVENTS):
+        history.add({"id": number, "kind": "alarm", "monitor": "m", "at_s": 0, "message": "." * 900})
+        if number == 3 * KEPT_EVENTS - 2:
+            with (tmp_path / "history.jsonl").open("ab") as file:
+                file.write(b'\n{"id": \0\xff')
+    assert [event["id"] for event in History(tmp_path).events()] == list(range(2 * KEPT_EVENTS, 3 * KEPT_EVENTS))
+    assert sum(path.stat().st_size for path in tmp_path.iterdir()) < 4.3e6

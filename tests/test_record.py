@@ -1,0 +1,89 @@
+import subprocess
+import sys
+
+import cv2
+import numpy as np
+import pytest
+import soundfile
+
+from benchmarks.rig import Rig
+from edge_app.recording.recorders import FrameRecorder, SoundRecorder
+from edge_app.recording.wire import from_json, to_json
+from edgewarden.broker import HOST
+from hw.source import Frame, SoundBlock
+from tests.conftest import edgewarden
+from tests.test_conveyor import belt
+from tests.test_device import Plant, background, wait_for
+from training.scalpel.simulator import RATE_HZ
+from training.sound.recordings import find_recordings
+
+NOISE = np.float32(np.random.default_rng(0).normal(0, 0.05, (96_000, 1)))
+RECORD = (sys.executable, "-m", "edgewarden", "record")
+
+
+def test_a_board_without_a_model_records_through_libasound_what_train_reads(tmp_path):
+    (config := tmp_path / "device.toml").write_text(
+        'device = "d"\nstate_dir = "state"\ntrusted_keys = ["none.pub"]\nmonitor = [{name = "m", source = "alsa:mic"}]'
+    )
+    rig, options = Rig(tmp_path), ("--config", config, "--out", tmp_path / "set", "--seconds", "2")
+    for label, gain, warning in (("stable", 1, ""), ("far too fast", 30, "Clipping"), ("idle", 0, "Silence")):
+        with background(
+            *RECORD, "--label", label, *options, env=rig.environment, stderr=subprocess.PIPE, text=True
+        ) as run:
+            rig.play(gain * NOISE[:, 0], 48_000, 960)
+            assert run.wait() == (gain == 0)
+            said = run.stderr.read()
+        assert "dBFS" in said
+        assert [each for each in ("Clipping", "Silence") if each in said] == [warning] * bool(warning)
+    loud, calm = find_recordings(tmp_path / "set")
+    assert [each.spans for each in (loud, calm)] == [[(0, 2, "far too fast")], [(0, 2, "stable")]]
+    assert np.array_equal(32768 * soundfile.read(calm.path)[0], np.rint(32768 * NOISE[:, 0]))
+
+
+def test_a_running_device_lends_its_sound_here_and_where_the_site_allows_over_mqtt(tmp_path, workshop, cut, refusal):
+    plant, calm = Plant(tmp_path, workshop), np.resize(cut[:RATE_HZ], 90 * RATE_HZ)
+    soundfile.write(tmp_path / "two.wav", np.stack([0 * calm, calm], axis=1), RATE_HZ)
+    plant.configure(monitors='{name="cut", source="file:two.wav", channel=1}')
+    options = ("record", "--seconds", 2, "--out", tmp_path / "set", "--label")
+    remote = (*options, "far", "--broker", f"mqtt://{HOST}:{plant.port}", "--device", "cart")
+    with plant.broker():
+        with plant.device():
+            wait_for(lambda: plant.messages("status"))
+            edgewarden(*options, "near", "--config", plant.config)
+            assert "allow_recording" in refusal(*remote)
+        assert plant.events() == []
+        plant.config.write_text(plant.config.read_text() + "allow_recording = true")
+        with plant.device():
+            wait_for(lambda: plant.messages("status")[-1]["status"] == "online")
+            edgewarden(*remote)
+    assert [event["kind"] for event in plant.events()] == ["record", "recorded"]
+    heard = soundfile.read(tmp_path / "two.wav", 4 * RATE_HZ, dtype="int16")[0][:, 1].tobytes()
+    for recording, label in zip(find_recordings(tmp_path / "set"), ("far", "near"), strict=True):
+        assert recording.spans == [(0, pytest.approx(2, abs=0.02), label)]
+        assert soundfile.read(recording.path, dtype="int16")[0].tobytes() in heard
+
+
+@pytest.mark.parametrize("label", ["../up", "a/b", ".hidden", "Test", "", "a\nb", "=1+1"])
+def test_a_label_stays_inside_the_set(label, refusal):
+    assert "cannot be a label" in refusal("record", "--label", label)
+
+
+def test_lost_sound_starts_a_new_file():
+    recorder = SoundRecorder("a", None)
+    files = [recorder.take(SoundBlock(NOISE, 48_000, start_s)) for start_s in (0, 2, 5)] + [recorder.finish()]
+    assert [list(each) for each in files] == [[], [], ["a-1.wav"], ["a-2.wav"]]
+    assert "was lost" in next(iter(recorder.warnings))
+
+
+def test_only_distinct_frames_are_kept():
+    rng, recorder = np.random.default_rng(0), FrameRecorder("a", "lump")
+    lump = belt(0, (300, 200, 460, 340))
+    scenes = [belt(0), belt(0), lump, np.zeros_like(lump), belt(0), np.uint8(0.9 * lump), belt(333)]
+    frames = [
+        Frame(cv2.add(scene, rng.integers(3, size=scene.shape, dtype=np.uint8)), at_s)
+        for at_s, scene in enumerate(scenes)
+    ]
+    kept = [recorder.take(from_json(to_json(frame))) for frame in frames]
+    assert [at for at, files in enumerate(kept) if files] == [0, 2, 6]
+    assert list(kept[0]) == ["images/a-00001.jpg", "classes.txt"]
+    assert "black" in next(iter(recorder.warnings))

@@ -1,0 +1,93 @@
+"""Faults invented from normal sound, for a site that has recorded none.
+
+A network that has learnt to tell normal work from very many departures from it notices most others too. They are
+the general ways in which machines change: a new noise, tone or knock, another resonance, or another speed.
+"""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import soxr
+from scipy.ndimage import uniform_filter1d
+from scipy.signal import welch
+
+from edge_app.sound import Hearing
+from training.sound.clips import Clip
+from training.sound.synthesis import Signal, filtered, from_db, shaped_noise, shaped_pulses, wander
+
+_BINS = 128
+_LOWEST_SHARE = 0.02  # of the band
+_RISE_DB = (6.0, 30.0)  # where the change shows most
+_CLEAR_RISE_DB = (14.0, 30.0)
+_SPEEDS = (1.15, 1.7)
+_CLEAR_SPEEDS = (1.3, 1.7)
+
+
+def invent(
+    normal: Sequence[Clip], label: int, hearing: Hearing, count: int, rng: np.random.Generator, only_clear: bool = False
+) -> list[Clip]:
+    """With `only_clear`, none that could be argued about: an alarm rule must not be bent to catch those."""
+    by_label = [[clip for clip in normal if clip.label == each] for each in sorted({clip.label for clip in normal})]
+    ends = [np.cumsum([len(clip.samples) for clip in clips]) for clips in by_label]
+    length = max(round(1.25 * hearing.window_samples), round(0.4 * hearing.rate_hz))
+    inventor, invented = _Inventor(hearing, rng, only_clear), []
+    for index in range(count):
+        kind = index % len(by_label)
+        source = by_label[kind][int(ends[kind].searchsorted(rng.integers(ends[kind][-1]), side="right"))]
+        start = rng.integers(max(0, len(source.samples) - 2 * length) + 1)
+        sound = inventor.changed(source.samples[start : start + 2 * length].astype(np.float64), length)
+        invented.append(
+            Clip(np.resize(sound, max(len(sound), hearing.window_samples)).astype(np.float32), label, source.group)
+        )
+    return invented
+
+
+class _Inventor:
+    def __init__(self, hearing: Hearing, rng: np.random.Generator, only_clear: bool) -> None:
+        self._rate_hz, self._top_hz, self._rng = hearing.rate_hz, hearing.top_hz, rng
+        self._rise_db, self._speeds = (_CLEAR_RISE_DB, _CLEAR_SPEEDS) if only_clear else (_RISE_DB, _SPEEDS)
+
+    def changed(self, normal: Signal, length: int) -> Signal:
+        """Half keep their loudness, so that it is no clue."""
+        way, sound = self._rng.random(), normal[:length]
+        if way < 0.15:
+            speed = self._rng.uniform(*self._speeds) ** self._rng.choice([-1, 1])
+            result: Signal = soxr.resample(normal, speed, 1.0)[:length]
+        elif way < 0.3:
+            hump, gain = self._hump(), from_db(self._rng.uniform(*self._rise_db))
+            result = filtered(sound, self._rate_hz, lambda hz: 1 + (gain - 1) * hump(hz))
+        else:
+            added = (self._noise if way < 0.7 else self._tones if way < 0.9 else self._knocks)(len(sound))
+            ratio = self._spectrum(added) / (self._spectrum(sound) + 1e-20)
+            result = sound + added * from_db(self._rng.uniform(*self._rise_db)) / np.sqrt(ratio.max())
+        loudest = sound.std() * (1 if self._rng.random() < 0.5 else 4)
+        return result * min(1.0, loudest / (result.std() + 1e-12))
+
+    def _noise(self, length: int) -> Signal:
+        changes_per_s = np.exp(self._rng.uniform(np.log(2), np.log(400)))
+        swell = np.exp(self._rng.uniform(0, 0.9) ** 2 * wander(self._rng, length, self._rate_hz, changes_per_s))
+        return shaped_noise(self._rng, length, self._rate_hz, self._hump()) * swell
+
+    def _tones(self, length: int) -> Signal:
+        drift = np.exp(self._rng.uniform(0, 0.1) ** 2 * wander(self._rng, length, self._rate_hz, 10))
+        if self._rng.random() < 0.5:
+            return shaped_pulses(self._place_hz() / self._rng.integers(1, 12) * drift, self._rate_hz, self._hump())
+        turns = np.cumsum(drift) / self._rate_hz
+        tones = (np.sin(2 * np.pi * self._place_hz() * turns) for _ in range(self._rng.integers(1, 5)))
+        return np.sum([from_db(self._rng.uniform(-12, 0)) * tone for tone in tones], axis=0)
+
+    def _knocks(self, length: int) -> Signal:
+        period_s = np.exp(self._rng.uniform(np.log(0.004), np.log(0.04)))
+        ringing = np.exp(-(np.arange(length) / self._rate_hz % period_s) / (period_s * self._rng.uniform(0.05, 0.4)))
+        return shaped_noise(self._rng, length, self._rate_hz, self._hump()) * ringing
+
+    def _hump(self) -> Callable[[Signal], Signal]:
+        centre_hz, octaves = self._place_hz(), np.exp(self._rng.uniform(np.log(0.08), np.log(2)))
+        return lambda hz: 1 / (1 + (np.log2((hz + 1) / centre_hz) / octaves) ** 2)
+
+    def _place_hz(self) -> float:
+        return self._top_hz * self._rng.uniform(_LOWEST_SHARE**0.5, 0.97) ** 2
+
+    def _spectrum(self, sound: Signal) -> Signal:
+        hz, power = welch(sound, self._rate_hz, nperseg=min(len(sound), round(_BINS * self._rate_hz / self._top_hz)))
+        return uniform_filter1d(power, 5)[(hz > 0) & (hz <= self._top_hz)]
