@@ -1,20 +1,26 @@
 """Time from a change in the sound to the alarm.
 
-python -m benchmarks.reaction MODEL.ewb [--live] [--data DIR --before LABEL]
+python -m benchmarks.reaction MODEL.ewb [--live [--viewers N]] [--data DIR --before LABEL]
 """
 
 import json
 import tempfile
+import time
 from collections.abc import Sequence
+from contextlib import closing, nullcontext
 from pathlib import Path
 
 import numpy as np
 import typer
 
+from benchmarks.mosquitto import Mosquitto
 from benchmarks.rig import Rig, install
 from benchmarks.streams import alarm_changes_s
+from benchmarks.viewers import viewing
+from edge_app.events import Payload
 from edge_app.scalpel import Scalpel
 from edge_app.sound import Hearing
+from edgewarden.broker import free_port
 from firmware.bundle import Bundle, read_bundle
 from hw.source import Samples
 from training.scalpel import simulator
@@ -36,6 +42,7 @@ def main(
     model: Path,
     onsets: int = 200,
     live: bool = False,
+    viewers: int = 0,
     data: Path | None = None,
     before: str = "stable",
     seed: int = 901,
@@ -52,10 +59,13 @@ def main(
     edges_s = np.cumsum([0, *map(len, pieces)]) / hearing.rate_hz
     spans = [Span(edges_s[index], edges_s[index + 1], label) for index, (label, _) in enumerate(plan)]
     sound = np.concatenate(pieces)
-    changes_s = _pin_changes_s(bundle, sound, hearing) if live else alarm_changes_s(bundle, [sound], hearing.rate_hz)
+    if live:
+        changes_s, steps = _run_live(bundle, sound, hearing, viewers)
+    else:
+        changes_s, steps = alarm_changes_s(bundle, [sound], hearing.rate_hz), {}
     tally = Tally()
     tally.add(spans, bundle.manifest.normal, changes_s)
-    print(json.dumps(tally.figures()))
+    print(json.dumps(tally.figures() | steps))
 
 
 def _simulated(plan: Sequence[tuple[str, float]], rng: np.random.Generator) -> list[Samples]:
@@ -82,14 +92,18 @@ def _spliced(
     return pieces
 
 
-def _pin_changes_s(bundle: Bundle, sound: Samples, hearing: Hearing) -> list[float]:
-    """When the pin was written, counted from when the first sample would have met the microphone."""
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch)
-        rig = Rig(folder)
-        with rig.device(install(bundle, folder, _CONFIG)):
+def _run_live(bundle: Bundle, sound: Samples, hearing: Hearing, viewers: int) -> tuple[list[float], Payload]:
+    """When the pin was written, counted from when the first sample would have met the microphone; and the steps."""
+    with tempfile.TemporaryDirectory() as scratch, closing(Mosquitto(Path(scratch))) as broker:
+        rig, port = Rig(Path(scratch)), free_port()
+        settings = f'{_CONFIG}mqtt.url = "{broker.url}"\n' + f"console.port = {port}" * bool(viewers)
+        with rig.device(install(bundle, Path(scratch), settings)), viewing(port, viewers) if viewers else nullcontext():
+            time.sleep(3 if viewers else 0)  # until they have come
             started_s = rig.play(sound, hearing.rate_hz, hearing.hop_samples)
-            return [at_s - started_s for at_s, _ in rig.levels("GPIO17")[1:]]
+            changes_s = [at_s - started_s for at_s, _ in rig.levels("GPIO17")[1:]]
+    periods = [metrics for _, metrics in broker.metrics if metrics["step_ms"]]
+    steps = {key: periods[-1][key] for key in ("decisions", "missed_deadlines")}
+    return changes_s, steps | {"longest_step_ms": max(metrics["step_ms"]["max"] for metrics in periods)}
 
 
 if __name__ == "__main__":

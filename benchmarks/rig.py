@@ -7,10 +7,11 @@ import sys
 import termios
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from benchmarks.variants import release
 from edge_app.config import load_config
@@ -19,6 +20,7 @@ from firmware.bundle import Bundle, read_bundle
 from hw.source import Samples
 
 STANDINS = Path(__file__).parent / "standins"
+_BUFFER_BYTES = 16 << 10
 
 
 def install(bundle: Bundle, folder: Path, settings: str, version: str = "1") -> Path:
@@ -41,8 +43,8 @@ class Rig:
     """A folder with a sound card named `mic`. It grants whatever it is asked for."""
 
     def __init__(self, folder: Path, has_priority: bool = False) -> None:
-        """Real-time priority, as the unit allows it, needs root."""
-        self._prefix = ["prlimit", "--rtprio=40"] if has_priority else []
+        """Priority over other processes is granted only to root."""
+        self._niceness = -15 if has_priority else 0
         self._fifo, self._pin_log = folder / "mic.fifo", folder / "pins.log"
         os.mkfifo(self._fifo)
         # Held open for reading too, so that libasound neither waits for a writer nor sees the end.
@@ -61,7 +63,7 @@ class Rig:
     @contextmanager
     def device(self, config: Path) -> Iterator["subprocess.Popen[str]"]:
         """The running device, once it has claimed its pins. Its events go to events.jsonl beside its config."""
-        command = [*self._prefix, sys.executable, "-m", "edgewarden", "run", "--json", "--config", str(config)]
+        command = [sys.executable, "-m", "edgewarden", "run", "--json", "--config", str(config)]
         self._pin_log.unlink(missing_ok=True)
         with (
             (config.parent / "events.jsonl").open("w") as events,
@@ -69,6 +71,8 @@ class Rig:
                 command, env=self.environment, stdout=events, stderr=subprocess.PIPE, text=True
             ) as process,
         ):
+            with suppress(PermissionError):  # long before it starts threads, which inherit it
+                os.setpriority(os.PRIO_PROCESS, process.pid, self._niceness)
             try:
                 while not self._pin_log.exists():
                     if process.poll() is not None:
@@ -83,17 +87,29 @@ class Rig:
 
     def play(self, samples: Samples, rate_hz: float, period_samples: int) -> float:
         """Write each period when a card would have finished capturing it. Returns the time of sample 0."""
-        pcm = np.rint(samples * 32768).clip(-32768, 32767).astype("<i2")
+        pcm = _as_pcm(samples)
         started_s = time.monotonic()
         for end in range(period_samples, len(pcm) + 1, period_samples):
             if (early_s := started_s + end / rate_hz - time.monotonic()) > 0:
                 time.sleep(early_s)
-            unread_bytes = int.from_bytes(fcntl.ioctl(self._card, termios.FIONREAD, bytes(4)), sys.byteorder)
-            self.most_unread_samples = max(self.most_unread_samples, unread_bytes // pcm.itemsize)
+            self.most_unread_samples = max(self.most_unread_samples, self._unread_bytes() // pcm.itemsize)
             os.write(self._card, pcm[end - period_samples : end].tobytes())
         return started_s
+
+    def offer(self, period: Samples) -> None:
+        """As a card does that nobody may be listening to: what has not been read is lost."""
+        if (unread_bytes := self._unread_bytes()) > _BUFFER_BYTES:
+            os.read(self._card, unread_bytes)
+        os.write(self._card, _as_pcm(period).tobytes())
+
+    def _unread_bytes(self) -> int:
+        return int.from_bytes(fcntl.ioctl(self._card, termios.FIONREAD, bytes(4)), sys.byteorder)
 
     def levels(self, pin: str) -> list[tuple[float, bool]]:
         """Every write to a pin so far, with its monotonic time."""
         rows = [line.split() for line in self._pin_log.read_text().splitlines()]
         return [(float(at_s), level == "1") for at_s, name, level in rows if name == pin]
+
+
+def _as_pcm(samples: Samples) -> NDArray[np.int16]:
+    return np.rint(samples * 32768).clip(-32768, 32767).astype("<i2")

@@ -67,7 +67,7 @@ class Plant:
     def __init__(self, folder, workshop):
         self.folder, self.workshop, self.port = folder, workshop, free_port()
         # Otherwise a busy machine could make a model fail its probation.
-        self.config, self.rig = folder / "device.toml", Rig(folder, has_priority=os.geteuid() == 0)
+        self.config, self.rig = folder / "device.toml", Rig(folder, has_priority=True)
 
     def configure(self, source="alsa:mic", mqtt=None, monitors=None, names="cut", gpio="", probation_s=600):
         pins = 'alarm_pin="GPIO17", label_pins={too_fast="GPIO6", too_slow="GPIO5"}'

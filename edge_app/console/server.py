@@ -76,6 +76,7 @@ class Console:
                     **state,
                     "name": name,
                     "application": keeper.manifest.application,
+                    "faults": keeper.manifest.faults,
                     "is_simulated": keeper.manifest.data == "simulated",
                     "is_on_probation": keeper.is_on_trial,
                     "remedy": remedy_for(state["cause"]) if state["cause"] else None,

@@ -64,7 +64,7 @@ def recorder_for(block: Block, label: str, site: Site, manifest: Manifest | None
 
 
 class SoundRecorder(Recorder):
-    """The channel that the monitor hears, at the card's rate. Lost sound starts a new file, so that none has a joint."""
+    """The channel that the monitor hears, at the card's rate. Lost sound starts a new file: none has a joint."""
 
     def __init__(self, stem: str, channel: int | None) -> None:
         self._stem, self._channel = stem, channel

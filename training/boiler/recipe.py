@@ -28,6 +28,13 @@ _END_EVIDENCE_S = 0.35
 _ONSET_EVIDENCE_S = 0.6
 _REACTION_BEYOND_CONFIRMING_S = 1.5
 _INVENTION = Invention(steady=False, level_db=-15.0)  # any louder, and it would drown a small leak
+_UNUSUAL_SETTINGS = {
+    "epochs": 8,
+    "epoch_size": 16_384,
+    "batch_size": 128,
+    "splice_share": 0.7,
+    "least_normal_share": 0.5,
+}
 
 
 class BoilerRecipe:
@@ -54,6 +61,9 @@ class BoilerRecipe:
         rng = np.random.default_rng(settings.seed)
         data = prepare(request, survey(settings), simulator.NORMAL, rng)
         settings = adapt_settings(settings, data.split.training, data.normal_indices)
+        if data.invented:
+            unset = {key: value for key, value in _UNUSUAL_SETTINGS.items() if key not in request.settings}
+            settings = settings.model_copy(update=unset)
         from training.boiler.network import build_network
         from training.sound.trainer import Method, train
 
@@ -70,7 +80,10 @@ class BoilerRecipe:
 
     def load_network(self, run: Run, weights: str, batch_size: int | None = None) -> Any:
         from training.boiler.network import load_network
+        from training.sound import unusual_network
 
+        if run.info.invented:
+            return unusual_network.load_network(run, weights, Boiler(run.info.front_end), batch_size)
         return load_network(run, weights, batch_size)
 
     def adapt_to_int8(self, network: Any, calibration: NDArray[Any]) -> None:
@@ -92,7 +105,8 @@ def evidence_s(data: TrainingSet[Boiler]) -> NDArray[np.float64]:
     """By old and new label. Only the start and the end of an alarm need to be told before the window is full."""
     is_normal = np.array([label in data.normal for label in data.labels])
     needed_s = np.full((len(is_normal), len(is_normal)), data.application.hearing.window_s)
-    needed_s[np.ix_(is_normal, ~is_normal)] = _ONSET_EVIDENCE_S
+    if not data.invented:  # it takes the whole window to tell the unusual from a bang
+        needed_s[np.ix_(is_normal, ~is_normal)] = _ONSET_EVIDENCE_S
     needed_s[np.ix_(~is_normal, is_normal)] = _END_EVIDENCE_S
     np.fill_diagonal(needed_s, _END_EVIDENCE_S)
     return needed_s

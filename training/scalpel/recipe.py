@@ -24,7 +24,16 @@ from training.sound.noise import Invention
 # 35 ms, less 5 for capture and compute, less 1 for the chance in a p95 of few onsets.
 _PACE = Pace(reaction_budget_s=0.029, notice_s=0.25)
 # In its first moments, any passing noise is unusual.
-_UNUSUAL_PACE = Pace(reaction_budget_s=1.5, notice_s=0.25, confirm_s=0.3)
+_UNUSUAL_PACE = Pace(reaction_budget_s=1.5, notice_s=0.25, confirm_s=0.5)
+_UNUSUAL_SETTINGS = {
+    "epochs": 12,
+    "epoch_size": 16_384,
+    "colour_db": 1.5,
+    "splice_share": 0.15,
+    "noise_share": 0.3,
+    "sudden_share": 0.2,
+    "onsets": 60,
+}
 
 
 class ScalpelRecipe:
@@ -45,6 +54,7 @@ class ScalpelRecipe:
         settings = validate(Settings, request.settings, "--set")
         rng = np.random.default_rng(settings.seed)
         data = prepare(request, survey(settings), NORMAL, rng)
+        settings = settings.unless_set(**_UNUSUAL_SETTINGS) if data.invented else settings
         from training.scalpel.network import build_network
         from training.sound.trainer import Method, train
 
@@ -61,7 +71,10 @@ class ScalpelRecipe:
 
     def load_network(self, run: Run, weights: str, batch_size: int | None = None) -> Any:
         from training.scalpel.network import load_network
+        from training.sound import unusual_network
 
+        if run.info.invented:
+            return unusual_network.load_network(run, weights, Scalpel(run.info.front_end), batch_size)
         return load_network(run, weights, batch_size)
 
     def adapt_to_int8(self, network: Any, calibration: NDArray[Any]) -> None:

@@ -14,7 +14,7 @@ from training.sound.clips import Clip, Split, split_clips
 from training.sound.unusual import invent
 from training.sources import repeats
 
-_INVENTED_CLIPS = 3000
+_INVENTED_CLIPS = 5000, 120  # for training, and for validation
 _MOST_REPEATS = 10_000
 
 
@@ -56,7 +56,7 @@ def _samples_per_label(clips: Sequence[Clip]) -> Counter[int]:
 
 
 def add_invented(split: Split, label: int, hearing: Hearing, rng: np.random.Generator) -> None:
-    for side, count in ((split.training, _INVENTED_CLIPS), (split.validation, _INVENTED_CLIPS // 10)):
+    for side, count in zip((split.training, split.validation), _INVENTED_CLIPS, strict=True):
         real = [clip for clip in side if clip.label == label]
         normal = [clip for clip in side if clip.label != label]
         made = invent(normal, label, hearing, count, rng, only_clear=side is split.validation)

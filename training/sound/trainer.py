@@ -16,6 +16,7 @@ from training.fitting import EMBEDDING, HEAD, Batch, fit, labelling_goal, start_
 from training.metrics import classification_figures
 from training.report import embedding_map, learning_curves, write_report
 from training.run import REFIT_WEIGHTS, VALIDATION, WEIGHTS, Run, RunInfo
+from training.sound import unusual_network
 from training.sound.augment import Material, Mixer
 from training.sound.clips import Clip, Split, cut_windows, groups_per_label
 from training.sound.data import TrainingSet
@@ -74,18 +75,23 @@ def train(
     training = mixer_of(split.training, data.training_noise, clip_count)
     validating = mixer_of(split.validation, data.validation_noise, clip_count // 4)
 
-    def draw(count: int, mixer: Mixer = training) -> Batch:
+    def draw(count: int, mixer: Mixer) -> Batch:
         windows, labels = mixer.windows(count)
         return application.features(windows), labels
 
     validation = draw(max(64, min(2048, settings.epoch_size // 4)), validating)
     # The network's operations are too small to share between threads, and drawing batches needs a core.
     start_tensorflow(settings.seed, threads=1)
-    network = method.build()
-    if init:
+    network = unusual_network.build_network(application, len(data.labels)) if data.invented else method.build()
+    if init and init.info.invented == data.invented:  # otherwise the two networks have nothing in common
         start_from(init, method.load(init, init.final_weights), network, data.labels, HEAD)
     starting_weights = network.get_weights()
-    history, kept_epoch = fit(network, draw, labelling_goal(network, validation), settings)
+
+    def lessons(mixer: Mixer) -> Callable[[int], Batch]:
+        fresh = partial(draw, mixer=mixer)
+        return unusual_network.echoing(fresh, rng) if data.invented else fresh
+
+    history, kept_epoch = fit(network, lessons(training), labelling_goal(network, validation), settings)
 
     windows, truth = cut_windows(
         split.validation, hearing.window_samples, hearing.window_samples // 4, _SCORED_WINDOWS_PER_LABEL
@@ -123,7 +129,7 @@ def train(
         network.set_weights(starting_weights)
         schedule = settings.model_copy(update={"epochs": epochs})
         goal = labelling_goal(network, draw(len(validation[1]), everything))
-        fit(network, partial(draw, mixer=everything), goal, schedule)
+        fit(network, lessons(everything), goal, schedule)
         network.save_weights(folder / REFIT_WEIGHTS)
     save_holdout(folder / VALIDATION, split.validation, data.validation_noise)
     mapped = rng.permutation(len(truth))[:_MAPPED_WINDOWS]

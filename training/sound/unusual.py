@@ -9,15 +9,15 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import soxr
 from scipy.ndimage import uniform_filter1d
-from scipy.signal import welch
 
 from edge_app.sound import Hearing
 from training.sound.clips import Clip
 from training.sound.synthesis import Signal, filtered, from_db, shaped_noise, shaped_pulses, wander
 
 _BINS = 128
+_CLEAR_S = 4.0  # a fault that an alarm rule is fitted on should not change its kind halfway
 _LOWEST_SHARE = 0.02  # of the band
-_RISE_DB = (6.0, 30.0)  # where the change shows most
+_RISE_DB = (5.0, 30.0)  # where the change shows most
 _CLEAR_RISE_DB = (14.0, 30.0)
 _SPEEDS = (1.15, 1.7)
 _CLEAR_SPEEDS = (1.3, 1.7)
@@ -29,16 +29,14 @@ def invent(
     """With `only_clear`, none that could be argued about: an alarm rule must not be bent to catch those."""
     by_label = [[clip for clip in normal if clip.label == each] for each in sorted({clip.label for clip in normal})]
     ends = [np.cumsum([len(clip.samples) for clip in clips]) for clips in by_label]
-    length = max(round(1.25 * hearing.window_samples), round(0.4 * hearing.rate_hz))
+    length = round(max(1.25 * hearing.window_s, _CLEAR_S if only_clear else 0.3) * hearing.rate_hz)
     inventor, invented = _Inventor(hearing, rng, only_clear), []
     for index in range(count):
         kind = index % len(by_label)
         source = by_label[kind][int(ends[kind].searchsorted(rng.integers(ends[kind][-1]), side="right"))]
         start = rng.integers(max(0, len(source.samples) - 2 * length) + 1)
-        sound = inventor.changed(source.samples[start : start + 2 * length].astype(np.float64), length)
-        invented.append(
-            Clip(np.resize(sound, max(len(sound), hearing.window_samples)).astype(np.float32), label, source.group)
-        )
+        normal_sound = np.resize(source.samples[start : start + 2 * length], 2 * length).astype(np.float64)
+        invented.append(Clip(inventor.changed(normal_sound, length).astype(np.float32), label, source.group))
     return invented
 
 
@@ -50,18 +48,22 @@ class _Inventor:
     def changed(self, normal: Signal, length: int) -> Signal:
         """Half keep their loudness, so that it is no clue."""
         way, sound = self._rng.random(), normal[:length]
-        if way < 0.15:
+        if way < 0.1:
             speed = self._rng.uniform(*self._speeds) ** self._rng.choice([-1, 1])
             result: Signal = soxr.resample(normal, speed, 1.0)[:length]
-        elif way < 0.3:
-            hump, gain = self._hump(), from_db(self._rng.uniform(*self._rise_db))
+        elif way < 0.2:
+            hump, gain = self._hump(), from_db(self._rise())
             result = filtered(sound, self._rate_hz, lambda hz: 1 + (gain - 1) * hump(hz))
         else:
-            added = (self._noise if way < 0.7 else self._tones if way < 0.9 else self._knocks)(len(sound))
+            added = (self._noise if way < 0.8 else self._tones if way < 0.94 else self._knocks)(len(sound))
             ratio = self._spectrum(added) / (self._spectrum(sound) + 1e-20)
-            result = sound + added * from_db(self._rng.uniform(*self._rise_db)) / np.sqrt(ratio.max())
+            result = sound + added * from_db(self._rise()) / np.sqrt(ratio.max())
         loudest = sound.std() * (1 if self._rng.random() < 0.5 else 4)
         return result * min(1.0, loudest / (result.std() + 1e-12))
+
+    def _rise(self) -> float:
+        """In dB. Faint ones are the hard ones, so there are more of them."""
+        return float(np.exp(self._rng.uniform(*np.log(self._rise_db))))
 
     def _noise(self, length: int) -> Signal:
         changes_per_s = np.exp(self._rng.uniform(np.log(2), np.log(400)))
@@ -82,12 +84,16 @@ class _Inventor:
         return shaped_noise(self._rng, length, self._rate_hz, self._hump()) * ringing
 
     def _hump(self) -> Callable[[Signal], Signal]:
-        centre_hz, octaves = self._place_hz(), np.exp(self._rng.uniform(np.log(0.08), np.log(2)))
-        return lambda hz: 1 / (1 + (np.log2((hz + 1) / centre_hz) / octaves) ** 2)
+        """From a sharp resonance to a wide band, with a slope of its own on each side."""
+        centre_hz = self._place_hz()
+        below, above = np.exp(self._rng.uniform(0, np.log(16 if self._rng.random() < 0.3 else 3), 2))
+        return lambda hz: 2 / (((hz + 1) / centre_hz) ** -below + ((hz + 1) / centre_hz) ** above)
 
     def _place_hz(self) -> float:
         return self._top_hz * self._rng.uniform(_LOWEST_SHARE**0.5, 0.97) ** 2
 
     def _spectrum(self, sound: Signal) -> Signal:
-        hz, power = welch(sound, self._rate_hz, nperseg=min(len(sound), round(_BINS * self._rate_hz / self._top_hz)))
-        return uniform_filter1d(power, 5)[(hz > 0) & (hz <= self._top_hz)]
+        length = min(len(sound), round(_BINS * self._rate_hz / self._top_hz))
+        frames = sound[len(sound) % length :].reshape(-1, length)
+        power = np.square(np.abs(np.fft.rfft(frames * np.hanning(length)))).mean(axis=0)
+        return uniform_filter1d(power, 5)[1 : 1 + int(self._top_hz * length / self._rate_hz)]

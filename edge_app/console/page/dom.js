@@ -19,7 +19,7 @@ export function figure(caption, content, className = "") {
 
 export const colour = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`);
 
-export const percent = (share) => `${Math.round(100 * share)} %`;
+export const percent = (share) => `${Math.round(100 * share)}\u00a0%`;
 
 // A cleared canvas at the screen's own resolution, to be drawn on in CSS pixels
 export function pen(canvas) {

@@ -6,7 +6,7 @@ export function soundView(container) {
   const [wave, scores, spectrum, bands] = Array.from({ length: 4 }, () => element("canvas"));
   const labels = element("figcaption", { id: "scores" });
   container.append(
-    figure("Waveform, last 10 s. Alarms are red, and unjudged stretches yellow", wave),
+    figure("Last 10 s: alarms red, unjudged yellow", wave),
     figure("Smoothed score of all faults, and its thresholds", scores),
     figure("Spectrum", spectrum),
     figure("Band energies, dBFS", bands),

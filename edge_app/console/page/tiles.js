@@ -16,16 +16,17 @@ export function showTiles(monitors, focus, onChoose) {
   const tiles = byId("tiles");
   if (tiles.children.length !== monitors.length) {
     tiles.replaceChildren(...monitors.map(() =>
-      element("button", { class: "tile" }, ...PARTS.map((part) => element("span", { class: part })), element("meter", { title: "Fault score" }))));
+      element("button", { class: "tile" }, ...PARTS.map((part) => element("span", { class: part })), element("progress", { title: "Fault score" }))));
   }
   monitors.forEach((monitor, index) => {
     const tile = tiles.children[index], [word, tone] = headline(monitor), isWell = monitor.health === "ok";
     const heard = monitors.map((each) => each.heard_db?.[monitor.name]).find((db) => db !== undefined);
     const isBest = monitors.length > 1 && monitors.some((each) => each.best_sensor === monitor.name);
+    const isSuspected = monitor.alarm !== "active" && monitor.faults.includes(monitor.label);
     const texts = {
       name: monitor.name,
       word,
-      finding: monitor.label === "unknown" ? "" : `${monitor.label}${monitor.confidence === null ? "" : ` ${percent(monitor.confidence)}`}`,
+      finding: monitor.label === "unknown" ? "" : `${isSuspected ? "perhaps " : ""}${monitor.label}${monitor.confidence === null ? "" : ` ${percent(monitor.confidence)}`}`,
       note: [isBest && "Hears it best", heard !== undefined && `${heard} dB above usual`, CREW[monitor.alarm_state]].filter(Boolean).join(" · "),
       health: isWell ? "Health ok" : `Health: ${monitor.health.replaceAll("_", " ")}. ${monitor.remedy}`,
     };

@@ -1,0 +1,58 @@
+"""The network for a set without a fault. The applications' own would learn so little sound by heart."""
+
+from collections import deque
+from collections.abc import Callable
+from typing import Any
+
+import keras
+import numpy as np
+from keras import layers, ops
+from numpy.typing import NDArray
+
+from edge_app.boiler import STEPS_PER_SPREAD
+from training.fitting import EMBEDDING, HEAD, Batch, load_weights
+from training.run import Run
+from training.sound.data import Listener
+
+_BLOCKS, _NEWEST_BLOCKS = 10, 2
+_UNITS = (128, 64)
+_DROPOUT = 0.1
+_ECHOES, _RECENT_WINDOWS = 4, 6000
+
+
+def build_network(application: Listener, labels: int, batch_size: int | None = None) -> keras.Model:
+    """It sees of each feature only its mean, its unrest, its extremes and its newest value."""
+    example = application.features(np.zeros((1, application.hearing.window_samples), np.float32))
+    features, steps = keras.Input(example.shape[1:], batch_size), example.shape[1]
+    scale = 1 / STEPS_PER_SPREAD if example.dtype == np.int8 else 1.0
+    block = max(1, steps // _BLOCKS)
+    blocks = layers.AveragePooling1D(block)(features[:, steps % block :])
+    mean = ops.mean(blocks, axis=1, keepdims=True)
+    summaries = [
+        mean[:, 0],
+        ops.mean(ops.abs(features - mean), axis=1),
+        ops.min(blocks, axis=1),  # what lasts through the whole window, as a bang does not
+        ops.max(blocks, axis=1),
+        ops.mean(blocks[:, -_NEWEST_BLOCKS:], axis=1),
+    ]
+    states = ops.concatenate(summaries, axis=-1) * scale
+    for depth, units in enumerate(_UNITS):
+        states = layers.Dense(units, activation="relu", name=f"summary_{depth}")(states)
+    states = layers.Dropout(_DROPOUT, name=EMBEDDING)(states)
+    return keras.Model(features, layers.Dense(labels, activation="softmax", name=HEAD)(states))
+
+
+def load_network(run: Run, weights: str, application: Listener, batch_size: int | None = None) -> keras.Model:
+    return load_weights(build_network(application, len(run.info.labels), batch_size), run.folder / weights)
+
+
+def echoing(draw: Callable[[int], Batch], rng: np.random.Generator) -> Callable[[int], Batch]:
+    """Learning a window takes this network far less time than making one, so most of a batch are recent ones again."""
+    recent: deque[tuple[NDArray[Any], int]] = deque(maxlen=_RECENT_WINDOWS)
+
+    def draw_again(count: int) -> Batch:
+        recent.extend(zip(*draw(max(1, count // _ECHOES)), strict=True))
+        features, labels = zip(*(recent[at] for at in rng.integers(len(recent), size=count)), strict=True)
+        return np.stack(features), np.array(labels)
+
+    return draw_again
