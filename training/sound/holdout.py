@@ -2,6 +2,7 @@
 
 import zipfile
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -50,7 +51,12 @@ def release_data(run: Run, hearing: Hearing, settings: SoundSettings, pace: Pace
     noises = ([clip * from_db(_INVENTED_NOISE_DB) for clip in invented], sounds[len(labels) :])
     mixer = Mixer(Material(clips, normal, noises, np.array(info.figures["evidence_s"])), hearing, settings, rng)
     length = hearing.window_samples
-    examples, truth = cut_windows(clips, length, length, _EXAMPLES_PER_LABEL)
+    # An invented fault may repeat its sound, and the gate takes every example for news.
+    brief = [
+        replace(clip, samples=clip.samples[:length]) if info.invented and clip.label not in normal else clip
+        for clip in clips
+    ]
+    examples, truth = cut_windows(brief, length, length, _EXAMPLES_PER_LABEL)
     extremes = {
         "silence": np.zeros(length),
         "full scale": np.where(np.arange(length) // 32 % 2, 1.0, -1.0),
