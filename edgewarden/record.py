@@ -5,7 +5,7 @@ import logging
 import re
 import signal
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Callable
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import Annotated
@@ -16,7 +16,7 @@ from rich.live import Live
 from rich.text import Text
 
 from edge_app.commands import MAX_RECORDING_S
-from edge_app.config import DeviceConfig
+from edge_app.config import DeviceConfig, MonitorConfig
 from edge_app.recording import take
 from edge_app.recording.inputs import DEFAULT_RATE_HZ, blocks_of
 from edge_app.recording.recorders import SCAN_COLUMNS, SCAN_LABELS, Files, Recorder, check_label, recorder_for
@@ -32,6 +32,8 @@ from training.folders import is_simulated, mark_simulated
 _PLAIN_METER_S = 5.0
 _LATE_S = 15.0
 log = logging.getLogger(__name__)
+
+Keep = Callable[[Files], None]
 
 
 def record(
@@ -53,13 +55,22 @@ def record(
     if device and (config or rate or not broker):
         raise InputError("--device needs --broker, and takes neither --config nor --rate")
     if (table := out / SCAN_LABELS).exists() and read_text(table).splitlines()[:1] != [",".join(SCAN_COLUMNS)]:
-        raise InputError(f"{table}: was not written by `record`, and alone would count; choose another --out")
+        raise InputError(
+            f"{table}: `record` can add to it only with the header file,position,label; choose another --out"
+        )
     out.mkdir(parents=True, exist_ok=True)
+    saved: list[Path] = []
+
+    def keep(files: Files) -> None:
+        saved.extend(_save(files, out) if files else ())
+
     if device and broker:
-        batches = _remotely(broker, device, monitor or "*", label, seconds)
+        _remotely(broker, device, monitor or "*", label, seconds, keep)
     else:
-        batches = _here(device_config(config), monitor, label, seconds, rate, out)
-    saved = [path for files in batches for path in _save(files, out)]
+        site = _one_monitor(settings := device_config(config), monitor)
+        if site.source.startswith("file:") and is_simulated(Path(site.source.removeprefix("file:"))):
+            mark_simulated(out)
+        _here(settings, site, label, seconds, rate, keep)
     if not saved:
         raise InputError("nothing was worth saving")
     print(f"Saved {saved[0]}" + (f" and {len(saved) - 1} more" if len(saved) > 1 else ""))
@@ -67,16 +78,18 @@ def record(
         print(f"Draw the boxes with a labelling tool, and export them to {out} as YOLO, VOC or COCO.")
 
 
-def _here(
-    config: DeviceConfig, name: str | None, label: str, seconds: float, rate_hz: int | None, out: Path
-) -> Iterator[Files]:
+def _one_monitor(config: DeviceConfig, name: str | None) -> MonitorConfig:
     monitor, *others = config.match_monitors(name or "*")
     if others:
         raise InputError(f"device '{config.device}' has several monitors; name one with --monitor")
+    return monitor
+
+
+def _here(
+    config: DeviceConfig, monitor: MonitorConfig, label: str, seconds: float, rate_hz: int | None, keep: Keep
+) -> None:
     stored = config.slots(monitor).current() if (config.state_dir / "monitors").exists() else None
     manifest, console = stored.bundle.manifest if stored else None, Console(stderr=True)
-    if monitor.source.startswith("file:") and is_simulated(Path(monitor.source.removeprefix("file:"))):
-        mark_simulated(out)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     recorder: Recorder | None = None
     start_s = shown_s = 0.0
@@ -89,7 +102,7 @@ def _here(
                         getattr(block, "start_s", block.end_s),
                     )
                 warned = len(recorder.warnings)
-                yield recorder.take(block)
+                keep(recorder.take(block))
                 for warning in list(recorder.warnings)[warned:]:
                     console.out(warning, highlight=False)
                 live.update(Text(meter := f"{(passed_s := block.end_s - start_s):6.1f} s  {recorder.meter}"))
@@ -101,10 +114,10 @@ def _here(
             live.update("")
     finally:  # what came before a sensor was lost is worth keeping
         if recorder:
-            yield recorder.finish()
+            keep(recorder.finish())
 
 
-def _remotely(broker: str, device: str, monitor: str, label: str, seconds: float) -> Iterator[Files]:
+def _remotely(broker: str, device: str, monitor: str, label: str, seconds: float, keep: Keep) -> None:
     """In takes that each fit one message. A moment is lost between two."""
     with closing(Line(broker, device, ("evidence", "+/event"))) as line:
         while seconds >= 1:
@@ -118,7 +131,7 @@ def _remotely(broker: str, device: str, monitor: str, label: str, seconds: float
                     f"{device}: has not finished; fetch it later with `edgewarden evidence {device} {take_id}`"
                 )
             log.info("%s", printable(ended.get("message"), 500))
-            yield _unzipped(line.evidence(take_id).get(f"{take_id}.zip", b""), label, device)
+            keep(_unzipped(line.evidence(take_id).get(f"{take_id}.zip", b""), label, device))
             seconds -= float(ended.get("seconds") or seconds)
 
 

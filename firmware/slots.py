@@ -86,6 +86,11 @@ class Slots:
     def end_run(self, boot: str) -> None:
         (self._folder / f"run.{boot}").unlink(missing_ok=True)
 
+    def excuse_power_cuts(self, boot: str) -> None:
+        """The model has worked for a while, so it is not what takes the board down."""
+        for path in set(self._folder.glob("run.*")) - {self._folder / f"run.{boot}"}:
+            path.unlink()
+
     def has_crashed(self, boot: str) -> bool:
         unended = [path.suffix[1:] for path in self._folder.glob("run.*")]
         return boot in unended or len(unended) >= _MAX_POWER_CUTS

@@ -17,6 +17,7 @@ from firmware.manifest import Manifest
 from firmware.slots import ACTIVE, TRIAL, Slots, Stored
 
 News = Update | Concern | Payload  # the first two for the real-time process, an event for the crew
+_STEADY_S = 10.0
 log = logging.getLogger(__name__)
 
 
@@ -99,6 +100,9 @@ class Keeper:
             if self._probation is None:
                 return
             verdict = self._probation.verdict(metrics)
+            if self._config.probation_s - self._probation.left_s >= _STEADY_S:
+                with suppress(OSError, FirmwareError):
+                    self._slots.excuse_power_cuts(self._boot)
             self._compared = {"before": self._before.rounded(), "since": self._conduct.rounded()}
             if verdict == "late":
                 self.revert("its steps missed their deadline")

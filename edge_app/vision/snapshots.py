@@ -42,7 +42,8 @@ class FrameView(NamedTuple):
     @classmethod
     def of(cls, image: Image, frame_px: tuple[int, int] | None) -> "FrameView":
         """Made small at once, since it has to pass between the processes."""
-        return cls(fit_into(image, _VIEW_PX) if size_of(image) > _VIEW_PX else image, frame_px or size_of(image))
+        within = min(image.shape[1], _VIEW_PX[0]), min(image.shape[0], _VIEW_PX[1])
+        return cls(fit_into(image, within), frame_px or size_of(image))
 
     def render(self) -> Payload:
         jpeg = cv2.imencode(".jpg", enhance(self.image, Brightness(self.image)), [cv2.IMWRITE_JPEG_QUALITY, 70])[1]
