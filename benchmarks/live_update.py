@@ -28,7 +28,10 @@ _UPDATE_S = 8
 
 
 def main(model: Path, recording: Path, updates: int = 10) -> None:
-    """Sound is played through libasound, in a loop. Any other recording is a `file:` source, and must last."""
+    """Sound is played through libasound, in a loop. Any other recording is a `file:` source, and must last.
+
+    Run as root, the device has priority over `flash`, as it has under its unit.
+    """
     bundle = read_bundle(model)
     hearing = getattr(application_of(bundle), "hearing", None)
     with tempfile.TemporaryDirectory() as scratch, closing(Mosquitto(Path(scratch))) as broker:
@@ -38,7 +41,7 @@ def main(model: Path, recording: Path, updates: int = 10) -> None:
         )
         config = install(bundle, folder, f'{settings}monitor = [{{ name = "m", source = "{source}" }}]', "0")
         releases = [release(bundle, folder / "bench.key", folder / f"{n}.ewb", str(n)) for n in range(1, updates + 1)]
-        rig, done = Rig(folder), 0
+        rig, done = Rig(folder, has_priority=True), 0
         with rig.device(config) as device, ThreadPoolExecutor() as pool:
             if hearing:
                 sound = soundfile.read(recording, dtype="float32", always_2d=True)[0][:, 0]

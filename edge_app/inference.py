@@ -27,6 +27,7 @@ class Int8Model:
             with _without_native_log():
                 self._interpreter = Interpreter(model_content=content, num_threads=threads)
                 self._interpreter.allocate_tensors()
+            self._interpreter.invoke()  # the first takes several times as long, and should be no step's
             (given,) = self._interpreter.get_input_details()
             (produced,) = self._interpreter.get_output_details()
         except (RuntimeError, ValueError) as error:
