@@ -5,8 +5,8 @@ import logging
 import re
 import signal
 import zipfile
-from collections.abc import Callable
-from contextlib import closing, suppress
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -62,7 +62,9 @@ def record(
     saved: list[Path] = []
 
     def keep(files: Files) -> None:
-        saved.extend(_save(files, out) if files else ())
+        if files:
+            with _uninterrupted():
+                saved.extend(_save(files, out))
 
     if device and broker:
         _remotely(broker, device, monitor or "*", label, seconds, keep)
@@ -76,6 +78,22 @@ def record(
     print(f"Saved {saved[0]}" + (f" and {len(saved) - 1} more" if len(saved) > 1 else ""))
     if saved[0].suffix == ".jpg":
         print(f"Draw the boxes with a labelling tool, and export them to {out} as YOLO, VOC or COCO.")
+
+
+@contextmanager
+def _uninterrupted() -> Iterator[None]:
+    """Ctrl-C must not part a scan from its labels."""
+    caught = []
+    handlers = {
+        number: signal.signal(number, lambda *_: caught.append(True)) for number in (signal.SIGINT, signal.SIGTERM)
+    }
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+    if caught:
+        raise KeyboardInterrupt
 
 
 def _one_monitor(config: DeviceConfig, name: str | None) -> MonitorConfig:

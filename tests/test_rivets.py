@@ -185,7 +185,7 @@ def test_rows_are_recorded_shown_in_the_console_and_collected(body_shop, tmp_pat
     pulses = 1000 * scan_row(np.random.default_rng(1), CRACKED, USUAL, step_mm=0.8)
     with background(*record, stderr=subprocess.PIPE, text=True) as recording:  # by the instrument's pauses
         recording.stderr.readline()
-        instrument.send(b"".join(as_lines(pulses)))
+        instrument.send(b"".join(as_lines(pulses, counted=False)))
         wait_for(lambda: (tmp_path / "set/labels.csv").exists())
     with (
         browsing(add_console(plant)) as page,
