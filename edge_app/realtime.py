@@ -31,6 +31,7 @@ from firmware.errors import FirmwareError
 from hw.errors import DeviceLostError, InputError
 
 _TICK_S = 0.05
+_TURN_S = 0.001
 _BEAT_S = 0.5  # half the heartbeat's period
 
 
@@ -45,7 +46,7 @@ def run_realtime(
     stop = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stop.set())
-    sys.setswitchinterval(0.001)
+    sys.setswitchinterval(_TURN_S)
     raise_priority()
     with closing(Reporter(connection)) as reporter:
         try:
@@ -119,11 +120,15 @@ class Loop:
             stop.set()
 
     def _prepared(self, update: Update) -> _Loaded:
+        # A step gives the interpreter up dozens of times, and would wait a whole turn of this thread's for each.
+        sys.setswitchinterval(_TURN_S / 20)
         try:
             return _Loaded(update.monitor, Handover(update, self._stations[update.monitor].config))
         except (InputError, FirmwareError) as error:
             self._reporter.send(Report("unfit", update.monitor, (update.bundle.manifest.model_version, str(error))))
             return _Loaded(update.monitor, None)
+        finally:
+            sys.setswitchinterval(_TURN_S)
 
     def _tick(self, now_s: float) -> None:
         self._ticked_at_s = now_s
