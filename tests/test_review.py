@@ -102,3 +102,10 @@ def test_a_run_brings_its_data_along(data, tmp_path):
     assert chosen(given=[tmp_path / "moved"]) == ["moved", "new"]
     with pytest.raises(InputError, match="is gone"):
         chosen()
+
+
+@pytest.mark.parametrize(("known", "normal"), [(["stable"], ["stable", "idle"]), (["stable", "Idle"], ["stable"])])
+def test_idle_is_normal_after_a_run_unless_that_run_had_it_as_a_fault(tmp_path, known, normal):
+    info = RunInfo(application="", data="real", labels=known, normal=["stable"], front_end={}, settings={})
+    request = TrainingRequest([Source(path=tmp_path)], init=Run(tmp_path, info))
+    assert request.normal_among(["chatter", "idle", "stable"], NORMAL) == normal

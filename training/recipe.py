@@ -39,9 +39,10 @@ class TrainingRequest:
         """Those asked for, those of the run whose data is learnt from again, and those that crews called harmless."""
         inherits = self.init and (len(self.sources) > 1 or not self.normal)
         earlier = self.init.info.normal if self.init and inherits else []
-        harmless = [label for source in self.sources for label in collected_normal(source.path)]
-        # Alone, they would take the place of the application's usual normal labels.
-        inherited = [*earlier, *harmless] if self.normal or earlier else harmless and [*usual, *harmless]
+        inherited = [*earlier, *(label for source in self.sources for label in collected_normal(source.path))]
+        if inherited and not self.normal:  # they add to the usual normal labels, unless the run had one as a fault
+            decided = spellings(self.init.info.labels) if self.init else {}
+            inherited += [label for label in usual if label not in decided]
         return [*self.normal, *(label for label in inherited if label_key(label) in spellings(labels))]
 
 
