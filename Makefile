@@ -12,10 +12,26 @@ BUILD_PACKAGES := python3 python3-dev libasound2-dev gcc libc6-dev $(if $(filter
 	gcc-x86-64-linux-gnu libc6-dev-amd64-cross,gcc-aarch64-linux-gnu libc6-dev-arm64-cross)
 SOURCES := setup.cfg $(shell find edgewarden edge_app firmware hw -type f -not -name '*.pyc')
 
-.PHONY: demo packages test test-hardware test-install test-packages hardware-packages build-packages
+BENCH := $(addprefix build/bench/,scalpel boiler conveyor rivets)
+
+.PHONY: demo bench packages test test-hardware test-install test-packages hardware-packages build-packages
 
 demo: .venv/has-train
 	$(BIN)/edgewarden demo
+
+bench: .venv/has-bench $(BENCH:%=%/model.ewb)
+	$(BIN)/python -m benchmarks.speed $(BENCH) 2>build/bench/speed.log || { tail build/bench/speed.log; false; }
+	$(BIN)/python -m benchmarks.footprint build/bench/scalpel build/bench/boiler
+
+# The default networks, trained briefly: a step takes as long either way.
+build/bench/conveyor/model.ewb: BRIEFLY := --set epoch_size=800
+build/bench/rivets/model.ewb: BRIEFLY := --set rbm_epochs=3 --set pso_rounds=20
+build/bench/scalpel/model.ewb build/bench/boiler/model.ewb: BRIEFLY := --set onsets=30
+build/bench/%/model.ewb: | .venv/has-bench
+	rm -rf $(@D)
+	$(BIN)/edgewarden simulate $* --out $(@D)/data
+	$(BIN)/edgewarden train $* $(@D)/data --out $(@D)/run --set epochs=3 $(BRIEFLY)
+	$(BIN)/edgewarden quantize $(@D)/run --out $@
 
 packages: dist/built
 
@@ -62,6 +78,10 @@ $(BIN)/pip:
 
 .venv/has-train: setup.cfg | $(BIN)/pip
 	$(BIN)/pip install -q -e '.[train]'
+	@touch $@
+
+.venv/has-bench: setup.cfg | .venv/has-all
+	$(BIN)/pip install -q -e '.[bench]'
 	@touch $@
 
 .venv/has-all: setup.cfg | $(BIN)/pip test-packages

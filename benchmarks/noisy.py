@@ -11,8 +11,8 @@ import numpy as np
 import soundfile
 import typer
 
+from benchmarks.streams import read_mono
 from firmware.bundle import read_bundle
-from hw.sound_file import read_mono
 from training.applications import recipe_of
 from training.folders import choose_split
 from training.sound.noise import load_noise

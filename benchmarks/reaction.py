@@ -48,7 +48,20 @@ def main(
     seed: int = 901,
 ) -> None:
     """Simulated cuts, or with --data, splices of its recordings. --live goes through libasound to the pin."""
-    bundle, rng = read_bundle(model), np.random.default_rng(seed)
+    hearing = Scalpel((bundle := read_bundle(model)).manifest.front_end).hearing
+    sound, spans = onset_stream(bundle, onsets, np.random.default_rng(seed), data, before)
+    if live:
+        changes_s, steps = _run_live(bundle, sound, hearing, viewers)
+    else:
+        changes_s, steps = alarm_changes_s(bundle, [sound], hearing.rate_hz), {}
+    tally = Tally()
+    tally.add(spans, bundle.manifest.normal, changes_s)
+    print(json.dumps(tally.figures() | steps))
+
+
+def onset_stream(
+    bundle: Bundle, onsets: int, rng: np.random.Generator, data: Path | None = None, before: str = "stable"
+) -> tuple[Samples, list[Span]]:
     hearing, faults = Scalpel(bundle.manifest.front_end).hearing, bundle.manifest.faults
     plan = [
         piece
@@ -58,14 +71,7 @@ def main(
     pieces = _spliced(plan, data, hearing, rng) if data else _simulated(plan, rng)
     edges_s = np.cumsum([0, *map(len, pieces)]) / hearing.rate_hz
     spans = [Span(edges_s[index], edges_s[index + 1], label) for index, (label, _) in enumerate(plan)]
-    sound = np.concatenate(pieces)
-    if live:
-        changes_s, steps = _run_live(bundle, sound, hearing, viewers)
-    else:
-        changes_s, steps = alarm_changes_s(bundle, [sound], hearing.rate_hz), {}
-    tally = Tally()
-    tally.add(spans, bundle.manifest.normal, changes_s)
-    print(json.dumps(tally.figures() | steps))
+    return np.concatenate(pieces), spans
 
 
 def _simulated(plan: Sequence[tuple[str, float]], rng: np.random.Generator) -> list[Samples]:
@@ -88,7 +94,7 @@ def _spliced(
         choices = [clip.samples for clip in clips if labels[clip.label] == label and len(clip.samples) >= length]
         samples = choices[rng.integers(len(choices))]
         start = rng.integers(len(samples) - length + 1)
-        pieces.append(samples[start : start + length])
+        pieces.append(np.asarray(samples[start : start + length]))
     return pieces
 
 

@@ -23,11 +23,11 @@ STANDINS = Path(__file__).parent / "standins"
 _BUFFER_BYTES = 16 << 10
 
 
-def install(bundle: Bundle, folder: Path, settings: str, version: str = "1") -> Path:
+def install(bundle: Bundle, folder: Path, settings: str, version: str = "1", device: str = "bench") -> Path:
     """Write a device.toml with these settings and a new key, and give every monitor the model."""
     private_key, _ = keys.generate(folder / "bench")
     (path := folder / "device.toml").write_text(
-        f'device = "bench"\ntrusted_keys = ["bench.pub"]\nallow_simulated = true\n{settings}\n'
+        f'device = "{device}"\ntrusted_keys = ["bench.pub"]\nallow_simulated = true\n{settings}\n'
     )
     config, signed = load_config(path), read_bundle(release(bundle, private_key, folder / "bench.ewb", version))
     for monitor in config.monitor:

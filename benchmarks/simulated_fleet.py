@@ -82,21 +82,21 @@ class _Device:
     def turn(self, block: SoundBlock) -> None:
         while self._link.poll():
             if isinstance(order := self._link.recv(), Update):
-                self.station.handover = Handover(order, self.station.config)
+                self.station.handover = Handover(Monitor(order.bundle, self.station.config), order.outcome)
         self.station.take([block], time.monotonic())
         self.station.tick(time.monotonic(), {})
 
 
 def _run(configs: Sequence[Path], round_s: float, self_tests: Semaphore) -> None:
-    def in_turn(bundle: Bundle, threads: int) -> float:
+    def in_turn(bundle: Bundle, threads: int | None) -> float:
         with self_tests:
             return rehearsal.rehearse(bundle, threads)
 
     vars(updater)["rehearse"] = in_turn
     devices = [_Device(path) for path in configs]
-    hearing = Scalpel(devices[0].station.monitor.manifest.front_end).hearing
+    scalpel = Scalpel(devices[0].station.monitor.manifest.front_end)
     sound, _ = simulator.record(np.random.default_rng(11), [("stable", 20)])
-    hops = hearing.as_blocks(sound)
+    hops, hearing = scalpel.as_blocks(sound), scalpel.hearing
     for index in count():
         started_s = time.monotonic()
         block = SoundBlock(hops[index % len(hops)].samples, hearing.rate_hz, index * hearing.hop_s)

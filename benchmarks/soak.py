@@ -18,10 +18,10 @@ import typer
 
 from benchmarks.mosquitto import Mosquitto
 from benchmarks.rig import Rig, install, realtime_pid
+from benchmarks.streams import read_mono
 from edge_app.applications import application_of
+from edge_app.sound import Listener
 from firmware.bundle import read_bundle
-from hw.sound_file import read_mono
-from training.sound.data import Listener
 
 _SETTINGS = """
 state_dir = "state"

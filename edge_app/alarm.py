@@ -2,9 +2,21 @@
 
 from collections.abc import Sequence
 
-from firmware.manifest import AlarmRule
+from firmware.manifest import Q15_ONE, AlarmRule
 
 _RELABEL_S = 0.25  # another fault must lead for this long before a standing alarm takes its name
+_LONE_SHARE = 0.9  # of the on-threshold: the most that a single decision may reach
+
+
+def respaced(rule: AlarmRule, fitted_hop_s: float, hop_s: float) -> AlarmRule:
+    """For a longer hop: as quick to rise and clear as it can be, while no single decision raises an alarm."""
+    if (hops := round(hop_s / fitted_hop_s)) <= 1:
+        return rule
+    alpha_q15 = round(Q15_ONE * (1 - (1 - rule.alpha_q15 / Q15_ONE) ** hops))
+    if rule.confirm_ms < 1000 * hop_s:
+        alpha_q15 = max(rule.alpha_q15, min(alpha_q15, round(_LONE_SHARE * rule.on_q15)))
+    hold_ms = max(0, rule.hold_ms - round(1000 * (hop_s - fitted_hop_s)))
+    return rule.model_copy(update={"alpha_q15": alpha_q15, "hold_ms": hold_ms})
 
 
 class Alarm:

@@ -1,21 +1,26 @@
 """The list of applications that a device can run."""
 
+from collections.abc import Mapping
+from pkgutil import resolve_name
+from typing import Any
+
 from pydantic import ValidationError
 
-from edge_app.boiler import Boiler
-from edge_app.conveyor import Conveyor
 from edge_app.frontend import Application
-from edge_app.rivets import Rivets
-from edge_app.scalpel import Scalpel
 from firmware.bundle import Bundle
 from firmware.errors import FirmwareError
 
-APPLICATIONS: dict[str, type[Application]] = {
-    "scalpel": Scalpel,
-    "conveyor": Conveyor,
-    "boiler": Boiler,
-    "rivets": Rivets,
+# Each is imported once it is needed: OpenCV alone would add half to a sound monitor's memory.
+APPLICATIONS = {
+    "scalpel": "edge_app.scalpel:Scalpel",
+    "conveyor": "edge_app.conveyor:Conveyor",
+    "boiler": "edge_app.boiler:Boiler",
+    "rivets": "edge_app.rivets:Rivets",
 }
+
+
+def application_named(name: str, front_end: Mapping[str, Any]) -> Application:
+    return resolve_name(APPLICATIONS[name])(front_end)
 
 
 def application_of(bundle: Bundle) -> Application:
@@ -23,6 +28,6 @@ def application_of(bundle: Bundle) -> Application:
     if name not in APPLICATIONS:
         raise FirmwareError(f"{bundle.name}: application {name!r} is not known here; upgrade Edgewarden")
     try:
-        return APPLICATIONS[name](bundle.manifest.front_end)
+        return application_named(name, bundle.manifest.front_end)
     except ValidationError as error:
         raise FirmwareError(f"{bundle.name}: its front-end settings are not valid; quantize again") from error

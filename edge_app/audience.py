@@ -27,7 +27,7 @@ class _Listener:
 class Audience:
     """Safe to call from any thread."""
 
-    def __init__(self, monitors: Sequence[str], send: Callable[[Wish], None]) -> None:
+    def __init__(self, monitors: Sequence[str], send: Callable[[Wish], object]) -> None:
         self._send, self._lock = send, threading.Lock()
         self._wishes = {name: Wish(name) for name in monitors}
         self._looked_at_s = -_LEASE_S

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,14 +13,15 @@ from edge_app.cepstra import CEPSTRA, PROSODIC, Description, FrameAnalyser, Valu
 from edge_app.frontend import Window
 from edge_app.leaks import LeakJudge
 from edge_app.site import Site
-from edge_app.sound import MAX_RATE_HZ, SILENCE_RMS, Hearing, SoundFrontEnd, silence_cause
+from edge_app.sound import MAX_RATE_HZ, SILENCE_RMS, SITE_KEYS, Hearing, Listener, SoundFrontEnd, silence_cause
 from firmware.manifest import Manifest, Record
-from hw.source import Samples, SoundBlock, Source
+from hw.source import Samples, SoundBlock
 
 CONTEXT_FRAMES = 2  # the second difference of a window's first frame needs these
 STEPS_PER_SPREAD = 24.0  # of int8, which then spans over five standard deviations
 _TURNS = 10  # a hop is read in this many blocks, and a device's monitors take turns to decide in them
 _BRIDGED_S = 0.5  # sound on both sides of a shorter break still makes one window
+_LONGEST_HOP_S = 0.41  # an alarm has to clear within a second
 
 Int8 = NDArray[np.int8]
 
@@ -57,11 +57,10 @@ class FrontEndSettings(Record):
         return PROSODIC + 3 * len(CEPSTRA) * self.coefficients
 
 
-class Boiler:
-    threads = 1  # the other cores are better left to other sensors
+class Boiler(Listener):
+    settings: FrontEndSettings
     suppress_limit_s = 900.0
     keeps_sound = True
-    works_in_rows = False
 
     def __init__(self, settings: Mapping[str, Any]) -> None:
         self.settings = given = FrontEndSettings.model_validate(settings)
@@ -79,9 +78,10 @@ class Boiler:
         self._centre = np.array(given.centre or [0.0], np.float32)
         self._gain = STEPS_PER_SPREAD / np.array(given.spread or [1.0], np.float32)
 
-    @property
-    def hop_s(self) -> float:
-        return self.hearing.hop_s
+    def coarser(self) -> "Boiler | None":
+        hop_frames = 2 * self.settings.hop_frames
+        fits = 2 * self.hop_s <= _LONGEST_HOP_S and hop_frames <= self.settings.frames
+        return Boiler(self.settings.model_dump() | {"hop_frames": hop_frames}) if fits else None
 
     def describe(self, samples: Samples) -> Description:
         """Every whole frame of a run of sound."""
@@ -99,18 +99,8 @@ class Boiler:
         return StreamingFrontEnd(self, site)
 
     def judge(self, manifest: Manifest, site: Site) -> LeakJudge:
-        site.allow_only(("channel",), "microphone")
+        site.allow_only(SITE_KEYS, "microphone")
         return LeakJudge(manifest, self.hop_s, self.settings.normal_db)
-
-    def as_blocks(self, raw: NDArray[Any]) -> list[SoundBlock]:
-        return self.hearing.as_blocks(raw)
-
-    def open_recording(self, path: Path, site: Site) -> Source[SoundBlock]:
-        # In the blocks of a live source, so that neighbouring monitors decide in the same order.
-        return self.hearing.open_recording(path, site.channel, self.hearing.block_s)
-
-    def open_source(self, url: str, site: Site, start_s: float) -> Source[SoundBlock]:
-        return self.hearing.open_source(url, site.channel, start_s)
 
 
 class StreamingFrontEnd(SoundFrontEnd):

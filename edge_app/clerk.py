@@ -5,6 +5,7 @@ import math
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from queue import SimpleQueue
+from typing import TYPE_CHECKING
 
 from edge_app import marks
 from edge_app.archive import Archive
@@ -14,9 +15,11 @@ from edge_app.commands import Command, refusal
 from edge_app.config import DeviceConfig
 from edge_app.events import Event, Payload
 from edge_app.history import History
-from edge_app.recording.take import Take
 from edge_app.updates.keeper import Keeper
 from hw.errors import InputError
+
+if TYPE_CHECKING:
+    from edge_app.recording.take import Take
 
 COMMANDS = ("evidence", "mark", "marks", "record")
 EVIDENCE_PERIOD_S = 1.0
@@ -58,7 +61,7 @@ class Clerk:
         if self._take:
             self._tend(self._take, now_s)
 
-    def _tend(self, take: Take, now_s: float) -> None:
+    def _tend(self, take: "Take", now_s: float) -> None:
         try:
             if not take.is_over(self._audience.listen(take.id, take.monitor), now_s):
                 return
@@ -101,9 +104,9 @@ class Clerk:
             raise InputError("this site does not allow it; set allow_recording = true under [mqtt]")
         if self._take:
             raise InputError("a recording is under way already")
-        monitor, *others = self._config.match_monitors(command.monitor)
-        if others:
-            raise InputError("it records one monitor at a time; name it with --monitor")
+        from edge_app.recording.take import Take  # it brings OpenCV, which most devices never need
+
+        monitor = self._config.one_monitor(command.monitor)
         label, seconds = command.label or "", command.seconds or 0.0
         self._take = take = Take(monitor, self._keepers[monitor.name].manifest, label, seconds, now_s)
         details = {"by": command.by, "seconds": seconds}

@@ -180,6 +180,12 @@ class DeviceConfig(Record):
             raise InputError(f"device '{self.device}' has no monitor '{pattern}'; its monitors are {names}")
         return matched
 
+    def one_monitor(self, pattern: str) -> MonitorConfig:
+        monitor, *others = self.match_monitors(pattern)
+        if others:
+            raise InputError(f"device '{self.device}' has several monitors; name one with --monitor")
+        return monitor
+
     def choose_monitors(self, pattern: str | None) -> list[MonitorConfig]:
         """For `--monitor`, which only a device with one monitor can do without."""
         chosen = self.match_monitors(pattern or "*")

@@ -1,6 +1,5 @@
 """Camera frames of a conveyor: each is a window, and the network finds the lumps in it."""
 
-import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, cast
@@ -10,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edge_app.familiarity import Glance
-from edge_app.frontend import Features, FrontEnd, Window
+from edge_app.frontend import Application, Features, FrontEnd, Window
 from edge_app.site import Site
 from edge_app.vision.detector import Detector, DetectorSettings
 from edge_app.vision.lumps import LumpJudge, Scene
@@ -28,13 +27,9 @@ _SITE_KEYS = ("frame_px", "roi", "scale", "oversize_mm", "blockage_s")
 _SHAPE_TOLERANCE = 0.01
 
 
-class Conveyor:
+class Conveyor(Application):
     hop_s = 0.04  # nominal: the camera sets the pace
     starts_within_s = 10.0  # a network camera takes seconds to connect
-    threads = max(1, min(4, os.cpu_count() or 1) - 1)  # one core is left to decode frames
-    suppress_limit_s = 0.0
-    keeps_sound = False
-    works_in_rows = False
 
     def __init__(self, settings: Mapping[str, Any]) -> None:
         self.detector = Detector(DetectorSettings.model_validate(settings))

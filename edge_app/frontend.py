@@ -76,21 +76,25 @@ class Judge(Protocol):
 
     def strength_db(self, label: str) -> float | None:
         """How well the sensor hears this fault now, where sensors can be compared. None if it does not."""
+        return None
 
 
 class Application(Protocol):
     """An application, set up with one bundle's front-end settings."""
 
     starts_within_s: float  # how long the first decision may take
-    threads: int  # for inference on a device
-    suppress_limit_s: float  # unless the site sets it; 0 allows no suppression
-    keeps_sound: bool  # as evidence, unless the site says otherwise
-    works_in_rows: bool  # the plant starts and ends its input, and no window stands in for an earlier one
+    suppress_limit_s: float = 0.0  # unless the site sets it; 0 allows no suppression
+    keeps_sound: bool = False  # as evidence, unless the site says otherwise; a microphone hears people
+    works_in_rows: bool = False  # the plant starts and ends its input, and no window stands in for an earlier one
 
     def __init__(self, settings: Mapping[str, Any]) -> None: ...
 
     @property
     def hop_s(self) -> float: ...
+
+    def coarser(self) -> "Application | None":
+        """With twice the hop, for a board that cannot keep up. None if it has no longer hop."""
+        return None
 
     def front_end(self, site: Site) -> FrontEnd: ...
 

@@ -2,17 +2,14 @@
 
 from collections.abc import Sequence
 
-from edge_app.config import MonitorConfig
 from edge_app.events import Event
-from edge_app.link import Update
 from edge_app.monitor import Monitor
 from hw.source import Block
 
 
 class Handover:
-    def __init__(self, update: Update, config: MonitorConfig) -> None:
-        self.successor = Monitor(update.bundle, config, config.threads)
-        self._outcome = update.outcome
+    def __init__(self, successor: Monitor, outcome: str) -> None:
+        self.successor, self._outcome = successor, outcome
 
     def is_due(self, current: Monitor, blocks: Sequence[Block], now_s: float) -> bool:
         """Take the input that the current model has just decided on."""

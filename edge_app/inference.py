@@ -43,7 +43,9 @@ class Int8Model:
     def scores_q15(self, features: Features) -> Q15:
         quantized = features
         if features.dtype != np.int8 or (self._input_scale, self._input_zero) != (1, 0):
-            quantized = np.rint(features / self._input_scale + self._input_zero).clip(-128, 127).astype(np.int8)
+            steps = features / np.float32(self._input_scale)
+            steps += self._input_zero
+            quantized = np.rint(steps, out=steps).clip(-128, 127, out=steps).astype(np.int8)
         try:
             self._interpreter.set_tensor(self._input_index, quantized[None])
             self._interpreter.invoke()

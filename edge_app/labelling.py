@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from edge_app.alarm import Alarm
+from edge_app.alarm import Alarm, respaced
 from edge_app.events import Event, Payload
 from edge_app.ewma import Q15, Ewma
 from edge_app.frontend import Judge, Window
@@ -16,12 +16,12 @@ class LabelJudge(Judge):
 
     def __init__(self, manifest: Manifest, hop_s: float, advice: Callable[[str], str]) -> None:
         """`advice` says what the crew should do about a label."""
-        self._labels, self._rule = manifest.labels, manifest.alarm_rule
+        self._labels, self._rule = manifest.labels, respaced(manifest.alarm_rule, manifest.hop_ms / 1000, hop_s)
         self._advice = {label: _ON_UNUSUAL if label == UNUSUAL else advice(label) for label in manifest.faults}
         self.faults = manifest.faults
         self._fault_indices = [manifest.labels.index(label) for label in self.faults]
-        self._ewma = Ewma(manifest.alarm_rule.alpha_q15, len(manifest.labels))
-        self._alarm = Alarm(manifest.alarm_rule, hop_s)
+        self._ewma = Ewma(self._rule.alpha_q15, len(manifest.labels))
+        self._alarm = Alarm(self._rule, hop_s)
         self.settle_s = 1 + manifest.alarm_rule.confirm_ms / 1000
         self.alarm_labels: list[str] = []
 
@@ -46,9 +46,6 @@ class LabelJudge(Judge):
         scores = {label: self.score(label) for label in self._labels}
         thresholds = {"on": self._rule.on_q15 / Q15_ONE, "off": self._rule.off_q15 / Q15_ONE}
         return {"scores": scores, "fault": round(sum(scores[label] for label in self.faults), 3), **thresholds}
-
-    def strength_db(self, label: str) -> float | None:
-        return None
 
     def standing_alarms(self, at_s: float) -> list[Event]:
         return [Event("alarm", at_s, self._advice[label], *self.leader()) for label in self.alarm_labels]

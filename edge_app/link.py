@@ -10,6 +10,7 @@ from typing import Any, Literal, NamedTuple
 from firmware.bundle import Bundle
 
 CAPACITY = 4096
+_END = object()
 _ROOM = {
     "state": 256,
     "metrics": 256,
@@ -57,44 +58,38 @@ class Wish(NamedTuple):
     input: bool = False
 
 
-class Reporter:
-    """Never makes its caller wait: a thread of its own does the sending."""
+class Sender:
+    """Never makes its caller wait: a thread of its own does the sending.
 
-    def __init__(self, connection: Connection) -> None:
-        self._connection = connection
-        self._waiting: queue.SimpleQueue[Report | None] = queue.SimpleQueue()
-        self._sender = threading.Thread(target=self._send_all, name="reporter", daemon=True)
-        self._sender.start()
-        self.lost_events: Counter[str] = Counter()  # by monitor
-
-    def send(self, report: Report) -> None:
-        if self._waiting.qsize() < _ROOM.get(report.kind, CAPACITY):
-            self._waiting.put(report)
-        elif report.kind == "event":
-            self.lost_events[report.name] += 1
-
-    def close(self, timeout_s: float = 2.0) -> None:
-        self._waiting.put(None)
-        self._sender.join(timeout_s)
-
-    def _send_all(self) -> None:
-        with suppress(OSError):  # the service has gone, which the receiving side acts on
-            for report in iter(self._waiting.get, None):
-                self._connection.send(report)
-
-
-class Dispatcher:
-    """The service's side. A real-time process that has frozen must not freeze the service, which has to say so."""
+    So a slow service does not hold up a step, and a frozen real-time process does not freeze the service.
+    """
 
     def __init__(self, connection: Connection) -> None:
         self._waiting: queue.SimpleQueue[object] = queue.SimpleQueue()
-        threading.Thread(target=self._send_all, args=(connection,), name="dispatcher", daemon=True).start()
+        self._thread = threading.Thread(target=self._send_all, args=(connection,), name="sender", daemon=True)
+        self._thread.start()
 
-    def send(self, order: object) -> None:
-        if self._waiting.qsize() < CAPACITY:
-            self._waiting.put(order)
+    def offer(self, message: object, room: int = CAPACITY) -> bool:
+        """Whether it was taken, which it is while fewer than `room` wait."""
+        if is_taken := self._waiting.qsize() < room:
+            self._waiting.put(message)
+        return is_taken
+
+    def close(self, timeout_s: float = 2.0) -> None:
+        self._waiting.put(_END)
+        self._thread.join(timeout_s)
 
     def _send_all(self, connection: Connection) -> None:
-        with suppress(OSError):
-            while True:
-                connection.send(self._waiting.get())
+        with suppress(OSError):  # the other process has gone, which the receiving side acts on
+            while (message := self._waiting.get()) is not _END:
+                connection.send(message)
+
+
+class Reporter(Sender):
+    def __init__(self, connection: Connection) -> None:
+        super().__init__(connection)
+        self.lost_events: Counter[str] = Counter()  # by monitor
+
+    def send(self, report: Report) -> None:
+        if not self.offer(report, _ROOM.get(report.kind, CAPACITY)) and report.kind == "event":
+            self.lost_events[report.name] += 1

@@ -28,11 +28,12 @@ class Step(NamedTuple):
 
 
 class Monitor:
-    def __init__(self, bundle: Bundle, site: Site = ANYWHERE, threads: int | None = 1) -> None:
-        """With `threads` as None, the application chooses."""
-        self.manifest = bundle.manifest
+    def __init__(self, bundle: Bundle, site: Site = ANYWHERE, threads: int = 1) -> None:
+        self.bundle, self.manifest, self.threads = bundle, bundle.manifest, threads
         self.application = application_of(bundle)
-        self._model = Int8Model(bundle.members[MODEL], bundle.name, threads or self.application.threads)
+        while 1000 * self.application.hop_s < 0.99 * (site.hop_ms or 0) and (coarser := self.application.coarser()):
+            self.application = coarser
+        self._model = Int8Model(bundle.members[MODEL], bundle.name, threads)
         self.site = site
         self.is_suppressed = False  # the input is still checked, but raises and clears nothing
         self.is_in_standby = False
@@ -45,7 +46,7 @@ class Monitor:
         self.annunciator = Annunciator(self.site.latch)
         self._doubt = Doubt(self.manifest)
         self._overruns = Recurrence(times=3, within_s=10, over_after_s=10)
-        self._doubted = self._flaw = ""  # as health was last told; of the newest window
+        self._flaw = ""  # of the newest window
         self._glanced_at_s = -math.inf
         self.at_s = 0.0
         self.judge_afresh()
@@ -77,8 +78,9 @@ class Monitor:
         events = [Event("standby", self.at_s, f"In standby, as {by} says that the machine is off.", details=details)]
         if not self.application.works_in_rows:
             self.judge_afresh()
+            events += self.annunciator.drop(self.at_s, "The machine has stopped.")
+            events += self.health.note(self._doubt.cause, False, self.at_s)
             self._doubt.forget()
-            events += self.annunciator.drop(self.at_s, "The machine has stopped.") + self._tell_doubt(self.at_s)
         return events
 
     def feed(self, blocks: Sequence[Block], newest_only: bool = False, now_s: float | None = None) -> Iterator[Step]:
@@ -106,8 +108,8 @@ class Monitor:
     def state(self) -> Payload:
         """A monitor that cannot trust its input says unknown, never normal. An alarm that stood still stands."""
         (label, confidence), annunciator = self.judge.leader(), self.annunciator
-        is_sure = self.is_deciding and not self._doubted
-        if not self.health.is_working or self._doubted:
+        is_sure = self.is_deciding and not self._doubt.cause
+        if not self.health.is_working or self._doubt.cause:
             quiet = "unknown"
         else:
             quiet = "standby" if self.is_resting else "suppressed" if self.is_suppressed else "normal"
@@ -128,7 +130,7 @@ class Monitor:
         """Pass the judge's events through the alarm's life cycle. Input that is in doubt clears nothing."""
         self._judging_since_s = min(self._judging_since_s, at_s)
         is_settled = not self.annunciator.is_restored or at_s - self._judging_since_s >= self.judge.settle_s
-        may_clear = is_settled and not (self._doubt.newest or self._doubted)
+        may_clear = is_settled and not (self._doubt.newest or self._doubt.cause)
         merge_s = None if self.judge.counts_items else flicker_s(self.manifest.alarm_rule)
         return self.annunciator.follow(self.judge.alarm_labels, events, at_s, may_clear, merge_s)
 
@@ -144,7 +146,7 @@ class Monitor:
             return Step(at_s, None, events)
         scores_q15 = self._model.scores_q15(window.features)
         # A flaw that blinds or deafens leaves scores that mean nothing.
-        is_paused = self.is_suppressed or self._doubted not in ("", *_LOUD)
+        is_paused = self.is_suppressed or self._doubt.cause not in ("", *_LOUD)
         if is_paused:
             self.judge.pause()
         found = [] if is_paused else self.judge.update(scores_q15, window)
@@ -157,12 +159,8 @@ class Monitor:
     def _glance(self, window: Window) -> list[Event]:
         if (glance := self.front_end.glance(window)) is None:
             return []
-        self._glanced_at_s = window.at_s
+        self._glanced_at_s, before = window.at_s, self._doubt.cause
         self._doubt.take(glance, self.judge.leader()[0])
         if self.is_suppressed and self._doubt.newest in _LOUD:
             self._doubt.forget()
-        return self._tell_doubt(window.at_s)
-
-    def _tell_doubt(self, at_s: float) -> list[Event]:
-        before, self._doubted = self._doubted, self._doubt.cause
-        return self.health.note(self._doubted, bool(self._doubted), at_s, ends=[before])
+        return self.health.note(self._doubt.cause, bool(self._doubt.cause), window.at_s, ends=[before])

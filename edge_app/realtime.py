@@ -26,6 +26,7 @@ from edge_app.panel import Panel
 from edge_app.priority import raise_priority
 from edge_app.reader import Arrival, read_source
 from edge_app.station import Station
+from edge_app.tuning import Tuner
 from firmware.bundle import Bundle
 from firmware.errors import FirmwareError
 from hw.errors import DeviceLostError, InputError
@@ -77,9 +78,10 @@ class Loop:
         self._orders: SimpleQueue[Command | Concern | Wish | _Loaded] = SimpleQueue()
         self._ticked_at_s = self._next_beat_s = 0.0
         self._beat = False
+        self._tuner = Tuner(len(config.monitor))
         self._stations: dict[str, Station] = {}
         for each in config.monitor:
-            monitor = Monitor(bundles[each.name], each, each.threads)
+            monitor = self._tuner.monitor(bundles[each.name], each)
             self._stations[each.name] = Station(
                 config.device, each, monitor, memories[each.name], reporter, self._set_pins, self._monitors
             )
@@ -123,7 +125,8 @@ class Loop:
         # A step gives the interpreter up dozens of times, and would wait a whole turn of this thread's for each.
         sys.setswitchinterval(_TURN_S / 20)
         try:
-            return _Loaded(update.monitor, Handover(update, self._stations[update.monitor].config))
+            successor = self._tuner.monitor(update.bundle, self._stations[update.monitor].config)
+            return _Loaded(update.monitor, Handover(successor, update.outcome))
         except (InputError, FirmwareError) as error:
             self._reporter.send(Report("unfit", update.monitor, (update.bundle.manifest.model_version, str(error))))
             return _Loaded(update.monitor, None)

@@ -15,16 +15,15 @@ from edge_app.eddy.cutting import POSITIONS, PerGate, Signature, cut_row
 from edge_app.eddy.gates import MAX_READINGS, Gating, RowBuffer, UnfitRowError
 from edge_app.eddy.plates import PlateJudge, Rivet
 from edge_app.eddy.trace import RowTrace
-from edge_app.frontend import FrontEnd, Window
+from edge_app.frontend import Application, FrontEnd, Window
 from edge_app.site import MAX_RIVETS_PER_ROW, MAX_ROWS_PER_PLATE, Site
-from edge_app.sound import full_scale_db
 from firmware.manifest import Manifest, Record
 from hw.errors import InputError
 from hw.paced import PacedSource
 from hw.probe import SerialSource
 from hw.scan_file import USUAL_PERIOD_S, ScanFileSource
 from hw.scan_lines import DAMAGED
-from hw.source import GATES, Reading, ScanBlock, Source, without_login
+from hw.source import GATES, Reading, ScanBlock, Source, full_scale_db, without_login
 
 STEPS_PER_SPREAD = 12.0  # of int8, which then spans ten standard deviations
 _SITE_KEYS = ("rivets_per_row", "rows_per_plate", "baud", "unit")
@@ -48,12 +47,9 @@ def oddness(whitened: NDArray[Any]) -> NDArray[np.float32]:
     return np.sqrt(np.square(whitened, dtype=np.float32).mean(axis=(1, 2)))
 
 
-class Rivets:
+class Rivets(Application):
     hop_s = USUAL_PERIOD_S  # nominal: the instrument sets the pace
     starts_within_s = 10.0  # a workbook takes seconds to open
-    threads = 1
-    suppress_limit_s = 0.0
-    keeps_sound = False
     works_in_rows = True
 
     def __init__(self, settings: Mapping[str, Any]) -> None:
@@ -108,13 +104,13 @@ class RowFrontEnd(FrontEnd):
         self._row: RowBuffer | None = None
         self._heard_at_s = 0.0
         self._is_deaf = False  # the instrument was silent when it should have spoken, and has been since
-        self._volts = 0.0
+        self._volts = np.zeros(1, np.float32)  # of the newest reading
         self._ended = RowBuffer(application.settings.gating)
 
     @property
     def level_db(self) -> float:
         """Against one volt."""
-        return full_scale_db(self._volts)
+        return full_scale_db(math.sqrt(np.square(self._volts).mean()))
 
     def push(self, block: ScanBlock) -> list[Window]:
         if not isinstance(block, ScanBlock):
@@ -149,7 +145,7 @@ class RowFrontEnd(FrontEnd):
         return RowTrace((self._row or self._ended).as_read(_VIEWED_READINGS))
 
     def _take(self, block: ScanBlock) -> None:
-        whole = [reading for reading in block.readings if len(reading.volts)]
+        newest = next((reading for reading in reversed(block.readings) if len(reading.volts)), None)
         was_quiet = block.end_s - self._heard_at_s > _QUIET_S
         if self._row is not None:
             # A pause loses nothing if the instrument's own count shows so.
@@ -157,6 +153,5 @@ class RowFrontEnd(FrontEnd):
                 self._row.extend([DAMAGED])
             self._row.extend(block.readings)
             self._is_deaf |= was_quiet
-        if whole:
-            self._heard_at_s, self._is_deaf = block.end_s, False
-            self._volts = math.sqrt(np.square(whole[-1].volts).mean())
+        if newest:
+            self._heard_at_s, self._is_deaf, self._volts = block.end_s, False, newest.volts

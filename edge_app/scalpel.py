@@ -1,9 +1,9 @@
 """Cutting sound: a window is a few frames side by side, each a step of the network."""
 
+import math
 from collections import deque
 from collections.abc import Mapping
-from pathlib import Path
-from typing import Any, Literal, cast
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,9 +12,9 @@ from pydantic import Field, model_validator
 from edge_app.frontend import Features, Window
 from edge_app.labelling import LabelJudge
 from edge_app.site import Site
-from edge_app.sound import MAX_RATE_HZ, SILENCE_RMS, Hearing, SoundFrontEnd, silence_cause
+from edge_app.sound import MAX_RATE_HZ, SILENCE_RMS, SITE_KEYS, Hearing, Listener, SoundFrontEnd, silence_cause
 from firmware.manifest import Manifest, Record
-from hw.source import Samples, SoundBlock, Source
+from hw.source import Samples, SoundBlock
 
 # Features stay within +-_LIMIT, so int8 resolves 0.3 dB whatever the calibration data held.
 _LIMIT = 3.0
@@ -49,12 +49,9 @@ class FrontEndSettings(Record):
         return int(self.top_hz * self.frame_samples / self.rate_hz)
 
 
-class Scalpel:
+class Scalpel(Listener):
+    settings: FrontEndSettings
     starts_within_s = 1.0
-    threads = 1  # its operations are too small to share
-    suppress_limit_s = 0.0
-    keeps_sound = False  # a microphone in an operating room hears people
-    works_in_rows = False
 
     def __init__(self, settings: Mapping[str, Any]) -> None:
         self.settings = given = FrontEndSettings.model_validate(settings)
@@ -67,11 +64,13 @@ class Scalpel:
         self._taper = _unit_power(np.hamming(given.frame_samples))
         slice_samples = given.frame_samples // _SLICES
         self._slice_taper = _unit_power(np.sin(np.pi * (np.arange(slice_samples) + 0.5) / slice_samples))
+        self._to_bands = _pooling(given.bins, _BINS_PER_BAND)
+        self._to_slice_bands = _pooling(given.bins // _SLICES, _BINS_PER_SLICE_BAND)
         self._centre_db = np.array(given.centre_db or [0.0], np.float32)
 
-    @property
-    def hop_s(self) -> float:
-        return self.hearing.hop_s
+    def coarser(self) -> "Scalpel | None":
+        hops, is_odd = divmod(self.settings.hops_per_frame, 2)
+        return None if is_odd else Scalpel(self.settings.model_dump() | {"hops_per_frame": hops})
 
     def spectrum_db(self, frames: Samples) -> Features:
         """Each frame's shape, which no gain changes, and last its level.
@@ -79,21 +78,27 @@ class Scalpel:
         The shape is told three ways. Single bins resolve tones. Bands average out the bins' chance spread.
         Slices show when in the frame the sound came, which tells a click from the start of a fault.
         """
-        centred = frames - frames.mean(axis=-1, keepdims=True)
         outer, bins = frames.shape[:-1], self.settings.bins
+        centred = _centred(frames)
         fine = _power(centred * self._taper, bins)
         slices = _power(centred.reshape(*outer, _SLICES, -1) * self._slice_taper, bins // _SLICES)
-        parts = (fine, _pool(fine, _BINS_PER_BAND), _pool(slices, _BINS_PER_SLICE_BAND).reshape(*outer, -1))
-        power_db = 10 * np.log10(np.concatenate(parts, axis=-1) + np.float32(_POWER_FLOOR))
-        level_db = power_db[..., :bins].mean(axis=-1, keepdims=True)
-        return np.concatenate((power_db - level_db, level_db), axis=-1)
+        # In few calls and in place: on one frame, each call costs more than its arithmetic.
+        parts = (fine, fine @ self._to_bands, (slices @ self._to_slice_bands).reshape(*outer, -1), fine[..., :1])
+        shape_db = np.concatenate(parts, axis=-1)
+        shape_db += _POWER_FLOOR
+        np.log10(shape_db, out=shape_db)
+        shape_db *= 10
+        level_db = np.add.reduce(shape_db[..., :bins], axis=-1, keepdims=True) / bins
+        shape_db -= level_db
+        shape_db[..., -1:] = level_db
+        return shape_db
 
     def frame_features(self, frames: Samples) -> Features:
         if self.settings.features == "raw":
             scaled = frames * np.float32(self.settings.raw_gain)
         else:
-            scaled = (self.spectrum_db(frames) - self._centre_db) / np.float32(_DB_PER_UNIT)
-        return scaled.clip(-_LIMIT, _LIMIT)
+            scaled = (self.spectrum_db(frames) - self._centre_db) / _DB_PER_UNIT
+        return np.minimum(np.maximum(scaled, -_LIMIT), _LIMIT)
 
     def features(self, raw: NDArray[Any]) -> Features:
         return self.frame_features(raw.reshape(len(raw), self.settings.steps, self.settings.frame_samples))
@@ -102,17 +107,8 @@ class Scalpel:
         return StreamingFrontEnd(self, site.channel)
 
     def judge(self, manifest: Manifest, site: Site) -> LabelJudge:
-        site.allow_only(("channel",), "microphone")
+        site.allow_only(SITE_KEYS, "microphone")
         return LabelJudge(manifest, self.hop_s, _advice)
-
-    def as_blocks(self, raw: NDArray[Any]) -> list[SoundBlock]:
-        return self.hearing.as_blocks(raw)
-
-    def open_recording(self, path: Path, site: Site) -> Source[SoundBlock]:
-        return self.hearing.open_recording(path, site.channel)
-
-    def open_source(self, url: str, site: Site, start_s: float) -> Source[SoundBlock]:
-        return self.hearing.open_source(url, site.channel, start_s)
 
 
 def _advice(label: str) -> str:
@@ -126,16 +122,20 @@ def _unit_power(taper: NDArray[np.float64]) -> Samples:
     return (taper / np.sqrt(np.mean(taper**2))).astype(np.float32)
 
 
+def _centred(frames: Samples) -> Samples:
+    return frames - np.add.reduce(frames, axis=-1, keepdims=True) / frames.shape[-1]
+
+
 def _power(tapered: Samples, bins: int) -> Features:
     # With the default norm NumPy computes in float64, at a third of the speed. Bin 0 is the converter's offset.
-    spectrum = np.fft.rfft(tapered, norm="ortho")[..., 1 : 1 + bins]
-    return cast(Features, spectrum.real**2 + spectrum.imag**2)
+    spectrum = np.fft.rfft(tapered, norm="ortho")
+    squares = np.square(spectrum.view(spectrum.real.dtype)[..., 2 : 2 + 2 * bins])
+    return squares[..., ::2] + squares[..., 1::2]
 
 
-def _pool(power: Features, width: int) -> Features:
-    """The mean of each `width` neighbouring bins."""
-    whole = power.shape[-1] // width * width
-    return np.einsum("...i->...", power[..., :whole].reshape(*power.shape[:-1], -1, width)) / np.float32(width)
+def _pooling(bins: int, width: int) -> Samples:
+    """The matrix that takes the mean of each `width` neighbouring bins."""
+    return (np.arange(bins)[:, None] // width == np.arange(bins // width)).astype(np.float32) / width
 
 
 class StreamingFrontEnd(SoundFrontEnd):
@@ -161,7 +161,7 @@ class StreamingFrontEnd(SoundFrontEnd):
             frame, pending = pending[: settings.frame_samples], pending[hop:]
             at_s = self._stream.position_s(self._consumed_samples + settings.frame_samples)
             self._consumed_samples += hop
-            self._rms = float(frame.std())
+            self._rms = math.sqrt((centred := _centred(frame)) @ centred / len(frame))
             if self._rms < SILENCE_RMS:
                 # Silence has a spectrum too, and the network would put a label on it.
                 self._frames.clear()

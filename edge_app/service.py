@@ -18,7 +18,7 @@ from edge_app.clock import Clock, boot_id
 from edge_app.commands import Command
 from edge_app.config import DeviceConfig, MqttConfig
 from edge_app.events import Payload
-from edge_app.link import Concern, Dispatcher, Report
+from edge_app.link import Concern, Report, Sender
 from edge_app.mailroom import Mailroom
 from edge_app.outbox import Outbox
 from edge_app.overview import Overview
@@ -62,9 +62,9 @@ class Service:
     ) -> None:
         self._config, self._link, self._show_event = config, link, show_event
         self._keepers, self._news = keepers, news
-        self._dispatcher, self._updater = Dispatcher(link), Updater(config, keepers)
+        self._sender, self._updater = Sender(link), Updater(config, keepers)
         self.wants_restart = self._has_turned = False
-        self._overview, self._audience = Overview(), Audience(list(keepers), self._dispatcher.send)
+        self._overview, self._audience = Overview(), Audience(list(keepers), self._sender.offer)
         self._chores_at_s = 0.0
         self._boot, self._is_disk_full = boot_id(), False
         self._outbox = open_outbox(config)
@@ -88,7 +88,7 @@ class Service:
         try:
             while not (stopping.is_set() or self.wants_restart):
                 self._relay_next()
-            self._dispatcher.send(None)
+            self._sender.offer(None)
             deadline_s = time.monotonic() + STOP_WITHIN_S
             while time.monotonic() < deadline_s:
                 self._relay_next()
@@ -119,7 +119,7 @@ class Service:
         if command.command in clerk.COMMANDS:
             self._clerk.ask(command).add_done_callback(lambda reply: self._reply(reply.result()))
         else:
-            self._dispatcher.send(command)
+            self._sender.offer(command)
 
     def _ask(self, command: Command) -> Future[Payload]:
         """From the console."""
@@ -127,7 +127,7 @@ class Service:
             return self._clerk.ask(command)
         command_id = uuid.uuid4().hex
         reply = self._replies[command_id] = Future()
-        self._dispatcher.send(command.model_copy(update={"id": command_id}))
+        self._sender.offer(command.model_copy(update={"id": command_id}))
         return reply
 
     def _reply(self, reply: Payload) -> None:
@@ -145,7 +145,7 @@ class Service:
             if isinstance(news := self._news.get(), dict):
                 self._pass_on(news)
             else:
-                self._dispatcher.send(news)
+                self._sender.offer(news)
 
     def _relay_next(self) -> None:
         mailroom = self._mailroom
@@ -170,7 +170,7 @@ class Service:
         if (is_full := self._clerk.archive.is_full or self._outbox.is_failing) != self._is_disk_full:
             self._is_disk_full = is_full
             for name in self._keepers:
-                self._dispatcher.send(Concern(name, "disk_full", is_full))
+                self._sender.offer(Concern(name, "disk_full", is_full))
         if self._mailroom:
             self._mailroom.report_updates()
 

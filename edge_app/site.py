@@ -39,6 +39,7 @@ class Site(Record):
     latch: StrictBool = False
     # For a microphone
     channel: StrictInt | None = Field(default=None, ge=0, lt=256)
+    hop_ms: StrictFloat | None = Field(default=None, gt=0)
     # For a camera
     frame_px: tuple[Side, Side] | None = None
     roi: Annotated[list[Point], Field(min_length=2, max_length=64)] | None = None

@@ -6,26 +6,26 @@ from pathlib import Path
 
 from edge_app.events import Evidence
 from edge_app.familiarity import Glance
-from edge_app.frontend import FrontEnd, Window
+from edge_app.frontend import Application, FrontEnd, Window
 from edge_app.resample import PASSBAND, Resampler
+from edge_app.site import Site
 from edge_app.sound_check import glance_at, glance_samples
 from edge_app.sound_clip import BEFORE_S, SoundClip
 from edge_app.sound_view import SoundView
 from edge_app.tape import Tape
+from firmware.manifest import Record
 from hw.alsa import AlsaSource
 from hw.errors import InputError
 from hw.paced import PacedSource
 from hw.sound_file import SoundFileSource
-from hw.source import Samples, SoundBlock, Source, pick_channel, without_login
+from hw.source import Samples, SoundBlock, Source, full_scale_db, pick_channel, without_login
 
 MAX_RATE_HZ = 768_000
 SILENCE_RMS = 10 ** (-90 / 20)  # about one step of 16-bit sound
 _STUCK_OFFSET = 0.001
 _VIEWED_S = 0.3
-
-
-def full_scale_db(rms: float) -> float:
-    return round(20 * math.log10(max(rms, 1e-7)), 1)
+_QUICK_BLOCK_S = 0.25
+SITE_KEYS = ("channel", "hop_ms")
 
 
 def silence_cause(samples: Samples) -> str:
@@ -54,11 +54,6 @@ class Hearing:
     def block_s(self) -> float:
         return self.hop_s / self.blocks_per_hop
 
-    def as_blocks(self, windows: Samples) -> list[SoundBlock]:
-        """The windows one after the other, a hop at a time."""
-        hops = windows.ravel()[: windows.size - windows.size % self.hop_samples].reshape(-1, self.hop_samples, 1)
-        return [SoundBlock(hop, self.rate_hz, index * self.hop_s) for index, hop in enumerate(hops)]
-
     def check_rate(self, rate_hz: int, name: object) -> None:
         needed_hz = min(self.rate_hz, math.ceil(self.top_hz / PASSBAND))
         if rate_hz < needed_hz:
@@ -76,33 +71,53 @@ class Hearing:
                 f"{self.window_s:.3f} s at a time; record for longer"
             )
 
-    def open_recording(self, path: Path, channel: int | None, block_s: float = 0.25) -> SoundFileSource:
+
+class Listener(Application):
+    """All of a listening application but its features and its judge."""
+
+    settings: Record
+    hearing: Hearing
+
+    @property
+    def hop_s(self) -> float:
+        return self.hearing.hop_s
+
+    def as_blocks(self, raw: Samples) -> list[SoundBlock]:
+        hop_samples = self.hearing.hop_samples
+        hops = raw.ravel()[: raw.size - raw.size % hop_samples].reshape(-1, hop_samples, 1)
+        return [SoundBlock(hop, self.hearing.rate_hz, index * self.hop_s) for index, hop in enumerate(hops)]
+
+    def open_recording(self, path: Path, site: Site) -> Source[SoundBlock]:
+        # Monitors that take turns within a hop need a live source's blocks, to decide in the same order.
+        return self._open_file(path, site, self.hearing.block_s if self.hearing.blocks_per_hop > 1 else _QUICK_BLOCK_S)
+
+    def open_source(self, url: str, site: Site, start_s: float) -> Source[SoundBlock]:
+        (kind, _, place), hearing = url.partition(":"), self.hearing
+        if kind == "file":
+            return PacedSource(self._open_file(Path(place), site, hearing.block_s))
+        if kind != "alsa":
+            raise InputError(
+                f"{without_login(url)}: this model listens to sound, so its source is alsa:NAME or file:PATH"
+            )
+        card = AlsaSource(place, hearing.rate_hz, hearing.block_s, (site.channel or 0) + 1, start_s)
+        try:
+            hearing.check_rate(card.rate_hz, url)
+        except InputError:
+            card.close()
+            raise
+        return card
+
+    def _open_file(self, path: Path, site: Site, block_s: float) -> SoundFileSource:
         source = SoundFileSource(path, block_s)
         try:
-            self.check_length(source.duration_s, path)
-            self.check_rate(source.rate_hz, path)
-            if (channel or 0) >= source.channels:
+            self.hearing.check_length(source.duration_s, path)
+            self.hearing.check_rate(source.rate_hz, path)
+            if (site.channel or 0) >= source.channels:
                 raise InputError(f"{path}: has {source.channels} channels, so `channel` must be below that")
         except InputError:
             source.close()
             raise
         return source
-
-    def open_source(self, url: str, channel: int | None, start_s: float) -> Source[SoundBlock]:
-        kind, _, place = url.partition(":")
-        if kind == "file":
-            return PacedSource(self.open_recording(Path(place), channel, self.block_s))
-        if kind != "alsa":
-            raise InputError(
-                f"{without_login(url)}: this model listens to sound, so its source is alsa:NAME or file:PATH"
-            )
-        card = AlsaSource(place, self.rate_hz, self.block_s, (channel or 0) + 1, start_s)
-        try:
-            self.check_rate(card.rate_hz, url)
-        except InputError:
-            card.close()
-            raise
-        return card
 
 
 class MonoStream:

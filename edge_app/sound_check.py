@@ -27,9 +27,15 @@ def _traits(samples: Samples, rate_hz: int, top_hz: float) -> Traits:
     ]
     bands = np.add.reduceat(spectrum.real**2 + spectrum.imag**2, starts, axis=-1) / widths
     # The median passes over a click. The scale makes white noise as loud as it is within the model's band.
-    bands_db = 10 * np.log10(np.median(bands, axis=-2) * (2 * top_hz / rate_hz) + 1e-14)
+    bands_db = 10 * np.log10(_median(bands) * (2 * top_hz / rate_hz) + 1e-14)
     level_db = bands_db.mean(axis=-1, keepdims=True)
     return np.concatenate((bands_db - level_db, level_db), axis=-1, dtype=np.float32)
+
+
+def _median(bands: NDArray[np.floating]) -> NDArray[np.floating]:
+    """Over the frames. On so few, NumPy's own takes longer than the whole FFT."""
+    ranked, count = np.sort(bands, axis=-2), bands.shape[-2]
+    return (ranked[..., (count - 1) // 2, :] + ranked[..., count // 2, :]) / 2
 
 
 @lru_cache(maxsize=16)

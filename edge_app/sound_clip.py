@@ -4,9 +4,9 @@ import io
 import json
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 import soundfile
+from numpy.typing import NDArray
 
 from hw.source import Samples
 
@@ -15,8 +15,8 @@ BEFORE_S = 4.0
 _COLUMN_S, _BANDS = 0.05, 64
 _RANGE_DB = 60.0
 _PLOT_PX = (640, 256)
-_LEFT_PX, _BELOW_PX = 64, 24
-_WHITE = (255, 255, 255)
+_LEFT_PX, _BELOW_PX, _TEXT_PX = 64, 24, 12
+_RAMP = np.array([(0, 0, 0), (80, 20, 120), (185, 55, 120), (250, 135, 95), (255, 250, 190)])
 
 
 class SoundClip(NamedTuple):
@@ -35,24 +35,26 @@ class SoundClip(NamedTuple):
         return files
 
     def _spectrogram(self) -> bytes:
-        length = round(_COLUMN_S * self.rate_hz)
-        samples = np.pad(self.samples, (-len(self.samples) % length, 0))
-        spectra = np.fft.rfft(samples.reshape(-1, length) * np.hanning(length))[:, 1 : 1 + int(self.top_hz * _COLUMN_S)]
-        power = cv2.resize(np.abs(spectra).T ** 2, (len(spectra), _BANDS), interpolation=cv2.INTER_AREA)
-        power_db = 10 * np.log10(power[::-1] + 1e-12)
-        shades = (255 * (1 + (power_db - power_db.max()) / _RANGE_DB)).clip(0, 255).astype(np.uint8)
-        plot = cv2.applyColorMap(cv2.resize(shades, _PLOT_PX, interpolation=cv2.INTER_NEAREST), cv2.COLORMAP_MAGMA)
-        picture = cv2.copyMakeBorder(plot, 0, _BELOW_PX, _LEFT_PX, 0, cv2.BORDER_CONSTANT)
-        (width, height), duration_s = _PLOT_PX, len(samples) / self.rate_hz
-        alarm_x = _LEFT_PX + round((width - 1) * (1 - self.after_s / duration_s))
-        cv2.line(picture, (alarm_x, 0), (alarm_x, height), _WHITE)
-        captions = [
-            (f"{share * self.top_hz / 1000:.1f} kHz", 2, max(12, round(height * (1 - share)))) for share in (0, 0.5, 1)
-        ]
-        captions += [
-            (f"{self.after_s - duration_s:.1f} s", _LEFT_PX, height + 17),
-            ("alarm", alarm_x - 36, height + 17),
-        ]
-        for text, x, y in captions:
-            cv2.putText(picture, text, (x, y), cv2.FONT_HERSHEY_SIMPLEX, 0.4, _WHITE, 1, cv2.LINE_AA)
-        return cv2.imencode(".png", picture)[1].tobytes()
+        from PIL import Image, ImageDraw  # only the service draws, and the real-time process saves its memory
+
+        (width, height), duration_s = _PLOT_PX, len(self.samples) / self.rate_hz
+        picture = Image.new("RGB", (_LEFT_PX + width, height + _BELOW_PX))
+        picture.paste(Image.fromarray(self._colours()).resize(_PLOT_PX, Image.Resampling.NEAREST), (_LEFT_PX, 0))
+        pen, alarm_x = ImageDraw.Draw(picture), _LEFT_PX + round((width - 1) * (1 - self.after_s / duration_s))
+        pen.line((alarm_x, 0, alarm_x, height))
+        for share in (0, 0.5, 1):
+            pen.text((2, round((height - _TEXT_PX) * (1 - share))), f"{share * self.top_hz / 1000:.1f} kHz")
+        pen.text((_LEFT_PX, height + 6), f"{self.after_s - duration_s:.1f} s")
+        pen.text((alarm_x - 28, height + 6), "alarm")
+        picture.save(file := io.BytesIO(), "PNG")
+        return file.getvalue()
+
+    def _colours(self) -> NDArray[np.uint8]:
+        """(bands, columns, RGB), with the highest band first."""
+        length, bins = round(_COLUMN_S * self.rate_hz), int(self.top_hz * _COLUMN_S)
+        columns = np.pad(self.samples, (-len(self.samples) % length, 0)).reshape(-1, length)
+        power = np.abs(np.fft.rfft(columns * np.hanning(length))[:, 1 : 1 + bins]) ** 2
+        bands = [band.mean(axis=1) for band in np.array_split(power, min(_BANDS, bins), axis=1)]
+        power_db = 10 * np.log10(np.array(bands[::-1]) + 1e-12)
+        stops_db = power_db.max() + np.linspace(-_RANGE_DB, 0, len(_RAMP))
+        return np.stack([np.interp(power_db, stops_db, channel) for channel in _RAMP.T], axis=-1).astype(np.uint8)

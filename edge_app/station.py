@@ -168,6 +168,8 @@ class Station:
             **self._clock.now(),
             "step_ms": summarize_ms(self._steps_s) if self._steps_s else None,
             "level_db": self.monitor.front_end.level_db if self._steps_s else None,
+            "threads": self.monitor.threads,
+            "hop_ms": round(1000 * self.monitor.application.hop_s, 3),
             **self._counts,
             "lost_events": self._reporter.lost_events[self.config.name],
         }

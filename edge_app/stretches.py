@@ -1,6 +1,7 @@
 """The stretches of a recording in which an alarm stood, as an Audacity label track."""
 
 from edge_app.monitor import Monitor
+from hw.text import as_label_track
 
 
 class Stretches:
@@ -24,4 +25,4 @@ class Stretches:
 
     def track(self) -> str:
         standing = [(self._start_s, self._at_s, self._label)] if self._label else []
-        return "".join(f"{start:.6f}\t{end:.6f}\t{label}\n" for start, end, label in (*self._ended, *standing))
+        return as_label_track((*self._ended, *standing))

@@ -1,7 +1,7 @@
 """Step times: the budget, their summary, and `bench`."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import cycle
 
 import numpy as np
@@ -21,21 +21,26 @@ def summarize_ms(durations_s: Sequence[float]) -> dict[str, float]:
     return dict(zip(points, values_ms.round(3).tolist(), strict=True))
 
 
-def bench(bundle: Bundle, threads: int, steps: int, warm_up_steps: int = 100) -> Payload:
-    """Time whole steps, from a hop of new input to the decision, on the bundle's own self-test input."""
-    monitor = Monitor(bundle, threads=threads)
+def time_steps(
+    monitor: Monitor, steps: int, warm_up_steps: int, clock: Callable[[], float] = time.perf_counter
+) -> list[float]:
+    """Whole steps, from a hop of new input to the decision, on the bundle's own self-test input."""
     durations_s: list[float] = []
-    blocks = monitor.application.as_blocks(read_vectors(bundle, SELFTEST_INPUTS))
+    blocks = monitor.application.as_blocks(read_vectors(monitor.bundle, SELFTEST_INPUTS))
     for count, block in enumerate(cycle(blocks)):
         if count > 2 * len(blocks) and not durations_s:
-            raise FirmwareError(f"{bundle.name}: its self-test input leads to no decision; time it with `run`")
-        started_s = time.perf_counter()
+            raise FirmwareError(f"{monitor.bundle.name}: its self-test input leads to no decision; time it with `run`")
+        started_s = clock()
         if sum(step.scores_q15 is not None for step in monitor.feed([block])):
-            durations_s.append(time.perf_counter() - started_s)
+            durations_s.append(clock() - started_s)
         if len(durations_s) == warm_up_steps + steps:
             break
+    return durations_s[warm_up_steps:]
+
+
+def bench(bundle: Bundle, threads: int, steps: int, warm_up_steps: int = 100) -> Payload:
     return {
-        "step_ms": summarize_ms(durations_s[warm_up_steps:]),
+        "step_ms": summarize_ms(time_steps(Monitor(bundle, threads=threads), steps, warm_up_steps)),
         "steps": steps,
         "threads": threads,
         "hop_ms": bundle.manifest.hop_ms,

@@ -4,49 +4,30 @@ import io
 import logging
 import sys
 from importlib.metadata import version
+from pkgutil import resolve_name
 from typing import Annotated
 
 import typer
 
-from edgewarden import crew, demo, device, doctor, feedback, flashing, record, scanpath, workstation
 from firmware.errors import FirmwareError
 from hw.errors import InputError
 
 _DEVICE_MODULES = ("alsaaudio", "gpiod")
-_COMMANDS = (
-    demo.demo,
-    workstation.simulate,
-    record.record,
-    workstation.train,
-    workstation.quantize,
-    workstation.evaluate,
-    workstation.inspect,
-    workstation.keygen,
-    workstation.sign,
-    flashing.flash,
-    flashing.rollback,
-    flashing.rotate,
-    doctor.doctor,
-    device.run,
-    device.replay,
-    device.bench,
-    crew.watch,
-    crew.ack,
-    crew.shelve,
-    crew.reset,
-    crew.standby,
-    crew.evidence,
-    feedback.mark,
-    feedback.collect,
-    scanpath.scanpath,
-)
-
-app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in _COMMANDS:
-    app.command()(command)
+# Each command's module. Only the one that is called is imported: a monitor has no memory to spare for the others.
+_COMMANDS = {
+    "demo": "demo",
+    "simulate": "workstation",
+    "record": "record",
+    **dict.fromkeys(("train", "quantize", "evaluate", "inspect", "keygen", "sign"), "workstation"),
+    **dict.fromkeys(("flash", "rollback", "rotate"), "flashing"),
+    "doctor": "doctor",
+    **dict.fromkeys(("run", "replay", "bench"), "device"),
+    **dict.fromkeys(("watch", "ack", "shelve", "reset", "standby", "evidence"), "crew"),
+    **dict.fromkeys(("mark", "collect"), "feedback"),
+    "scanpath": "scanpath",
+}
 
 
-@app.callback(invoke_without_command=True)
 def _root(
     context: typer.Context,
     show_version: Annotated[bool, typer.Option("--version", help="Show the version.")] = False,
@@ -56,6 +37,14 @@ def _root(
         print(version("edgewarden") if show_version else context.get_help())
 
 
+def _app(arguments: list[str]) -> typer.Typer:
+    app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+    app.callback(invoke_without_command=True)(_root)
+    for name in [name for name in arguments[:1] if name in _COMMANDS] or _COMMANDS:
+        app.command()(resolve_name(f"edgewarden.{_COMMANDS[name]}:{name}"))
+    return app
+
+
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a label that the locale cannot show must not stop a device
         sys.stdout.reconfigure(errors="backslashreplace")
@@ -63,7 +52,7 @@ def main() -> None:
     for package in ("edgewarden", "quantize", "training", "edge_app"):
         logging.getLogger(package).setLevel(logging.INFO)
     try:
-        sys.exit(app(prog_name="edgewarden", standalone_mode=False))
+        sys.exit(_app(sys.argv[1:])(prog_name="edgewarden", standalone_mode=False))
     except typer.TyperException as error:
         problem = f"{error.format_message()} See --help."
     except (InputError, FirmwareError) as error:

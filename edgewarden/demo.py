@@ -13,6 +13,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated
 
+import numpy as np
 import typer
 
 from edge_app.applications import application_of
@@ -62,9 +63,9 @@ def demo(
     bundle = read_bundle(kept / "model.ewb")
     with tempfile.TemporaryDirectory() as scratch, embedded_broker() as port:
         folder = Path(scratch)
-        stream = recipe.demo_stream(folder, seconds)
+        stream = recipe.simulator.write_stream(folder, np.random.default_rng(1), seconds)
         faults = application_of(bundle).judge(bundle.manifest, ANYWHERE).faults
-        tables, legend = _monitor_tables(recipe.demo_sites, stream.name, faults)
+        tables, legend = _monitor_tables(recipe.demo.sites, stream.name, faults)
         shutil.copy(kept / "demo.pub", folder)
         config_path = folder / "device.toml"
         text = _CONFIG.format(monitors=tables, url=f"mqtt://{HOST}:{port}", console_port=(console_port := free_port()))
@@ -74,7 +75,7 @@ def demo(
         print(f"\nRunning on simulated input in real time, with a broker at {HOST}:{port}.")
         print(f"The console is at http://{HOST}:{console_port}/ for as long as it runs; see --seconds.")
         print(f"No pin is wired here. On a board: {legend}, GPIO27 monitor fault.\n", flush=True)
-        with subscriber(HOST, port, recipe.demo_commands(seconds), len(config.monitor)):
+        with subscriber(HOST, port, recipe.demo.commands(seconds), len(config.monitor)):
             _run_device(config_path)
         _keep(config.evidence_folder, kept / "evidence", "The evidence of each alarm:")
         _keep(config.plates_folder(app), kept / "plates", "The map and the table of each plate:")
@@ -96,7 +97,7 @@ def _build(app: str, kept: Path) -> None:
     # The commands' own results would name the scratch folder.
     with new_folder(kept) as folder, redirect_stdout(io.StringIO()):
         workstation.simulate(app, folder / "data")
-        workstation.train(app, folder / "data", folder / "run", settings=list(recipe_of(app).demo_settings))
+        workstation.train(app, folder / "data", folder / "run", settings=list(recipe_of(app).demo.settings))
         private_key, _ = keys.generate(folder / "demo")
         workstation.quantize(folder / "run", folder / "model.ewb", private_key)
         shutil.rmtree(folder / "data")

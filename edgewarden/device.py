@@ -18,6 +18,7 @@ from edge_app.monitor import Monitor
 from edge_app.site import ANYWHERE
 from edge_app.stretches import Stretches
 from edge_app.supervisor import run_device
+from edge_app.tuning import best_threads, longer_hop_ms
 from edgewarden.options import AsJson, Model, MonitorName, OptionalConfig, own_device
 from edgewarden.summary import describe_event
 from firmware.atomic import write_file
@@ -90,11 +91,16 @@ def bench(
     as_json: AsJson = False,
 ) -> None:
     """Time a whole step on this machine, from new input to decision."""
-    figures = timing.bench(read_bundle(model), threads, steps)
+    figures = timing.bench(bundle := read_bundle(model), threads, steps)
+    chosen = figures["chosen"] = {
+        "threads": best_threads(bundle),
+        "hop_ms": longer_hop_ms(bundle, 1) or figures["hop_ms"],
+    }
     step_ms = figures["step_ms"]
     text = (
         f"Step: p50 {step_ms['p50']} ms, p99 {step_ms['p99']} ms, max {step_ms['max']} ms over {steps} steps. "
-        f"New input comes every {figures['hop_ms']:g} ms, and the budget is {figures['budget_ms']:g} ms."
+        f"New input comes every {figures['hop_ms']:g} ms, and the budget is {figures['budget_ms']:g} ms.\n"
+        f"As the only monitor here, it would get threads = {chosen['threads']} and a hop of {chosen['hop_ms']:g} ms."
     )
     print(json.dumps(figures) if as_json else text)
 

@@ -69,7 +69,7 @@ def record(
     if device and broker:
         _remotely(broker, device, monitor or "*", label, seconds, keep)
     else:
-        site = _one_monitor(settings := device_config(config), monitor)
+        site = (settings := device_config(config)).one_monitor(monitor or "*")
         if site.source.startswith("file:") and is_simulated(Path(site.source.removeprefix("file:"))):
             mark_simulated(out)
         _here(settings, site, label, seconds, rate, keep)
@@ -94,13 +94,6 @@ def _uninterrupted() -> Iterator[None]:
             signal.signal(number, handler)
     if caught:
         raise KeyboardInterrupt
-
-
-def _one_monitor(config: DeviceConfig, name: str | None) -> MonitorConfig:
-    monitor, *others = config.match_monitors(name or "*")
-    if others:
-        raise InputError(f"device '{config.device}' has several monitors; name one with --monitor")
-    return monitor
 
 
 def _here(

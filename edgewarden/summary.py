@@ -129,6 +129,9 @@ def _stream_rows(figures: Mapping[str, Any]) -> dict[str, str]:
             else "the data holds no normal input"
         ),
     }
+    if quicker := figures.get("quicker_rules"):
+        choices = ", ".join(f"{each['reaction_ms']:g} ms with {each['false_alarms']}" for each in quicker)
+        rows["Quicker"] = f"{choices} false alarms in validation; choose with `quantize --reaction-ms`"
     if figures.get("silent_s"):
         rows["Not scored"] = f"{figures['silent_s']:g} s of silence"
     return rows

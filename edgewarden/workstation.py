@@ -2,6 +2,7 @@
 
 import json
 import logging
+import math
 from pathlib import Path
 from typing import Annotated
 
@@ -31,7 +32,7 @@ def simulate(
     recipe = recipe_of(app)
     with new_folder(out) as folder:
         log.info("Simulating")
-        stream = recipe.simulate(folder, seed)
+        stream = recipe.simulator.write_set(folder, seed)
     print(f"Simulated data: {out / 'train'}, {out / 'test'} and {out / stream.name}")
 
 
@@ -53,8 +54,9 @@ def train(
         list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="A setting. Repeatable.")
     ] = None,
 ) -> None:
-    """Train a network on labelled recordings."""
+    """Train a network on labelled recordings. If it is interrupted, the same command goes on."""
     from training.applications import recipe_of
+    from training.checkpoint import checkpoints_beside
     from training.recipe import TrainingRequest
     from training.run import REPORT, Run, Source
     from training.sources import choose_sources
@@ -67,8 +69,8 @@ def train(
     if start and start.info.application != app:
         raise InputError(f"{init}: is a run of {start.info.application}; give --init a run of {app}")
     sources = choose_sources(Source(path=data, unlabelled=unlabelled), also or (), start, alone)
-    with new_folder(out) as folder:
-        info = recipe.train(TrainingRequest(sources, normal or (), noise, start, values), folder).info
+    with checkpoints_beside(out) as checkpoints, new_folder(out) as folder:
+        info = recipe.train(TrainingRequest(sources, normal or (), noise, start, values, checkpoints), folder).info
         lasting = [source.model_copy(update={"path": source.path.resolve()}) for source in sources]
         Run(folder, info.model_copy(update={"sources": lasting})).save_info()
     faults = ", with invented faults" if info.invented else ""
@@ -79,6 +81,10 @@ def quantize(
     run: Annotated[Path, typer.Argument(metavar="RUN", help="A folder from `train`.")],
     out: Annotated[Path, typer.Option(metavar="MODEL.ewb")],
     key: Annotated[Path | None, typer.Option(metavar="NAME.key", help="Sign with this key.")] = None,
+    reaction_ms: Annotated[
+        float | None,
+        typer.Option(min=1, max=60_000, help="For sound: the reaction at p95, even at the cost of false alarms."),
+    ] = None,
 ) -> None:
     """Convert to int8, fit the alarm rule, and write a bundle if the release gate passes."""
     from quantize.release import release
@@ -87,7 +93,7 @@ def quantize(
     private_key = keys.load_private(key) if key else None
     if out.is_dir():
         raise InputError(f"{out}: is a folder; give --out a file name such as model.ewb")
-    bundle = release(Run.open(run), str(out))
+    bundle = release(Run.open(run), str(out), reaction_ms and reaction_ms / 1000)
     if private_key:
         bundle = bundle.signed(private_key)
     write_file(out, bundle.pack())
@@ -95,6 +101,8 @@ def quantize(
     figures = bundle.manifest.figures
     if figures["false_alarms"] or (figures["missed"] and not figures["invented"]):
         log.warning("No alarm rule was right on all the validation data. Read the figures before you flash this model.")
+    if reaction_ms and (figures["reaction_ms"]["p95"] or math.inf) > reaction_ms:
+        log.warning("No useful alarm rule reacts within %g ms, so this one is slower.", reaction_ms)
 
 
 def evaluate(

@@ -1,10 +1,12 @@
 """Output that appears whole or not at all, even if the power is pulled."""
 
+import fcntl
+import glob
 import os
 import shutil
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from firmware.errors import FirmwareError
@@ -54,13 +56,27 @@ def new_folder(path: Path) -> Iterator[Path]:
     if path.exists() and (not path.is_dir() or any(path.iterdir())):
         raise FirmwareError(f"{path}: already exists; remove it or choose another --out")
     path = path.resolve()
+    for leftover in path.parent.glob(f".{glob.escape(path.name)}.{'?' * 8}.partial"):
+        with suppress(OSError), _claimed(leftover):  # so its command was killed
+            shutil.rmtree(leftover)
     staged = _beside(path)
     staged.mkdir(parents=True)
     try:
-        yield staged
-        staged.replace(path)
+        with _claimed(staged):
+            yield staged
+            staged.replace(path)
     finally:
         shutil.rmtree(staged, ignore_errors=True)
+
+
+@contextmanager
+def _claimed(folder: Path) -> Iterator[None]:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        yield
+    finally:
+        os.close(descriptor)
 
 
 def _beside(path: Path) -> Path:

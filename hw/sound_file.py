@@ -7,7 +7,7 @@ import numpy as np
 import soundfile
 
 from hw.errors import InputError
-from hw.source import Samples, SoundBlock, pick_channel
+from hw.source import Samples, SoundBlock
 
 SUFFIXES = frozenset(
     {f".{name.lower()}" for name in soundfile.available_formats()} - {".raw"}
@@ -56,8 +56,23 @@ class SoundFileSource:
     def read(self) -> SoundBlock | None:
         start = self._position
         samples = self._decode(self._block_frames)
-        self._position += len(samples)
         return SoundBlock(samples, self.rate_hz, start / self.rate_hz) if len(samples) else None
+
+    def read_at(self, start: int, frames: int) -> Samples:
+        """Fewer frames at the end of the file."""
+        if start >= self.frames:
+            return np.zeros((0, self.channels), np.float32)
+        if start != self._position and self._file.seekable():
+            try:
+                self._position = self._file.seek(start)
+            except soundfile.LibsndfileError as error:
+                raise self._damaged(error) from error
+        elif start < self._position:  # some telephone codecs can only be read from the start
+            self.close()
+            self._file, self._position = soundfile.SoundFile(self.path), 0
+        while self._position < start and len(self._decode(min(self._block_frames, start - self._position))):
+            pass
+        return self._decode(frames)
 
     def close(self) -> None:
         self._file.close()
@@ -71,10 +86,14 @@ class SoundFileSource:
             else:
                 samples = self._file.read(frames, dtype="float32", always_2d=True)
         except soundfile.LibsndfileError as error:
-            raise InputError(f"{self.path}: damaged ({error.error_string}); copy it again") from error
+            raise self._damaged(error) from error
         if not np.isfinite(samples).all():
             raise InputError(f"{self.path}: holds samples that are not numbers; export it again")
+        self._position += len(samples)
         return samples
+
+    def _damaged(self, error: soundfile.LibsndfileError) -> InputError:
+        return InputError(f"{self.path}: damaged ({error.error_string}); copy it again")
 
     def _reaches_its_end(self) -> bool:
         if not self.frames or not self._file.seekable():
@@ -95,13 +114,3 @@ def _log_shows_cut(log: str) -> bool:
         int(declared) > int(present) + 1 and not any(int(declared) in span for span in _UNKNOWN_LENGTHS)
         for declared, present in _SHORT_CHUNK.findall(log)
     )
-
-
-def read_mono(path: Path) -> tuple[Samples, int]:
-    """A whole file as the mean of its channels, and its rate."""
-    source = SoundFileSource(path, block_s=60)
-    try:
-        parts = [pick_channel(block.samples, None) for block in iter(source.read, None)]
-    finally:
-        source.close()
-    return np.concatenate(parts) if parts else np.zeros(0, np.float32), source.rate_hz

@@ -1,5 +1,6 @@
 """What a sensor or a recording looks like to the rest of the product."""
 
+import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -85,3 +86,7 @@ def pick_channel(samples: Samples, channel: int | None) -> Samples:
     if channel is None and samples.shape[1] > 1:
         return samples.mean(axis=1, dtype=np.float32)
     return samples[:, channel or 0]
+
+
+def full_scale_db(rms: float) -> float:
+    return round(20 * math.log10(max(rms, 1e-7)), 1)

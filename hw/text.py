@@ -33,3 +33,8 @@ def as_csv(rows: Iterable[Iterable[object]]) -> str:
 
 def _inert(cell: object) -> object:
     return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) else cell
+
+
+def as_label_track(spans: Iterable[tuple[float, float, str]]) -> str:
+    """For Audacity. Each span has its start and end in seconds."""
+    return "".join(f"{start_s:.6f}\t{end_s:.6f}\t{label}\n" for start_s, end_s, label in spans)

@@ -1,43 +1,35 @@
-"""Fits the alarm rule to the int8 model's scores on validation streams, with the device's own EWMA and alarm."""
+"""Fits the alarm rule to the int8 model's scores on validation streams."""
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from scipy.ndimage import minimum_filter1d
 
-from edge_app.alarm import Alarm
-from edge_app.ewma import Q15, Ewma
 from firmware.manifest import Q15_ONE, AlarmRule
 from quantize.gate import MIN_INFORMEDNESS, alarm_shares
 from training.recipe import Pace
-from training.streams import CLEAR_WITHIN_S, Span, Tally, note_change
+from training.rules import Smoothed, Trace, smooth, try_rule
+from training.streams import CLEAR_WITHIN_S, Tally
+from training.thinning import thinned
 
 _TIME_CONSTANTS_HOPS = (1.5, 2, 2.5, 3, 4, 5, 7, 10, 15, 25, 40, 65, 100)
 _BRIEF_TIME_CONSTANTS_HOPS = (0.5, 0.75, 1)  # only where a confirmation time keeps single decisions from alarming
 _ON_THRESHOLDS = (0.5, 0.54, 0.58, 0.62, 0.66, 0.7, 0.74, 0.78, 0.82, 0.86, 0.9, 0.95)
 _HOLD_S = 0.3
+_QUICKER_SHOWN = 4
 # A rule that only just escapes a few minutes of validation would not escape a month of work. So it should
 # leave this much room between its on-threshold and the highest score of normal input.
 _AMPLE_HEADROOM = 0.6
 _LEAST_HEADROOM = 0.05
 
 
-@dataclass(frozen=True)
-class Trace:
-    """A stream's decisions, before smoothing."""
-
-    times_s: Sequence[float]
-    fault_scores_q15: Q15  # (decisions, faults)
-    spans: Sequence[Span]
-
-
 class _Rank(NamedTuple):
     """Lower is better, and earlier fields count first."""
 
     useless: bool
+    slower_than_asked: bool
     false_alarms: int
     missed: int
     too_slow: bool
@@ -45,7 +37,13 @@ class _Rank(NamedTuple):
     reaction_ms: float
 
 
-def fit_rule(traces: Sequence[Trace], normal: Sequence[str], hop_s: float, pace: Pace) -> tuple[AlarmRule, Tally]:
+class Fit(NamedTuple):
+    rule: AlarmRule
+    tally: Tally
+    quicker: list[dict[str, float]]  # what quicker rules would have cost
+
+
+def fit_rule(traces: Sequence[Trace], normal: Sequence[str], hop_s: float, pace: Pace) -> Fit:
     """The quickest rule that raises no false alarm and has ample headroom, or as much as the budget leaves.
 
     If every useful rule raises false alarms, the one that raises the fewest.
@@ -54,27 +52,45 @@ def fit_rule(traces: Sequence[Trace], normal: Sequence[str], hop_s: float, pace:
     confirm_hops = round(pace.confirm_s / hop_s)
     for hops in (*(_BRIEF_TIME_CONSTANTS_HOPS if confirm_hops else ()), *_TIME_CONSTANTS_HOPS):
         alpha_q15 = round(Q15_ONE * (1 - math.exp(-1 / hops)))
-        smoothed = [_smooth(trace, alpha_q15) for trace in traces]
+        smoothed = [smooth(trace, alpha_q15) for trace in traces]
         peak_q15 = max(
             _normal_peak_q15(trace, scores, normal, confirm_hops)
             for trace, scores in zip(traces, smoothed, strict=True)
         )
         for rule in _rules(alpha_q15, hops * hop_s, pace):
-            tally = _try_rule(rule, traces, smoothed, normal, hop_s)
-            ranked.append((_rank(tally, (rule.on_q15 - peak_q15) / Q15_ONE, pace.reaction_budget_s), rule, tally))
+            tally = try_rule(rule, traces, smoothed, normal, hop_s)
+            ranked.append((_rank(tally, (rule.on_q15 - peak_q15) / Q15_ONE, pace), rule, tally))
         best = min(entry[0] for entry in ranked)
-        if not any(best[:4]) and hops * hop_s > pace.reaction_budget_s:
+        if not any(best[:5]) and hops * hop_s > pace.reaction_budget_s:
             break  # slower smoothing cannot meet the budget
-    return min(ranked, key=lambda entry: entry[0])[1:]
+    best, rule, tally = min(ranked, key=lambda entry: entry[0])
+    return Fit(rule, tally, _quicker(best, [entry[0] for entry in ranked]))
 
 
-def _rank(tally: Tally, headroom: float, reaction_budget_s: float) -> _Rank:
+def _quicker(best: _Rank, others: Sequence[_Rank]) -> list[dict[str, float]]:
+    """From the slowest on, each that no other beats on both reaction and false alarms."""
+    front: list[dict[str, float]] = []
+    for each in sorted(others, key=lambda each: (each.reaction_ms, each.false_alarms)):
+        is_fair = not each.useless and each.missed <= best.missed and each.reaction_ms < best.reaction_ms
+        if is_fair and (not front or each.false_alarms < front[-1]["false_alarms"]):
+            front.append({"reaction_ms": each.reaction_ms, "false_alarms": each.false_alarms})
+    return thinned(front[::-1], _QUICKER_SHOWN)
+
+
+def _rank(tally: Tally, headroom: float, pace: Pace) -> _Rank:
     caught, alarmed = alarm_shares(tally)
     reaction_ms = tally.reaction_ms(95) or math.inf
-    too_slow = reaction_ms > 1000 * reaction_budget_s
+    too_slow = reaction_ms > 1000 * pace.reaction_budget_s
     lacking = max(0.0, (_LEAST_HEADROOM if too_slow else _AMPLE_HEADROOM) - headroom)
+    useless = caught - alarmed < MIN_INFORMEDNESS
     return _Rank(
-        caught - alarmed < MIN_INFORMEDNESS, tally.false_alarms, tally.missed.total(), too_slow, lacking, reaction_ms
+        useless,
+        too_slow and pace.is_asked_for,
+        tally.false_alarms,
+        tally.missed.total(),
+        too_slow,
+        lacking,
+        reaction_ms,
     )
 
 
@@ -94,29 +110,10 @@ def _rules(alpha_q15: int, time_constant_s: float, pace: Pace) -> Iterator[Alarm
             )
 
 
-def _smooth(trace: Trace, alpha_q15: int) -> list[list[int]]:
-    ewma = Ewma(alpha_q15, trace.fault_scores_q15.shape[1])
-    return [ewma.update(scores).tolist() for scores in trace.fault_scores_q15]
-
-
-def _normal_peak_q15(trace: Trace, smoothed: list[list[int]], normal: Sequence[str], confirm_hops: int) -> int:
+def _normal_peak_q15(trace: Trace, smoothed: Smoothed, normal: Sequence[str], confirm_hops: int) -> int:
     """The highest score that normal input kept up for the confirmation time."""
     times_s, totals = np.array(trace.times_s), np.array([sum(scores) for scores in smoothed], int)
     for span in trace.spans:
         if span.label not in normal:
             totals[(times_s > span.start_s) & (times_s < span.end_s + CLEAR_WITHIN_S)] = 0
     return int(minimum_filter1d(totals, confirm_hops + 1, mode="constant").max(initial=0))
-
-
-def _try_rule(
-    rule: AlarmRule, traces: Sequence[Trace], smoothed: Sequence[list[list[int]]], normal: Sequence[str], hop_s: float
-) -> Tally:
-    tally = Tally()
-    for trace, scores in zip(traces, smoothed, strict=True):
-        alarm = Alarm(rule, hop_s)
-        changes_s: list[float] = []
-        for at_s, fault_scores in zip(trace.times_s, scores, strict=True):
-            alarm.update(fault_scores)
-            note_change(changes_s, alarm.fault is not None, at_s)
-        tally.add(trace.spans, normal, changes_s)
-    return tally

@@ -1,6 +1,7 @@
 """The exam for a model that gives one score per label."""
 
 import sys
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,12 +11,13 @@ from tqdm import tqdm
 from edge_app.ewma import Q15
 from edge_app.frontend import Application
 from edge_app.inference import Int8Model
-from edge_app.site import ANYWHERE
+from edge_app.selftest import score_features
 from firmware.manifest import AlarmRule
 from quantize import gate
-from quantize.alarm_fit import Trace, fit_rule
+from quantize.alarm_fit import fit_rule
 from training.metrics import classification_figures
-from training.recipe import ItemData, LabelledData, LabelledStream
+from training.recipe import ItemData, LabelledData
+from training.rules import trace_of
 from training.run import RunInfo
 
 
@@ -44,22 +46,14 @@ class LabelExam(ScoreExam):
     def fit(self, model: Int8Model, float_scores: NDArray[Any], scores_q15: Q15) -> tuple[AlarmRule, dict[str, Any]]:
         data, info = self._data, self._info
         streams = tqdm(data.streams, desc="Fitting the alarm rule", unit="stream", file=sys.stderr, disable=None)
-        traces = [self._trace(stream, model) for stream in streams]
-        rule, tally = fit_rule(traces, info.normal, self._application.hop_s, data.pace)
+        traces = [
+            trace_of(stream, self._application, partial(score_features, model), self._is_fault) for stream in streams
+        ]
+        rule, tally, quicker = fit_rule(traces, info.normal, self._application.hop_s, data.pace)
         gate.check_alarm_is_useful(tally)
         return rule, {
             "float_accuracy": round(float((float_scores.argmax(axis=1) == data.truth).mean()), 5),
             **classification_figures(data.truth, scores_q15.argmax(axis=1), info.labels),
             **tally.figures(data.distinct_normal_s),
+            "quicker_rules": quicker,
         }
-
-    def _trace(self, stream: LabelledStream, model: Int8Model) -> Trace:
-        front_end = self._application.front_end(ANYWHERE)
-        times_s, scores_q15 = [], []
-        for block in stream.blocks:
-            for window in front_end.push(block):
-                if window.features is not None:
-                    times_s.append(window.at_s)
-                    scores_q15.append(model.scores_q15(window.features))
-        all_scores_q15 = np.array(scores_q15, np.int32).reshape(-1, len(self._is_fault))
-        return Trace(times_s, all_scores_q15[:, self._is_fault], stream.spans)

@@ -2,15 +2,17 @@
 
 import hashlib
 import logging
+from dataclasses import replace
 from datetime import datetime, timezone
 
-from edge_app.applications import APPLICATIONS
+from edge_app.applications import application_named
 from edge_app.ewma import Q15
 from edge_app.frontend import Application, Features
 from edge_app.inference import Int8Model
 from edge_app.selftest import make_vectors, score_features, score_raw
 from firmware.bundle import MODEL, Bundle
 from firmware.manifest import Manifest
+from hw.errors import InputError
 from quantize import gate
 from quantize.box_exam import BoxExam
 from quantize.convert import convert
@@ -24,10 +26,13 @@ from training.run import WEIGHTS, Run, RunInfo
 log = logging.getLogger(__name__)
 
 
-def release(run: Run, name: str) -> Bundle:
-    """An unsigned bundle. Raises GateError with the reason if the model is not fit for a device."""
+def release(run: Run, name: str, reaction_s: float | None = None) -> Bundle:
+    """An unsigned bundle. Raises GateError with the reason if the model is not fit for a device.
+
+    `reaction_s` takes the place of the application's own budget.
+    """
     try:
-        return _release(run, name)
+        return _release(run, name, reaction_s)
     except gate.GateError as error:
         raise gate.GateError(f"{run.folder}: no bundle was written, because {error}") from error
 
@@ -38,10 +43,14 @@ def _exam_for(data: ItemData | BoxedData, info: RunInfo, application: Applicatio
     return LabelExam(data, info, application) if isinstance(data, LabelledData) else ItemExam(data, info)
 
 
-def _release(run: Run, name: str) -> Bundle:
+def _release(run: Run, name: str, reaction_s: float | None) -> Bundle:
     info = run.info
     data = recipe_of(info.application).release_data(run)
-    application = APPLICATIONS[info.application](info.front_end)
+    if reaction_s and not isinstance(data, LabelledData):
+        raise InputError(f"--reaction-ms is for sound; leave it out for {info.application}")
+    if reaction_s and isinstance(data, LabelledData):
+        data = replace(data, pace=replace(data.pace, reaction_budget_s=reaction_s, is_asked_for=True))
+    application = application_named(info.application, info.front_end)
     exam = _exam_for(data, info, application)
     calibration, examples = application.features(data.calibration), application.features(data.examples)
     extremes = {label: application.features(raw[None])[0] for label, raw in data.extremes.items()}

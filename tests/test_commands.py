@@ -24,7 +24,7 @@ from tests.conftest import edgewarden
 from training.report import write_report
 from training.run import REFIT_WEIGHTS, WEIGHTS, Run
 from training.scalpel import simulator
-from training.scalpel.network import load_network
+from training.scalpel.recipe import ScalpelRecipe
 from training.scalpel.simulator import RATE_HZ
 from training.sound.synthesis import shaped_noise
 
@@ -275,5 +275,7 @@ def test_scarce_close_classes_ship_a_refit_and_keep_the_held_out_figures(tmp_pat
     features = Monitor(made).application.features(rng.normal(0, 0.1, (50, 384)).astype(np.float32))
     shipped = Int8Model(made.members[MODEL], "model")
     scores = np.array([shipped.scores_q15(each) for each in features]) / 32768
-    first, refit = (np.abs(load_network(run, name)(features) - scores).mean() for name in (WEIGHTS, REFIT_WEIGHTS))
+    first, refit = (
+        np.abs(ScalpelRecipe().load_network(run, name)(features) - scores).mean() for name in (WEIGHTS, REFIT_WEIGHTS)
+    )
     assert refit < first

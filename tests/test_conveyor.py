@@ -21,6 +21,7 @@ from hw.source import Frame
 from tests.conftest import Workshop, edgewarden
 from tests.page import add_console, browsing
 from tests.test_device import Plant, wait_for
+from tests.test_fitting import trains_on_two_devices
 from training.conveyor import simulator, trainer
 from training.conveyor.data import prepare
 from training.conveyor.network import CLASS_HEAD, CONFIDENCE_HEAD, load_network
@@ -209,3 +210,7 @@ def test_the_console_draws_the_lump_and_its_marked_frame_is_trained_on(pit, vide
     )
     assert len(both.validation) == len(alone.validation)
     assert len(both.training) > 1.25 * len(alone.training)
+
+
+def test_it_trains_on_two_devices(pit, tmp_path):
+    trains_on_two_devices(pit, "pit", tmp_path / "run")

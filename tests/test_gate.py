@@ -5,15 +5,17 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from firmware.bundle import MODEL
+from firmware.bundle import MODEL, read_bundle
 from quantize import gate
-from quantize.alarm_fit import Trace, fit_rule
+from quantize.alarm_fit import fit_rule
 from quantize.convert import convert
-from training.fitting import HEAD
+from tests.conftest import edgewarden
 from training.recipe import Pace
+from training.rules import Trace
 from training.run import WEIGHTS, Run
-from training.scalpel.network import load_network
+from training.scalpel.recipe import ScalpelRecipe
 from training.streams import Span, Tally, false_alarm_bound_per_day
+from training.weights import HEAD
 
 HOP_S = 0.005
 
@@ -64,7 +66,7 @@ def test_a_failed_conversion_is_one_line(workshop, tmp_path):
 def test_a_network_that_always_says_normal_gets_no_bundle(workshop, tmp_path, refusal):
     shutil.copytree(workshop.run, tmp_path / "run")
     run = Run.open(tmp_path / "run")
-    network = load_network(run, WEIGHTS)
+    network = ScalpelRecipe().load_network(run, WEIGHTS)
     network.get_layer(HEAD).bias.assign(40 * keras.ops.one_hot(run.info.labels.index("stable"), 4))
     network.save_weights(run.folder / WEIGHTS)
     line = refusal("quantize", run.folder, "--out", tmp_path / "model.ewb")
@@ -72,23 +74,37 @@ def test_a_network_that_always_says_normal_gets_no_bundle(workshop, tmp_path, re
     assert [path.name for path in tmp_path.iterdir()] == ["run"]
 
 
-def fitted(glitch_hops, normal_score=0, fault_score=32767):
+USUAL_PACE = Pace(0.03, 0.25)
+
+
+def fitted(glitch_hops, normal_score=0, fault_score=32767, pace=USUAL_PACE):
     """Four seconds of normal work with one glitch in it, then a second of a fault, twice over."""
     scores = np.array(([normal_score] * 800 + [fault_score] * 200) * 2, np.int32)
     scores[400 : 400 + glitch_hops] = 32767
     spans = [Span(0, 4, "good"), Span(4, 5, "bad"), Span(5, 9, "good"), Span(9, 10, "bad")]
-    return fit_rule(
-        [Trace((HOP_S * np.arange(1, 2001)).tolist(), scores[:, None], spans)], ["good"], HOP_S, Pace(0.03, 0.25)
-    )
+    return fit_rule([Trace((HOP_S * np.arange(1, 2001)).tolist(), scores[:, None], spans)], ["good"], HOP_S, pace)
 
 
 def test_clean_scores_trip_at_once_and_glitchy_ones_wait():
     reactions_ms = []
     for glitch_hops in (0, 3, 20):
-        _, tally = fitted(glitch_hops)
+        tally = fitted(glitch_hops).tally
         assert (tally.false_alarms, tally.missed.total()) == (0, 0)
         reactions_ms.append(tally.reaction_ms(100))
     assert reactions_ms[0] <= 15 < reactions_ms[1] <= 40 < 100 < reactions_ms[2]
+
+
+def test_a_user_may_buy_speed_with_false_alarms_and_is_told_the_price():
+    careful, hasty = (fitted(20, pace=Pace(0.015, 0.25, is_asked_for=asked)) for asked in (False, True))
+    assert (careful.tally.false_alarms, hasty.tally.false_alarms) == (0, 1)
+    assert hasty.tally.reaction_ms(95) <= 15
+    assert careful.quicker[-1] == {"reaction_ms": 10, "false_alarms": 1}
+
+
+def test_quantize_fits_the_rule_to_the_reaction_that_is_asked_for(workshop, bundle, tmp_path):
+    wanted_ms = bundle.manifest.figures["quicker_rules"][-1]["reaction_ms"]
+    edgewarden("quantize", workshop.run, "--out", tmp_path / "m.ewb", "--reaction-ms", wanted_ms + 0.05)
+    assert read_bundle(tmp_path / "m.ewb").manifest.figures["reaction_ms"]["p95"] == wanted_ms
 
 
 @pytest.mark.parametrize("score", [0, 32767])

@@ -9,7 +9,7 @@ from firmware.manifest import Q15_ONE
 from quantize.convert import to_int8
 from training.boiler.network import SoftThreshold, build_network
 from training.boiler.settings import Settings
-from training.boiler.survey import adapt_settings
+from training.boiler.survey import suited_settings
 from training.sound.clips import Clip
 
 
@@ -80,7 +80,7 @@ def test_a_dead_relu_does_not_load_and_no_weights_can_kill_a_shrinkage_unit():
 def test_many_sensors_get_less_augmentation_unless_it_is_set():
     def adapted(groups, **settings):
         clips = [Clip(np.zeros(3 - label), label, str(group)) for group in range(groups) for label in (0, 1, 2)]
-        return adapt_settings(Settings(**settings), clips, normal=[1])
+        return Settings(**settings).unless_set(**suited_settings(clips, normal=[1]))
 
     assert (adapted(3).colour_db, adapted(3).least_normal_share) == (3, 0.33)
     assert (adapted(60).colour_db, adapted(60, colour_db=5).colour_db) == (0.5, 5)

@@ -7,10 +7,12 @@ import pytest
 from edge_app.inference import Int8Model
 from edge_app.scalpel import Scalpel
 from quantize.convert import to_int8
-from training.fitting import HEAD, fit, labelling_goal, start_from, start_tensorflow
+from training.devices import start_tensorflow
+from training.fitting import fit, labelling_goal
 from training.scalpel.network import StepEwma, build_network
 from training.scalpel.settings import Settings
 from training.schedule import Schedule
+from training.weights import HEAD, start_from
 
 APPLICATION = Scalpel({"rate_hz": 8000, "frame_samples": 64, "hops_per_frame": 4, "steps": 10, "top_hz": 3000})
 FEATURES = APPLICATION.features(np.random.default_rng(0).normal(size=(2, 640)).astype(np.float32))

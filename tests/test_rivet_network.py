@@ -6,10 +6,10 @@ from scipy.ndimage import gaussian_filter
 
 from edge_app.inference import Int8Model
 from quantize.convert import to_int8
-from training.fitting import start_tensorflow
+from training.devices import start_tensorflow
 from training.rivets import swarm
 from training.rivets.network import build_network
-from training.rivets.rbm import Gcrbm, pretrain
+from training.rivets.rbm import Gcrbm, learn_without_labels
 from training.rivets.settings import Settings
 
 
@@ -40,13 +40,13 @@ def test_pooling_is_the_chance_that_one_unit_of_a_block_is_on(rbm, images):
 
 
 def test_contrastive_divergence_lowers_the_reconstruction_error(rbm, images):
-    errors = pretrain(rbm, images, Settings(pso=False, rbm_epochs=30), np.random.default_rng(0))
+    errors = learn_without_labels(rbm, images, Settings(pso=False, rbm_epochs=30), np.random.default_rng(0))
     assert errors["swarm"] == []
     assert errors["epochs"][-1] < 0.5 * errors["epochs"][0]
 
 
 def test_the_swarm_improves_on_its_start_and_training_goes_on_from_there(rbm, images):
-    errors = pretrain(rbm, images, Settings(pso_rounds=15, rbm_epochs=10), np.random.default_rng(0))
+    errors = learn_without_labels(rbm, images, Settings(pso_rounds=15, rbm_epochs=10), np.random.default_rng(0))
     assert errors["swarm"][-1] < 0.8 * errors["swarm"][0]
     assert errors["epochs"][-1] < errors["epochs"][0] == errors["swarm"][-1]
 

@@ -20,6 +20,7 @@ from hw.source import Reading, ScanBlock
 from tests.conftest import Workshop, edgewarden
 from tests.page import COLOURS, add_console, browsing
 from tests.test_device import Plant, background, wait_for
+from tests.test_fitting import trains_on_two_devices
 from tests.test_rivet_rows import USUAL, row_of
 from training.rivets import simulator
 from training.rivets.physics import NORMAL, scan_row
@@ -217,3 +218,7 @@ def test_rows_are_recorded_shown_in_the_console_and_collected(body_shop, tmp_pat
     assert raw.labels == gated.labels == ["new"] * 5
     for row, sent in ((raw, pulses / 1000), (gated, row_of(CRACKED))):
         np.testing.assert_allclose([reading.volts for reading in row.scan.readings], sent, atol=1e-6)
+
+
+def test_it_trains_on_two_devices(body_shop, tmp_path):
+    trains_on_two_devices(body_shop, "body_shop", tmp_path / "run")

@@ -7,12 +7,8 @@ from training.recipe import Recipe
 from training.rivets.recipe import RivetsRecipe
 from training.scalpel.recipe import ScalpelRecipe
 
-RECIPES: dict[str, Recipe] = {
-    "scalpel": ScalpelRecipe(),
-    "conveyor": ConveyorRecipe(),
-    "boiler": BoilerRecipe(),
-    "rivets": RivetsRecipe(),
-}
+_LISTED: tuple[Recipe, ...] = (ScalpelRecipe(), ConveyorRecipe(), BoilerRecipe(), RivetsRecipe())
+RECIPES = {recipe.name: recipe for recipe in _LISTED}
 
 
 def recipe_of(application: str) -> Recipe:

@@ -1,38 +1,27 @@
-"""The training loop: seeded, with progress, stopping early and keeping the best weights."""
+"""The training loop: with progress, stopping early, keeping the best weights, and resuming."""
 
+import hashlib
 import math
 import sys
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import keras
-import tensorflow as tf
+import numpy as np
 from numpy.typing import NDArray
 from tqdm import tqdm
 
 from hw.errors import InputError
-from training.run import Run
+from training.checkpoint import Checkpoint, History, Progress
+from training.devices import Batch, learner
 from training.schedule import Schedule
+from training.weights import EMBEDDING
 
-HEAD = "head"  # how the names of the layers begin that have an output for each label
-EMBEDDING = "embedding"  # the last hidden layer
+_SCORED_AT_ONCE = 256
 
-Batch = tuple[NDArray[Any], NDArray[Any]]
-History = dict[str, list[float]]
-
-
-def start_tensorflow(seed: int, threads: int) -> None:
-    """Make the run repeatable. `threads` may be 0 for all cores."""
-    with suppress(RuntimeError):  # fixed once TensorFlow has started
-        tf.config.threading.set_intra_op_parallelism_threads(threads)
-        tf.config.threading.set_inter_op_parallelism_threads(threads)
-    keras.utils.set_random_seed(seed)
-    tf.config.experimental.enable_op_determinism()
+Draw = Callable[[int], Batch]
 
 
 @dataclass(frozen=True)
@@ -57,77 +46,93 @@ def labelling_goal(network: keras.Model, validation: Batch) -> Goal:
     )
 
 
-def fit(network: keras.Model, draw: Callable[[int], Batch], goal: Goal, schedule: Schedule) -> tuple[History, int]:
-    """Returns each epoch's figures, and the epoch whose weights were kept. A batch is drawn while one is learnt."""
+def scores_and_embeddings(
+    network: keras.Model, features: Callable[[Any], NDArray[Any]], raw: Any
+) -> tuple[NDArray[Any], NDArray[Any]]:
+    """A batch at a time. Of a sequence of embeddings, the newest."""
+    hidden = network.get_layer(EMBEDDING).output
+    probe = keras.Model(network.input, [network.output, hidden[:, -1] if len(hidden.shape) > 2 else hidden])
+    batches = (raw[start : start + _SCORED_AT_ONCE] for start in range(0, len(raw), _SCORED_AT_ONCE))
+    scores, embeddings = zip(*(probe.predict_on_batch(features(batch)) for batch in batches), strict=True)
+    return np.concatenate(scores), np.concatenate(embeddings)
+
+
+def fit(
+    network: keras.Model, draw: Draw, goal: Goal, schedule: Schedule, checkpoint: Checkpoint | None = None
+) -> tuple[History, int]:
+    """Returns each epoch's figures, and the epoch whose weights were kept."""
     steps = max(1, schedule.epoch_size // schedule.batch_size)
+    _compile(network, goal, schedule, steps)
+    variables, learn = [*network.variables, *network.optimizer.variables], learner(network)
+    identity = _identity(network, draw, schedule)
+    progress = checkpoint.resume(identity) if checkpoint else Progress()
+    for variable, value in zip(variables, progress.variables, strict=bool(progress.epoch)):
+        variable.assign(value)
+    bar = tqdm(total=schedule.epochs, initial=progress.epoch, desc="Training", unit="epoch", file=sys.stderr)
+    with bar:
+        while not progress.is_over:
+            network.reset_metrics()
+            _learn_epoch(learn, draw, schedule.batch_size, steps)
+            trained = network.get_metrics_result()
+            network.reset_metrics()
+            validated = goal.validate()
+            for key, value in (trained | {f"val_{key}": value for key, value in validated.items()}).items():
+                progress.history.setdefault(key, []).append(round(float(value), 5))
+            _end_epoch(progress, network, validated, goal, schedule)
+            if checkpoint:
+                progress.variables = [variable.numpy() for variable in variables]
+                checkpoint.save(identity, progress)
+            told = ", ".join(f"{key} {value:.3f}" for key, value in validated.items())
+            bar.set_postfix_str(f"validation {told}", refresh=False)
+            bar.update()
+    if not progress.kept_weights:
+        raise InputError("training diverged; give --set a lower learning_rate")
+    network.set_weights(progress.kept_weights)
+    return progress.history, progress.kept_epoch
+
+
+def _compile(network: keras.Model, goal: Goal, schedule: Schedule, steps: int) -> None:
     rate = keras.optimizers.schedules.CosineDecay(
         0.0, steps * schedule.epochs, alpha=0.02, warmup_target=schedule.learning_rate, warmup_steps=steps // 2
     )
-    optimizer = keras.optimizers.AdamW(rate, weight_decay=schedule.weight_decay, global_clipnorm=1.0)
-    optimizer.exclude_from_weight_decay(var_names=["pretrained"])  # decay would only make them forget
-    network.compile(optimizer, loss=goal.loss, metrics=list(goal.metrics))
-    history: History = defaultdict(list)
-    best_merit, kept_epoch, kept_weights = -math.inf, 0, None
-    bar = tqdm(total=schedule.epochs, desc="Training", unit="epoch", file=sys.stderr)
-    with bar, ThreadPoolExecutor(1) as drawer:
-        upcoming = drawer.submit(draw, schedule.batch_size)
-        for epoch in range(1, schedule.epochs + 1):
-            trained = []
-            for _ in range(steps):
-                batch, upcoming = upcoming.result(), drawer.submit(draw, schedule.batch_size)
-                trained.append(network.train_on_batch(*batch, return_dict=True))
-            network.reset_metrics()
-            validated = goal.validate()
-            for key in trained[0]:
-                history[key].append(round(sum(float(step[key]) for step in trained) / steps, 5))
-            for key, value in validated.items():
-                history[f"val_{key}"].append(round(float(value), 5))
-            bar.set_postfix_str(
-                "validation " + ", ".join(f"{key} {value:.3f}" for key, value in validated.items()), False
-            )
-            bar.update()
-            if not math.isfinite(validated["loss"]):
-                break
-            if goal.averages:
-                newest = network.get_weights()
-                pairs = zip(kept_weights or newest, newest, strict=True)
-                kept_epoch, kept_weights = epoch, [mean + (new - mean) / epoch for mean, new in pairs]
-            elif goal.merit(validated) > best_merit - goal.tolerance:
-                best_merit, kept_epoch, kept_weights = (
-                    max(best_merit, goal.merit(validated)),
-                    epoch,
-                    network.get_weights(),
-                )
-            elif epoch - kept_epoch >= schedule.patience:
-                break
-    if kept_weights is None:
-        raise InputError("training diverged; give --set a lower learning_rate")
-    network.set_weights(kept_weights)
-    return dict(history), kept_epoch
+    with network.distribute_strategy.scope():
+        optimizer = keras.optimizers.AdamW(rate, weight_decay=schedule.weight_decay, global_clipnorm=1.0)
+        optimizer.exclude_from_weight_decay(var_names=["pretrained"])  # decay would only make them forget
+        network.compile(optimizer, loss=goal.loss, metrics=list(goal.metrics), jit_compile=False)
+        optimizer.build(network.trainable_variables)
 
 
-def load_weights(network: keras.Model, path: Path) -> keras.Model:
-    try:
-        network.load_weights(path)
-    except (OSError, ValueError) as error:
-        raise InputError(f"{path}: damaged; copy the run or train again") from error
-    return network
+def _identity(network: keras.Model, draw: Draw, schedule: Schedule) -> str:
+    """All is seeded, so the same settings, starting weights and first batch mean the same training."""
+    digest = hashlib.sha256(schedule.model_dump_json().encode())
+    for array in (*network.get_weights(), *draw(schedule.batch_size)):
+        digest.update(array.tobytes())
+    return digest.hexdigest()
 
 
-def start_from(init: Run, source: keras.Model, target: keras.Model, labels: Sequence[str], head: str) -> None:
-    """Copy each layer that has the same name and shapes. Those that begin with `head` belong to the labels."""
-    keeps_head = init.info.labels == list(labels)
-    layers = {layer.name: layer for layer in source.layers if keeps_head or not layer.name.startswith(head)}
-    shared = [
-        layer
-        for layer in target.layers
-        if layer.weights and layer.name in layers and _shapes(layer) == _shapes(layers[layer.name])
-    ]
-    if not shared:
-        raise InputError(f"{init.folder}: its network has no layer in common with this one; use its --set values")
-    for layer in shared:
-        layer.set_weights(layers[layer.name].get_weights())
+def _learn_epoch(learn: Callable[[Batch], None], draw: Draw, batch_size: int, steps: int) -> None:
+    """A batch is drawn while one is learnt, but none for the next epoch: a checkpoint would lose it."""
+    with ThreadPoolExecutor(1) as drawer:
+        upcoming = drawer.submit(draw, batch_size)
+        for left in reversed(range(steps)):
+            batch = upcoming.result()
+            if left:
+                upcoming = drawer.submit(draw, batch_size)
+            learn(batch)
 
 
-def _shapes(layer: keras.Layer) -> list[tuple[int, ...]]:
-    return [weight.shape for weight in layer.weights]
+def _end_epoch(
+    progress: Progress, network: keras.Model, validated: dict[str, float], goal: Goal, schedule: Schedule
+) -> None:
+    epoch = progress.epoch = progress.epoch + 1
+    if not math.isfinite(validated["loss"]):
+        progress.is_over = True
+        return
+    merit, newest = float(goal.merit(validated)), network.get_weights()
+    progress.best_merit = merit if progress.best_merit is None else max(progress.best_merit, merit)
+    if goal.averages:
+        pairs = zip(progress.kept_weights or newest, newest, strict=True)
+        progress.kept_epoch, progress.kept_weights = epoch, [mean + (new - mean) / epoch for mean, new in pairs]
+    elif merit >= progress.best_merit - goal.tolerance:
+        progress.kept_epoch, progress.kept_weights = epoch, newest
+    progress.is_over = epoch == schedule.epochs or epoch - progress.kept_epoch >= schedule.patience

@@ -26,6 +26,13 @@ def spellings(labels: Iterable[str]) -> dict[str, str]:
     return chosen
 
 
+class FirstSpelling(dict[str, str]):
+    """Gives each label as it was first met, so that a later set cannot rename an earlier one's."""
+
+    def __call__(self, label: str) -> str:
+        return self.setdefault(label_key(label), label)
+
+
 def choose_normal(
     data: Path, labels: Sequence[str], asked: Sequence[str], default: Sequence[str], needs_fault: bool = True
 ) -> list[str]:

@@ -4,7 +4,7 @@ from typing import Any
 
 import keras
 
-_FIRST_CELL_STATE = 0.1
+FIRST_CELL_STATE = 0.1
 
 
 @keras.saving.register_keras_serializable("edgewarden")
@@ -13,4 +13,4 @@ class Lstm(keras.layers.LSTM):
 
     def get_initial_state(self, batch_size: Any) -> list[Any]:
         output, cell = super().get_initial_state(batch_size)
-        return [output, cell + _FIRST_CELL_STATE]
+        return [output, cell + FIRST_CELL_STATE]

@@ -1,6 +1,7 @@
 """What the command line and the release gate ask of an application's training side."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
@@ -12,11 +13,13 @@ from edge_app.vision.detector import Detector
 from firmware.bundle import Bundle
 from firmware.manifest import Manifest
 from hw.source import Block
+from training.checkpoint import Checkpoint
 from training.folders import collected_normal
 from training.images.samples import Sample
 from training.labels import label_key, spellings
 from training.run import Run, Source
 from training.streams import Span
+from training.weights import Network
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,7 @@ class TrainingRequest:
     noise: Path | None = None
     init: Run | None = None
     settings: Mapping[str, str] = field(default_factory=dict)
+    checkpoints: Path | None = None  # a folder
 
     @property
     def data(self) -> Path:
@@ -34,6 +38,9 @@ class TrainingRequest:
     @property
     def unlabelled(self) -> str | None:
         return self.sources[-1].unlabelled
+
+    def checkpoint(self, stage: str, rng: np.random.Generator) -> Checkpoint | None:
+        return Checkpoint(self.checkpoints / f"{stage}.npz", rng) if self.checkpoints else None
 
     def normal_among(self, labels: Sequence[str], usual: Sequence[str] = ()) -> list[str]:
         """Those asked for, those of the run whose data is learnt from again, and those that crews called harmless."""
@@ -68,6 +75,7 @@ class Pace:
     reaction_budget_s: float  # at p95, as `replay` counts it
     notice_s: float  # how long the network may take to notice that a fault has ended
     confirm_s: float = 0.0
+    is_asked_for: bool = False  # by the user, whose budget then counts before false alarms
 
 
 @dataclass(frozen=True)
@@ -92,28 +100,43 @@ class BoxedData(ReleaseData):
     samples: Sequence[Sample]  # the examples with their boxes
 
 
-class Recipe(Protocol):
-    demo_settings: Sequence[str]  # as for --set
-    demo_sites: Mapping[str, str]  # the demo's monitors by name, each with its own lines of device.toml
-
-    def simulate(self, folder: Path, seed: int) -> Path:
+class Simulator(Protocol):
+    def write_set(self, folder: Path, seed: int) -> Path:
         """Write train/, test/ and a stream to replay. Returns the stream."""
 
-    def demo_stream(self, folder: Path, seconds: float | None) -> Path:
-        """Write simulated input that goes through every state, and return its path."""
+    def write_stream(self, folder: Path, rng: np.random.Generator, seconds: float | None) -> Path:
+        """Write input that goes through every state, and return its path."""
 
-    def demo_commands(self, seconds: float | None) -> Sequence[tuple[float, Mapping[str, Any]]]:
-        """What the plant sends over MQTT during that input, and when."""
 
+@dataclass(frozen=True)
+class Demo:
+    settings: Sequence[str]  # as for --set: enough for simulated input, and a first start of a few minutes
+    sites: Mapping[str, str]  # its monitors by name, each with its own lines of device.toml
+    # What the plant sends over MQTT during a stream of so many seconds, and when
+    commands: Callable[[float | None], Sequence[tuple[float, Mapping[str, Any]]]] = lambda _: ()
+
+
+class Recipe(ABC):
+    """Each imports TensorFlow only once it is needed, so that a mistake in the data shows at once."""
+
+    name: str
+    simulator: Simulator
+    demo: Demo
+
+    @abstractmethod
     def train(self, request: TrainingRequest, folder: Path) -> Run: ...
 
-    def load_network(self, run: Run, weights: str, batch_size: int | None = None) -> Any:
-        """The Keras model with one of the run's weight files, from features to scores."""
+    @abstractmethod
+    def load_network(self, run: Run, weights: str, batch_size: int | None = None) -> Network:
+        """With one of the run's weight files, from features to scores."""
 
-    def adapt_to_int8(self, network: Any, calibration: NDArray[Any]) -> None:
-        """Change the weights so that they compute the same and round better."""
+    def adapt_to_int8(self, network: Network, calibration: NDArray[Any]) -> Network:
+        """One that computes the same and rounds better. Bounded features and states round well as they are."""
+        return network
 
+    @abstractmethod
     def release_data(self, run: Run) -> ItemData | BoxedData: ...
 
+    @abstractmethod
     def evaluate(self, bundle: Bundle, data: Path, unlabelled: str | None, rival: Manifest | None) -> dict[str, Any]:
         """`rival` is a model that it is compared with, which may know more of the data's labels."""

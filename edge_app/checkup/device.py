@@ -16,6 +16,7 @@ from edge_app.config import DeviceConfig, MonitorConfig
 from edge_app.events import Payload
 from edge_app.health import remedy_for
 from edge_app.monitor import Monitor
+from edge_app.tuning import longer_hop_ms
 from edge_app.updates.rehearsal import rehearse
 from firmware import keys
 from firmware.bundle import Bundle
@@ -106,12 +107,16 @@ def _monitor(config: DeviceConfig, monitor: MonitorConfig, status: Payload | Non
     for trouble in damage.values():
         yield Finding(monitor.name, "problem", f"an earlier model runs, since {trouble}")
     config.check_may_run(monitor, bundle)
-    step_ms, manifest = rehearse(bundle, monitor.threads or application_of(bundle).threads), bundle.manifest
+    step_ms, manifest = rehearse(bundle, monitor.threads), bundle.manifest
     probation = " on probation" if slot == TRIAL else ""
     text = f"{manifest.application} model {manifest.model_version}{probation}, {step_ms:.2g} ms a step"
-    if manifest.hop_ms < step_ms and not application_of(bundle).works_in_rows:
-        remedy = "so some decisions are skipped; train a smaller model, or use a faster board"
-        yield Finding(monitor.name, "warning", f"{text}, but input comes every {manifest.hop_ms:g} ms, {remedy}")
+    remedy = "train a smaller model, or use a faster board"
+    if not monitor.hop_ms and (hop_ms := longer_hop_ms(bundle, len(config.monitor))):
+        slowed = f"so it decides every {hop_ms:g} ms, not every {manifest.hop_ms:g}, and reacts later"
+        yield Finding(monitor.name, "warning", f"{text}, {slowed}; {remedy}")
+    elif (hop_ms := monitor.hop_ms or manifest.hop_ms) < step_ms and not application_of(bundle).works_in_rows:
+        skips = f"but input comes every {hop_ms:g} ms, so some decisions are skipped"
+        yield Finding(monitor.name, "warning", f"{text}, {skips}; {remedy}")
     else:
         yield Finding(monitor.name, "ok", text)
     if status is None:

@@ -1,6 +1,7 @@
 """Finds the rivets in a row's gate curves and cuts each one out, whatever the speed of the probe."""
 
 from collections.abc import Sequence
+from statistics import median
 from typing import Annotated, NamedTuple
 
 import cv2
@@ -20,6 +21,7 @@ PerGate = Annotated[list[float], Field(min_length=GATES, max_length=GATES)]
 _REACH = 1.3
 _BASELINE_REACH = 2.2
 _LEAST_REACH = 0.9
+_EDGES = np.array([-_BASELINE_REACH, *np.linspace(-_REACH, _REACH, POSITIONS + 1), _BASELINE_REACH])
 _FOOT = 0.6  # of the least height: a bump ends only below this, so a dip in its top makes no second one
 _SPIKE = 2.0  # of the mean second difference: about four standard deviations of the noise
 _SMOOTHING = 1 / 16  # of the distance between rivets
@@ -53,7 +55,7 @@ def cut_row(curves: Curves, signature: Signature, count: int) -> NDArray[np.floa
     bumps = find_bumps(trace, signature.least_height, count)
     if len(bumps) != count:
         raise UnfitRowError("rivet_count", f"it shows {len(bumps)} rivets, not {count}; check the probe's path")
-    usual_width = float(np.median([bump.width for bump in bumps]))
+    usual_width = median(bump.width for bump in bumps)
     for position, (bump, jump) in enumerate(zip(bumps, jumps(trace, bumps), strict=True), 1):
         if not _LEAST_REACH * bump.width <= bump.centre <= len(trace) - 1 - _LEAST_REACH * bump.width:
             raise UnfitRowError("cut_short", f"rivet {position} is cut short; start earlier and end later")
@@ -82,8 +84,8 @@ def strength_of(plates: Curves, usual: Sequence[float]) -> Trace:
 def without_spikes(curves: Curves) -> Curves:
     """The median of three, only where a reading is far from it: everywhere, it would blur what the gates share."""
     before, here, after = curves[:-2], curves[1:-1], curves[2:]
-    median = np.maximum(np.minimum(before, here), np.minimum(np.maximum(before, here), after))
-    return np.where(np.abs(here - median) > _SPIKE * np.abs(before - 2 * here + after).mean(axis=0), median, here)
+    middle = np.maximum(np.minimum(before, here), np.minimum(np.maximum(before, here), after))
+    return np.where(np.abs(here - middle) > _SPIKE * np.abs(before - 2 * here + after).mean(axis=0), middle, here)
 
 
 def smoothed(trace: Trace, count: int) -> Trace:
@@ -98,7 +100,7 @@ def above_baseline(trace: Trace, count: int) -> Trace:
 
 def find_bumps(trace: Trace, least_height: float, count: int) -> list[Bump]:
     """`count` sets only the scale of the filters."""
-    raised = np.pad(above_baseline(trace, count), 1)
+    raised = np.concatenate(([0], above_baseline(trace, count), [0]), dtype=np.float32)
     edges = np.flatnonzero(np.diff(raised > _FOOT * least_height)).reshape(-1, 2) + 1
     bumps = []
     for first, end in edges:
@@ -116,7 +118,8 @@ def jumps(trace: Trace, bumps: Sequence[Bump]) -> list[float]:
 
     Without a time or a count in the data, this is all that tells of lost readings.
     """
-    steps = np.pad(np.diff(trace), 1, "edge")
+    steps = np.diff(trace)
+    steps = np.concatenate((steps[:1], steps, steps[-1:]))
     excess = np.abs(steps[1:-1] - (steps[:-2] + steps[2:]) / 2)
     return [
         float(excess[max(0, int(centre - _REACH * width)) : int(centre + _REACH * width) + 1].max(initial=0)) / height
@@ -131,8 +134,7 @@ def cut_out(curves: Curves, bumps: Sequence[Bump]) -> tuple[NDArray[np.float32],
     """
     centres = np.array([bump.centre for bump in bumps])
     limits = np.concatenate(([0], (centres[:-1] + centres[1:]) / 2 + 0.5, [len(curves)]))
-    reaches = np.array([-_BASELINE_REACH, *np.linspace(-_REACH, _REACH, POSITIONS + 1), _BASELINE_REACH])
-    edges = centres[:, None] + 0.5 + np.outer([bump.width for bump in bumps], reaches)
+    edges = centres[:, None] + 0.5 + np.outer([bump.width for bump in bumps], _EDGES)
     # Where a neighbour or the row's end is near, the baseline is the last reading before it.
     edges[:, 1:-1] = edges[:, 1:-1].clip(limits[:-1, None] + 1, limits[1:, None] - 1)
     edges = edges.clip(limits[:-1, None], limits[1:, None])

@@ -72,10 +72,12 @@ class RowBuffer:
         return len(self._gates)
 
     def extend(self, readings: Sequence[Reading]) -> None:
-        for volts, tick in readings:
-            self._gates.append(self._gating.gate(volts))
-            self._ticks.append(tick)
-            self._widths.append(len(volts))
+        if readings:
+            pulses, ticks = zip(*readings, strict=True)
+            widths = list(map(len, pulses))
+            self._gates += pulses if set(widths) == {GATES} else map(self._gating.gate, pulses)
+            self._ticks += ticks
+            self._widths += widths
 
     @property
     def has_ticks(self) -> bool:

@@ -122,9 +122,6 @@ class PlateJudge(Judge):
         ]
         return {"plate": self._plate.name, "rows": rows, "faults": self.faults, "rivets_per_row": self._rivets_per_row}
 
-    def strength_db(self, label: str) -> float | None:
-        return None
-
     def _describe(self, scores_q15: Q15, position: int) -> Payload:
         index = choose_label(scores_q15, self._is_fault, self._on_q15)
         label, is_defect = self._labels[index], bool(self._is_fault[index])

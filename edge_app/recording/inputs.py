@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from edge_app import control
-from edge_app.applications import APPLICATIONS
+from edge_app.applications import application_named
 from edge_app.config import DeviceConfig, MonitorConfig
 from edge_app.contacts import Contacts
 from edge_app.conveyor import open_camera
@@ -55,7 +55,7 @@ def _tapped(config: DeviceConfig, monitor: MonitorConfig) -> Iterator[Block]:
 def _open(monitor: MonitorConfig, manifest: Manifest | None, rate_hz: int | None) -> Source[Block]:
     kind, _, place = monitor.source.partition(":")
     if manifest and not rate_hz:
-        return APPLICATIONS[manifest.application](manifest.front_end).open_source(monitor.source, monitor, 0.0)
+        return application_named(manifest.application, manifest.front_end).open_source(monitor.source, monitor, 0.0)
     suffix = Path(place).suffix.lower() if kind == "file" else None
     if kind == "alsa":
         return AlsaSource(place, rate_hz or DEFAULT_RATE_HZ, _BLOCK_S, (monitor.channel or 0) + 1, 0.0)

@@ -13,12 +13,12 @@ import soundfile
 
 from edge_app.eddy.gates import MAX_READINGS
 from edge_app.site import Site
-from edge_app.sound import SILENCE_RMS, full_scale_db
+from edge_app.sound import SILENCE_RMS
 from edge_app.sound_check import is_clipping
 from edge_app.vision.picture import Brightness, blank_cause, fit_into
 from firmware.manifest import Manifest
 from hw.errors import InputError
-from hw.source import GATES, Block, Frame, Reading, Samples, ScanBlock, SoundBlock, pick_channel
+from hw.source import GATES, Block, Frame, Reading, Samples, ScanBlock, SoundBlock, full_scale_db, pick_channel
 from hw.text import as_csv
 
 Files = dict[str, bytes]  # by their paths in a set

@@ -35,8 +35,7 @@ class Keeper:
         self._before, self._conduct, self._compared = Conduct(), Conduct(), Payload()
         self._reverted: Payload | None = None
         self._running = ""
-        self._manifest_bytes, self._model, self._slot = b"", "", ACTIVE  # of what runs, or is about to
-        self._is_waiting = False
+        self._manifest_bytes, self._slot = b"", ACTIVE  # of what runs, or is about to
 
     @property
     def is_on_trial(self) -> bool:
@@ -124,6 +123,14 @@ class Keeper:
             }
 
     @property
+    def _model(self) -> str:
+        return self.manifest.model_version
+
+    @property
+    def _is_waiting(self) -> bool:
+        return self._running != self._model
+
+    @property
     def _slots(self) -> Slots:
         return self._config.slots(self._monitor)
 
@@ -145,9 +152,11 @@ class Keeper:
             self._news.put(Update(self._monitor.name, stored.bundle, outcome))
 
     def _adopt(self, stored: Stored) -> None:
-        manifest = stored.bundle.manifest
-        self._manifest_bytes, self._slot = stored.bundle.manifest_bytes, stored.slot
-        self._model, self.manifest = manifest.model_version, manifest
+        self.manifest, self._manifest_bytes, self._slot = (
+            stored.bundle.manifest,
+            stored.bundle.manifest_bytes,
+            stored.slot,
+        )
         self._news.put(Concern(self._monitor.name, "damaged_model", bool(stored.damage)))
         if self.is_on_trial:
             with suppress(OSError):  # the service still sees the real-time process die
@@ -156,7 +165,7 @@ class Keeper:
             self._probation = None
 
     def _take_over(self, model: str) -> None:
-        self._running, self._is_waiting = model, model != self._model
+        self._running = model
         if self.is_on_trial and not self._is_waiting:
             self._probation = Probation(self._config.probation_s, self._metrics)
 

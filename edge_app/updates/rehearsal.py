@@ -8,6 +8,7 @@ from pathlib import Path
 
 from edge_app.selftest import self_test
 from edge_app.timing import STEP_BUDGET_S, bench
+from edge_app.tuning import best_threads
 from firmware.bundle import Bundle, unpack
 from firmware.errors import FirmwareError
 from hw.errors import InputError
@@ -17,11 +18,14 @@ _STEPS, _WARM_UP_STEPS = 30, 5
 _NAME = "bundle"
 
 
-def rehearse(bundle: Bundle, threads: int) -> float:
-    """Returns the median step in ms. Raises FirmwareError if the scores are wrong or that is over the budget."""
+def rehearse(bundle: Bundle, threads: int | None) -> float:
+    """Returns the median step in ms. Raises FirmwareError if the scores are wrong or that is over the budget.
+
+    Without `threads`, it has those that a device would choose.
+    """
     try:
         child = subprocess.run(
-            [sys.executable, "-m", __name__, str(threads)],
+            [sys.executable, "-m", __name__, str(threads or 0)],
             input=bundle.pack(),
             capture_output=True,
             timeout=TIMEOUT_S,
@@ -49,7 +53,7 @@ def _rehearse_here(threads: int) -> None:
         Path("/proc/self/oom_score_adj").write_text("1000")
     try:
         self_test(bundle := unpack(sys.stdin.buffer.read(), _NAME))
-        print(bench(bundle, threads, _STEPS, _WARM_UP_STEPS)["step_ms"]["p50"])
+        print(bench(bundle, threads or best_threads(bundle), _STEPS, _WARM_UP_STEPS)["step_ms"]["p50"])
     except (FirmwareError, InputError) as error:
         sys.exit(" ".join(str(error).splitlines()))
 

@@ -31,7 +31,7 @@ class Updater:
                 self._check_fits(monitor, bundle)
                 if current := self._config.slots(monitor).current():
                     _check_follows(bundle, current.bundle, monitor.name, downgrade, repurpose)
-            rehearse(bundle, min(monitor.threads or application_of(bundle).threads for monitor in monitors))
+            rehearse(bundle, min((monitor.threads for monitor in monitors if monitor.threads), default=None))
             for monitor in monitors:
                 self._change(monitor, lambda slots: slots.install(bundle), "switched")
 

@@ -12,7 +12,7 @@ from hw.source import Image
 # Each cell and anchor gives scores from 0 to 1: x, y, width, height, confidence, and then one for each class
 # if there are several.
 CONFIDENCE = 4
-REACH_CELLS = 1.5  # how far from the middle of its cell a box's centre may lie
+_REACH_CELLS = 1.5  # how far from the middle of its cell a box's centre may lie
 REACH_ANCHORS = 6.0  # how many times larger or smaller than its anchor a side may be
 COARSEST_STRIDE = 32
 MAX_INPUT_PX = 2048
@@ -42,6 +42,7 @@ class Detector:
         # One row for each of the network's answers.
         self.centres_px = ((np.stack((columns, rows), axis=1) + 0.5) * settings.stride).astype(np.float32)
         self.anchors_px = np.array(settings.anchors_px, np.float32)[anchors]
+        self.reach_px = np.full((len(anchors), 1), _REACH_CELLS * settings.stride, np.float32)
 
     def enhanced(self, fitted: Image, brightness: Brightness | None = None) -> Image:
         return enhance(fitted, brightness or Brightness(fitted)) if self.settings.enhance else fitted
@@ -63,7 +64,7 @@ class Detector:
         places = places[rows]
 
         signed = answers[places, :CONFIDENCE].astype(np.float32) * np.float32(2 / Q15_ONE) - 1
-        centres = self.centres_px[places] + signed[:, :2] * np.float32(REACH_CELLS * self.settings.stride)
+        centres = self.centres_px[places] + signed[:, :2] * self.reach_px[places]
         halves = self.anchors_px[places] * np.float32(REACH_ANCHORS) ** signed[:, 2:] / 2
         fitted = np.array(2 * fitted_size(frame_px, self.settings.input_px), np.float32)
         boxes = np.hstack((centres - halves, centres + halves)).clip(0, fitted)

@@ -131,9 +131,6 @@ class LumpJudge(Judge):
         ]
         return {"lumps": lumps, "roi": self._site.roi}
 
-    def strength_db(self, label: str) -> float | None:
-        return None
-
     def _oversized(self) -> list[_Lump]:
         return [lump for lump in self._lumps.values() if lump.is_oversized]
 

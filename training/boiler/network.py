@@ -8,11 +8,9 @@ from keras import layers, ops
 
 from edge_app.boiler import STEPS_PER_SPREAD, Boiler
 from edge_app.cepstra import CEPSTRA, PROSODIC
-from edge_app.settings import validate
 from training.boiler.settings import LEAST_FRAMES, Settings
-from training.fitting import EMBEDDING, HEAD, load_weights
 from training.lstm import Lstm
-from training.run import Run
+from training.weights import EMBEDDING, HEAD
 
 _PROSODY_POOLS = (5, 3)
 _CEPSTRUM_KERNELS = (5, 5, 3)
@@ -129,9 +127,3 @@ def build_network(settings: Settings, application: Boiler, labels: int, batch_si
     for name, cepstrum in zip(CEPSTRA, ops.split(merged, len(CEPSTRA), axis=-1), strict=True):
         summaries.append(_cepstrum_branch(layers.Reshape((merged.shape[1], -1, 3))(cepstrum), name, settings))
     return keras.Model(features, _fused(summaries, settings.fusion, labels))
-
-
-def load_network(run: Run, weights: str, batch_size: int | None = None) -> keras.Model:
-    settings = validate(Settings, run.info.settings, run.folder)
-    network = build_network(settings, Boiler(run.info.front_end), len(run.info.labels), batch_size)
-    return load_weights(network, run.folder / weights)

@@ -63,19 +63,16 @@ def tune_front_end(planned: Boiler, training: Sequence[Clip], normal: Sequence[i
     return Boiler(planned.settings.model_dump() | {key: row.round(5).tolist() for key, row in measured.items()})
 
 
-def adapt_settings(settings: Settings, training: Sequence[Clip], normal: Sequence[int]) -> Settings:
-    """Fill in what the user did not set.
-
-    Augmentation stands in for sensors that were not recorded. Where there are many, it only blurs small leaks.
-    """
+def suited_settings(training: Sequence[Clip], normal: Sequence[int]) -> dict[str, float]:
+    """Augmentation stands in for sensors that were not recorded. Where there are many, it only blurs small leaks."""
     sound = Counter[bool]()
     for clip in training:
         sound[clip.label in normal] += len(clip.samples)
     groups = groups_per_label(training)
-    return settings.unless_set(
-        least_normal_share=round(min(_MOST_NORMAL_SHARE, sound[True] / sound.total()), 2),
+    return {
+        "least_normal_share": round(min(_MOST_NORMAL_SHARE, sound[True] / sound.total()), 2),
         **(_WITH_MANY_SENSORS if min(groups.values()) >= _MANY_GROUPS else {}),
-    )
+    }
 
 
 def _usual_span_s(recordings: Sequence[Recording]) -> float:

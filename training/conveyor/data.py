@@ -14,15 +14,17 @@ from training.conveyor.settings import Settings
 from training.conveyor.survey import plan_detector
 from training.folders import is_collected, is_simulated
 from training.images.catalogue import Entry, find_images
-from training.images.samples import Sample, choose_validation, load_samples
-from training.labels import label_key, match_normal
+from training.images.samples import Sample, StoredSample, choose_validation, open_samples
+from training.labels import FirstSpelling, match_normal
 from training.recipe import TrainingRequest
 from training.review import leaked, lopsided, say, too_few
 from training.run import Source
 from training.sources import repeats
+from training.thinning import thinned
 
 _ENOUGH_IMAGES = 30
 _MOST_REPEATS = 30
+_MOST_HELD_OUT = 400  # with boxes, and as many without
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,7 @@ class TrainingSet:
     labels: list[str]
     normal: list[str]
     simulated: bool
-    training: list[Sample]
+    training: list[StoredSample]
     validation: list[Sample]
     held_out_by: str
     remarks: list[str]
@@ -42,8 +44,8 @@ def prepare(request: TrainingRequest, settings: Settings, rng: np.random.Generat
         raise InputError(f"{'--noise' if request.noise else '--unlabelled'} is for sound; leave it out for images")
     sets = [find_images(source.path, "train") for source in request.sources]
     entries = [entry for found in sets for entry in found]
-    names: dict[str, str] = {}
-    labels = sorted({names.setdefault(label_key(mark.label), mark.label) for entry in entries for mark in entry.marks})
+    spelt = FirstSpelling()
+    labels = sorted({spelt(mark.label) for entry in entries for mark in entry.marks})
     if all(mark.crowd for entry in entries for mark in entry.marks):
         raise InputError(f"{request.data}: no image has a box; label the lumps that should raise the alarm")
     normal = match_normal(request.data, labels, request.normal_among(labels))
@@ -51,10 +53,10 @@ def prepare(request: TrainingRequest, settings: Settings, rng: np.random.Generat
     if not held.any():
         raise InputError(f"{request.data}: too few images with a box to spare one for validation; label more")
     detector = Detector(plan_detector(list(compress(entries, ~held)), settings, rng))
-    samples = load_samples(entries, labels, detector.settings.input_px)
-    prints = [(hash(each.image.tobytes()), entry.image.name) for each, entry in zip(samples, entries, strict=True)]
-    boxes = Counter(names[label_key(mark.label)] for entry in entries for mark in entry.marks)
-    images = Counter(label for entry in entries for label in {names[label_key(mark.label)] for mark in entry.marks})
+    samples, fingerprints = open_samples(entries, labels, detector.settings.input_px)
+    prints = [(fingerprint, entry.image.name) for fingerprint, entry in zip(fingerprints, entries, strict=True)]
+    boxes = Counter(spelt(mark.label) for entry in entries for mark in entry.marks)
+    images = Counter(label for entry in entries for label in {spelt(mark.label) for mark in entry.marks})
     remarks = too_few(images, "images", _ENOUGH_IMAGES) + lopsided(boxes, "boxes")
     remarks = say(remarks + leaked(compress(prints, ~held), compress(prints, held)))
     learnt = {fingerprint for fingerprint, _ in compress(prints, ~held)}
@@ -63,8 +65,13 @@ def prepare(request: TrainingRequest, settings: Settings, rng: np.random.Generat
         raise InputError(f"{request.data}: every validation image with a box is in training too; remove the copies")
     simulated = any(is_simulated(image) for image in {entry.image.parent: entry.image for entry in entries}.values())
     training = [sample for sample, times in zip(samples, shown, strict=True) for _ in range(times)]
-    validation = list(compress(samples, held))
+    validation = _in_memory(list(compress(samples, held)))
     return TrainingSet(detector, labels, normal, simulated, training, validation, held_out_by, remarks)
+
+
+def _in_memory(held_out: Sequence[StoredSample]) -> list[Sample]:
+    kinds = ([each for each in held_out if bool(len(each.truth.boxes)) == has_boxes] for has_boxes in (True, False))
+    return [each.loaded() for kind in kinds for each in thinned(kind, _MOST_HELD_OUT)]
 
 
 def _sides(

@@ -9,7 +9,7 @@ from keras import ops
 from numpy.typing import NDArray
 
 from edge_app.vision.boxes import centres, sides
-from edge_app.vision.detector import CONFIDENCE, REACH_ANCHORS, REACH_CELLS, Detector
+from edge_app.vision.detector import CONFIDENCE, REACH_ANCHORS, Detector
 from training.images.samples import Truth
 
 _ANCHOR_RATIO = 4.0  # an anchor answers for boxes whose sides are within this factor of its own
@@ -73,7 +73,7 @@ class DetectionLoss:
     def __call__(self, wanted: Any, scores: Any) -> Any:
         detector = self._detector
         signed = 2 * scores[..., :CONFIDENCE] - 1
-        middle = detector.centres_px + signed[..., :2] * (REACH_CELLS * detector.settings.stride)
+        middle = detector.centres_px + signed[..., :2] * detector.reach_px
         extent = detector.anchors_px * ops.exp(math.log(REACH_ANCHORS) * signed[..., 2:])
         iou, ciou = complete_iou(middle, extent, wanted[..., :2], wanted[..., 2:4])
         numbers, images = ops.cast(ops.relu(wanted[..., 5]), "int32"), ops.shape(scores)[0]

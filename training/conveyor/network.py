@@ -9,8 +9,8 @@ from edge_app.settings import validate
 from edge_app.vision.detector import COARSEST_STRIDE, CONFIDENCE, DetectorSettings
 from training.conveyor.mobilenet import mobilenet
 from training.conveyor.settings import Settings
-from training.fitting import load_weights
 from training.run import Run
+from training.weights import load_weights
 
 CLASS_HEAD = "classes"
 CONFIDENCE_HEAD = "confidence"
@@ -62,24 +62,29 @@ def build_network(settings: Settings, detector: DetectorSettings, classes: int, 
     """From pixels less mid grey to the scores that `Detector.decode` reads."""
     pixels = keras.Input((*detector.input_px[::-1], 3), batch_size)
     features = mobilenet(pixels) if settings.backbone == "mobilenetv4" else _csp_backbone(pixels, settings)
-    # Coarse features, which see whole large objects, are carried down to the one output scale.
     all_small = detector.stride == 8 and max(map(max, detector.anchors_px)) <= _SMALL_ANCHOR_PX
-    stride = 16 if all_small else COARSEST_STRIDE
-    x = _csp(features[stride], f"neck{stride}", 2 * settings.width, settings.simam)
-    while stride > detector.stride:
-        stride //= 2
-        x = layers.Concatenate()([layers.UpSampling2D(interpolation="bilinear")(x), features[stride]])
-        x = _csp(x, f"neck{stride}", settings.width * {16: 3, 8: 2}[stride] // 2, settings.simam)
-    # A head for each kind of answer, so that the boxes do not share an int8 scale with far larger logits.
-    widths = (CONFIDENCE, 1, classes if classes > 1 else 0)
-    heads = [
-        _head(x, name, len(detector.anchors_px), width) for name, width in zip(_HEADS, widths, strict=True) if width
-    ]
-    return keras.Model(pixels, layers.Concatenate()(heads))
+    maps = neck(features, settings, 16 if all_small else COARSEST_STRIDE, detector.stride)
+    return keras.Model(pixels, answers(maps[detector.stride], len(detector.anchors_px), classes))
+
+
+def neck(features: dict[int, Any], settings: Settings, coarsest: int, finest: int) -> dict[int, Any]:
+    """By stride. Coarse features, which see whole large objects, are carried down to the finer scales."""
+    stride = coarsest
+    maps = {stride: _csp(features[stride], f"neck{stride}", 2 * settings.width, settings.simam)}
+    while (stride := stride // 2) >= finest:
+        x = layers.Concatenate()([layers.UpSampling2D(interpolation="bilinear")(maps[2 * stride]), features[stride]])
+        maps[stride] = _csp(x, f"neck{stride}", settings.width * {16: 3, 8: 2}[stride] // 2, settings.simam)
+    return maps
+
+
+def answers(x: Any, anchors: int, classes: int, suffix: str = "") -> Any:
+    """A head for each kind of answer, so that the boxes do not share an int8 scale with far larger logits."""
+    widths = dict(zip(_HEADS, (CONFIDENCE, 1, classes if classes > 1 else 0), strict=True))
+    return layers.Concatenate()([_head(x, name + suffix, anchors, width) for name, width in widths.items() if width])
 
 
 def _head(x: Any, name: str, anchors: int, width: int) -> Any:
-    bias = keras.initializers.Constant(_EMPTY_LOGIT if name == CONFIDENCE_HEAD else 0.0)
+    bias = keras.initializers.Constant(_EMPTY_LOGIT if name.startswith(CONFIDENCE_HEAD) else 0.0)
     kernel = keras.initializers.RandomNormal(stddev=0.01)
     logits = layers.Conv2D(anchors * width, 1, kernel_initializer=kernel, bias_initializer=bias, name=name)(x)
     return layers.Reshape((-1, width))(layers.Activation("sigmoid")(logits))

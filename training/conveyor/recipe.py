@@ -1,6 +1,5 @@
-"""The conveyor's training side. TensorFlow is imported only once it is needed, which takes seconds."""
+"""The conveyor's training side."""
 
-from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,34 +12,23 @@ from edge_app.vision.detector import Detector, DetectorSettings
 from firmware.bundle import Bundle
 from firmware.manifest import Manifest
 from hw.errors import InputError
+from training.conveyor import simulator
 from training.conveyor.data import prepare
 from training.conveyor.settings import Settings
-from training.conveyor.simulator import SITE_TOML, write_set, write_stream
+from training.conveyor.simulator import SITE_TOML
 from training.images.evaluate import evaluate_images
 from training.images.holdout import release_data
-from training.recipe import BoxedData, TrainingRequest
+from training.recipe import BoxedData, Demo, Recipe, TrainingRequest
 from training.run import VALIDATION, Run
+from training.weights import Network
 
 
-class ConveyorRecipe:
-    # Needs no download, and keeps the demo's first start to a few minutes.
-    demo_settings: Sequence[str] = (
-        "backbone=csp",
-        "width=32",
-        "input_px=224",
-        "epochs=10",
-        "epoch_size=1000",
+class ConveyorRecipe(Recipe):
+    name, simulator = "conveyor", simulator
+    demo = Demo(
+        settings=("backbone=csp", "width=32", "input_px=224", "epochs=10", "epoch_size=1000"),  # and no download
+        sites={"conveyor": SITE_TOML},
     )
-    demo_sites: Mapping[str, str] = {"conveyor": SITE_TOML}
-
-    def simulate(self, folder: Path, seed: int) -> Path:
-        return write_set(folder, seed)
-
-    def demo_stream(self, folder: Path, seconds: float | None) -> Path:
-        return write_stream(folder, np.random.default_rng(1), seconds)
-
-    def demo_commands(self, seconds: float | None) -> Sequence[tuple[float, Mapping[str, Any]]]:
-        return ()
 
     def train(self, request: TrainingRequest, folder: Path) -> Run:
         # A run to start from is of use only to a network of its own build.
@@ -50,17 +38,18 @@ class ConveyorRecipe:
         data = prepare(request, settings, rng)
         from training.conveyor.trainer import train
 
-        return train(data, settings, request.init, folder, rng)
+        return train(data, settings, request, folder, rng)
 
-    def load_network(self, run: Run, weights: str, batch_size: int | None = None) -> Any:
+    def load_network(self, run: Run, weights: str, batch_size: int | None = None) -> Network:
         from training.conveyor.network import load_network
 
         return load_network(run, weights, batch_size)
 
-    def adapt_to_int8(self, network: Any, calibration: NDArray[Any]) -> None:
+    def adapt_to_int8(self, network: Network, calibration: NDArray[Any]) -> Network:
         from training.conveyor.equalize import equalize
 
         equalize(network, calibration)
+        return network
 
     def release_data(self, run: Run) -> BoxedData:
         return release_data(

@@ -15,7 +15,6 @@ from hw.image_file import read_header
 from training.conveyor.settings import Settings
 from training.images.catalogue import Entry
 
-_ANCHORS = 3
 _SMALL_PERCENTILE = 10
 _SMALL_BOX_PX = 32  # what a small box should measure in the input
 _COARSE_FROM_PX = 26  # small boxes this large still get cells of their own at stride 16
@@ -60,13 +59,13 @@ def size_decides(boxes: Boxes) -> bool:
     return bool(large < _NARROW_SPREAD * small)
 
 
-def fit_anchors(sides_px: NDArray[np.float64], seed: int) -> list[tuple[float, float]]:
+def fit_anchors(sides_px: NDArray[np.float64], seed: int, count: int = 3) -> list[tuple[float, float]]:
     """Clustered by ratio, as the network predicts them. Boxes that are all alike get anchors around their size."""
     logs = np.log(np.maximum(sides_px, 1)).round(2)
-    if len(np.unique(logs, axis=0)) < _ANCHORS:
-        centres = logs.mean(axis=0) + np.linspace(-0.3, 0.3, _ANCHORS)[:, None]
+    if len(np.unique(logs, axis=0)) < count:
+        centres = logs.mean(axis=0) + np.linspace(-0.3, 0.3, count)[:, None]
     else:
-        centres = KMeans(_ANCHORS, n_init=5, random_state=seed).fit(logs).cluster_centers_
+        centres = KMeans(count, n_init=5, random_state=seed).fit(logs).cluster_centers_
     return sorted(((width, height) for width, height in np.exp(centres).round(1).tolist()), key=math.prod)
 
 

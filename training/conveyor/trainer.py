@@ -2,31 +2,30 @@
 
 import logging
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import keras
 import numpy as np
 
 from edge_app.vision.boxes import Boxes, sides
-from edge_app.vision.detector import Detector
-from edge_app.vision.picture import centred
 from training.conveyor import mobilenet
+from training.conveyor.coach import Coach
 from training.conveyor.data import TrainingSet
-from training.conveyor.loss import DetectionLoss, targets
 from training.conveyor.network import CLASS_HEAD, build_network, load_network
 from training.conveyor.settings import Settings
 from training.conveyor.survey import size_decides, small_px
-from training.fitting import Batch, Goal, fit, start_from, start_tensorflow
-from training.images.augment import Collage
+from training.devices import new_network
+from training.fitting import fit
 from training.images.familiar import learn_pictures
 from training.images.plots import precision_recall_plot, sample_frames_plot
-from training.images.samples import Sample, save_samples
-from training.images.scoring import Marked, best_threshold_q15, detection_figures, mark_scores, mean_ap50, to_q15
+from training.images.samples import Sample, StoredSample, save_samples
+from training.images.scoring import best_threshold_q15, detection_figures
+from training.recipe import TrainingRequest
 from training.report import learning_curves, write_report
 from training.run import REFIT_WEIGHTS, VALIDATION, WEIGHTS, Run, RunInfo
+from training.weights import start_from
 
 _EPOCH_SIZES = (560, 2400)  # unless it is set, an epoch shows each image twice, within these bounds
 _REFIT_BELOW_IMAGES = 500
@@ -38,40 +37,20 @@ _WHERE_SIZE_DECIDES = {"zoom": 1.05, "flips": "sideways", "uncropped_share": 0.6
 log = logging.getLogger(__name__)
 
 
-def train(data: TrainingSet, settings: Settings, init: Run | None, folder: Path, rng: np.random.Generator) -> Run:
-    detector, plan = data.detector, data.detector.settings
-    settings = settings.unless_set(
-        epoch_size=int(np.clip(2 * len(data.training), *_EPOCH_SIZES)),
-        **(_WHERE_SIZE_DECIDES if size_decides(_boxes(data.training)) else {}),
-    )
+def train(
+    data: TrainingSet, settings: Settings, request: TrainingRequest, folder: Path, rng: np.random.Generator
+) -> Run:
+    detector, plan, settings = data.detector, data.detector.settings, suited(settings, data)
     log.info("Looking for %s at %dx%d, with a stride of %d", ", ".join(data.labels), *plan.input_px, plan.stride)
-    start_tensorflow(settings.seed, threads=0)
-    network = starting_network(data, settings, init)
-    loss = DetectionLoss(detector)
-
-    def score(samples: Sequence[Sample]) -> tuple[list[Marked], float]:
-        marked, losses = [], []
-        for start in range(0, len(samples), settings.batch_size):
-            batch = samples[start : start + settings.batch_size]
-            pixels, wanted = _batch(detector, [each._replace(image=detector.canvas(each.image)) for each in batch])
-            scores = network.predict_on_batch(pixels)
-            marked += mark_scores(detector, to_q15(scores), batch)
-            losses += [float(loss(wanted, scores))] * len(batch)
-        return marked, float(np.mean(losses))
-
-    def validate() -> dict[str, float]:
-        marked, mean_loss = score(data.validation)
-        return {"loss": mean_loss, "ap50": mean_ap50(marked)}
-
-    # On few boxes an early epoch often leads by chance, while the last ones are the best settled.
-    chance = 1 / math.sqrt(sum(len(sample.truth.boxes) for sample in data.validation))
-    goal = Goal(loss, validate, lambda figures: figures["ap50"], chance)
-    history, kept_epoch = fit(network, _drawer(data.training, detector, settings, rng), goal, settings)
+    network = new_network(lambda: starting_network(data, settings, request.init), settings, threads=0)
+    coach = Coach(detector)
+    goal, draw = coach.goal(network, data.validation), coach.drawer(data.training, settings, rng)
+    history, kept_epoch = fit(network, draw, goal, settings, request.checkpoint("first", rng))
     network.save_weights(folder / WEIGHTS)
-    marked, _ = score(data.validation)
+    marked, _ = coach.score(network, data.validation)
     on_q15 = best_threshold_q15(marked, range(len(data.labels)))
     figures = detection_figures(marked, data.labels, data.normal, on_q15)
-    everything = data.training + data.validation
+    everything: list[Sample | StoredSample] = [*data.training, *data.validation]
     refit_pays = len(everything) < _REFIT_BELOW_IMAGES and figures["ap50"] < _REFIT_BELOW_AP50
     info = RunInfo(
         application="conveyor",
@@ -88,7 +67,8 @@ def train(data: TrainingSet, settings: Settings, init: Run | None, folder: Path,
         log.info("Images are few: training on, with the validation images too")
         epochs = math.ceil(_REFIT_EPOCH_SHARE * settings.epochs)
         schedule = settings.model_copy(update={"epochs": epochs})
-        fit(network, _drawer(everything, detector, settings, rng), replace(goal, averages=True), schedule)
+        draw = coach.drawer(everything, settings, rng)
+        fit(network, draw, replace(goal, averages=True), schedule, request.checkpoint("refit", rng))
         network.save_weights(folder / REFIT_WEIGHTS)
     run = Run(folder, info)
     run.save_info()
@@ -113,20 +93,14 @@ def starting_network(data: TrainingSet, settings: Settings, init: Run | None) ->
     return network
 
 
-def _drawer(
-    samples: Sequence[Sample], detector: Detector, settings: Settings, rng: np.random.Generator
-) -> Callable[[int], Batch]:
-    enhanced = [sample._replace(image=detector.enhanced(sample.image)) for sample in samples]
-    collage = Collage(enhanced, detector.settings.input_px, settings, rng)
-    return lambda count: _batch(detector, [collage.draw() for _ in range(count)])
+def suited(settings: Settings, data: TrainingSet) -> Settings:
+    return settings.unless_set(
+        epoch_size=int(np.clip(2 * len(data.training), *_EPOCH_SIZES)),
+        **(_WHERE_SIZE_DECIDES if size_decides(_boxes(data.training)) else {}),
+    )
 
 
-def _batch(detector: Detector, canvases: Sequence[Sample]) -> tuple[Any, Any]:
-    pixels = centred(np.stack([canvas.image for canvas in canvases])).astype(np.float32)
-    return pixels, np.stack([targets(detector, canvas.truth) for canvas in canvases])
-
-
-def _boxes(samples: Sequence[Sample]) -> Boxes:
+def _boxes(samples: Sequence[Sample | StoredSample]) -> Boxes:
     return np.concatenate([sample.truth.boxes for sample in samples])
 
 

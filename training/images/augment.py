@@ -1,6 +1,6 @@
 """Makes many training pictures from few."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Literal, cast
 
 import cv2
@@ -11,7 +11,7 @@ from edge_app.vision.boxes import Boxes, areas, sides
 from edge_app.vision.picture import MID_GREY, Size, pad_to, size_of
 from firmware.manifest import Record
 from hw.source import Image
-from training.images.samples import Sample, Truth
+from training.images.samples import Sample, StoredSample, Truth
 
 # What a crop leaves of a box is still the object if it is most of it, or as large as the larger whole ones.
 # Labellers differ on anything less, so it is taught neither way: the images' own edges show what they did.
@@ -30,8 +30,15 @@ class Augmentation(Record):
 
 
 class Collage:
-    def __init__(self, samples: Sequence[Sample], size: Size, settings: Augmentation, rng: np.random.Generator) -> None:
-        self._samples = [_without_crowds(sample) for sample in samples]
+    def __init__(
+        self,
+        samples: Sequence[Sample | StoredSample],
+        size: Size,
+        settings: Augmentation,
+        rng: np.random.Generator,
+        enhance: Callable[[Image], Image] = lambda image: image,
+    ) -> None:
+        self._samples, self._enhance = samples, enhance
         self._size, self._settings, self._rng = size, settings, rng
         box_areas = np.concatenate([areas(sample.truth.boxes) for sample in samples])
         self._larger_area = np.percentile(box_areas, _LARGER_PERCENTILE)
@@ -57,7 +64,8 @@ class Collage:
     def _next(self) -> Sample:
         if not self._upcoming:
             self._upcoming = self._rng.permutation(len(self._samples)).tolist()
-        return self._samples[self._upcoming.pop()]
+        sample = self._samples[self._upcoming.pop()]
+        return _without_crowds(Sample(self._enhance(sample.image), sample.truth))
 
     def _flipped(self, sample: Sample, must_fit: bool = False) -> Sample:
         image, boxes = sample.image, sample.truth.boxes.copy()

@@ -7,12 +7,15 @@ from edge_app.vision.picture import Brightness
 from edge_app.vision.picture_check import glance_at
 from firmware.manifest import Familiar
 from training.familiar import learn
-from training.images.samples import Sample
+from training.images.samples import Sample, StoredSample
+from training.thinning import thinned
 
 _LEAST_SPREAD = 0.15  # of a logarithm
+_MOST_PICTURES = 2000
 _MARGIN = 4.0  # a site's lamps and load vary more than its labelled frames do
 
 
-def learn_pictures(training: Sequence[Sample], held_out: Sequence[Sample]) -> dict[str, Familiar]:
-    first, second = ([glance_at(Brightness(sample.image).grey) for sample in side] for side in (training, held_out))
+def learn_pictures(training: Sequence[StoredSample], held_out: Sequence[Sample]) -> dict[str, Familiar]:
+    sides = thinned(training, _MOST_PICTURES), held_out
+    first, second = ([glance_at(Brightness(sample.image).grey) for sample in side] for side in sides)
     return {ANY_LABEL: learn(first, second, first, _LEAST_SPREAD, _MARGIN)}

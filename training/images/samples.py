@@ -1,8 +1,9 @@
-"""Labelled images in memory, at the network's scale, and the split of them that validation gets."""
+"""Labelled images at the network's scale, and the split of them that validation gets."""
 
 import sys
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,6 +22,7 @@ from training.labels import label_key
 _VALIDATION_SHARE = 0.15
 _RUNS = 40  # without groups, a set is cut into this many runs of neighbouring files
 _TRIES = 300
+_KEPT_BYTES = 384 << 20
 
 
 class Truth(NamedTuple):
@@ -32,6 +34,21 @@ class Truth(NamedTuple):
 class Sample(NamedTuple):
     image: Image
     truth: Truth
+
+
+class StoredSample(NamedTuple):
+    """Its image stays in its file until it is needed, so that a large set takes no more memory than a usual one."""
+
+    read: Callable[[Path], Image]
+    path: Path
+    truth: Truth
+
+    @property
+    def image(self) -> Image:
+        return self.read(self.path)
+
+    def loaded(self) -> Sample:
+        return Sample(self.image, self.truth)
 
 
 def truth_of(entry: Entry, labels: Sequence[str], size: Size) -> Truth:
@@ -46,12 +63,15 @@ def truth_of(entry: Entry, labels: Sequence[str], size: Size) -> Truth:
     )
 
 
-def load_samples(entries: Sequence[Entry], labels: Sequence[str], within: Size) -> list[Sample]:
-    samples = []
+def open_samples(entries: Sequence[Entry], labels: Sequence[str], within: Size) -> tuple[list[StoredSample], list[int]]:
+    """Reads each image once, to check it. Gives a fingerprint of each too."""
+    read = lru_cache(_KEPT_BYTES // (3 * within[0] * within[1]))(lambda path: fit_into(read_image(path), within))
+    samples, fingerprints = [], []
     for entry in tqdm(entries, desc="Reading", unit="image", file=sys.stderr, disable=None):
-        image = fit_into(read_image(entry.image), within)
-        samples.append(Sample(image, truth_of(entry, labels, size_of(image))))
-    return samples
+        image = read(entry.image)
+        samples.append(StoredSample(read, entry.image, truth_of(entry, labels, size_of(image))))
+        fingerprints.append(hash(image.tobytes()))
+    return samples, fingerprints
 
 
 def choose_validation(entries: Sequence[Entry], rng: np.random.Generator) -> tuple[NDArray[np.bool_] | None, str]:

@@ -16,8 +16,9 @@ from edge_app.eddy.gates import Curves, Gating, RowBuffer, UnfitRowError
 from edge_app.rivets import Rivets
 from edge_app.site import MAX_ROWS_PER_PLATE
 from hw.errors import InputError
+from hw.source import GATES
 from training.folders import choose_split, is_collected, is_simulated
-from training.labels import choose_normal, label_key
+from training.labels import FirstSpelling, choose_normal
 from training.recipe import TrainingRequest
 from training.review import leaked, lopsided, say, too_few
 from training.rivets.physics import NORMAL
@@ -26,10 +27,13 @@ from training.rivets.settings import Settings
 from training.rivets.survey import Row, learn_scaling, learn_signature
 from training.run import Source
 from training.sources import repeats
+from training.spool import Spool
+from training.thinning import spread_over, thinned
 
 _VALIDATION_SHARE = 0.15
 _SPLIT_TRIES = 200
 _MOST_REPEATS = 10
+_SURVEYED_ROWS, _SURVEYED_RIVETS = 2000, 10_000
 log = logging.getLogger(__name__)
 
 
@@ -38,12 +42,32 @@ class Examples(NamedTuple):
     truth: NDArray[np.int64]
 
 
+class Stock(NamedTuple):
+    """Examples on disk."""
+
+    rivets: Spool
+    truth: NDArray[np.int64]
+
+    def sample(self, at_most_per_label: int) -> Examples:
+        places = [np.flatnonzero(self.truth == label) for label in np.unique(self.truth)]
+        return self._read(np.sort(np.concatenate([each[spread_over(len(each), at_most_per_label)] for each in places])))
+
+    def thinned(self, at_most: int) -> Examples:
+        """With each label's own share, but none left out."""
+        firsts = np.unique(self.truth, return_index=True)[1]
+        return self._read(np.union1d(firsts, spread_over(len(self.truth), at_most)))
+
+    def _read(self, chosen: NDArray[np.int64]) -> Examples:
+        return Examples(self.rivets.stack(chosen), self.truth[chosen])
+
+
 class _Gated(NamedTuple):
     place: str
     plate: tuple[str, str]  # with its file
     group: str
     labels: list[str]
-    curves: Curves
+    fingerprint: int
+    spooled: int  # where its curves are
 
 
 @dataclass(frozen=True)
@@ -52,8 +76,8 @@ class RivetSet:
     labels: list[str]
     normal: list[str]
     simulated: bool
-    training: Examples
-    validation: Examples
+    training: Stock
+    validation: Stock
     left_out: list[str]  # each row that a device would have asked for again, and why
     sample: Curves  # of one row
     remarks: list[str]
@@ -66,7 +90,8 @@ def prepare(request: TrainingRequest, settings: Settings, rng: np.random.Generat
     gating = Rivets(request.init.info.front_end).settings.gating if request.init else settings.gating
     if gating != settings.gating and settings.model_fields_set & set(Gating.model_fields):
         raise InputError("--init keeps that run's gates; leave them out of --set")
-    sets, left_out = _gated(request.sources, gating)
+    curves = Spool(GATES)
+    sets, left_out = _gated(request.sources, gating, curves)
     if not (rows := [row for found in sets for row in found]):
         raise InputError(f"no row can be used, as with {left_out[0]}")
     labels = sorted({label for row in rows for label in row.labels})
@@ -75,58 +100,63 @@ def prepare(request: TrainingRequest, settings: Settings, rng: np.random.Generat
     remarks = too_few(dict(sorted(plates.items())), "plates")
     try:
         sides = _sides(request.sources, sets, normal, rng)
-        prints = [[(hash(row.curves.tobytes()), row.place) for row in side] for side in sides]
+        prints = [[(row.fingerprint, row.place) for row in side] for side in sides]
         # Most rivets are sound on any line, so only the defects are weighed against each other.
         defects = Counter(label for row in rows for label in row.labels if label not in normal)
         remarks = say(remarks + lopsided(defects, "rivets") + leaked(*prints))
         learnt = dict(prints[0])
         sides[1] = [row for row, (fingerprint, _) in zip(sides[1], prints[1], strict=True) if fingerprint not in learnt]
-        signature = learn_signature([Row(row.curves, len(row.labels)) for row in sides[0]])
+        signature = learn_signature(
+            [Row(curves.read(row.spooled), len(row.labels)) for row in thinned(sides[0], _SURVEYED_ROWS)]
+        )
     except InputError as error:
         raise InputError(f"{data}: {error}") from error
 
-    def cut(side: Sequence[_Gated]) -> Examples:
-        rivets: list[NDArray[np.float32]] = []
+    def cut(side: Sequence[_Gated]) -> Stock:
+        rivets = Spool(GATES)
         truth: list[int] = []
         for row in side:
             try:
-                rivets += list(cut_row(row.curves, signature, len(row.labels)))
+                for rivet in cut_row(curves.read(row.spooled), signature, len(row.labels)):
+                    rivets.add(rivet)
                 truth += map(labels.index, row.labels)
             except UnfitRowError as error:
                 left_out.append(f"{row.place}: {error}")
-        return Examples(np.array(rivets), np.array(truth, np.int64))
+        return Stock(rivets, np.array(truth, np.int64))
 
     training, validation = map(cut, sides)
     if len(set(training.truth)) < len(labels) or len({labels[index] in normal for index in validation.truth}) < 2:
         raise InputError(f"{data}: too few rows can be used, as with {[*left_out, *remarks][0]}")
     if left_out:
         log.warning("Left out %d rows that have to be scanned again, such as %s", len(left_out), left_out[0])
+    surveyed = training.thinned(_SURVEYED_RIVETS)
     front_end = {
         "rivets_per_row": mode(len(row.labels) for row in rows),
         "rows_per_plate": min(MAX_ROWS_PER_PLATE, mode(Counter(row.plate for row in rows).values())),
         "gating": gating,
         "signature": signature,
-        **learn_scaling(training.rivets, np.isin(labels, normal)[training.truth]),
+        **learn_scaling(surveyed.rivets, np.isin(labels, normal)[surveyed.truth]),
     }
     if request.init:  # its weights expect the scaling that they were trained with
         front_end |= {key: request.init.info.front_end[key] for key in ("centre", "whitening", "greatest_oddness")}
     simulated = any(is_simulated(Path(file)) for file in {row.plate[0] for row in rows})
-    sample = sides[0][0].curves
+    sample = curves.read(sides[0][0].spooled)
     return RivetSet(Rivets(front_end), labels, normal, simulated, training, validation, left_out, sample, remarks)
 
 
-def _gated(sources: Sequence[Source], gating: Gating) -> tuple[list[list[_Gated]], list[str]]:
+def _gated(sources: Sequence[Source], gating: Gating, spool: Spool) -> tuple[list[list[_Gated]], list[str]]:
     """Each set's rows, and why some were left out."""
     sets: list[list[_Gated]] = []
-    names: dict[str, str] = {}
+    spelt = FirstSpelling()
     left_out = []
     for source in sources:
         sets.append([])
         for row in labelled_rows(choose_split(source.path, "train")):
-            buffer, labels = RowBuffer(gating), [names.setdefault(label_key(each), each) for each in row.labels]
+            buffer, labels = RowBuffer(gating), list(map(spelt, row.labels))
             buffer.extend(row.scan.readings)
             try:
-                sets[-1].append(_Gated(row.place, (str(row.path), row.scan.plate), row.group, labels, buffer.curves()))
+                curves, plate = buffer.curves(), (str(row.path), row.scan.plate)
+                sets[-1].append(_Gated(row.place, plate, row.group, labels, hash(curves.tobytes()), spool.add(curves)))
             except UnfitRowError as error:
                 left_out.append(f"{row.place}: {error}")
     return sets, left_out

@@ -7,11 +7,11 @@ from edge_app.eddy.cutting import POSITIONS
 from edge_app.rivets import STEPS_PER_SPREAD
 from edge_app.settings import validate
 from hw.source import GATES
-from training.fitting import EMBEDDING, HEAD, load_weights
 from training.lstm import Lstm
 from training.rivets.rbm import Gcrbm
 from training.rivets.settings import Settings
 from training.run import Run
+from training.weights import EMBEDDING, HEAD, load_weights
 
 _STEPS = POSITIONS // 4  # what the two poolings leave
 

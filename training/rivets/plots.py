@@ -14,6 +14,7 @@ from training.report import Plot, new_figure
 from training.rivets.data import RivetSet
 
 _PANELS_ACROSS = 6
+_RIVETS_IN_A_MEAN = 500
 
 
 def gate_curves(curves: Curves) -> Plot:
@@ -27,7 +28,7 @@ def gate_curves(curves: Curves) -> Plot:
 
 
 def label_means(data: RivetSet) -> Plot:
-    rivets, truth = data.training
+    rivets, truth = data.training.sample(_RIVETS_IN_A_MEAN)
     features = data.application.features(rivets)
     normal = features[np.isin(truth, [data.labels.index(label) for label in data.normal])].mean(axis=0)
     means = [features[truth == index].mean(axis=0) - normal for index in range(len(data.labels))]

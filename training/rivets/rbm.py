@@ -31,6 +31,9 @@ class Gcrbm(keras.layers.Layer):
         super().__init__(name=name)
         self._filters, self._kernel_size, self._pool = filters, kernel, pool
 
+    def get_config(self) -> dict[str, Any]:
+        return {"filters": self._filters, "kernel": self._kernel_size, "pool": self._pool, "name": self.name}
+
     def build(self, shape: tuple[int, ...]) -> None:
         channels = shape[-1]
         start = keras.initializers.RandomNormal(stddev=_START_SPREAD)
@@ -92,8 +95,23 @@ class Gcrbm(keras.layers.Layer):
         return ops.reshape(ops.transpose(blocks, (0, 3, 1, 4, 2)), (-1, height, width, filters))
 
 
-def pretrain(rbm: Gcrbm, inputs: NDArray[Any], settings: Settings, rng: np.random.Generator) -> dict[str, list[float]]:
-    """Without labels. Gives the reconstruction error through the swarm's rounds, and before and after each epoch."""
+def pretrain(
+    network: keras.Model, rbm: Gcrbm, features: NDArray[Any], settings: Settings, rng: np.random.Generator
+) -> dict[str, list[float]]:
+    """On what the network's earlier layers make of `features`, and on one device however many the network has."""
+    inputs = keras.Model(network.input, rbm.input).predict_on_batch(features)
+    twin = Gcrbm(**rbm.get_config())
+    twin.build(inputs.shape)
+    twin.set_weights(rbm.get_weights())
+    errors = learn_without_labels(twin, inputs, settings, rng)
+    rbm.set_weights(twin.get_weights())
+    return errors
+
+
+def learn_without_labels(
+    rbm: Gcrbm, inputs: NDArray[Any], settings: Settings, rng: np.random.Generator
+) -> dict[str, list[float]]:
+    """Gives the reconstruction error through the swarm's rounds, and before and after each epoch."""
     rbm.centre.assign(inputs.mean(axis=(0, 1, 2)))
     spread = inputs.std(axis=(0, 1, 2))
     rbm.gain.assign(1 / np.maximum(spread, 0.1 * spread.max() + 1e-6))

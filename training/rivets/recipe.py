@@ -1,37 +1,27 @@
-"""The rivets' training side. TensorFlow is imported only once it is needed, which takes seconds."""
+"""The rivets' training side."""
 
-from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
 
 import numpy as np
-from numpy.typing import NDArray
 
 from edge_app.settings import validate
 from firmware.bundle import Bundle
 from firmware.manifest import Manifest
 from hw.errors import InputError
-from training.recipe import ItemData, TrainingRequest
+from training.recipe import Demo, ItemData, Recipe, TrainingRequest
 from training.rivets import simulator
 from training.rivets.data import prepare
 from training.rivets.evaluate import evaluate_rivets
 from training.rivets.settings import Settings
 from training.run import VALIDATION, Run
+from training.weights import Network
 
 
-class RivetsRecipe:
-    demo_settings: Sequence[str] = ("epochs=10", "rbm_epochs=5")
-    demo_sites: Mapping[str, str] = {"rivets": 'instrument_pin = "GPIO25"'}
-
-    def simulate(self, folder: Path, seed: int) -> Path:
-        return simulator.write_set(folder, seed)
-
-    def demo_stream(self, folder: Path, seconds: float | None) -> Path:
-        return simulator.write_stream(folder, np.random.default_rng(1), seconds)
-
-    def demo_commands(self, seconds: float | None) -> Sequence[tuple[float, Mapping[str, Any]]]:
-        return ()
+class RivetsRecipe(Recipe):
+    name, simulator = "rivets", simulator
+    demo = Demo(settings=("epochs=10", "rbm_epochs=5"), sites={"rivets": 'instrument_pin = "GPIO25"'})
 
     def train(self, request: TrainingRequest, folder: Path) -> Run:
         settings = validate(Settings, request.settings, "--set")
@@ -39,15 +29,12 @@ class RivetsRecipe:
         data = prepare(request, settings, rng)
         from training.rivets.trainer import train
 
-        return train(data, settings, request.init, folder, rng)
+        return train(data, settings, request, folder, rng)
 
-    def load_network(self, run: Run, weights: str, batch_size: int | None = None) -> Any:
+    def load_network(self, run: Run, weights: str, batch_size: int | None = None) -> Network:
         from training.rivets.network import load_network
 
         return load_network(run, weights, batch_size)
-
-    def adapt_to_int8(self, network: Any, calibration: NDArray[Any]) -> None:
-        """Its input is whitened and its states bounded, so it rounds well as it is."""
 
     def release_data(self, run: Run) -> ItemData:
         try:

@@ -6,8 +6,11 @@ from pathlib import Path
 import keras
 import numpy as np
 
-from training.fitting import EMBEDDING, HEAD, Batch, fit, labelling_goal, start_from, start_tensorflow
+from training.checkpoint import Checkpoint, History
+from training.devices import Batch, new_network
+from training.fitting import fit, labelling_goal, scores_and_embeddings
 from training.metrics import classification_figures
+from training.recipe import TrainingRequest
 from training.report import embedding_map, learning_curves, write_report
 from training.rivets import plots
 from training.rivets.augment import Augmenter
@@ -16,41 +19,31 @@ from training.rivets.network import build_network, load_network
 from training.rivets.rbm import Gcrbm, pretrain
 from training.rivets.settings import Settings
 from training.run import VALIDATION, WEIGHTS, Run, RunInfo
+from training.weights import start_from
 
 _PRETRAINING_RIVETS = 4096
 _CALIBRATION_RIVETS = 500
+_VALIDATION_DRAWS, _MOST_HELD_OUT = 2048, 5000
 _MAPPED_RIVETS = 600
 log = logging.getLogger(__name__)
 
 
-def train(data: RivetSet, settings: Settings, init: Run | None, folder: Path, rng: np.random.Generator) -> Run:
-    features = data.application.features
-    training, validating = (Augmenter(side, settings.mirror, rng) for side in (data.training, data.validation))
-
-    def draw(count: int, augmenter: Augmenter = training) -> Batch:
-        rivets, truth = augmenter.draw(count)
-        return features(rivets), truth
-
-    start_tensorflow(settings.seed, threads=1)
-    network = build_network(settings, len(data.labels))
-    rbms = [layer for layer in network.layers if isinstance(layer, Gcrbm)]
-    blank = [rbm.kernel.numpy() for rbm in rbms]
+def train(data: RivetSet, settings: Settings, request: TrainingRequest, folder: Path, rng: np.random.Generator) -> Run:
+    network, init = new_network(lambda: build_network(settings, len(data.labels)), settings, threads=1), request.init
+    blank = {layer.name: layer.kernel.numpy() for layer in network.layers if isinstance(layer, Gcrbm)}
     if init:
-        start_from(init, load_network(init, init.final_weights), network, data.labels, HEAD)
-    unlabelled = features(rng.permutation(data.training.rivets)[:_PRETRAINING_RIVETS])
-    errors = {}
-    for rbm, kernel in zip(rbms, blank, strict=True):
-        if np.array_equal(rbm.kernel.numpy(), kernel):  # --init did not bring it
-            log.info("Training %s without labels", rbm.name)
-            inputs = keras.Model(network.input, rbm.input).predict(unlabelled, batch_size=256, verbose=0)
-            errors[rbm.name] = pretrain(rbm, inputs, settings, rng)
+        start_from(init, load_network(init, init.final_weights), network, data.labels)
+    unlabelled, errors = data.application.features(data.training.thinned(_PRETRAINING_RIVETS).rivets), {}
+    for name, kernel in blank.items():
+        if np.array_equal((rbm := network.get_layer(name)).kernel.numpy(), kernel):  # --init did not bring it
+            log.info("Training %s without labels", name)
+            errors[name] = pretrain(network, rbm, unlabelled, settings, rng)
         if not settings.fine_tune:
             rbm.trainable = False
-    history, kept_epoch = fit(network, draw, labelling_goal(network, draw(2048, validating)), settings)
+    history, kept_epoch = teach(network, data, settings, rng, request.checkpoint("first", rng))
 
-    rivets, truth = data.validation
-    probe = keras.Model(network.input, [network.output, network.get_layer(EMBEDDING).output])
-    scores, embeddings = probe.predict(features(rivets), batch_size=256, verbose=0)
+    rivets, truth = data.validation.thinned(_MOST_HELD_OUT)
+    scores, embeddings = scores_and_embeddings(network, data.application.features, rivets)
     info = RunInfo(
         application="rivets",
         data="simulated" if data.simulated else "real",
@@ -67,7 +60,8 @@ def train(data: RivetSet, settings: Settings, init: Run | None, folder: Path, rn
     run = Run(folder, info)
     run.save_info()
     network.save_weights(folder / WEIGHTS)
-    np.savez(folder / VALIDATION, rivets=rivets, truth=truth, calibration=training.draw(_CALIBRATION_RIVETS).rivets)
+    calibration = Augmenter(data.training, settings.mirror, rng).draw(_CALIBRATION_RIVETS).rivets
+    np.savez(folder / VALIDATION, rivets=rivets, truth=truth, calibration=calibration)
     mapped = rng.permutation(len(truth))[:_MAPPED_RIVETS]
     figures = [
         plots.gate_curves(data.sample),
@@ -78,6 +72,23 @@ def train(data: RivetSet, settings: Settings, init: Run | None, folder: Path, rn
     ]
     write_report(run, _notes(data), figures)
     return run
+
+
+def teach(
+    network: keras.Model,
+    data: RivetSet,
+    settings: Settings,
+    rng: np.random.Generator,
+    checkpoint: Checkpoint | None = None,
+) -> tuple[History, int]:
+    """With labels."""
+    training, validating = (Augmenter(side, settings.mirror, rng) for side in (data.training, data.validation))
+
+    def draw(count: int, augmenter: Augmenter = training) -> Batch:
+        rivets, truth = augmenter.draw(count)
+        return data.application.features(rivets), truth
+
+    return fit(network, draw, labelling_goal(network, draw(_VALIDATION_DRAWS, validating)), settings, checkpoint)
 
 
 def _notes(data: RivetSet) -> list[str]:

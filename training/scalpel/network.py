@@ -8,9 +8,8 @@ from keras import layers, ops
 from numpy.typing import NDArray
 
 from edge_app.scalpel import Scalpel
-from training.fitting import EMBEDDING, HEAD, load_weights
-from training.run import Run
 from training.scalpel.settings import Settings
+from training.weights import EMBEDDING, HEAD
 
 _CELLS = {"gru": layers.GRU, "lstm": layers.LSTM, "rnn": layers.SimpleRNN}
 
@@ -77,9 +76,3 @@ def build_network(settings: Settings, application: Scalpel, labels: int, batch_s
     states = layers.Dropout(settings.dropout, name=EMBEDDING)(states)
     scores = layers.Dense(labels, activation="softmax", name=HEAD)(states)
     return keras.Model(features, StepEwma(settings.step_alpha)(scores))
-
-
-def load_network(run: Run, weights: str, batch_size: int | None = None) -> keras.Model:
-    settings = Settings.model_validate(run.info.settings)
-    network = build_network(settings, Scalpel(run.info.front_end), len(run.info.labels), batch_size)
-    return load_weights(network, run.folder / weights)

@@ -13,6 +13,7 @@ from firmware.manifest import Record
 from hw.source import Samples, SoundBlock
 from training.recipe import LabelledStream
 from training.sound.clips import Clip
+from training.sound.disk import Sound
 from training.sound.synthesis import from_db
 from training.streams import CLEAR_WITHIN_S, spans_of
 
@@ -63,9 +64,7 @@ class Mixer:
             self._clips[clip.label, clip.group].append(clip)
             self._clips[clip.label, None].append(clip)
         self._ends = {key: np.cumsum([len(clip.samples) for clip in clips]) for key, clips in self._clips.items()}
-        self._rms = {
-            key: float(np.median([clip.samples.std() for clip in clips])) for key, clips in self._clips.items()
-        }
+        self._rms = {key: float(np.median([clip.rms for clip in clips])) for key, clips in self._clips.items()}
         self._noises = [collection for collection in material.noises if collection]
 
     def windows(self, count: int) -> tuple[Samples, NDArray[np.int64]]:
@@ -197,9 +196,9 @@ class Mixer:
         excess = max(newest_rms / from_db(rng.uniform(*_INTRUSION_DB)), whole_rms / from_db(_INTRUSION_WHOLE_DB), 0.1)
         return noise * np.float32(steady_rms / excess)
 
-    def _excerpt(self, samples: Samples, length: int) -> Samples:
+    def _excerpt(self, samples: Sound, length: int) -> Samples:
         start = self._rng.integers(max(0, len(samples) - length) + 1)
-        return samples[start : start + length]
+        return np.asarray(samples[start : start + length])
 
     def _gain(self, range_db: float) -> np.float32:
         return np.float32(from_db(self._rng.uniform(-range_db, range_db)))

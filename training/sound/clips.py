@@ -1,20 +1,22 @@
-"""Labelled sound in memory, and its split into training and validation."""
+"""Labelled sound, and its split into training and validation."""
 
 import logging
+import sys
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import numpy as np
-import soxr
 from numpy.typing import NDArray
+from tqdm import tqdm
 
 from edge_app.sound import SILENCE_RMS, Hearing
 from hw.errors import InputError
-from hw.sound_file import read_mono
 from hw.source import Samples
+from training.sound.disk import DiskSound, Sound
 from training.sound.recordings import Recording
+from training.sound.scan import Scan, scan
+from training.thinning import spread_over
 
 _VALIDATION_SHARE = 0.2
 _MIN_TRAINING_SHARE = 0.4
@@ -23,10 +25,15 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Clip:
-    samples: Samples
+    samples: Sound
     label: int
     group: str = ""
     origin: str = ""  # its file
+    scan: Scan | None = None  # of a recording's span, even if only part of that is left
+
+    @property
+    def rms(self) -> float:
+        return self.scan.rms if self.scan else float(np.std(self.samples))
 
 
 @dataclass(frozen=True)
@@ -40,28 +47,24 @@ def groups_per_label(clips: Sequence[Clip]) -> Counter[int]:
     return Counter(label for label, _ in {(clip.label, clip.group) for clip in clips})
 
 
-def read_at_rate(path: Path, rate_hz: int) -> Samples:
-    samples, file_rate_hz = read_mono(path)
-    return samples if file_rate_hz == rate_hz else soxr.resample(samples, file_rate_hz, rate_hz)
-
-
 def load_clips(recordings: Sequence[Recording], labels: Sequence[str], hearing: Hearing) -> list[Clip]:
     clips = []
     too_short = []
-    for recording in recordings:
+    for recording in tqdm(recordings, desc="Reading", unit="file", file=sys.stderr, disable=None):
         hearing.check_length(recording.duration_s, recording.path)
-        samples = read_at_rate(recording.path, hearing.rate_hz)
+        samples = DiskSound.open(recording.path, hearing.rate_hz)
         for span in recording.spans:
             part = samples[round(span.start_s * hearing.rate_hz) : round(span.end_s * hearing.rate_hz)]
-            if len(part) < hearing.window_samples:
+            if (found := scan(part, hearing.rate_hz)).length < hearing.window_samples:
                 too_short.append(recording.path)
-            elif part.std() < SILENCE_RMS:
+            elif found.rms < SILENCE_RMS:
                 raise InputError(
                     f"{recording.path}: silent from {span.start_s:g} to {span.end_s:g} s, which a device takes "
                     "for a dead microphone; record it again or leave it out"
                 )
             else:
-                clips.append(Clip(part, labels.index(span.label), recording.group, str(recording.path)))
+                label = labels.index(span.label)
+                clips.append(Clip(part[: found.length], label, recording.group, str(recording.path), found))
     if too_short:
         log.warning("Left out %d spans shorter than a window, such as one in %s", len(too_short), too_short[0])
     return clips
@@ -108,18 +111,24 @@ def _split_by_time(clips: list[Clip], window_samples: int) -> tuple[list[Clip], 
     return earlier, later
 
 
+def place_windows(
+    clips: Sequence[Clip], window_samples: int, stride_samples: int, at_most: int
+) -> tuple[list[Sound], NDArray[np.int64]]:
+    """Windows, still unread, and their labels. A label with more than `at_most` is thinned evenly."""
+    windows, truth = [], []
+    for label in sorted({clip.label for clip in clips}):
+        sounds = [clip.samples for clip in clips if clip.label == label]
+        firsts = np.cumsum([0, *(max(0, (len(each) - window_samples) // stride_samples + 1) for each in sounds)])
+        chosen = spread_over(firsts[-1], at_most)
+        for place, index in zip(chosen, firsts.searchsorted(chosen, side="right") - 1, strict=True):
+            start = int(place - firsts[index]) * stride_samples
+            windows.append(sounds[index][start : start + window_samples])
+        truth += [label] * len(chosen)
+    return windows, np.array(truth, np.int64)
+
+
 def cut_windows(
     clips: Sequence[Clip], window_samples: int, stride_samples: int, at_most: int
 ) -> tuple[Samples, NDArray[np.int64]]:
-    """Windows and their labels. A label with more than `at_most` is thinned evenly."""
-    chosen: list[tuple[Clip, int]] = []
-    for label in sorted({clip.label for clip in clips}):
-        places = [
-            (clip, start)
-            for clip in clips
-            if clip.label == label
-            for start in range(0, len(clip.samples) - window_samples + 1, stride_samples)
-        ]
-        chosen += [places[index] for index in np.linspace(0, len(places) - 1, min(at_most, len(places)), dtype=int)]
-    windows = np.stack([clip.samples[start : start + window_samples] for clip, start in chosen])
-    return windows, np.array([clip.label for clip, _ in chosen], np.int64)
+    windows, truth = place_windows(clips, window_samples, stride_samples, at_most)
+    return np.stack(windows), truth

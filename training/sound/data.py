@@ -4,18 +4,17 @@ import logging
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from edge_app.frontend import Application
 from edge_app.resample import PASSBAND
-from edge_app.sound import Hearing
-from firmware.manifest import UNUSUAL, Record
+from edge_app.sound import Listener
+from firmware.manifest import UNUSUAL
 from hw.errors import InputError
 from hw.source import Samples
 from training.folders import choose_split, is_simulated
-from training.labels import choose_normal, label_key
+from training.labels import FirstSpelling, choose_normal
 from training.recipe import TrainingRequest
 from training.review import say
 from training.run import Run
@@ -27,13 +26,6 @@ from training.sound.sides import add_invented, split_sets
 _MIN_WINDOWS_PER_LABEL = 5
 _DEFAULT_TOP_HZ = 16_000.0  # what an ordinary microphone on a 44.1 kHz card still delivers
 log = logging.getLogger(__name__)
-
-
-class Listener(Application, Protocol):
-    hearing: Hearing
-
-    @property
-    def settings(self) -> Record: ...
 
 
 ListenerT = TypeVar("ListenerT", bound=Listener)
@@ -112,10 +104,10 @@ def prepare(
 
 def _same_spelling(sets: Sequence[Sequence[Recording]]) -> list[list[Recording]]:
     """As the earliest set has each label."""
-    names = {UNUSUAL: UNUSUAL}
+    spelt = FirstSpelling({UNUSUAL: UNUSUAL})
 
     def respelt(recording: Recording) -> Recording:
-        spans = [span._replace(label=names.setdefault(label_key(span.label), span.label)) for span in recording.spans]
+        spans = [span._replace(label=spelt(span.label)) for span in recording.spans]
         return replace(recording, spans=spans)
 
     return [list(map(respelt, recordings)) for recordings in sets]

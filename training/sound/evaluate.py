@@ -16,11 +16,11 @@ from edge_app.sound import Hearing
 from firmware.bundle import Bundle
 from firmware.manifest import UNUSUAL, Manifest
 from hw.errors import InputError
-from hw.sound_file import read_mono
-from hw.source import Samples, SoundBlock
+from hw.source import SoundBlock
 from training.folders import choose_split, is_simulated
 from training.labels import label_key, spellings
 from training.metrics import classification_figures
+from training.sound.disk import DiskSound, pieces
 from training.sound.recordings import find_recordings
 from training.streams import Span, Tally, note_change
 
@@ -42,9 +42,9 @@ def evaluate_sound(
             raise InputError(f"{recording.path}: the model has no label '{unknown[0]}'; it knows {', '.join(labels)}")
     scorer, mistakes = _Scorer(Monitor(bundle), hearing), {}
     for recording in tqdm(recordings, desc="Evaluating", unit="file", file=sys.stderr, disable=None):
-        (samples, rate_hz), before = read_mono(recording.path), scorer.mistakes
+        sound, before = DiskSound.open(recording.path), scorer.mistakes
         for stretch in _stretches([span._replace(label=known[label_key(span.label)]) for span in recording.spans]):
-            scorer.score(samples, rate_hz, stretch)
+            scorer.score(sound, stretch)
         if wrong := scorer.mistakes - before:
             mistakes[str(recording.path)] = dict(wrong)
     is_fault = np.isin(labels, bundle.manifest.faults)[scorer.truth]
@@ -94,15 +94,15 @@ class _Scorer:
     def mistakes(self) -> Counter[str]:
         return Counter(false_alarms=self.tally.false_alarms, missed=self.tally.missed.total())
 
-    def score(self, samples: Samples, rate_hz: int, spans: list[Span]) -> None:
-        monitor, window_s = self._monitor, self._hearing.window_s
+    def score(self, sound: DiskSound, spans: list[Span]) -> None:
+        monitor, window_s, rate_hz = self._monitor, self._hearing.window_s, sound.rate_hz
         monitor.reset()
         first, last = round(spans[0].start_s * rate_hz), round(spans[-1].end_s * rate_hz)
         ends_s = [span.end_s + _SLACK_S for span in spans]
         changes_s: list[float] = []
         next_window_s = 0.0
-        for start in range(first, last, rate_hz):
-            block = SoundBlock(samples[start : min(start + rate_hz, last), None], rate_hz, start / rate_hz)
+        for second, samples in enumerate(pieces(sound[first:last], rate_hz)):
+            block = SoundBlock(samples[:, None], rate_hz, first / rate_hz + second)
             for step in monitor.feed([block]):
                 if step.scores_q15 is None:
                     self.silent_s += self._hearing.hop_s

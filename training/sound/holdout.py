@@ -10,14 +10,17 @@ import numpy as np
 from edge_app.sound import Hearing
 from hw.errors import InputError
 from hw.source import Samples
-from training.recipe import LabelledData, Pace
+from training.recipe import LabelledData
 from training.run import VALIDATION, Run
 from training.sound.augment import Material, Mixer
 from training.sound.clips import Clip, cut_windows
-from training.sound.noise import Invention, synthetic_noise
+from training.sound.course import Method
+from training.sound.disk import excerpts
+from training.sound.noise import synthetic_noise
 from training.sound.settings import SoundSettings
 from training.sound.synthesis import from_db
 
+_MOST_SAMPLES, _PIECE_WINDOWS = 80_000_000, 20  # beyond that, pieces from all over it are kept
 _NOISE_CLIPS = 180
 # Training overdoes synthetic noise on purpose. At that level one invented burst would set the rule's speed.
 _INVENTED_NOISE_DB = -6.0
@@ -25,18 +28,28 @@ _CALIBRATION_WINDOWS = 200
 _EXAMPLES_PER_LABEL = 1500
 
 
-def save_holdout(path: Path, clips: Sequence[Clip], own_noise: Sequence[Samples]) -> None:
+def save_holdout(path: Path, validation: Sequence[Clip], own_noise: Sequence[Samples], hearing: Hearing) -> None:
+    labels, clips = sorted({clip.label for clip in validation}), []
+    for label in labels:
+        whole = [clip for clip in validation if clip.label == label]
+        piece_samples = _PIECE_WINDOWS * hearing.window_samples
+        kept = excerpts([clip.samples for clip in whole], _MOST_SAMPLES // len(labels), piece_samples)
+        clips += [replace(whole[index], samples=part) for index, part in kept]
     sounds = [*(clip.samples for clip in clips), *own_noise]
+    ends = np.cumsum([len(sound) for sound in sounds])
+    samples = np.empty(ends[-1], np.float32)
+    for sound, end in zip(sounds, ends, strict=True):
+        samples[end - len(sound) : end] = sound
     np.savez(
         path,
-        samples=np.concatenate(sounds),
-        ends=np.cumsum([len(sound) for sound in sounds]),
+        samples=samples,
+        ends=ends,
         groups=np.unique([clip.group for clip in clips], return_inverse=True)[1],
         labels=[clip.label for clip in clips],  # the sounds beyond these are noise
     )
 
 
-def release_data(run: Run, hearing: Hearing, settings: SoundSettings, pace: Pace, invention: Invention) -> LabelledData:
+def release_data(run: Run, hearing: Hearing, settings: SoundSettings, method: Method) -> LabelledData:
     path, info = run.folder / VALIDATION, run.info
     try:
         with np.load(path) as stored:
@@ -47,7 +60,7 @@ def release_data(run: Run, hearing: Hearing, settings: SoundSettings, pace: Pace
     clips = [Clip(*fields) for fields in zip(sounds, labels, groups, strict=False)]
     normal = [info.labels.index(label) for label in info.normal]
     rng = np.random.default_rng([settings.seed, 1])  # other noise than the run has heard
-    invented = synthetic_noise(rng, hearing.rate_hz, _NOISE_CLIPS, invention)
+    invented = synthetic_noise(rng, hearing.rate_hz, _NOISE_CLIPS, method.invention)
     noises = ([clip * from_db(_INVENTED_NOISE_DB) for clip in invented], sounds[len(labels) :])
     mixer = Mixer(Material(clips, normal, noises, np.array(info.figures["evidence_s"])), hearing, settings, rng)
     length = hearing.window_samples
@@ -68,7 +81,7 @@ def release_data(run: Run, hearing: Hearing, settings: SoundSettings, pace: Pace
         examples=examples,
         truth=truth,
         extremes={name: window.astype(np.float32) for name, window in extremes.items()},
-        streams=mixer.streams(info.labels, settings.onsets, pace.confirm_s),
+        streams=mixer.streams(info.labels, settings.onsets, method.pace.confirm_s),
         distinct_normal_s=sum(len(clip.samples) for clip in clips if clip.label in normal) / hearing.rate_hz,
-        pace=pace,
+        pace=method.pace,
     )

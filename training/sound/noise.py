@@ -12,10 +12,12 @@ from hw.errors import InputError
 from hw.sound_file import SUFFIXES
 from hw.source import Samples
 from training.folders import visible_files
-from training.sound.clips import Clip, cut_windows, read_at_rate
+from training.sound.clips import Clip, cut_windows
+from training.sound.disk import DiskSound, excerpts
 from training.sound.synthesis import Signal, from_db, shaped_noise, shaped_pulses, unit_rms, wander
 
 _CLIP_S = 1.5
+_MOST_OWN_SAMPLES, _OWN_PIECE_S = 64_000_000, 5  # beyond that, pieces from all over it are taken
 _SPECTRUM_SAMPLES = 64  # short, so that a label's spectrum keeps its outline and loses its tones
 _SPECTRUM_WINDOWS = 2000
 
@@ -53,12 +55,14 @@ def load_noise(folder: Path, rate_hz: int, min_samples: int) -> list[Samples]:
     paths = [path for path in visible_files(folder) if path.suffix.lower() in SUFFIXES] if folder.is_dir() else [folder]
     if not paths:
         raise InputError(f"{folder}: holds no sound files to use as noise")
-    clips = []
-    for path in paths:
-        samples = read_at_rate(path, rate_hz)
-        if not len(samples) or samples.std() < SILENCE_RMS:
-            raise InputError(f"{path}: is silent, so it is no use as noise; remove it")
-        clips.append(np.resize(samples / samples.std(), max(len(samples), min_samples)))
+    sounds, clips = [DiskSound.open(path, rate_hz) for path in paths], []
+    for index, part in excerpts(sounds, _MOST_OWN_SAMPLES, _OWN_PIECE_S * rate_hz):
+        if len(samples := np.asarray(part)) and samples.std() >= SILENCE_RMS:
+            clips.append(np.resize(samples / samples.std(), max(len(samples), min_samples)))
+        elif len(part) == len(sounds[index]):
+            raise InputError(f"{paths[index]}: is silent, so it is no use as noise; remove it")
+    if not clips:
+        raise InputError(f"{folder}: is silent nearly throughout, so it is no use as noise; trim it")
     return clips
 
 

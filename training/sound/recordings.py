@@ -11,7 +11,7 @@ from pathlib import Path
 
 from hw.errors import InputError
 from hw.sound_file import SUFFIXES, SoundFileSource
-from hw.text import read_text
+from hw.text import as_label_track, read_text
 from training.folders import visible_files
 from training.labels import check_label, label_key, spellings
 from training.streams import Span
@@ -76,8 +76,7 @@ def find_recordings(data: Path, unlabelled: str | None = None) -> list[Recording
 
 
 def write_track(recording: Path, spans: Sequence[Span]) -> None:
-    lines = [f"{span.start_s:.6f}\t{span.end_s:.6f}\t{span.label}\n" for span in spans]
-    recording.with_suffix(".txt").write_text("".join(lines), encoding="utf-8")
+    recording.with_suffix(".txt").write_text(as_label_track(spans), encoding="utf-8")
 
 
 def _table_claims(table: Path, files: list[Path]) -> dict[Path, list[_Claim]]:

@@ -26,7 +26,7 @@ def split_sets(
     rng: np.random.Generator,
 ) -> tuple[Split, list[str]]:
     """Each set by itself, so that with the same seed an earlier run's validation sound stays unheard."""
-    everything, remarks = review.join_duplicates([clip for clips in sets for clip in clips], labels, hearing.rate_hz)
+    everything, remarks = review.join_duplicates([clip for clips in sets for clip in clips], labels)
     remarks += review.remarks(everything, labels, hearing.rate_hz) if everything else []
     whole, unsplit = Split([], [], []), iter(everything)
     for source, count in zip(sources, map(len, sets), strict=True):

@@ -35,7 +35,7 @@ def invent(
         kind = index % len(by_label)
         source = by_label[kind][int(ends[kind].searchsorted(rng.integers(ends[kind][-1]), side="right"))]
         start = rng.integers(max(0, len(source.samples) - 2 * length) + 1)
-        normal_sound = np.resize(source.samples[start : start + 2 * length], 2 * length).astype(np.float64)
+        normal_sound = np.resize(np.asarray(source.samples[start : start + 2 * length]), 2 * length).astype(np.float64)
         invented.append(Clip(inventor.changed(normal_sound, length).astype(np.float32), label, source.group))
     return invented
 

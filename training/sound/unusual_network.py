@@ -10,9 +10,9 @@ from keras import layers, ops
 from numpy.typing import NDArray
 
 from edge_app.boiler import STEPS_PER_SPREAD
-from training.fitting import EMBEDDING, HEAD, Batch, load_weights
-from training.run import Run
-from training.sound.data import Listener
+from edge_app.sound import Listener
+from training.devices import Batch
+from training.weights import EMBEDDING, HEAD
 
 _BLOCKS, _NEWEST_BLOCKS = 10, 2
 _UNITS = (128, 64)
@@ -40,10 +40,6 @@ def build_network(application: Listener, labels: int, batch_size: int | None = N
         states = layers.Dense(units, activation="relu", name=f"summary_{depth}")(states)
     states = layers.Dropout(_DROPOUT, name=EMBEDDING)(states)
     return keras.Model(features, layers.Dense(labels, activation="softmax", name=HEAD)(states))
-
-
-def load_network(run: Run, weights: str, application: Listener, batch_size: int | None = None) -> keras.Model:
-    return load_weights(build_network(application, len(run.info.labels), batch_size), run.folder / weights)
 
 
 def echoing(draw: Callable[[int], Batch], rng: np.random.Generator) -> Callable[[int], Batch]:

@@ -1,0 +1,91 @@
+"""The detector's variants, by AP50."""
+
+from collections.abc import Callable
+from functools import partial
+
+import keras
+import numpy as np
+from numpy.typing import NDArray
+
+from benchmarks.comparisons import Figures, Results
+from edge_app.settings import validate
+from edge_app.vision.boxes import sides
+from edge_app.vision.detector import Detector
+from training.conveyor.coach import Coach
+from training.conveyor.data import TrainingSet, prepare
+from training.conveyor.loss import targets
+from training.conveyor.mobilenet import FoldedConv, download_weights, load_imagenet, mobilenet
+from training.conveyor.network import answers, build_network, neck
+from training.conveyor.settings import Settings
+from training.conveyor.survey import fit_anchors
+from training.conveyor.trainer import starting_network, suited
+from training.devices import new_network
+from training.fitting import fit
+from training.images.catalogue import find_images
+from training.images.samples import Truth, open_samples
+from training.images.scoring import mean_ap50
+from training.recipe import TrainingRequest
+
+_STRIDES = (8, 16, 32)
+_ANCHORS = 3  # of each
+
+
+class ThreeScales(Detector):
+    """As YOLOv3 has them: nine anchors, and the smallest three on the finest grid."""
+
+    def __init__(self, data: TrainingSet, seed: int) -> None:
+        super().__init__(data.detector.settings)
+        sides_px = np.concatenate([sides(sample.truth.boxes) for sample in data.training]).astype(np.float64)
+        anchors = fit_anchors(sides_px, seed, _ANCHORS * len(_STRIDES))
+        plans = (
+            {"stride": stride, "anchors_px": anchors[_ANCHORS * at :][:_ANCHORS]} for at, stride in enumerate(_STRIDES)
+        )
+        self._scales = [Detector(self.settings.model_copy(update=plan)) for plan in plans]
+        self.centres_px = np.concatenate([scale.centres_px for scale in self._scales])
+        self.anchors_px = np.concatenate([scale.anchors_px for scale in self._scales])
+        self.reach_px = np.concatenate([scale.reach_px for scale in self._scales])
+
+    def targets(self, truth: Truth) -> NDArray[np.float32]:
+        return np.concatenate([targets(scale, truth) for scale in self._scales])
+
+    def network(self, settings: Settings, classes: int) -> keras.Model:
+        pixels = keras.Input((*self.settings.input_px[::-1], 3))
+        maps = neck(mobilenet(pixels), settings, max(_STRIDES), min(_STRIDES))
+        found = [answers(maps[stride], _ANCHORS, classes, suffix=str(stride)) for stride in _STRIDES]
+        network = keras.Model(pixels, keras.layers.Concatenate(axis=1)(found))
+        load_imagenet(network, download_weights())
+        return network
+
+
+def compare(request: TrainingRequest) -> Results:
+    settings = validate(Settings, request.settings, "--set")
+    data = prepare(request, settings, np.random.default_rng(settings.seed))
+    settings, coach = suited(settings, data), Coach(data.detector)
+    stored, _ = open_samples(find_images(request.data, "test"), data.labels, data.detector.settings.input_px)
+    exams = {"validation": data.validation, "test": [each.loaded() for each in stored]}
+
+    def tried(build: Callable[[], keras.Model], coach: Coach) -> Figures:
+        network, rng = new_network(build, settings, threads=0), np.random.default_rng(settings.seed)
+        fit(network, coach.drawer(data.training, settings, rng), coach.goal(network, data.validation), settings)
+        return {name: mean_ap50(coach.score(network, samples)[0]) for name, samples in exams.items()}
+
+    for name, simam in (("One scale, SimAM and the prior", True), ("Without SimAM", False)):
+        yield name, tried(partial(starting_network, data, settings.model_copy(update={"simam": simam}), None), coach)
+    pixels, _ = coach.drawer(data.training, settings, np.random.default_rng(0))(settings.batch_size)
+    yield "Without the prior", tried(partial(_from_scratch, data, settings, pixels), coach)
+    three = ThreeScales(data, settings.seed)
+    yield "Three scales", tried(partial(three.network, settings, len(data.labels)), Coach(three, three.targets))
+
+
+def _from_scratch(data: TrainingSet, settings: Settings, pixels: NDArray[np.float32]) -> keras.Model:
+    """The same backbone with random weights. It has no batch norm, so each layer is scaled to an output of one."""
+    network, rng = (
+        build_network(settings, data.detector.settings, len(data.labels)),
+        np.random.default_rng(settings.seed),
+    )
+    for layer in (layer for layer in network.layers if isinstance(layer, FoldedConv)):
+        layer.trainable = True
+        layer.kernel.assign(rng.normal(0, 0.4, layer.kernel.shape))
+        outputs = np.asarray(keras.Model(network.input, layer.output)(pixels))
+        layer.gain.assign(layer.gain / np.sqrt(np.mean(outputs**2)))
+    return network

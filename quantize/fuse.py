@@ -1,0 +1,89 @@
+"""The same network in far fewer operations, for export with a batch of one.
+
+As Keras unrolls it, a bidirectional layer takes some forty tiny operations a step, and many fall outside XNNPACK. Here
+every step's input is projected at once, and both directions advance together.
+"""
+
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+from numpy.typing import NDArray
+from scipy.linalg import block_diag
+
+from training.lstm import FIRST_CELL_STATE, Lstm
+
+Weights = NDArray[np.float32]
+
+
+def fused(network: keras.Model) -> keras.Model:
+    def call(layer: keras.Layer, *inputs: Any, **options: Any) -> Any:
+        is_two_way = isinstance(layer, keras.layers.Bidirectional)
+        if is_two_way and isinstance(layer.forward_layer, keras.layers.GRU | Lstm):
+            return _TwoWay(layer)(*inputs)
+        return layer(*inputs, **options)
+
+    return keras.models.clone_model(network, clone_function=lambda layer: layer, call_function=call)
+
+
+class _TwoWay(keras.Layer):
+    """A state is one row, with the forward units first. Gates lie side by side, each as wide as a state."""
+
+    def __init__(self, layer: keras.layers.Bidirectional) -> None:
+        super().__init__()
+        self._is_gru = isinstance(layer.forward_layer, keras.layers.GRU)
+        self._gates, self._units = 3 if self._is_gru else 4, layer.forward_layer.units
+        self._is_sequence = layer.return_sequences
+        directions = (each.get_weights() for each in (layer.forward_layer, layer.backward_layer))
+        kernels, recurrent, biases = zip(*directions, strict=True)
+        self._kernel, self._recurrent = self._by_gate(np.hstack(kernels)), self._by_gate(block_diag(*recurrent))
+        self._biases = self._by_gate(np.atleast_2d(np.hstack(biases)))  # a GRU has a second, for its state
+
+    def compute_output_shape(self, shape: tuple[int, ...]) -> tuple[int, ...]:
+        return (*shape[: 2 if self._is_sequence else 1], 2 * self._units)
+
+    def call(self, sequence: Any) -> Any:
+        steps = sequence.shape[1]
+        drives = self._backward_reversed(tf.reshape(sequence, (steps, -1)) @ self._kernel + self._biases[0])
+        states = self._gru(drives) if self._is_gru else self._lstm(drives)
+        return self._backward_reversed(tf.concat(states, axis=0))[None] if self._is_sequence else states[-1]
+
+    def _backward_reversed(self, rows: Any) -> Any:
+        """All is reversed before the half is taken: the converter may give a reversed half another int8 scale, which
+        the runtime would not apply."""
+        rows = tf.reshape(rows, (rows.shape[0], -1, 2 * self._units))
+        halves = rows[..., : self._units], tf.reverse(rows, [0])[..., self._units :]
+        return tf.reshape(tf.concat(halves, axis=2), (rows.shape[0], -1))
+
+    def _gru(self, drives: Any) -> list[Any]:
+        width = 2 * self._units
+        states: list[Any] = []
+        for step in range(drives.shape[0]):
+            gate_drive, new_drive = _part(drives, step, 0, 2 * width), _part(drives, step, 2 * width, width)
+            gate_echo, new_echo = np.split(self._biases[1:], [2 * width], axis=1)
+            if states:
+                gate_echo = states[-1] @ self._recurrent[:, : 2 * width] + gate_echo[0]
+                new_echo = states[-1] @ self._recurrent[:, 2 * width :] + new_echo[0]
+            keep, reset = tf.split(tf.sigmoid(gate_drive + gate_echo), 2, axis=1)
+            new = tf.tanh(new_drive + reset * new_echo)
+            states.append(new + keep * (states[-1] - new) if states else new - keep * new)
+        return states
+
+    def _lstm(self, drives: Any) -> list[Any]:
+        states: list[Any] = []
+        cell = np.full((1, 2 * self._units), FIRST_CELL_STATE, np.float32)
+        for step in range(drives.shape[0]):
+            drive = _part(drives, step, 0, drives.shape[1])
+            let_in, keep, new, let_out = tf.split(drive + states[-1] @ self._recurrent if states else drive, 4, axis=1)
+            cell = tf.sigmoid(keep) * cell + tf.sigmoid(let_in) * tf.tanh(new)
+            states.append(tf.sigmoid(let_out) * tf.tanh(cell))
+        return states
+
+    def _by_gate(self, by_direction: Weights) -> Weights:
+        outer = by_direction.shape[:-1]
+        return by_direction.reshape(*outer, 2, self._gates, -1).swapaxes(-2, -3).reshape(*outer, -1)
+
+
+def _part(rows: Any, row: int, start: int, width: int) -> Any:
+    return tf.slice(rows, (row, start), (1, width))

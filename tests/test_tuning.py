@@ -1,0 +1,89 @@
+"""What a device makes of its own speed, and what it loads."""
+
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import soundfile
+from hypothesis import given
+from hypothesis import strategies as st
+
+from edge_app import tuning
+from edge_app.alarm import respaced
+from edge_app.config import MonitorConfig
+from edge_app.ewma import Ewma
+from edge_app.monitor import Monitor
+from edge_app.site import Site
+from firmware.manifest import Q15_ONE, AlarmRule
+from hw.source import SoundBlock
+from tests.conftest import edgewarden
+from training.scalpel.simulator import RATE_HZ
+
+CONFIG = MonitorConfig(name="cut", source="alsa:mic")
+
+
+@pytest.mark.parametrize(
+    ("steps_ms", "spare_cores", "threads"),
+    [
+        ((60, 32, 23, 20), 3, 3),
+        ((60, 32, 31, 20), 7, 2),
+        ((12, 7, 5), 3, 2),
+        ((1, 0.5), 3, 1),
+        ((60, 32), 1, 1),
+    ],
+)
+def test_threads_are_added_while_they_help_and_are_needed(monkeypatch, steps_ms, spare_cores, threads):
+    monkeypatch.setattr(tuning, "step_s", lambda _, count: steps_ms[count - 1] / 1000)
+    monkeypatch.setattr(tuning, "spare_cores", lambda: spare_cores)
+    assert tuning.best_threads(None) == threads
+
+
+@pytest.mark.parametrize(("step_ms", "monitors", "hop_ms"), [(2, 1, 5), (3, 1, 10), (2, 4, 20), (30, 1, 20)])
+def test_a_slow_or_crowded_board_decides_less_often(bundle, monkeypatch, caplog, step_ms, monitors, hop_ms):
+    monkeypatch.setattr(tuning, "step_cpu_s", lambda *_: step_ms / 1000)
+    tuner = tuning.Tuner(monitors)
+    assert 1000 * tuner.monitor(bundle, CONFIG).application.hop_s == hop_ms
+    assert ("decides only every" in caplog.text) == (hop_ms > 5)
+    fixed = tuner.monitor(bundle, CONFIG.model_copy(update={"hop_ms": 5, "threads": 2}))
+    assert (fixed.application.hop_s, fixed.threads) == (0.005, 2)
+
+
+def test_the_real_cost_is_what_is_measured(bundle):
+    assert tuning.longer_hop_ms(bundle, monitors=1000) == 20
+    assert tuning.longer_hop_ms(bundle, monitors=0) is None
+
+
+@pytest.mark.parametrize("hop_ms", [10, 20])
+def test_a_longer_hop_still_raises_and_clears_in_time(bundle, cut, hop_ms):
+    steps = list(Monitor(bundle, Site(hop_ms=hop_ms)).feed([SoundBlock(cut[:, None], RATE_HZ, 0.0)]))
+    np.testing.assert_allclose(np.diff([step.at_s for step in steps]), hop_ms / 1000)
+    alarm, clear = (event for step in steps for event in step.events)
+    assert (alarm.kind, alarm.label, clear.kind) == ("alarm", "too_fast", "clear")
+    assert 1.5 < alarm.at_s < 1.62
+    assert 2 < clear.at_s < 3
+
+
+@given(st.floats(0.01, 0.48), st.floats(0.5, 0.95), st.sampled_from([2, 4, 8]))
+def test_no_single_decision_alarms_at_a_longer_hop_and_it_is_no_slower_in_decisions(alpha, on, hops):
+    fitted = AlarmRule(alpha_q15=round(alpha * Q15_ONE), on_q15=round(on * Q15_ONE), off_q15=1, hold_ms=300)
+    rule = respaced(fitted, 0.005, 0.005 * hops)
+    assert Ewma(rule.alpha_q15, 1).update(np.array([Q15_ONE - 1]))[0] < rule.on_q15
+    assert rule.alpha_q15 >= fitted.alpha_q15
+    assert respaced(fitted, 0.005, 0.005) == fitted
+
+
+def test_bench_says_what_the_device_would_choose(workshop):
+    chosen = json.loads(edgewarden("bench", workshop.model, "--steps", 10, "--json"))["chosen"]
+    assert chosen["threads"] == 1
+    assert chosen["hop_ms"] in (5, 10, 20)
+
+
+def test_the_commands_of_a_sound_monitor_load_nothing_for_pictures_or_people(workshop, cut, tmp_path):
+    soundfile.write(tmp_path / "cut.wav", cut, RATE_HZ)
+    command = [sys.executable, "-X", "importtime", "-m", "edgewarden", "replay", workshop.model, tmp_path / "cut.wav"]
+    lines = subprocess.run(command, capture_output=True, text=True, check=True).stderr.splitlines()
+    loaded = {line.rpartition("|")[2].strip() for line in lines}
+    assert "edge_app.service" in loaded
+    assert not loaded & {"cv2", "PIL", "rich", "openpyxl", "serial"}

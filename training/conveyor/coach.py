@@ -1,0 +1,60 @@
+"""What a detector is shown, what it is trained for, and how it scores."""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import keras
+import numpy as np
+from numpy.typing import NDArray
+
+from edge_app.vision.detector import Detector
+from edge_app.vision.picture import centred
+from training.conveyor.loss import DetectionLoss, targets
+from training.devices import Batch
+from training.fitting import Draw, Goal
+from training.images.augment import Augmentation, Collage
+from training.images.samples import Sample, StoredSample, Truth
+from training.images.scoring import Marked, mark_scores, mean_ap50, to_q15
+
+_SCORED_AT_ONCE = 8
+
+
+class Coach:
+    def __init__(self, detector: Detector, wanted: Callable[[Truth], NDArray[np.float32]] | None = None) -> None:
+        """`wanted` gives what each answer should be, for a detector with other answers than the usual."""
+        self._detector, self._wanted, self._loss = (
+            detector,
+            wanted or partial(targets, detector),
+            DetectionLoss(detector),
+        )
+
+    def drawer(
+        self, samples: Sequence[Sample | StoredSample], settings: Augmentation, rng: np.random.Generator
+    ) -> Draw:
+        collage = Collage(samples, self._detector.settings.input_px, settings, rng, self._detector.enhanced)
+        return lambda count: self._batch([collage.draw() for _ in range(count)])
+
+    def goal(self, network: keras.Model, validation: Sequence[Sample]) -> Goal:
+        def validate() -> dict[str, float]:
+            marked, mean_loss = self.score(network, validation)
+            return {"loss": mean_loss, "ap50": mean_ap50(marked)}
+
+        # On few boxes an early epoch often leads by chance, while the last ones are the best settled.
+        chance = 1 / math.sqrt(sum(len(sample.truth.boxes) for sample in validation))
+        return Goal(self._loss, validate, lambda figures: figures["ap50"], chance)
+
+    def score(self, network: keras.Model, samples: Sequence[Sample]) -> tuple[list[Marked], float]:
+        """The detections, and the mean loss."""
+        marked, losses = [], []
+        for start in range(0, len(samples), _SCORED_AT_ONCE):
+            batch = samples[start : start + _SCORED_AT_ONCE]
+            pixels, wanted = self._batch([each._replace(image=self._detector.canvas(each.image)) for each in batch])
+            scores = network.predict_on_batch(pixels)
+            marked += mark_scores(self._detector, to_q15(scores), batch)
+            losses += [float(self._loss(wanted, scores))] * len(batch)
+        return marked, float(np.mean(losses))
+
+    def _batch(self, canvases: Sequence[Sample]) -> Batch:
+        pixels = centred(np.stack([canvas.image for canvas in canvases])).astype(np.float32)
+        return pixels, np.stack([self._wanted(canvas.truth) for canvas in canvases])

@@ -1,0 +1,62 @@
+"""How an alarm rule would have done on a model's recorded scores, with the device's own EWMA and alarm."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edge_app.alarm import Alarm
+from edge_app.ewma import Q15, Ewma
+from edge_app.frontend import Application, Features
+from edge_app.site import ANYWHERE
+from firmware.manifest import AlarmRule
+from training.recipe import LabelledStream
+from training.streams import Span, Tally, note_change
+
+_WINDOWS_AT_ONCE = 64
+
+Smoothed = list[list[int]]
+
+
+@dataclass(frozen=True)
+class Trace:
+    """A stream's decisions, before smoothing."""
+
+    times_s: Sequence[float]
+    fault_scores_q15: Q15  # (decisions, faults)
+    spans: Sequence[Span]
+
+
+def trace_of(
+    stream: LabelledStream, application: Application, score: Callable[[Features], Q15], is_fault: NDArray[np.bool_]
+) -> Trace:
+    """`score` takes a batch."""
+    front_end = application.front_end(ANYWHERE)
+    pushed = (window for block in stream.blocks for window in front_end.push(block))
+    windows = ((window.at_s, window.features) for window in pushed if window.features is not None)
+    times_s, scores_q15 = [], [np.zeros((0, len(is_fault)), np.int32)]
+    while batch := list(islice(windows, _WINDOWS_AT_ONCE)):
+        times_s += [at_s for at_s, _ in batch]
+        scores_q15.append(score(np.stack([features for _, features in batch])))
+    return Trace(times_s, np.concatenate(scores_q15)[:, is_fault], stream.spans)
+
+
+def smooth(trace: Trace, alpha_q15: int) -> Smoothed:
+    ewma = Ewma(alpha_q15, trace.fault_scores_q15.shape[1])
+    return [ewma.update(scores).tolist() for scores in trace.fault_scores_q15]
+
+
+def try_rule(
+    rule: AlarmRule, traces: Sequence[Trace], smoothed: Sequence[Smoothed], normal: Sequence[str], hop_s: float
+) -> Tally:
+    tally = Tally()
+    for trace, scores in zip(traces, smoothed, strict=True):
+        alarm = Alarm(rule, hop_s)
+        changes_s: list[float] = []
+        for at_s, fault_scores in zip(trace.times_s, scores, strict=True):
+            alarm.update(fault_scores)
+            note_change(changes_s, alarm.fault is not None, at_s)
+        tally.add(trace.spans, normal, changes_s)
+    return tally

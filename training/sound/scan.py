@@ -1,0 +1,42 @@
+"""All that has to be known of every sample of a clip, found in one pass."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
+from scipy.ndimage import maximum_filter1d
+
+from edge_app.sound_check import is_clipping
+from hw.source import Samples
+from training.sound.disk import Sound, pieces
+
+_PIECE_S = 30
+_PEAK_S = 0.02
+_MIXERS = np.random.default_rng(0).integers(2**64, size=6, dtype=np.uint64)  # one for each gap of a landmark
+
+Landmarks = NDArray[np.uint64]
+
+
+class Scan(NamedTuple):
+    length: int
+    rms: float
+    is_clipping: bool
+    landmarks: Landmarks
+
+
+def scan(sound: Sound, rate_hz: int) -> Scan:
+    length, energy, clips, landmarks = 0, 0.0, False, [np.zeros(0, np.uint64)]
+    for piece in pieces(sound, _PIECE_S * rate_hz):
+        length, energy = length + len(piece), energy + len(piece) * float(piece.var())
+        clips = clips or any(map(is_clipping, pieces(piece, rate_hz)))
+        landmarks.append(_landmarks(piece, rate_hz))
+    return Scan(length, (energy / max(1, length)) ** 0.5, clips, np.concatenate(landmarks))
+
+
+def _landmarks(samples: Samples, rate_hz: int) -> Landmarks:
+    """Hashes of the gaps between successive peaks, which a copy keeps through trimming and another gain or depth."""
+    peaks = np.flatnonzero(samples == maximum_filter1d(samples, round(2 * _PEAK_S * rate_hz)))
+    gaps = np.diff(peaks).astype(np.uint64)
+    gaps = gaps[gaps >= _PEAK_S * rate_hz]  # a flat top is one peak
+    return sliding_window_view(gaps, len(_MIXERS)) @ _MIXERS if len(gaps) >= len(_MIXERS) else gaps[:0]

@@ -1,0 +1,38 @@
+"""Arrays in a temporary file, for what is dear to make again and may be too much to keep."""
+
+import os
+import tempfile
+import weakref
+from array import array
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float32]
+
+
+class Spool:
+    """Each array may have any length, and rows of `width` values."""
+
+    def __init__(self, width: int) -> None:
+        self._file, path = tempfile.mkstemp()
+        Path(path).unlink()
+        weakref.finalize(self, os.close, self._file)
+        self._width, self._edges = width, array("q", [0])
+
+    def add(self, values: Floats) -> int:
+        """Returns its number."""
+        unwritten = memoryview(data := values.astype(np.float32).tobytes())
+        while unwritten:
+            unwritten = unwritten[os.write(self._file, unwritten) :]
+        self._edges.append(self._edges[-1] + len(data))
+        return len(self._edges) - 2
+
+    def read(self, number: int) -> Floats:
+        start, end = self._edges[number], self._edges[number + 1]
+        return np.frombuffer(os.pread(self._file, end - start, start), np.float32).reshape(-1, self._width).copy()
+
+    def stack(self, numbers: Iterable[int]) -> Floats:
+        return np.array([self.read(number) for number in numbers], np.float32)

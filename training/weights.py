@@ -1,0 +1,40 @@
+"""A run's weights, back into a network."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from hw.errors import InputError
+from training.run import Run
+
+HEAD = "head"  # how the names of the layers begin that have an output for each label
+EMBEDDING = "embedding"  # the last hidden layer
+
+Network = Any  # a keras.Model; importing Keras takes seconds
+
+
+def load_weights(network: Network, path: Path) -> Network:
+    try:
+        network.load_weights(path)
+    except (OSError, ValueError) as error:
+        raise InputError(f"{path}: damaged; copy the run or train again") from error
+    return network
+
+
+def start_from(init: Run, source: Network, target: Network, labels: Sequence[str], head: str = HEAD) -> None:
+    """Copy each layer that has the same name and shapes. Those that begin with `head` belong to the labels."""
+    keeps_head = init.info.labels == list(labels)
+    layers = {layer.name: layer for layer in source.layers if keeps_head or not layer.name.startswith(head)}
+    shared = [
+        layer
+        for layer in target.layers
+        if layer.weights and layer.name in layers and _shapes(layer) == _shapes(layers[layer.name])
+    ]
+    if not shared:
+        raise InputError(f"{init.folder}: its network has no layer in common with this one; use its --set values")
+    for layer in shared:
+        layer.set_weights(layers[layer.name].get_weights())
+
+
+def _shapes(layer: Any) -> list[tuple[int, ...]]:
+    return [weight.shape for weight in layer.weights]
