@@ -2,7 +2,7 @@
 
 Reaction is as `replay` counts it, on simulated cuts. False alarms are in stable cutting with real noise.
 
-python -m benchmarks.reaction_curve MODEL.ewb NOISE_DIR PLOT.png [--minutes N]
+python -m benchmarks.reaction_curve MODEL.ewb NOISE_DIR PLOT.png [--minutes N] [--also SAME_NETWORK.ewb]...
 """
 
 import json
@@ -74,7 +74,15 @@ def _front(points: Iterable[Point]) -> list[Point]:
     return [point for point in front if math.isfinite(point.reaction_ms)]
 
 
-def main(model: Path, noise: Path, plot: Path, minutes: int = 60, onsets: int = 200, seed: int = 903) -> None:
+def main(
+    model: Path,
+    noise: Path,
+    plot: Path,
+    minutes: int = 60,
+    onsets: int = 200,
+    seed: int = 903,
+    also: list[Path] | None = None,
+) -> None:
     bundle, rng = read_bundle(model), np.random.default_rng(seed)
     own_rule, own_hop_s, normal = bundle.manifest.alarm_rule, bundle.manifest.hop_ms / 1000, bundle.manifest.normal
     sound, spans = onset_stream(bundle, onsets, rng)
@@ -93,6 +101,9 @@ def main(model: Path, noise: Path, plot: Path, minutes: int = 60, onsets: int = 
             rules = [own_rule.model_copy(update={"alpha_q15": alpha_q15, **each}) for each in thresholds]
             points += _points(rules, quick, calm, normal, hop_s)
         (own,) = _points([respaced(own_rule, own_hop_s, hop_s)], quick, calm, normal, hop_s)
+        for other in also if also and hops == 1 else ():
+            (point,) = _points([read_bundle(other).manifest.alarm_rule], quick, calm, normal, hop_s)
+            print(json.dumps({other.name: point}))
         front = _front([*points, own])
         (line,) = axes.plot(*zip(*front, strict=True), ".-", label=f"a decision every {1000 * hop_s:g} ms")
         axes.plot(*own, "*", color=line.get_color(), markersize=14)

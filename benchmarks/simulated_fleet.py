@@ -88,7 +88,7 @@ class _Device:
 
 
 def _run(configs: Sequence[Path], round_s: float, self_tests: Semaphore) -> None:
-    def in_turn(bundle: Bundle, threads: int | None) -> float:
+    def in_turn(bundle: Bundle, threads: int | None) -> rehearsal.Rehearsed:
         with self_tests:
             return rehearsal.rehearse(bundle, threads)
 

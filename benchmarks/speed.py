@@ -7,9 +7,10 @@ window, and nothing after the network but the decoding of boxes.
 python -m benchmarks.speed FOLDER...    # each with run/, model.ewb and data/ from `simulate`; `make bench` makes them
 """
 
+import sys
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import closing
+from contextlib import closing, redirect_stdout
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -150,8 +151,9 @@ def _measure(folder: Path, reference: Callable[[], object]) -> dict[str, str]:
 
 def main(folders: list[Path]) -> None:
     start_tensorflow(0, threads=1)
-    reference = peers.reference_invoke()
-    columns = [_measure(folder, reference) for folder in folders]
+    with redirect_stdout(sys.stderr):  # the converter lists every weight
+        reference = peers.reference_invoke()
+        columns = [_measure(folder, reference) for folder in folders]
     lines = [f"| {name} | {' | '.join(column[name] for column in columns)} |" for name in columns[0]]
     print(lines[0], "|---" * (1 + len(columns)) + "|", *lines[1:], sep="\n")
 

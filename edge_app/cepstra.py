@@ -27,7 +27,7 @@ class FrameAnalyser:
     """Hears up to `top_hz` only, so that it does not matter how a card or a resampler rolls off above that."""
 
     def __init__(self, rate_hz: int, frame_samples: int, top_hz: float, coefficients: int, lpc_order: int) -> None:
-        self._count, self._order = coefficients, lpc_order
+        self._count = coefficients
         # Long enough that the autocorrelation does not wrap round.
         self.fft_samples = 1 << (frame_samples + lpc_order - 1).bit_length()
         self._taper = np.hamming(frame_samples).astype(np.float32)

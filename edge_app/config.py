@@ -5,6 +5,7 @@ import socket
 from collections import Counter
 from fnmatch import fnmatchcase
 from ipaddress import ip_address
+from math import isclose
 from pathlib import Path
 from typing import Annotated
 
@@ -22,7 +23,7 @@ from pydantic import (
 
 from edge_app.applications import application_of
 from edge_app.broker import Broker
-from edge_app.frontend import Application
+from edge_app.frontend import Application, hops_ms
 from edge_app.settings import Place, beside_config, load_toml, validate
 from edge_app.site import Site
 from firmware.bundle import Bundle
@@ -82,6 +83,9 @@ class MonitorConfig(Site):
             faults = application.judge(bundle.manifest, self).faults
         except InputError as error:
             raise InputError(f"{bundle.name} on monitor '{self.name}': {error}") from error
+        if self.hop_ms and not any(isclose(self.hop_ms, each, rel_tol=0.01) for each in hops_ms(application)):
+            possible = ", ".join(f"{each:g}" for each in hops_ms(application))
+            raise InputError(f"{bundle.name} on monitor '{self.name}': its hop_ms can only be {possible}")
         unusable = ("suppress_pin", "suppress_limit_s") if application.works_in_rows else ("row_pin", "instrument_pin")
         if given := [key for key in unusable if getattr(self, key)]:
             raise InputError(f"{bundle.name} on monitor '{self.name}': `{given[0]}` has no use with it; remove the key")

@@ -19,9 +19,9 @@ def smooth(state_q15: Q15, scores_q15: Q15, alpha_q15: int | Q15) -> Q15:
 
 
 class Ewma:
-    def __init__(self, alpha_q15: int | Q15, shape: int | tuple[int, ...]) -> None:
-        self._alpha_q15 = np.asarray(alpha_q15, np.int32)
-        self.state: Q15 = np.zeros(shape, np.int32)
+    def __init__(self, alpha_q15: int, labels: int) -> None:
+        self._alpha_q15 = alpha_q15
+        self.state: Q15 = np.zeros(labels, np.int32)
 
     def update(self, scores_q15: Q15) -> Q15:
         self.state = smooth(self.state, scores_q15, self._alpha_q15)

@@ -112,3 +112,9 @@ class Application(Protocol):
 
     def open_source(self, url: str, site: Site, start_s: float) -> Source[Block]:
         """A live source whose positions count on from `start_s`."""
+
+
+def hops_ms(application: Application) -> list[float]:
+    """Its own, and each longer one that it can have."""
+    coarser = application.coarser()
+    return [round(1000 * application.hop_s, 3), *(hops_ms(coarser) if coarser else ())]

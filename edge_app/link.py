@@ -40,6 +40,7 @@ class Update(NamedTuple):
     monitor: str
     bundle: Bundle
     outcome: str  # "switched" to a new model, or an earlier one "restored"
+    threads: int | None = None  # that it was rehearsed with
 
 
 class Concern(NamedTuple):

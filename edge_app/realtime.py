@@ -78,10 +78,10 @@ class Loop:
         self._orders: SimpleQueue[Command | Concern | Wish | _Loaded] = SimpleQueue()
         self._ticked_at_s = self._next_beat_s = 0.0
         self._beat = False
-        self._tuner = Tuner(len(config.monitor))
+        self._tuner = Tuner(config.monitor, bundles)
         self._stations: dict[str, Station] = {}
         for each in config.monitor:
-            monitor = self._tuner.monitor(bundles[each.name], each)
+            monitor = self._tuner.monitor(each.name)
             self._stations[each.name] = Station(
                 config.device, each, monitor, memories[each.name], reporter, self._set_pins, self._monitors
             )
@@ -125,7 +125,8 @@ class Loop:
         # A step gives the interpreter up dozens of times, and would wait a whole turn of this thread's for each.
         sys.setswitchinterval(_TURN_S / 20)
         try:
-            successor = self._tuner.monitor(update.bundle, self._stations[update.monitor].config)
+            self._tuner.replace(update.monitor, update.bundle, update.threads)
+            successor = self._tuner.monitor(update.monitor)
             return _Loaded(update.monitor, Handover(successor, update.outcome))
         except (InputError, FirmwareError) as error:
             self._reporter.send(Report("unfit", update.monitor, (update.bundle.manifest.model_version, str(error))))

@@ -77,6 +77,7 @@ class Listener(Application):
 
     settings: Record
     hearing: Hearing
+    feature_spread = 1.0  # about their standard deviation
 
     @property
     def hop_s(self) -> float:

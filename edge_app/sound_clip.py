@@ -53,7 +53,8 @@ class SoundClip(NamedTuple):
         """(bands, columns, RGB), with the highest band first."""
         length, bins = round(_COLUMN_S * self.rate_hz), int(self.top_hz * _COLUMN_S)
         columns = np.pad(self.samples, (-len(self.samples) % length, 0)).reshape(-1, length)
-        power = np.abs(np.fft.rfft(columns * np.hanning(length))[:, 1 : 1 + bins]) ** 2
+        taper = np.hanning(length)  # a column at a time, since the allocator would keep what all at once take
+        power = np.array([np.abs(np.fft.rfft(column * taper)[1 : 1 + bins]) ** 2 for column in columns], np.float32)
         bands = [band.mean(axis=1) for band in np.array_split(power, min(_BANDS, bins), axis=1)]
         power_db = 10 * np.log10(np.array(bands[::-1]) + 1e-12)
         stops_db = power_db.max() + np.linspace(-_RANGE_DB, 0, len(_RAMP))

@@ -1,5 +1,6 @@
 """Starts the real-time process beside the service, and sees to it that neither outlives the other."""
 
+import gc
 import multiprocessing
 import signal
 import threading
@@ -38,6 +39,7 @@ def run_device(config: DeviceConfig, show_event: Callable[[Payload], None]) -> b
             listener.close()
             run_realtime(config, bundles, memories, theirs)
 
+        gc.freeze()  # or a collection would write to every object, and so copy the memory that the two share
         # Forked before this process has threads, and with no second start-up to wait for.
         process = multiprocessing.get_context("fork").Process(target=child, name="realtime")
         process.start()

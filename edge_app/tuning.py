@@ -3,10 +3,12 @@
 import logging
 import os
 import time
+from collections.abc import Mapping, Sequence
 from statistics import median
 
 from edge_app.applications import application_of
 from edge_app.config import MonitorConfig
+from edge_app.frontend import hops_ms
 from edge_app.monitor import Monitor
 from edge_app.site import Site
 from edge_app.timing import STEP_BUDGET_S, time_steps
@@ -29,9 +31,12 @@ def step_s(bundle: Bundle, threads: int) -> float:
     return median(time_steps(Monitor(bundle, threads=threads), _STEPS, _WARM_UP_STEPS))
 
 
-def step_cpu_s(bundle: Bundle, hop_ms: float) -> float:
+def loop_share(bundle: Bundle, hop_ms: float, threads: int) -> float:
     """By the thread's own clock, so that a board which is busy for a moment does not look slow for months."""
-    return median(time_steps(Monitor(bundle, Site(hop_ms=hop_ms)), _STEPS, _WARM_UP_STEPS, time.thread_time))
+    if application_of(bundle).works_in_rows:  # it works only as a row ends
+        return 0.0
+    site = Site(hop_ms=hop_ms) if hop_ms > hops_ms(application_of(bundle))[0] else Site()
+    return median(time_steps(Monitor(bundle, site, threads), _STEPS, _WARM_UP_STEPS, time.thread_time)) * 1000 / hop_ms
 
 
 def best_threads(bundle: Bundle) -> int:
@@ -45,33 +50,53 @@ def best_threads(bundle: Bundle) -> int:
     return threads
 
 
-def longer_hop_ms(bundle: Bundle, monitors: int) -> float | None:
-    """The shortest that so many monitors can keep up with. None if that is the bundle's own."""
-    application = own = application_of(bundle)
-    while (coarser := application.coarser()) and (
-        step_cpu_s(bundle, 1000 * application.hop_s) * monitors > _LOOP_SHARE * application.hop_s
-    ):
-        application = coarser
-    return None if application is own else round(1000 * application.hop_s, 3)
-
-
 class Tuner:
-    """Measures a model once, however many of a device's monitors run it."""
+    """For all of a device's monitors, which share one loop. What device.toml sets is kept."""
 
-    def __init__(self, monitors: int) -> None:
-        self._monitors = monitors
-        self._threads: dict[str, int] = {}  # by application: measuring again would disturb a model that runs
-        self._model = b""
-        self._hop_ms: float | None = None  # of that model
+    def __init__(self, configs: Sequence[MonitorConfig], bundles: Mapping[str, Bundle]) -> None:
+        self._configs, self._bundles = {config.name: config for config in configs}, dict(bundles)
+        # By model version, so that each is measured once, however many monitors run it.
+        self._threads: dict[str, int] = {}
+        self._shares: dict[tuple[str, float], float] = {}
 
-    def monitor(self, bundle: Bundle, config: MonitorConfig) -> Monitor:
-        """What device.toml sets is kept."""
-        application = bundle.manifest.application
-        if not (config.threads or application in self._threads):
-            self._threads[application] = best_threads(bundle)
-        if not config.hop_ms and self._model != bundle.manifest_bytes:
-            self._model, self._hop_ms = bundle.manifest_bytes, longer_hop_ms(bundle, self._monitors)
-        if not config.hop_ms and self._hop_ms:
-            log.warning("%s decides only every %g ms, so that this board keeps up", config.name, self._hop_ms)
-            config = config.model_copy(update={"hop_ms": self._hop_ms})
-        return Monitor(bundle, config, config.threads or self._threads[application])
+    def replace(self, name: str, bundle: Bundle, threads: int | None) -> None:
+        """`threads` are its rehearsal's: trying them out here would hold up the model that runs."""
+        self._bundles[name] = bundle
+        if threads:
+            self._threads[bundle.manifest.model_version] = threads
+
+    def threads(self, name: str) -> int:
+        version = (bundle := self._bundles[name]).manifest.model_version
+        if not (self._configs[name].threads or version in self._threads):
+            self._threads[version] = best_threads(bundle)
+        return self._configs[name].threads or self._threads[version]
+
+    def longer_hop_ms(self, name: str) -> float | None:
+        """None if it keeps its own. The busiest models give way first, until the loop has room for all."""
+        choices = {each: self._choices_ms(each) for each in self._bundles}
+        own_ms = choices[name][0]
+        while len(choices[name]) > 1:
+            shares = {each: self._share(each, left[0]) for each, left in choices.items()}
+            if sum(shares.values()) <= _LOOP_SHARE:
+                break
+            busiest = max(share for each, share in shares.items() if len(choices[each]) > 1)
+            for each, left in choices.items():
+                choices[each] = left[1:] if shares[each] == busiest and len(left) > 1 else left
+        return None if choices[name][0] == own_ms else choices[name][0]
+
+    def monitor(self, name: str) -> Monitor:
+        config = self._configs[name]
+        if hop_ms := self.longer_hop_ms(name):
+            log.warning("%s decides only every %g ms, so that this board keeps up", name, hop_ms)
+            config = config.model_copy(update={"hop_ms": hop_ms})
+        return Monitor(self._bundles[name], config, self.threads(name))
+
+    def _choices_ms(self, name: str) -> list[float]:
+        fixed_ms = self._configs[name].hop_ms
+        return [fixed_ms] if fixed_ms else hops_ms(application_of(self._bundles[name]))
+
+    def _share(self, name: str, hop_ms: float) -> float:
+        key = (bundle := self._bundles[name]).manifest.model_version, hop_ms
+        if key not in self._shares:
+            self._shares[key] = loop_share(bundle, hop_ms, self.threads(name))
+        return self._shares[key]

@@ -2,6 +2,7 @@
 
 import io
 import logging
+import os
 import sys
 from importlib.metadata import version
 from pkgutil import resolve_name
@@ -48,6 +49,8 @@ def _app(arguments: list[str]) -> typer.Typer:
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a label that the locale cannot show must not stop a device
         sys.stdout.reconfigure(errors="backslashreplace")
+    # Before NumPy loads. Its products here are small, and its own threads would spin on the cores that steps need.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     logging.basicConfig(format="%(message)s", level=logging.WARNING)
     for package in ("edgewarden", "quantize", "training", "edge_app"):
         logging.getLogger(package).setLevel(logging.INFO)

@@ -11,14 +11,14 @@ import typer
 from edge_app import replay as replaying
 from edge_app import timing
 from edge_app.clock import Clock
-from edge_app.config import load_config
+from edge_app.config import MonitorConfig, load_config
 from edge_app.eddy.records import save_plate
 from edge_app.events import Payload
 from edge_app.monitor import Monitor
 from edge_app.site import ANYWHERE
 from edge_app.stretches import Stretches
 from edge_app.supervisor import run_device
-from edge_app.tuning import best_threads, longer_hop_ms
+from edge_app.tuning import Tuner
 from edgewarden.options import AsJson, Model, MonitorName, OptionalConfig, own_device
 from edgewarden.summary import describe_event
 from firmware.atomic import write_file
@@ -92,10 +92,11 @@ def bench(
 ) -> None:
     """Time a whole step on this machine, from new input to decision."""
     figures = timing.bench(bundle := read_bundle(model), threads, steps)
-    chosen = figures["chosen"] = {
-        "threads": best_threads(bundle),
-        "hop_ms": longer_hop_ms(bundle, 1) or figures["hop_ms"],
-    }
+    tuner = Tuner(
+        [alone := MonitorConfig.model_validate({"name": "alone", "source": "alsa:any"})], {alone.name: bundle}
+    )
+    hop_ms = tuner.longer_hop_ms(alone.name) or figures["hop_ms"]
+    chosen = figures["chosen"] = {"threads": tuner.threads(alone.name), "hop_ms": hop_ms}
     step_ms = figures["step_ms"]
     text = (
         f"Step: p50 {step_ms['p50']} ms, p99 {step_ms['p99']} ms, max {step_ms['max']} ms over {steps} steps. "

@@ -8,6 +8,7 @@ from typing import Annotated
 
 import typer
 
+from edge_app.applications import APPLICATIONS
 from edgewarden.options import AsJson, Model
 from edgewarden.summary import describe_bundle, describe_change, describe_figures, headline
 from firmware import keys
@@ -15,7 +16,7 @@ from firmware.atomic import new_folder, write_file
 from firmware.bundle import read_bundle
 from hw.errors import InputError
 
-App = Annotated[str, typer.Argument(metavar="APP", help="The application: scalpel, conveyor, boiler or rivets.")]
+App = Annotated[str, typer.Argument(metavar="APP", help=f"The application: {', '.join(APPLICATIONS)}.")]
 Data = Annotated[Path, typer.Argument(metavar="DATA", help="A folder of labelled recordings, images or scans.")]
 Unlabelled = Annotated[str | None, typer.Option(metavar="LABEL", help="The label of all sound that has none.")]
 log = logging.getLogger(__name__)
@@ -102,7 +103,9 @@ def quantize(
     if figures["false_alarms"] or (figures["missed"] and not figures["invented"]):
         log.warning("No alarm rule was right on all the validation data. Read the figures before you flash this model.")
     if reaction_ms and (figures["reaction_ms"]["p95"] or math.inf) > reaction_ms:
-        log.warning("No useful alarm rule reacts within %g ms, so this one is slower.", reaction_ms)
+        log.warning(
+            "No alarm rule reacts within %g ms without missing more faults, so this one is slower.", reaction_ms
+        )
 
 
 def evaluate(

@@ -29,7 +29,6 @@ class _Rank(NamedTuple):
     """Lower is better, and earlier fields count first."""
 
     useless: bool
-    slower_than_asked: bool
     false_alarms: int
     missed: int
     too_slow: bool
@@ -61,18 +60,20 @@ def fit_rule(traces: Sequence[Trace], normal: Sequence[str], hop_s: float, pace:
             tally = try_rule(rule, traces, smoothed, normal, hop_s)
             ranked.append((_rank(tally, (rule.on_q15 - peak_q15) / Q15_ONE, pace), rule, tally))
         best = min(entry[0] for entry in ranked)
-        if not any(best[:5]) and hops * hop_s > pace.reaction_budget_s:
+        if not any(best[:4]) and hops * hop_s > pace.reaction_budget_s:
             break  # slower smoothing cannot meet the budget
     best, rule, tally = min(ranked, key=lambda entry: entry[0])
-    return Fit(rule, tally, _quicker(best, [entry[0] for entry in ranked]))
+    as_watchful = [entry for entry in ranked if not entry[0].useless and entry[0].missed <= best.missed]
+    if pace.is_asked_for and (in_time := [entry for entry in as_watchful if not entry[0].too_slow]):
+        best, rule, tally = min(in_time, key=lambda entry: entry[0])
+    return Fit(rule, tally, _quicker(best, [entry[0] for entry in as_watchful]))
 
 
 def _quicker(best: _Rank, others: Sequence[_Rank]) -> list[dict[str, float]]:
     """From the slowest on, each that no other beats on both reaction and false alarms."""
     front: list[dict[str, float]] = []
     for each in sorted(others, key=lambda each: (each.reaction_ms, each.false_alarms)):
-        is_fair = not each.useless and each.missed <= best.missed and each.reaction_ms < best.reaction_ms
-        if is_fair and (not front or each.false_alarms < front[-1]["false_alarms"]):
+        if each.reaction_ms < best.reaction_ms and (not front or each.false_alarms < front[-1]["false_alarms"]):
             front.append({"reaction_ms": each.reaction_ms, "false_alarms": each.false_alarms})
     return thinned(front[::-1], _QUICKER_SHOWN)
 
@@ -80,18 +81,10 @@ def _quicker(best: _Rank, others: Sequence[_Rank]) -> list[dict[str, float]]:
 def _rank(tally: Tally, headroom: float, pace: Pace) -> _Rank:
     caught, alarmed = alarm_shares(tally)
     reaction_ms = tally.reaction_ms(95) or math.inf
-    too_slow = reaction_ms > 1000 * pace.reaction_budget_s
+    too_slow = reaction_ms > round(1000 * pace.reaction_budget_s, 6)
     lacking = max(0.0, (_LEAST_HEADROOM if too_slow else _AMPLE_HEADROOM) - headroom)
     useless = caught - alarmed < MIN_INFORMEDNESS
-    return _Rank(
-        useless,
-        too_slow and pace.is_asked_for,
-        tally.false_alarms,
-        tally.missed.total(),
-        too_slow,
-        lacking,
-        reaction_ms,
-    )
+    return _Rank(useless, tally.false_alarms, tally.missed.total(), too_slow, lacking, reaction_ms)
 
 
 def _rules(alpha_q15: int, time_constant_s: float, pace: Pace) -> Iterator[AlarmRule]:

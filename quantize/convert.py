@@ -44,7 +44,7 @@ def _convert_here(run: Run, weights: str) -> None:
     if inputs["calibration"].dtype == np.int8:  # with its whole range seen, the model takes such input as it is
         calibration[0].flat[:2] = -128, 127
     np.save(_FLOAT_SCORES, recipe.load_network(run, weights).predict(examples, batch_size=32, verbose=0))
-    network = recipe.adapt_to_int8(recipe.load_network(run, weights, batch_size=1), calibration)
+    recipe.adapt_to_int8(network := recipe.load_network(run, weights, batch_size=1), calibration)
     Path(_MODEL).write_bytes(to_int8(fused(network), calibration))
 
 

@@ -14,17 +14,32 @@ from scipy.linalg import block_diag
 
 from training.lstm import FIRST_CELL_STATE, Lstm
 
+_USUAL = {
+    "activation": "tanh",
+    "recurrent_activation": "sigmoid",
+    "use_bias": True,
+    "reset_after": True,
+    "go_backwards": False,
+    "return_state": False,
+}
+
 Weights = NDArray[np.float32]
 
 
 def fused(network: keras.Model) -> keras.Model:
     def call(layer: keras.Layer, *inputs: Any, **options: Any) -> Any:
-        is_two_way = isinstance(layer, keras.layers.Bidirectional)
-        if is_two_way and isinstance(layer.forward_layer, keras.layers.GRU | Lstm):
-            return _TwoWay(layer)(*inputs)
-        return layer(*inputs, **options)
+        return _TwoWay(layer)(*inputs) if _is_fusable(layer) else layer(*inputs, **options)
 
+    if isinstance(network, keras.Sequential):  # Keras cannot clone one this way
+        return network
     return keras.models.clone_model(network, clone_function=lambda layer: layer, call_function=call)
+
+
+def _is_fusable(layer: keras.Layer) -> bool:
+    if not (isinstance(layer, keras.layers.Bidirectional) and isinstance(layer.forward_layer, keras.layers.GRU | Lstm)):
+        return False
+    config = layer.forward_layer.get_config()
+    return layer.merge_mode == "concat" and all(config.get(key, usual) == usual for key, usual in _USUAL.items())
 
 
 class _TwoWay(keras.Layer):

@@ -12,7 +12,6 @@ from edge_app.inference import Int8Model
 from edge_app.selftest import make_vectors, score_features, score_raw
 from firmware.bundle import MODEL, Bundle
 from firmware.manifest import Manifest
-from hw.errors import InputError
 from quantize import gate
 from quantize.box_exam import BoxExam
 from quantize.convert import convert
@@ -20,7 +19,7 @@ from quantize.exam import Exam
 from quantize.item_exam import ItemExam
 from quantize.label_exam import LabelExam
 from training.applications import recipe_of
-from training.recipe import BoxedData, ItemData, LabelledData
+from training.recipe import BoxedData, ItemData, LabelledData, refuse_sound_options
 from training.run import WEIGHTS, Run, RunInfo
 
 log = logging.getLogger(__name__)
@@ -46,9 +45,9 @@ def _exam_for(data: ItemData | BoxedData, info: RunInfo, application: Applicatio
 def _release(run: Run, name: str, reaction_s: float | None) -> Bundle:
     info = run.info
     data = recipe_of(info.application).release_data(run)
-    if reaction_s and not isinstance(data, LabelledData):
-        raise InputError(f"--reaction-ms is for sound; leave it out for {info.application}")
-    if reaction_s and isinstance(data, LabelledData):
+    if not isinstance(data, LabelledData):
+        refuse_sound_options(info.application, reaction_ms=reaction_s)
+    elif reaction_s:
         data = replace(data, pace=replace(data.pace, reaction_budget_s=reaction_s, is_asked_for=True))
     application = application_named(info.application, info.front_end)
     exam = _exam_for(data, info, application)

@@ -125,7 +125,7 @@ def test_the_report_is_whole_and_labels_stay_text(workshop, tmp_path):
     page = (workshop.run / "report.html").read_text()
     for heading in ("Band energies", "Spectra", "Learning curves", "Confusion matrix", "Per class", "t-SNE"):
         assert f"<h2>{heading}</h2>" in page
-    assert "trained on simulated sound" in page
+    assert "trained on simulated data" in page
     info = Run.open(workshop.run).info
     write_report(Run(tmp_path, info.model_copy(update={"labels": ["<script>", *info.labels[1:]]})), [], [])
     assert "<script>" not in (tmp_path / "report.html").read_text()

@@ -174,7 +174,7 @@ def test_mistakes_get_one_line(pit, video, tmp_path, refusal):
     )
     shutil.copytree(pit.data / "test", tmp_path / "other")
     (tmp_path / "other" / "classes.txt").write_text("rock\n")
-    assert ".txt: the model has no class 'rock'" in refusal("evaluate", pit.model, tmp_path / "other")
+    assert ".txt: the model has no label 'rock'" in refusal("evaluate", pit.model, tmp_path / "other")
 
 
 def test_only_the_newest_maps_are_kept_though_the_clock_went_back(tmp_path):

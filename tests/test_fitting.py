@@ -13,6 +13,7 @@ import pytest
 from training.checkpoint import Checkpoint
 from training.devices import new_network
 from training.fitting import fit, labelling_goal
+from training.folders import fingerprint
 from training.run import Run
 from training.schedule import Schedule
 
@@ -82,6 +83,15 @@ def test_the_same_command_goes_on_after_a_kill(workshop, tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["run"]
 
 
+def test_a_corrected_label_makes_it_another_training_and_a_log_does_not(tmp_path):
+    (tmp_path / "a.txt").write_text("stable")
+    before = fingerprint([tmp_path])
+    (tmp_path / "nohup.out").write_text("Training")
+    assert fingerprint([tmp_path]) == before
+    (tmp_path / "a.txt").write_text("chatter")
+    assert fingerprint([tmp_path]) != before
+
+
 def on_two_devices(code, *arguments):
     command = [sys.executable, "-c", ON_TWO_DEVICES + code, *map(str, arguments)]
     done = subprocess.run(command, capture_output=True, text=True, cwd=Path(__file__).parents[1])
@@ -99,7 +109,7 @@ even = SCHEDULE.model_copy(update={"batch_size": 14})
 np.save(sys.argv[1], trained(schedule=even, dropout=0, layers=[spy])[0])
 print(sorted(seen - {None}))
 """
-    assert on_two_devices(code, tmp_path / "two.npy").stdout == "[7, 32]\n"  # validation is not shared
+    assert on_two_devices(code, tmp_path / "two.npy").stdout == "[7, 14]\n"  # the whole only to make the metrics
     alone, _, _ = trained(schedule=SCHEDULE.model_copy(update={"batch_size": 14}), dropout=0)
     np.testing.assert_allclose(np.load(tmp_path / "two.npy"), alone, atol=1e-3)
 

@@ -103,7 +103,7 @@ def test_a_user_may_buy_speed_with_false_alarms_and_is_told_the_price():
 
 def test_quantize_fits_the_rule_to_the_reaction_that_is_asked_for(workshop, bundle, tmp_path):
     wanted_ms = bundle.manifest.figures["quicker_rules"][-1]["reaction_ms"]
-    edgewarden("quantize", workshop.run, "--out", tmp_path / "m.ewb", "--reaction-ms", wanted_ms + 0.05)
+    edgewarden("quantize", workshop.run, "--out", tmp_path / "m.ewb", "--reaction-ms", wanted_ms)
     assert read_bundle(tmp_path / "m.ewb").manifest.figures["reaction_ms"]["p95"] == wanted_ms
 
 

@@ -29,10 +29,11 @@ def files(tmp_path_factory):
     folder = tmp_path_factory.mktemp("sounds")
     soundfile.write(folder / "stereo.flac", np.stack((HISS, HISS[::-1]), axis=1), RATE_HZ)
     soundfile.write(folder / "phone.wav", HISS, RATE_HZ, "GSM610")
+    soundfile.write(folder / "voice.mp3", HISS, RATE_HZ)
     return sorted(folder.iterdir())
 
 
-@given(st.integers(0, 1), st.sampled_from([RATE_HZ, 5000, 11_025]), st.floats(0, 1), st.integers(0, 70_000))
+@given(st.integers(0, 2), st.sampled_from([RATE_HZ, 5000, 11_025]), st.floats(0, 1), st.integers(0, 70_000))
 def test_any_part_is_that_part_of_the_whole_file(files, which, rate_hz, place, length):
     whole = soundfile.read(files[which], dtype="float32", always_2d=True)[0].mean(axis=1)
     sound = DiskSound.open(files[which], rate_hz)

@@ -64,7 +64,7 @@ def row_blocks(curves):
 
 def test_the_report_and_the_int8_figures(body_shop):
     report = (body_shop.run / "report.html").read_text()
-    assert all(text in report for text in ("simulated scans", "Reconstruction", "Confusion matrix"))
+    assert all(text in report for text in ("simulated data", "Reconstruction", "Confusion matrix"))
     figures = json.loads(edgewarden("evaluate", body_shop.model, body_shop.data, "--json"))
     assert (figures["data"], figures["items"], figures["accuracy"], figures["missed"]) == ("simulated", 45, 1, 0)
     assert "0 of " in edgewarden("evaluate", body_shop.model, body_shop.data)

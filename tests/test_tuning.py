@@ -16,12 +16,12 @@ from edge_app.config import MonitorConfig
 from edge_app.ewma import Ewma
 from edge_app.monitor import Monitor
 from edge_app.site import Site
+from firmware.bundle import Bundle
 from firmware.manifest import Q15_ONE, AlarmRule
+from hw.errors import InputError
 from hw.source import SoundBlock
 from tests.conftest import edgewarden
 from training.scalpel.simulator import RATE_HZ
-
-CONFIG = MonitorConfig(name="cut", source="alsa:mic")
 
 
 @pytest.mark.parametrize(
@@ -40,19 +40,45 @@ def test_threads_are_added_while_they_help_and_are_needed(monkeypatch, steps_ms,
     assert tuning.best_threads(None) == threads
 
 
-@pytest.mark.parametrize(("step_ms", "monitors", "hop_ms"), [(2, 1, 5), (3, 1, 10), (2, 4, 20), (30, 1, 20)])
-def test_a_slow_or_crowded_board_decides_less_often(bundle, monkeypatch, caplog, step_ms, monitors, hop_ms):
-    monkeypatch.setattr(tuning, "step_cpu_s", lambda *_: step_ms / 1000)
-    tuner = tuning.Tuner(monitors)
-    assert 1000 * tuner.monitor(bundle, CONFIG).application.hop_s == hop_ms
-    assert ("decides only every" in caplog.text) == (hop_ms > 5)
-    fixed = tuner.monitor(bundle, CONFIG.model_copy(update={"hop_ms": 5, "threads": 2}))
+def tuner(bundles, **settings):
+    configs = [MonitorConfig(name=str(index), source="alsa:mic", **settings) for index in range(len(bundles))]
+    return tuning.Tuner(configs, {config.name: each for config, each in zip(configs, bundles, strict=True)})
+
+
+@pytest.mark.parametrize(
+    ("steps_ms", "hops_ms"),
+    [
+        ((2,), (5,)),
+        ((3,), (10,)),
+        ((30,), (20,)),
+        ((2,) * 4, (20,) * 4),
+        ((2, *(0.05,) * 8), (5,) * 9),
+        ((0.5, 3), (5, 10)),
+    ],
+)
+def test_on_a_slow_or_crowded_board_the_busiest_decide_less_often(bundle, monkeypatch, caplog, steps_ms, hops_ms):
+    monkeypatch.setattr(tuning, "loop_share", lambda each, hop_ms, _: float(each.manifest.model_version) / hop_ms)
+    manifests = (bundle.manifest.model_copy(update={"model_version": str(step_ms)}) for step_ms in steps_ms)
+    bundles = [Bundle.create("model", manifest, bundle.members) for manifest in manifests]
+    chosen = tuner(bundles)
+    assert tuple(1000 * chosen.monitor(str(index)).application.hop_s for index in range(len(bundles))) == hops_ms
+    assert ("decides only every" in caplog.text) == (max(hops_ms) > 5)
+    fixed = tuner(bundles, hop_ms=5, threads=2).monitor("0")
     assert (fixed.application.hop_s, fixed.threads) == (0.005, 2)
 
 
 def test_the_real_cost_is_what_is_measured(bundle):
-    assert tuning.longer_hop_ms(bundle, monitors=1000) == 20
-    assert tuning.longer_hop_ms(bundle, monitors=0) is None
+    assert tuner([bundle] * 300).longer_hop_ms("0") == 20
+
+
+def test_a_new_model_runs_with_the_threads_of_its_rehearsal(bundle):
+    (chosen := tuner([bundle])).replace("0", bundle, threads=3)
+    assert chosen.monitor("0").threads == 3
+
+
+def test_a_hop_that_the_model_cannot_have_is_refused(bundle):
+    with pytest.raises(InputError, match="can only be 5, 10, 20"):
+        MonitorConfig(name="cut", source="alsa:mic", hop_ms=6).check_fits(bundle)
 
 
 @pytest.mark.parametrize("hop_ms", [10, 20])

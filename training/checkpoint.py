@@ -35,10 +35,11 @@ class Progress:
 class Checkpoint:
     path: Path
     rng: np.random.Generator  # that draws the batches
+    files: str = ""  # a fingerprint of the data
 
     def save(self, identity: str, progress: Progress) -> None:
         facts = {**vars(progress), "kept_weights": len(progress.kept_weights), "variables": len(progress.variables)}
-        about = json.dumps([identity, self.rng.bit_generator.state, facts])
+        about = json.dumps([identity + self.files, self.rng.bit_generator.state, facts])
         np.savez(stored := io.BytesIO(), *progress.kept_weights, *progress.variables, about=about)
         write_file(self.path, stored.getvalue())
 
@@ -53,7 +54,7 @@ class Checkpoint:
         except (BadZipFile, ValueError, KeyError, EOFError):
             log.warning("%s is damaged, so training starts afresh", self.path)
             return Progress()
-        if found != identity:
+        if found != identity + self.files:
             log.warning("The interrupted training had other data or settings, so this one starts afresh")
             return Progress()
         log.info("Resuming after epoch %d", facts["epoch"])

@@ -36,9 +36,11 @@ def new_network(build: Callable[[], keras.Model], schedule: Schedule, threads: i
         return build()
 
 
-def learner(network: keras.Model) -> Callable[[Batch], None]:
+def learner(network: keras.Model, example: Batch) -> Callable[[Batch], None]:
     """One step of a compiled network. Keras's own `train_on_batch` would give every device the whole batch."""
     strategy = network.distribute_strategy
+    if strategy.num_replicas_in_sync > 1:  # mirrored metrics cannot be made within a step
+        network.test_on_batch(*example)
     step = tf.function(lambda shares: strategy.run(network.train_step, args=(shares,)), autograph=False)
 
     def learn(batch: Batch) -> None:

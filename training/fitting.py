@@ -63,8 +63,8 @@ def fit(
     """Returns each epoch's figures, and the epoch whose weights were kept."""
     steps = max(1, schedule.epoch_size // schedule.batch_size)
     _compile(network, goal, schedule, steps)
-    variables, learn = [*network.variables, *network.optimizer.variables], learner(network)
-    identity = _identity(network, draw, schedule)
+    variables, first = [*network.variables, *network.optimizer.variables], draw(schedule.batch_size)
+    learn, identity = learner(network, first), _identity(network, first, schedule)
     progress = checkpoint.resume(identity) if checkpoint else Progress()
     for variable, value in zip(variables, progress.variables, strict=bool(progress.epoch)):
         variable.assign(value)
@@ -102,10 +102,10 @@ def _compile(network: keras.Model, goal: Goal, schedule: Schedule, steps: int) -
         optimizer.build(network.trainable_variables)
 
 
-def _identity(network: keras.Model, draw: Draw, schedule: Schedule) -> str:
+def _identity(network: keras.Model, first: Batch, schedule: Schedule) -> str:
     """All is seeded, so the same settings, starting weights and first batch mean the same training."""
     digest = hashlib.sha256(schedule.model_dump_json().encode())
-    for array in (*network.get_weights(), *draw(schedule.batch_size)):
+    for array in (*network.get_weights(), *first):
         digest.update(array.tobytes())
     return digest.hexdigest()
 

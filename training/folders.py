@@ -1,7 +1,9 @@
 """What the folders of a data set say about it, whatever its kind."""
 
+import hashlib
+import logging
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from hw.errors import InputError
@@ -9,6 +11,7 @@ from hw.text import read_text
 
 _SIMULATED_MARK = "SIMULATED"
 _COLLECTED_MARK = "COLLECTED"
+log = logging.getLogger(__name__)
 
 
 def mark_simulated(folder: Path) -> None:
@@ -61,3 +64,21 @@ def visible_files(folder: Path) -> list[Path]:
         folders[:] = sorted(name for name in folders if not name.startswith(".") and name != "__MACOSX")
         files += [Path(parent, name) for name in names if not name.startswith(".")]
     return sorted(files)
+
+
+def fingerprint(places: Iterable[Path]) -> str:
+    """It changes with any file, but not with a log that is being written among them."""
+    digest = hashlib.sha256()
+    for path in (path for place in places for path in (visible_files(place) if place.is_dir() else [place])):
+        if path.suffix not in (".log", ".out") and path.exists():
+            digest.update(repr((path.name, (status := path.stat()).st_size, status.st_mtime_ns)).encode())
+    return digest.hexdigest()
+
+
+def label_table(data: Path, files: Iterable[Path]) -> Path | None:
+    return next((path for path in files if path.parent == data and path.name.lower() == "labels.csv"), None)
+
+
+def warn_of_unlabelled(files: Sequence[Path]) -> None:
+    if files:
+        log.warning("Left out %d files that have no label, such as %s", len(files), files[0])

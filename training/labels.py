@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from pathlib import Path
 
 from hw.errors import InputError
@@ -12,6 +12,11 @@ from hw.errors import InputError
 def check_label(label: str, place: str) -> None:
     if re.search(r"[\x00-\x1f\x7f-\x9f]", label):
         raise InputError(f"{place}: the label {label!r} holds a control character; retype it")
+
+
+def check_known(found: Iterable[str], keys: Container[str], labels: Sequence[str], place: object) -> None:
+    if unknown := [label for label in found if label_key(label) not in keys]:
+        raise InputError(f"{place}: the model has no label '{unknown[0]}'; it knows {', '.join(labels)}")
 
 
 def label_key(label: str) -> str:

@@ -8,11 +8,15 @@ from numpy.typing import ArrayLike
 from sklearn.metrics import confusion_matrix, precision_recall_fscore_support
 
 
-def classification_figures(truth: ArrayLike, predicted: ArrayLike, labels: Sequence[str]) -> dict[str, Any]:
+def classification_figures(
+    truth: ArrayLike, predicted: ArrayLike, labels: Sequence[str], counts: ArrayLike | None = None
+) -> dict[str, Any]:
     """Rows of the confusion matrix are true labels. The unweighted averages are over the labels that the data holds."""
     indices = list(range(len(labels)))
-    confusion = confusion_matrix(truth, predicted, labels=indices)
-    precision, recall, f1, count = precision_recall_fscore_support(truth, predicted, labels=indices, zero_division=0)
+    confusion = confusion_matrix(truth, predicted, labels=indices, sample_weight=counts)
+    precision, recall, f1, count = precision_recall_fscore_support(
+        truth, predicted, labels=indices, sample_weight=counts, zero_division=0
+    )
     return {
         "accuracy": round(float(confusion.trace() / confusion.sum()), 5),
         "macro_f1": round(float(f1[count > 0].mean()), 5),

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -12,14 +13,20 @@ from numpy.typing import NDArray
 from edge_app.vision.detector import Detector
 from firmware.bundle import Bundle
 from firmware.manifest import Manifest
+from hw.errors import InputError
 from hw.source import Block
 from training.checkpoint import Checkpoint
-from training.folders import collected_normal
+from training.folders import choose_split, collected_normal, fingerprint
 from training.images.samples import Sample
 from training.labels import label_key, spellings
 from training.run import Run, Source
 from training.streams import Span
 from training.weights import Network
+
+
+def refuse_sound_options(kind: str, **options: object) -> None:
+    if given := [name for name, value in options.items() if value]:
+        raise InputError(f"--{given[0].replace('_', '-')} is for sound; leave it out for {kind}")
 
 
 @dataclass(frozen=True)
@@ -40,7 +47,16 @@ class TrainingRequest:
         return self.sources[-1].unlabelled
 
     def checkpoint(self, stage: str, rng: np.random.Generator) -> Checkpoint | None:
-        return Checkpoint(self.checkpoints / f"{stage}.npz", rng) if self.checkpoints else None
+        return Checkpoint(self.checkpoints / f"{stage}.npz", rng, self._files) if self.checkpoints else None
+
+    @property
+    def scratch(self) -> Path | None:
+        """For large temporary files: the run's own disk, since /tmp may be memory."""
+        return self.checkpoints.parent if self.checkpoints else None
+
+    @cached_property
+    def _files(self) -> str:
+        return fingerprint(choose_split(source.path, "train") for source in self.sources)
 
     def normal_among(self, labels: Sequence[str], usual: Sequence[str] = ()) -> list[str]:
         """Those asked for, those of the run whose data is learnt from again, and those that crews called harmless."""
@@ -130,9 +146,9 @@ class Recipe(ABC):
     def load_network(self, run: Run, weights: str, batch_size: int | None = None) -> Network:
         """With one of the run's weight files, from features to scores."""
 
-    def adapt_to_int8(self, network: Network, calibration: NDArray[Any]) -> Network:
-        """One that computes the same and rounds better. Bounded features and states round well as they are."""
-        return network
+    def adapt_to_int8(self, network: Network, calibration: NDArray[Any]) -> None:
+        """Change the weights so that they compute the same and round better. Bounded states need nothing."""
+        return
 
     @abstractmethod
     def release_data(self, run: Run) -> ItemData | BoxedData: ...

@@ -14,6 +14,10 @@ from numpy.typing import NDArray
 from sklearn.manifold import TSNE
 
 from training.run import REPORT, Run
+from training.thinning import spread_over
+
+_MAPPED = 600
+_SIMULATED = "This model was trained on simulated data. It says nothing about a real machine."
 
 
 @dataclass(frozen=True)
@@ -56,6 +60,8 @@ def learning_curves(history: Mapping[str, Sequence[float]], kept_epoch: int, cap
 
 
 def embedding_map(embeddings: NDArray[Any], truth: NDArray[np.int64], labels: Sequence[str], seed: int) -> Plot:
+    mapped = spread_over(len(truth), _MAPPED)
+    embeddings, truth = embeddings[mapped], truth[mapped]
     points = TSNE(perplexity=min(30, (len(truth) - 1) / 3), random_state=seed).fit_transform(embeddings)
     figure = new_figure()
     axes = figure.subplots()
@@ -67,6 +73,7 @@ def embedding_map(embeddings: NDArray[Any], truth: NDArray[np.int64], labels: Se
 
 
 def write_report(run: Run, notes: Sequence[str], plots: Sequence[Plot]) -> None:
+    notes = [_SIMULATED, *notes] if run.info.data == "simulated" else notes
     pages = Environment(loader=PackageLoader("training", "."), autoescape=True, undefined=StrictUndefined)
     page = pages.get_template("report.html").render(
         info=run.info, figures=run.info.figures["validation"], notes=notes, plots=plots

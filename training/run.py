@@ -1,9 +1,14 @@
 """RUN/: what `train` leaves for `quantize`, which then needs nothing else."""
 
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
+from zipfile import BadZipFile
 
+import numpy as np
+from numpy.typing import NDArray
 from pydantic import ValidationError
 
 from firmware.manifest import Familiar, Record
@@ -38,6 +43,25 @@ class RunInfo(Record):
     figures: dict[str, Any] = {}
 
 
+@dataclass(frozen=True, kw_only=True)
+class Learnt:
+    """What every prepared set has."""
+
+    labels: list[str]
+    normal: list[str]
+    simulated: bool
+    remarks: list[str]  # on what is wrong with it
+
+
+@contextmanager
+def stored_arrays(path: Path) -> Iterator[Mapping[str, NDArray[Any]]]:
+    try:
+        with np.load(path) as stored:
+            yield stored
+    except (BadZipFile, ValueError, KeyError, EOFError) as error:
+        raise InputError(f"{path}: damaged; copy the run or train again") from error
+
+
 @dataclass(frozen=True)
 class Run:
     folder: Path
@@ -56,6 +80,22 @@ class Run:
     @property
     def final_weights(self) -> str:
         return REFIT_WEIGHTS if self.info.refit else WEIGHTS
+
+    @classmethod
+    def create(
+        cls, folder: Path, application: str, data: Learnt, front_end: Record, settings: Record, **facts: Any
+    ) -> "Run":
+        info = RunInfo(
+            application=application,
+            data="simulated" if data.simulated else "real",
+            labels=data.labels,
+            normal=data.normal,
+            front_end=front_end.model_dump(),
+            settings=settings.model_dump(),
+            **facts,
+        )
+        (run := cls(folder, info)).save_info()
+        return run
 
     def save_info(self) -> None:
         (self.folder / INFO).write_text(self.info.model_dump_json(indent=1), encoding="utf-8")

@@ -10,14 +10,17 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from hw.errors import InputError
+
 Floats = NDArray[np.float32]
 
 
 class Spool:
     """Each array may have any length, and rows of `width` values."""
 
-    def __init__(self, width: int) -> None:
-        self._file, path = tempfile.mkstemp()
+    def __init__(self, width: int, folder: Path | None = None) -> None:
+        self._file, path = tempfile.mkstemp(dir=folder)
+        self._folder = Path(path).parent
         Path(path).unlink()
         weakref.finalize(self, os.close, self._file)
         self._width, self._edges = width, array("q", [0])
@@ -25,8 +28,11 @@ class Spool:
     def add(self, values: Floats) -> int:
         """Returns its number."""
         unwritten = memoryview(data := values.astype(np.float32).tobytes())
-        while unwritten:
-            unwritten = unwritten[os.write(self._file, unwritten) :]
+        try:
+            while unwritten:
+                unwritten = unwritten[os.write(self._file, unwritten) :]
+        except OSError as error:
+            raise InputError(f"{self._folder}: cannot hold a temporary file ({error.strerror}); make room") from error
         self._edges.append(self._edges[-1] + len(data))
         return len(self._edges) - 2
 

@@ -41,8 +41,8 @@ def read_rows(
         raise InputError(f"{path}: not readable as CSV ({error}); save it as CSV again") from error
 
 
-def parse_number(text: str, place: str) -> float:
-    if not math.isfinite(number := as_number(text)):
+def parse_number(text: object, place: object) -> float:
+    if not math.isfinite(number := as_number(str(text))):
         raise InputError(f"{place}: {text!r} is not a number; write it as, for example, 12.5")
     return number
 

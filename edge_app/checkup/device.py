@@ -16,7 +16,7 @@ from edge_app.config import DeviceConfig, MonitorConfig
 from edge_app.events import Payload
 from edge_app.health import remedy_for
 from edge_app.monitor import Monitor
-from edge_app.tuning import longer_hop_ms
+from edge_app.tuning import Tuner
 from edge_app.updates.rehearsal import rehearse
 from firmware import keys
 from firmware.bundle import Bundle
@@ -102,16 +102,22 @@ def _keys(config: DeviceConfig) -> Iterator[Finding]:
             yield Finding("keys", "warning", f"{secret} can be read by everyone; `chmod o-r` it")
 
 
+def _tuner(config: DeviceConfig) -> Tuner:
+    """A monitor without a model has a finding of its own."""
+    stored = {monitor.name: config.slots(monitor).current() for monitor in config.monitor}
+    return Tuner(config.monitor, {name: each.bundle for name, each in stored.items() if each})
+
+
 def _monitor(config: DeviceConfig, monitor: MonitorConfig, status: Payload | None) -> Iterator[Finding]:
     bundle, slot, damage = config.slots(monitor).load()
     for trouble in damage.values():
         yield Finding(monitor.name, "problem", f"an earlier model runs, since {trouble}")
     config.check_may_run(monitor, bundle)
-    step_ms, manifest = rehearse(bundle, monitor.threads), bundle.manifest
+    step_ms, manifest = rehearse(bundle, monitor.threads).step_ms, bundle.manifest
     probation = " on probation" if slot == TRIAL else ""
     text = f"{manifest.application} model {manifest.model_version}{probation}, {step_ms:.2g} ms a step"
     remedy = "train a smaller model, or use a faster board"
-    if not monitor.hop_ms and (hop_ms := longer_hop_ms(bundle, len(config.monitor))):
+    if hop_ms := _tuner(config).longer_hop_ms(monitor.name):
         slowed = f"so it decides every {hop_ms:g} ms, not every {manifest.hop_ms:g}, and reacts later"
         yield Finding(monitor.name, "warning", f"{text}, {slowed}; {remedy}")
     elif (hop_ms := monitor.hop_ms or manifest.hop_ms) < step_ms and not application_of(bundle).works_in_rows:

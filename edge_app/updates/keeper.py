@@ -58,14 +58,14 @@ class Keeper:
         with self._lock, suppress(OSError):
             self._slots.end_run(self._boot)
 
-    def change(self, step: Callable[[Slots], None], outcome: str) -> None:
+    def change(self, step: Callable[[Slots], None], outcome: str, threads: int | None = None) -> None:
         """Whatever a step that fails has left on the disk is what the next start would run, so that runs."""
         with self._lock:
             try:
                 step(self._slots)
                 self._reverted = None
             finally:
-                self._hand_over(self._slots.load(), outcome)
+                self._hand_over(self._slots.load(), outcome, threads)
 
     def revert(self, cause: str, model: str | None = None) -> bool:
         """Whether a model on probation has been given up. With `model`, only that one is."""
@@ -143,13 +143,13 @@ class Keeper:
         self._tell("reverted", f"Model {model} is withdrawn, since {cause}. Going back to {back_to}.")
         return fallback
 
-    def _hand_over(self, stored: Stored, outcome: str) -> None:
+    def _hand_over(self, stored: Stored, outcome: str, threads: int | None = None) -> None:
         is_other = stored.bundle.manifest_bytes != self._manifest_bytes
         self._adopt(stored)
         if is_other:
             self._probation, self._compared = None, {}
             self._take_over(self._running)
-            self._news.put(Update(self._monitor.name, stored.bundle, outcome))
+            self._news.put(Update(self._monitor.name, stored.bundle, outcome, threads))
 
     def _adopt(self, stored: Stored) -> None:
         self.manifest, self._manifest_bytes, self._slot = (

@@ -1,10 +1,12 @@
 """A bundle's first run on this board, in a throwaway process: a model may crash the runtime, hang or eat the memory."""
 
+import json
 import os
 import subprocess
 import sys
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from edge_app.selftest import self_test
 from edge_app.timing import STEP_BUDGET_S, bench
@@ -18,8 +20,13 @@ _STEPS, _WARM_UP_STEPS = 30, 5
 _NAME = "bundle"
 
 
-def rehearse(bundle: Bundle, threads: int | None) -> float:
-    """Returns the median step in ms. Raises FirmwareError if the scores are wrong or that is over the budget.
+class Rehearsed(NamedTuple):
+    step_ms: float  # the median
+    threads: int
+
+
+def rehearse(bundle: Bundle, threads: int | None) -> Rehearsed:
+    """Raises FirmwareError if the scores are wrong or a step is over the budget.
 
     Without `threads`, it has those that a device would choose.
     """
@@ -38,12 +45,13 @@ def rehearse(bundle: Bundle, threads: int | None) -> float:
     if child.returncode:
         cause = child.stderr.decode(errors="replace").strip().rpartition("\n")[2].removeprefix(f"{_NAME}: ")
         raise FirmwareError(f"{bundle.name}: {cause[:300]}")
-    if (step_ms := float(child.stdout)) > 1000 * STEP_BUDGET_S:
+    step_ms, used_threads = json.loads(child.stdout)
+    if step_ms > 1000 * STEP_BUDGET_S:
         raise FirmwareError(
             f"{bundle.name}: a step takes {step_ms:.0f} ms on this board, and the budget is {1000 * STEP_BUDGET_S:g}; "
             "train a smaller model, or give the monitor more `threads`"
         )
-    return step_ms
+    return Rehearsed(step_ms, used_threads)
 
 
 def _rehearse_here(threads: int) -> None:
@@ -53,7 +61,8 @@ def _rehearse_here(threads: int) -> None:
         Path("/proc/self/oom_score_adj").write_text("1000")
     try:
         self_test(bundle := unpack(sys.stdin.buffer.read(), _NAME))
-        print(bench(bundle, threads or best_threads(bundle), _STEPS, _WARM_UP_STEPS)["step_ms"]["p50"])
+        figures = bench(bundle, threads or best_threads(bundle), _STEPS, _WARM_UP_STEPS)
+        print(json.dumps([figures["step_ms"]["p50"], figures["threads"]]))
     except (FirmwareError, InputError) as error:
         sys.exit(" ".join(str(error).splitlines()))
 

@@ -31,9 +31,10 @@ class Updater:
                 self._check_fits(monitor, bundle)
                 if current := self._config.slots(monitor).current():
                     _check_follows(bundle, current.bundle, monitor.name, downgrade, repurpose)
-            rehearse(bundle, min((monitor.threads for monitor in monitors if monitor.threads), default=None))
+            fewest = min((monitor.threads for monitor in monitors if monitor.threads), default=None)
+            threads = rehearse(bundle, fewest).threads
             for monitor in monitors:
-                self._change(monitor, lambda slots: slots.install(bundle), "switched")
+                self._change(monitor, lambda slots: slots.install(bundle), "switched", threads)
 
     def roll_back(self, monitors: Sequence[MonitorConfig], model: str | None = None) -> dict[str, str]:
         """With `model`, only those monitors that have it. Returns what each goes back to."""
@@ -54,10 +55,12 @@ class Updater:
         if monitor.name in self.inputs:
             application_of(bundle).front_end(monitor).push(self.inputs[monitor.name])
 
-    def _change(self, monitor: MonitorConfig, step: Callable[[Slots], None], outcome: str) -> None:
+    def _change(
+        self, monitor: MonitorConfig, step: Callable[[Slots], None], outcome: str, threads: int | None = None
+    ) -> None:
         try:
             if keeper := self.keepers.get(monitor.name):
-                keeper.change(step, outcome)
+                keeper.change(step, outcome, threads)
             else:
                 step(self._config.slots(monitor))
         except OSError as error:

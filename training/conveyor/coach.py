@@ -29,9 +29,7 @@ class Coach:
             DetectionLoss(detector),
         )
 
-    def drawer(
-        self, samples: Sequence[Sample | StoredSample], settings: Augmentation, rng: np.random.Generator
-    ) -> Draw:
+    def drawer(self, samples: Sequence[StoredSample], settings: Augmentation, rng: np.random.Generator) -> Draw:
         collage = Collage(samples, self._detector.settings.input_px, settings, rng, self._detector.enhanced)
         return lambda count: self._batch([collage.draw() for _ in range(count)])
 

@@ -1,9 +1,10 @@
 """From the user's folder to checked, split images and a detector. Needs no TensorFlow, so mistakes show at once."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import compress
+from math import ceil
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,32 +17,28 @@ from training.folders import is_collected, is_simulated
 from training.images.catalogue import Entry, find_images
 from training.images.samples import Sample, StoredSample, choose_validation, open_samples
 from training.labels import FirstSpelling, match_normal
-from training.recipe import TrainingRequest
+from training.recipe import TrainingRequest, refuse_sound_options
 from training.review import leaked, lopsided, say, too_few
-from training.run import Source
+from training.run import Learnt, Source
 from training.sources import repeats
 from training.thinning import thinned
 
 _ENOUGH_IMAGES = 30
 _MOST_REPEATS = 30
-_MOST_HELD_OUT = 400  # with boxes, and as many without
+_MOST_VALIDATED = 800
 
 
 @dataclass(frozen=True)
-class TrainingSet:
+class TrainingSet(Learnt):
     detector: Detector
-    labels: list[str]
-    normal: list[str]
-    simulated: bool
     training: list[StoredSample]
-    validation: list[Sample]
+    held_out: list[StoredSample]
+    validation: list[Sample]  # all of those, unless they are very many
     held_out_by: str
-    remarks: list[str]
 
 
 def prepare(request: TrainingRequest, settings: Settings, rng: np.random.Generator) -> TrainingSet:
-    if request.noise or request.unlabelled:
-        raise InputError(f"{'--noise' if request.noise else '--unlabelled'} is for sound; leave it out for images")
+    refuse_sound_options("images", noise=request.noise, unlabelled=request.unlabelled)
     sets = [find_images(source.path, "train") for source in request.sources]
     entries = [entry for found in sets for entry in found]
     spelt = FirstSpelling()
@@ -65,13 +62,28 @@ def prepare(request: TrainingRequest, settings: Settings, rng: np.random.Generat
         raise InputError(f"{request.data}: every validation image with a box is in training too; remove the copies")
     simulated = any(is_simulated(image) for image in {entry.image.parent: entry.image for entry in entries}.values())
     training = [sample for sample, times in zip(samples, shown, strict=True) for _ in range(times)]
-    validation = _in_memory(list(compress(samples, held)))
-    return TrainingSet(detector, labels, normal, simulated, training, validation, held_out_by, remarks)
+    held_out = list(compress(samples, held))
+    return TrainingSet(
+        detector,
+        training,
+        held_out,
+        _in_memory(held_out),
+        held_out_by,
+        labels=labels,
+        normal=normal,
+        simulated=simulated,
+        remarks=remarks,
+    )
 
 
 def _in_memory(held_out: Sequence[StoredSample]) -> list[Sample]:
-    kinds = ([each for each in held_out if bool(len(each.truth.boxes)) == has_boxes] for has_boxes in (True, False))
-    return [each.loaded() for kind in kinds for each in thinned(kind, _MOST_HELD_OUT)]
+    """With an equal allowance for each class, and for the empty images."""
+    by_class = defaultdict(list)
+    for index, sample in enumerate(held_out):
+        for kind in set(sample.truth.classes.tolist()) or {None}:
+            by_class[kind].append(index)
+    chosen = {index for each in by_class.values() for index in thinned(each, ceil(_MOST_VALIDATED / len(by_class)))}
+    return [held_out[index].loaded() for index in sorted(chosen)]
 
 
 def _sides(

@@ -11,14 +11,13 @@ from edge_app.settings import validate
 from edge_app.vision.detector import Detector, DetectorSettings
 from firmware.bundle import Bundle
 from firmware.manifest import Manifest
-from hw.errors import InputError
 from training.conveyor import simulator
 from training.conveyor.data import prepare
 from training.conveyor.settings import Settings
 from training.conveyor.simulator import SITE_TOML
 from training.images.evaluate import evaluate_images
 from training.images.holdout import release_data
-from training.recipe import BoxedData, Demo, Recipe, TrainingRequest
+from training.recipe import BoxedData, Demo, Recipe, TrainingRequest, refuse_sound_options
 from training.run import VALIDATION, Run
 from training.weights import Network
 
@@ -45,11 +44,10 @@ class ConveyorRecipe(Recipe):
 
         return load_network(run, weights, batch_size)
 
-    def adapt_to_int8(self, network: Network, calibration: NDArray[Any]) -> Network:
+    def adapt_to_int8(self, network: Network, calibration: NDArray[Any]) -> None:
         from training.conveyor.equalize import equalize
 
         equalize(network, calibration)
-        return network
 
     def release_data(self, run: Run) -> BoxedData:
         return release_data(
@@ -57,6 +55,5 @@ class ConveyorRecipe(Recipe):
         )
 
     def evaluate(self, bundle: Bundle, data: Path, unlabelled: str | None, rival: Manifest | None) -> dict[str, Any]:
-        if unlabelled:
-            raise InputError("--unlabelled is for sound; leave it out for images")
+        refuse_sound_options("images", unlabelled=unlabelled)
         return evaluate_images(bundle, Conveyor(bundle.manifest.front_end).detector, data)

@@ -1,4 +1,4 @@
-"""Everything that `--set` reaches. docs/conveyor.md explains each."""
+"""Everything that `--set` reaches. docs/detector.md explains each."""
 
 from typing import Literal
 

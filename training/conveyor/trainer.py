@@ -20,7 +20,7 @@ from training.devices import new_network
 from training.fitting import fit
 from training.images.familiar import learn_pictures
 from training.images.plots import precision_recall_plot, sample_frames_plot
-from training.images.samples import Sample, StoredSample, save_samples
+from training.images.samples import StoredSample, save_samples
 from training.images.scoring import best_threshold_q15, detection_figures
 from training.recipe import TrainingRequest
 from training.report import learning_curves, write_report
@@ -50,28 +50,25 @@ def train(
     marked, _ = coach.score(network, data.validation)
     on_q15 = best_threshold_q15(marked, range(len(data.labels)))
     figures = detection_figures(marked, data.labels, data.normal, on_q15)
-    everything: list[Sample | StoredSample] = [*data.training, *data.validation]
+    everything = data.training + data.held_out
     refit_pays = len(everything) < _REFIT_BELOW_IMAGES and figures["ap50"] < _REFIT_BELOW_AP50
-    info = RunInfo(
-        application="conveyor",
-        data="simulated" if data.simulated else "real",
-        labels=data.labels,
-        normal=data.normal,
-        front_end=plan.model_dump(),
-        settings=settings.model_dump(),
+    run = Run.create(
+        folder,
+        "conveyor",
+        data,
+        plan,
+        settings,
         familiar=learn_pictures(data.training, data.validation),
         refit=refit_pays if settings.refit is None else settings.refit,
         figures={"validation": figures, "held_out_by": data.held_out_by, "history": history},
     )
-    if info.refit:
+    if run.info.refit:
         log.info("Images are few: training on, with the validation images too")
         epochs = math.ceil(_REFIT_EPOCH_SHARE * settings.epochs)
         schedule = settings.model_copy(update={"epochs": epochs})
         draw = coach.drawer(everything, settings, rng)
         fit(network, draw, replace(goal, averages=True), schedule, request.checkpoint("refit", rng))
         network.save_weights(folder / REFIT_WEIGHTS)
-    run = Run(folder, info)
-    run.save_info()
     save_samples(folder / VALIDATION, data.validation)
     plots = [
         precision_recall_plot(marked, data.labels, on_q15),
@@ -80,7 +77,7 @@ def train(
             history, kept_epoch, "Training pictures are augmented, and validation images are as they came."
         ),
     ]
-    write_report(run, _notes(info, data) + data.remarks, plots)
+    write_report(run, _notes(run.info, data) + data.remarks, plots)
     return run
 
 
@@ -100,14 +97,12 @@ def suited(settings: Settings, data: TrainingSet) -> Settings:
     )
 
 
-def _boxes(samples: Sequence[Sample | StoredSample]) -> Boxes:
+def _boxes(samples: Sequence[StoredSample]) -> Boxes:
     return np.concatenate([sample.truth.boxes for sample in samples])
 
 
 def _notes(info: RunInfo, data: TrainingSet) -> list[str]:
     notes = []
-    if info.data == "simulated":
-        notes.append("This model was trained on simulated images. It says nothing about a real conveyor.")
     if info.refit:
         notes.append(
             "Images are few, so training then went on with the validation images too, and that network is flashed. "

@@ -1,6 +1,5 @@
 """What every label format comes down to, and the checks that they share."""
 
-import math
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
@@ -95,17 +94,6 @@ class ImageIndex:
         if likeness(best) == likeness(second):
             raise InputError(f"{origin}: '{name}' could be {best} or {second}; rename one of them")
         return best
-
-
-def parse_number(text: object, place: object) -> float:
-    """With a decimal point or a decimal comma."""
-    try:
-        number = float(str(text).replace(",", "."))
-    except ValueError:
-        number = math.nan
-    if not math.isfinite(number):
-        raise InputError(f"{place}: {text!r} is not a number; export the labels again")
-    return number
 
 
 def parse_class(name: object, place: object) -> str:

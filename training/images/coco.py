@@ -7,7 +7,8 @@ from typing import Any
 
 from hw.errors import InputError
 from hw.text import read_text
-from training.images.annotation import Annotation, ImageIndex, Mark, Sheet, parse_class, parse_number
+from training.images.annotation import Annotation, ImageIndex, Mark, Sheet, parse_class
+from training.table import parse_number
 
 
 def read_coco(path: Path, images: ImageIndex) -> list[Annotation]:

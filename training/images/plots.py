@@ -13,6 +13,7 @@ from firmware.manifest import Q15_ONE
 from hw.source import Image
 from training.images.scoring import Marked, curve, true_classes
 from training.report import Plot, add_legend, new_figure
+from training.thinning import spread_over
 
 _COLUMNS = 3
 _SHOWN = 9
@@ -41,7 +42,7 @@ def sample_frames_plot(pictures: Sequence[Image], images: Sequence[Marked], labe
     mistakes = np.array([len(each["missed"][0]) + len(each["false"][0]) for each in sorted_boxes])
     worst_first = np.lexsort((-np.array([len(image.truth.boxes) for image in images]), -mistakes))
     count = min(_SHOWN, len(images))
-    shown = worst_first[np.linspace(0, len(images) - 1, count).round().astype(int)]
+    shown = worst_first[spread_over(len(images), count)]
     rows, (height, width) = math.ceil(count / _COLUMNS), pictures[shown[0]].shape[:2]
     figure = Figure(figsize=(9, 0.4 + 3 * rows * min(1.3, height / width)), layout="constrained")
     for place, index in enumerate(shown, 1):

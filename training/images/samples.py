@@ -1,7 +1,6 @@
 """Labelled images at the network's scale, and the split of them that validation gets."""
 
 import sys
-import zipfile
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 from pathlib import Path
@@ -13,11 +12,11 @@ from tqdm import tqdm
 
 from edge_app.vision.boxes import Boxes
 from edge_app.vision.picture import Size, fit_into, size_of
-from hw.errors import InputError
 from hw.image_file import read_image
 from hw.source import Image
 from training.images.catalogue import Entry
-from training.labels import label_key
+from training.labels import check_known, label_key
+from training.run import stored_arrays
 
 _VALIDATION_SHARE = 0.15
 _RUNS = 40  # without groups, a set is cut into this many runs of neighbouring files
@@ -53,8 +52,7 @@ class StoredSample(NamedTuple):
 
 def truth_of(entry: Entry, labels: Sequence[str], size: Size) -> Truth:
     known = {label_key(label): index for index, label in enumerate(labels)}
-    if unknown := [mark.label for mark in entry.marks if label_key(mark.label) not in known]:
-        raise InputError(f"{entry.origin}: the model has no class '{unknown[0]}'; it knows {', '.join(labels)}")
+    check_known((mark.label for mark in entry.marks), known, labels, entry.origin)
     shares = np.array([mark.box for mark in entry.marks], np.float32).reshape(-1, 4)
     return Truth(
         shares * np.array(2 * size, np.float32),
@@ -126,11 +124,8 @@ def save_samples(path: Path, samples: Sequence[Sample]) -> None:
 
 
 def restore_samples(path: Path) -> list[Sample]:
-    try:
-        with np.load(path) as stored:
-            shapes, ends = stored["shapes"], stored["counts"].cumsum()[:-1]
-            pixels = np.split(stored["pixels"], shapes.prod(axis=1).cumsum()[:-1])
-            truths = map(Truth, *(np.split(stored[field], ends) for field in Truth._fields))
-            return list(map(Sample, map(np.reshape, pixels, shapes), truths))
-    except (zipfile.BadZipFile, ValueError, KeyError, EOFError) as error:
-        raise InputError(f"{path}: damaged; copy the run or train again") from error
+    with stored_arrays(path) as stored:
+        shapes, ends = stored["shapes"], stored["counts"].cumsum()[:-1]
+        pixels = np.split(stored["pixels"], shapes.prod(axis=1).cumsum()[:-1])
+        truths = map(Truth, *(np.split(stored[field], ends) for field in Truth._fields))
+        return list(map(Sample, map(np.reshape, pixels, shapes), truths))

@@ -8,7 +8,8 @@ import yaml
 
 from hw.errors import InputError
 from hw.text import read_text
-from training.images.annotation import Annotation, Mark, Sheet, parse_class, parse_number
+from training.images.annotation import Annotation, Mark, Sheet, parse_class
+from training.table import parse_number
 
 _LEVELS_ABOVE = 3  # labels/train/a.txt is two folders below its data.yaml
 

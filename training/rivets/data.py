@@ -19,13 +19,13 @@ from hw.errors import InputError
 from hw.source import GATES
 from training.folders import choose_split, is_collected, is_simulated
 from training.labels import FirstSpelling, choose_normal
-from training.recipe import TrainingRequest
+from training.recipe import TrainingRequest, refuse_sound_options
 from training.review import leaked, lopsided, say, too_few
 from training.rivets.physics import NORMAL
 from training.rivets.scans import labelled_rows
 from training.rivets.settings import Settings
 from training.rivets.survey import Row, learn_scaling, learn_signature
-from training.run import Source
+from training.run import Learnt, Source
 from training.sources import repeats
 from training.spool import Spool
 from training.thinning import spread_over, thinned
@@ -71,26 +71,21 @@ class _Gated(NamedTuple):
 
 
 @dataclass(frozen=True)
-class RivetSet:
+class RivetSet(Learnt):
     application: Rivets
-    labels: list[str]
-    normal: list[str]
-    simulated: bool
     training: Stock
     validation: Stock
     left_out: list[str]  # each row that a device would have asked for again, and why
     sample: Curves  # of one row
-    remarks: list[str]
 
 
 def prepare(request: TrainingRequest, settings: Settings, rng: np.random.Generator) -> RivetSet:
-    if request.noise or request.unlabelled:
-        raise InputError("--noise and --unlabelled are for sound; leave them out for rivets")
+    refuse_sound_options("rivets", noise=request.noise, unlabelled=request.unlabelled)
     data = choose_split(request.data, "train")
     gating = Rivets(request.init.info.front_end).settings.gating if request.init else settings.gating
     if gating != settings.gating and settings.model_fields_set & set(Gating.model_fields):
         raise InputError("--init keeps that run's gates; leave them out of --set")
-    curves = Spool(GATES)
+    curves = Spool(GATES, request.scratch)
     sets, left_out = _gated(request.sources, gating, curves)
     if not (rows := [row for found in sets for row in found]):
         raise InputError(f"no row can be used, as with {left_out[0]}")
@@ -113,7 +108,7 @@ def prepare(request: TrainingRequest, settings: Settings, rng: np.random.Generat
         raise InputError(f"{data}: {error}") from error
 
     def cut(side: Sequence[_Gated]) -> Stock:
-        rivets = Spool(GATES)
+        rivets = Spool(GATES, request.scratch)
         truth: list[int] = []
         for row in side:
             try:
@@ -141,7 +136,17 @@ def prepare(request: TrainingRequest, settings: Settings, rng: np.random.Generat
         front_end |= {key: request.init.info.front_end[key] for key in ("centre", "whitening", "greatest_oddness")}
     simulated = any(is_simulated(Path(file)) for file in {row.plate[0] for row in rows})
     sample = curves.read(sides[0][0].spooled)
-    return RivetSet(Rivets(front_end), labels, normal, simulated, training, validation, left_out, sample, remarks)
+    return RivetSet(
+        Rivets(front_end),
+        training,
+        validation,
+        left_out,
+        sample,
+        labels=labels,
+        normal=normal,
+        simulated=simulated,
+        remarks=remarks,
+    )
 
 
 def _gated(sources: Sequence[Source], gating: Gating, spool: Spool) -> tuple[list[list[_Gated]], list[str]]:

@@ -12,7 +12,7 @@ from firmware.bundle import Bundle
 from hw.errors import InputError
 from hw.scan_file import as_blocks
 from training.folders import choose_split, is_simulated
-from training.labels import label_key, spellings
+from training.labels import check_known, label_key, spellings
 from training.metrics import item_figures
 from training.rivets.scans import LabelledRow, labelled_rows
 
@@ -34,8 +34,7 @@ def score_rows(bundle: Bundle, rows: Iterable[LabelledRow]) -> dict[str, Any]:
     predicted: list[int] = []
     refused, first_refusal, seconds = 0, None, 0.0
     for row in rows:
-        if unknown := [label for label in row.labels if label_key(label) not in known]:
-            raise InputError(f"{row.place}: the model has no label '{unknown[0]}'; it knows {', '.join(labels)}")
+        check_known(row.labels, known, labels, row.place)
         monitor.site = Site(rivets_per_row=len(row.labels))
         monitor.reset()
         blocks = list(as_blocks([row.scan]))

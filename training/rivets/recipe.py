@@ -2,20 +2,18 @@
 
 from pathlib import Path
 from typing import Any
-from zipfile import BadZipFile
 
 import numpy as np
 
 from edge_app.settings import validate
 from firmware.bundle import Bundle
 from firmware.manifest import Manifest
-from hw.errors import InputError
-from training.recipe import Demo, ItemData, Recipe, TrainingRequest
+from training.recipe import Demo, ItemData, Recipe, TrainingRequest, refuse_sound_options
 from training.rivets import simulator
 from training.rivets.data import prepare
 from training.rivets.evaluate import evaluate_rivets
 from training.rivets.settings import Settings
-from training.run import VALIDATION, Run
+from training.run import VALIDATION, Run, stored_arrays
 from training.weights import Network
 
 
@@ -37,16 +35,12 @@ class RivetsRecipe(Recipe):
         return load_network(run, weights, batch_size)
 
     def release_data(self, run: Run) -> ItemData:
-        try:
-            with np.load(run.folder / VALIDATION) as stored:
-                calibration, rivets, truth = (stored[key] for key in ("calibration", "rivets", "truth"))
-        except (ValueError, KeyError, EOFError, BadZipFile) as error:
-            raise InputError(f"{run.folder / VALIDATION}: damaged; copy the run or train again") from error
+        with stored_arrays(run.folder / VALIDATION) as stored:
+            calibration, rivets, truth = (stored[key] for key in ("calibration", "rivets", "truth"))
         huge = np.full_like(rivets[0], 1000 * np.abs(rivets).max())
         extremes = {"bare plate": 0 * huge, "full scale": huge, "negative full scale": -huge}
         return ItemData(calibration, rivets, extremes, truth)
 
     def evaluate(self, bundle: Bundle, data: Path, unlabelled: str | None, rival: Manifest | None) -> dict[str, Any]:
-        if unlabelled:
-            raise InputError("--unlabelled is for sound; label every rivet in labels.csv")
+        refuse_sound_options("rivets", unlabelled=unlabelled)
         return evaluate_rivets(bundle, data)

@@ -3,7 +3,8 @@
 import logging
 import sys
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from itertools import product
 from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
@@ -13,7 +14,7 @@ from edge_app.eddy.plates import SCAN_AGAIN
 from edge_app.site import MAX_RIVETS_PER_ROW
 from hw.errors import InputError
 from hw.scan_file import SUFFIXES, ScanRow, read_scan, row_number
-from training.folders import visible_files
+from training.folders import label_table, visible_files, warn_of_unlabelled
 from training.labels import check_label, label_key, spellings
 from training.table import read_rows
 
@@ -41,21 +42,24 @@ class _Claim(NamedTuple):
     group: str
 
 
+_Index = Callable[[_Claim], list[int]]  # the scans that a line could mean
+
+
 def labelled_rows(data: Path) -> Iterator[LabelledRow]:
     """A file at a time, since raw pulses are large until they are gated."""
     files = visible_files(data) if data.is_dir() else []
-    tables = [path for path in files if path.parent == data and path.name.lower() == "labels.csv"]
-    if not tables:
+    if not (table := label_table(data, files)):
         raise InputError(f"{data}: has no labels.csv; add one with the columns file, row, position and label")
-    claims = _claims(tables[0], [path for path in files if path.suffix.lower() in SUFFIXES])
-    if bare := [path for path in files if path.suffix.lower() in SUFFIXES and path not in (*tables, *claims)]:
-        log.warning("Left out %d files that have no label, such as %s", len(bare), bare[0])
+    claims = _claims(table, [path for path in files if path.suffix.lower() in SUFFIXES])
+    warn_of_unlabelled(
+        [path for path in files if path.suffix.lower() in SUFFIXES and path != table and path not in claims]
+    )
     names = spellings(claim.label for found in claims.values() for claim in found)
     for path, found in tqdm(claims.items(), desc="Reading scans", unit="file", file=sys.stderr, disable=None):
         scans = list(read_scan(path))
-        by_scan = defaultdict(list)
+        by_scan, fitting = defaultdict(list), _index(scans, path)
         for claim in found:
-            by_scan[_scan_of(claim, scans, path)].append(claim)
+            by_scan[_scan_of(claim, fitting, path)].append(claim)
         if len(by_scan) < len(scans):
             log.warning("%s: left out %d rows that have no label", path, len(scans) - len(by_scan))
         for index, row_claims in sorted(by_scan.items()):
@@ -92,15 +96,17 @@ def _claims(table: Path, files: list[Path]) -> dict[Path, list[_Claim]]:
     return dict(sorted(claims.items()))
 
 
-def _scan_of(claim: _Claim, scans: list[ScanRow], path: Path) -> int:
+def _index(scans: list[ScanRow], path: Path) -> _Index:
     """A file that names no plate or row is whichever the label says."""
-    has_plates = scans[0].plate != path.stem or scans[-1].plate != path.stem
-    matches = [
-        index
-        for index, scan in enumerate(scans)
-        if (not (has_plates and claim.plate) or label_key(claim.plate) == label_key(scan.plate))
-        and (len(scans) == 1 or claim.row in (None, scan.row))
-    ]
+    has_plates, index = scans[0].plate != path.stem or scans[-1].plate != path.stem, defaultdict(list)
+    for number, scan in enumerate(scans):
+        for key in product({"", label_key(scan.plate)}, {None, scan.row}):
+            index[key].append(number)
+    return lambda claim: index[label_key(claim.plate) if has_plates else "", claim.row if len(scans) > 1 else None]
+
+
+def _scan_of(claim: _Claim, index: _Index, path: Path) -> int:
+    matches = index(claim)
     if len(matches) != 1:
         cause = f"{len(matches)} rows that fit this line" if matches else "no such plate and row"
         raise InputError(f"{claim.place}: {path.name} has {cause}; name one in the columns plate and row")

@@ -18,13 +18,12 @@ from training.rivets.data import RivetSet
 from training.rivets.network import build_network, load_network
 from training.rivets.rbm import Gcrbm, pretrain
 from training.rivets.settings import Settings
-from training.run import VALIDATION, WEIGHTS, Run, RunInfo
+from training.run import VALIDATION, WEIGHTS, Run
 from training.weights import start_from
 
 _PRETRAINING_RIVETS = 4096
 _CALIBRATION_RIVETS = 500
 _VALIDATION_DRAWS, _MOST_HELD_OUT = 2048, 5000
-_MAPPED_RIVETS = 600
 log = logging.getLogger(__name__)
 
 
@@ -44,31 +43,27 @@ def train(data: RivetSet, settings: Settings, request: TrainingRequest, folder: 
 
     rivets, truth = data.validation.thinned(_MOST_HELD_OUT)
     scores, embeddings = scores_and_embeddings(network, data.application.features, rivets)
-    info = RunInfo(
-        application="rivets",
-        data="simulated" if data.simulated else "real",
-        labels=data.labels,
-        normal=data.normal,
-        front_end=data.application.settings.model_dump(),
-        settings=settings.model_dump(),
+    run = Run.create(
+        folder,
+        "rivets",
+        data,
+        data.application.settings,
+        settings,
         figures={
             "validation": classification_figures(truth, scores.argmax(axis=1), data.labels),
             "history": history,
             "reconstruction_error": errors,
         },
     )
-    run = Run(folder, info)
-    run.save_info()
     network.save_weights(folder / WEIGHTS)
     calibration = Augmenter(data.training, settings.mirror, rng).draw(_CALIBRATION_RIVETS).rivets
     np.savez(folder / VALIDATION, rivets=rivets, truth=truth, calibration=calibration)
-    mapped = rng.permutation(len(truth))[:_MAPPED_RIVETS]
     figures = [
         plots.gate_curves(data.sample),
         plots.label_means(data),
         *([plots.reconstruction(errors)] if errors else []),
         learning_curves(history, kept_epoch, "Both curves are on augmented rivets, which are harder than scans."),
-        embedding_map(embeddings[mapped], truth[mapped], data.labels, settings.seed),
+        embedding_map(embeddings, truth, data.labels, settings.seed),
     ]
     write_report(run, _notes(data), figures)
     return run
@@ -92,7 +87,7 @@ def teach(
 
 
 def _notes(data: RivetSet) -> list[str]:
-    notes = ["This model was trained on simulated scans. It says nothing about a real rivet."] * data.simulated
+    notes = []
     if unseen := [label for index, label in enumerate(data.labels) if index not in data.validation.truth]:
         notes.append(f"No validation plate has {', '.join(unseen)}, so these figures leave that out.")
     return notes + data.remarks + [f"Left out {reason}." for reason in data.left_out]

@@ -108,9 +108,9 @@ def write_stream(folder: Path, rng: np.random.Generator, seconds: float | None =
     return path
 
 
-def write_recording(path: Path, samples: Samples, spans: Sequence[Span], rate_hz: int = RATE_HZ) -> None:
+def write_recording(path: Path, samples: Samples, spans: Sequence[Span]) -> None:
     """A WAV file with its Audacity label track."""
-    soundfile.write(path, samples, rate_hz, subtype="PCM_16")
+    soundfile.write(path, samples, RATE_HZ, subtype="PCM_16")
     write_track(path, spans)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from edge_app.sound import Hearing
+from edge_app.sound import SILENCE_RMS, Hearing
 from firmware.manifest import Record
 from hw.source import Samples, SoundBlock
 from training.recipe import LabelledStream
@@ -64,7 +64,9 @@ class Mixer:
             self._clips[clip.label, clip.group].append(clip)
             self._clips[clip.label, None].append(clip)
         self._ends = {key: np.cumsum([len(clip.samples) for clip in clips]) for key, clips in self._clips.items()}
-        self._rms = {key: float(np.median([clip.rms for clip in clips])) for key, clips in self._clips.items()}
+        self._rms = {
+            key: max(SILENCE_RMS, float(np.median([clip.rms for clip in clips]))) for key, clips in self._clips.items()
+        }
         self._noises = [collection for collection in material.noises if collection]
 
     def windows(self, count: int) -> tuple[Samples, NDArray[np.int64]]:

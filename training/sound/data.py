@@ -3,7 +3,7 @@
 import logging
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -17,7 +17,7 @@ from training.folders import choose_split, is_simulated
 from training.labels import FirstSpelling, choose_normal
 from training.recipe import TrainingRequest
 from training.review import say
-from training.run import Run
+from training.run import Learnt, Run
 from training.sound.clips import Clip, Split, load_clips
 from training.sound.noise import load_noise
 from training.sound.recordings import Recording, find_recordings
@@ -37,21 +37,18 @@ class Survey(Generic[ListenerT]):
 
     restore: Callable[[Mapping[str, Any]], ListenerT]
     plan: Callable[[Sequence[Recording]], ListenerT]
-    tune: Callable[[ListenerT, Sequence[Clip], Sequence[int]], ListenerT]  # given training clips and normal labels
-    wishes: Mapping[str, Any]  # the front-end settings that the user gave
+    # Given the training clips and the normal labels
+    tune: Callable[[ListenerT, Sequence[Clip], Sequence[int]], ListenerT] = lambda planned, _, __: planned
+    wishes: Mapping[str, Any] = field(default_factory=dict)  # the front-end settings that the user gave
 
 
 @dataclass(frozen=True)
-class TrainingSet(Generic[ListenerT]):
+class TrainingSet(Learnt, Generic[ListenerT]):
     application: ListenerT
-    labels: list[str]
-    normal: list[str]
-    simulated: bool
     split: Split
     training_noise: list[Samples]
     validation_noise: list[Samples]
     invented: bool  # its only fault is made from its normal sound
-    remarks: list[str]
 
     @property
     def normal_indices(self) -> list[int]:
@@ -98,7 +95,15 @@ def prepare(
     held = len(noise) // 5
     simulated = any(is_simulated(recording.path) for recording in recordings)
     return TrainingSet(
-        application, labels, normal, simulated, split, noise[held:], noise[:held] or noise, invented, remarks
+        application,
+        split,
+        noise[held:],
+        noise[:held] or noise,
+        invented,
+        labels=labels,
+        normal=normal,
+        simulated=simulated,
+        remarks=remarks,
     )
 
 

@@ -18,7 +18,7 @@ from firmware.manifest import UNUSUAL, Manifest
 from hw.errors import InputError
 from hw.source import SoundBlock
 from training.folders import choose_split, is_simulated
-from training.labels import label_key, spellings
+from training.labels import check_known, label_key, spellings
 from training.metrics import classification_figures
 from training.sound.disk import DiskSound, pieces
 from training.sound.recordings import find_recordings
@@ -38,8 +38,7 @@ def evaluate_sound(
     for recording in recordings:
         hearing.check_length(recording.duration_s, recording.path)
         hearing.check_rate(recording.rate_hz, recording.path)
-        if unknown := [span.label for span in recording.spans if label_key(span.label) not in known]:
-            raise InputError(f"{recording.path}: the model has no label '{unknown[0]}'; it knows {', '.join(labels)}")
+        check_known((span.label for span in recording.spans), known, labels, recording.path)
     scorer, mistakes = _Scorer(Monitor(bundle), hearing), {}
     for recording in tqdm(recordings, desc="Evaluating", unit="file", file=sys.stderr, disable=None):
         sound, before = DiskSound.open(recording.path), scorer.mistakes
@@ -47,13 +46,15 @@ def evaluate_sound(
             scorer.score(sound, stretch)
         if wrong := scorer.mistakes - before:
             mistakes[str(recording.path)] = dict(wrong)
-    is_fault = np.isin(labels, bundle.manifest.faults)[scorer.truth]
-    if not scorer.truth:
+    if not scorer.answers:
         raise InputError(f"{data}: no labelled span holds {hearing.window_s:.2f} s of sound; label longer spans")
+    (truth, predicted, fault_scores), counts = np.array(list(scorer.answers)).T, list(scorer.answers.values())
+    is_fault = np.isin(labels, bundle.manifest.faults)[truth]
+    auc = roc_auc_score(is_fault, fault_scores, sample_weight=counts) if 0 < is_fault.mean() < 1 else None
     return {
         "data": "simulated" if any(is_simulated(recording.path) for recording in recordings) else "real",
-        **classification_figures(scorer.truth, scorer.predicted, labels),
-        "auc": round(float(roc_auc_score(is_fault, scorer.fault_scores)), 5) if 0 < is_fault.mean() < 1 else None,
+        **classification_figures(truth, predicted, labels, counts),
+        "auc": None if auc is None else round(float(auc), 5),
         **scorer.tally.figures(),
         "mistakes": mistakes,
         "silent_s": round(scorer.silent_s, 3),
@@ -83,9 +84,7 @@ def _stretches(spans: Sequence[Span]) -> Iterator[list[Span]]:
 class _Scorer:
     def __init__(self, monitor: Monitor, hearing: Hearing) -> None:
         self._monitor, self._hearing = monitor, hearing
-        self.truth: list[int] = []
-        self.predicted: list[int] = []
-        self.fault_scores: list[int] = []
+        self.answers: Counter[tuple[int, int, int]] = Counter()  # by true label, answer and the faults' score
         self._is_fault = np.isin(monitor.manifest.labels, monitor.manifest.faults)
         self.tally = Tally()
         self.silent_s = 0.0
@@ -112,7 +111,6 @@ class _Scorer:
                 if step.at_s + 0.5 / rate_hz >= max(next_window_s, span.start_s + window_s):
                     # Counted from when it was due, so that a long hop does not stretch the spacing.
                     next_window_s = max(next_window_s, step.at_s - self._hearing.hop_s) + window_s / 4
-                    self.truth.append(monitor.manifest.labels.index(span.label))
-                    self.predicted.append(int(step.scores_q15.argmax()))
-                    self.fault_scores.append(int(step.scores_q15[self._is_fault].sum()))
+                    truth, scores = monitor.manifest.labels.index(span.label), step.scores_q15
+                    self.answers[truth, int(scores.argmax()), int(scores[self._is_fault].sum())] += 1
         self.tally.add(spans, monitor.manifest.normal, changes_s)

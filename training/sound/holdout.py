@@ -1,17 +1,15 @@
 """A run's validation sound: stored with it, and turned into what the release gate needs."""
 
-import zipfile
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from edge_app.sound import Hearing
-from hw.errors import InputError
+from edge_app.sound import SILENCE_RMS, Hearing
 from hw.source import Samples
 from training.recipe import LabelledData
-from training.run import VALIDATION, Run
+from training.run import VALIDATION, Run, stored_arrays
 from training.sound.augment import Material, Mixer
 from training.sound.clips import Clip, cut_windows
 from training.sound.course import Method
@@ -34,7 +32,8 @@ def save_holdout(path: Path, validation: Sequence[Clip], own_noise: Sequence[Sam
         whole = [clip for clip in validation if clip.label == label]
         piece_samples = _PIECE_WINDOWS * hearing.window_samples
         kept = excerpts([clip.samples for clip in whole], _MOST_SAMPLES // len(labels), piece_samples)
-        clips += [replace(whole[index], samples=part) for index, part in kept]
+        heard = [(index, part) for index, part in kept if np.std(part) >= SILENCE_RMS]
+        clips += [replace(whole[index], samples=part) for index, part in heard or kept]
     sounds = [*(clip.samples for clip in clips), *own_noise]
     ends = np.cumsum([len(sound) for sound in sounds])
     samples = np.empty(ends[-1], np.float32)
@@ -50,13 +49,10 @@ def save_holdout(path: Path, validation: Sequence[Clip], own_noise: Sequence[Sam
 
 
 def release_data(run: Run, hearing: Hearing, settings: SoundSettings, method: Method) -> LabelledData:
-    path, info = run.folder / VALIDATION, run.info
-    try:
-        with np.load(path) as stored:
-            sounds, labels = np.split(stored["samples"], stored["ends"][:-1]), stored["labels"].tolist()
-            groups = stored["groups"].astype(str).tolist()
-    except (zipfile.BadZipFile, ValueError, KeyError, EOFError) as error:
-        raise InputError(f"{path}: damaged; copy the run or train again") from error
+    info = run.info
+    with stored_arrays(run.folder / VALIDATION) as stored:
+        sounds, labels = np.split(stored["samples"], stored["ends"][:-1]), stored["labels"].tolist()
+        groups = stored["groups"].astype(str).tolist()
     clips = [Clip(*fields) for fields in zip(sounds, labels, groups, strict=False)]
     normal = [info.labels.index(label) for label in info.normal]
     rng = np.random.default_rng([settings.seed, 1])  # other noise than the run has heard

@@ -10,11 +10,12 @@ from training.report import Plot, add_legend, new_figure
 from training.sound.clips import Clip, cut_windows
 
 _WINDOWS_PER_LABEL = 300
-_SEGMENT_SAMPLES = 1024
+_MOST_SAMPLES, _SEGMENT_SAMPLES = 8192, 1024
 
 
 def spectrum_plots(clips: Sequence[Clip], labels: Sequence[str], hearing: Hearing) -> list[Plot]:
-    windows, truth = cut_windows(clips, hearing.window_samples, hearing.window_samples, _WINDOWS_PER_LABEL)
+    length = min(_MOST_SAMPLES, hearing.window_samples)
+    windows, truth = cut_windows(clips, length, length, _WINDOWS_PER_LABEL)
     hz, density = welch(windows, hearing.rate_hz, "hamming", min(_SEGMENT_SAMPLES, hearing.window_samples))
     density = np.array([density[truth == index].mean(axis=0) for index in range(len(labels))])
 

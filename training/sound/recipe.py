@@ -33,9 +33,9 @@ class SoundRecipe(Recipe, Generic[ListenerT, SettingsT]):
     @abstractmethod
     def survey(self, settings: SettingsT) -> Survey[ListenerT]: ...
 
-    @abstractmethod
     def suggestions(self, data: TrainingSet[ListenerT]) -> Mapping[str, Any]:
         """Settings that suit this data, unless the user has set them."""
+        return {}
 
     @abstractmethod
     def evidence_s(self, settings: SettingsT, data: TrainingSet[ListenerT]) -> NDArray[np.float64]:

@@ -12,7 +12,7 @@ from pathlib import Path
 from hw.errors import InputError
 from hw.sound_file import SUFFIXES, SoundFileSource
 from hw.text import as_label_track, read_text
-from training.folders import visible_files
+from training.folders import label_table, visible_files, warn_of_unlabelled
 from training.labels import check_label, label_key, spellings
 from training.streams import Span
 from training.table import parse_seconds, read_rows
@@ -49,8 +49,8 @@ def find_recordings(data: Path, unlabelled: str | None = None) -> list[Recording
     """`data` is a folder, or one recording with a label track. `unlabelled` names all other sound."""
     files = visible_files(data) if data.is_dir() else [path for path in data.parent.iterdir() if path.is_file()]
     sounds = [path for path in files if path.suffix.lower() in SUFFIXES] if data.is_dir() else [data]
-    tables = [path for path in files if path.parent == data and path.name.lower() == "labels.csv"]
-    claims = _table_claims(tables[0], files) if tables else _track_and_folder_claims(data, sounds, files)
+    table = label_table(data, files)
+    claims = _table_claims(table, files) if table else _track_and_folder_claims(data, sounds, files)
     if not sounds and not claims:
         raise InputError(f"{data}: holds no sound files")
     if not any(claims.values()) and unlabelled is None:
@@ -58,9 +58,8 @@ def find_recordings(data: Path, unlabelled: str | None = None) -> list[Recording
             f"{data}: its sound has no labels; sort it into a folder per class, "
             "or add Audacity label tracks or a labels.csv"
         )
-    bare = [path for path in sounds if not claims.get(path)]
-    if bare and unlabelled is None:
-        log.warning("Left out %d files that have no label, such as %s", len(bare), bare[0])
+    if unlabelled is None:
+        warn_of_unlabelled([path for path in sounds if not claims.get(path)])
     given = [claim.label for found in claims.values() for claim in found]
     names = spellings(given if unlabelled is None else [*given, unlabelled])
     rest = None if unlabelled is None else names[label_key(unlabelled)]

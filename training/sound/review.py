@@ -15,7 +15,7 @@ from training.sound.clips import Clip, groups_per_label
 from training.sound.scan import Landmarks
 
 _SHARED = 0.3  # of the shorter recording's landmarks
-_LEAST_LANDMARKS = 3
+_LEAST_LANDMARKS, _MOST_LANDMARKS = 3, 2_000_000
 _MOST_COPIES = 20  # a landmark that more recordings have is the machine's own rhythm
 
 
@@ -45,7 +45,10 @@ def join_duplicates(clips: Sequence[Clip], labels: Sequence[str]) -> tuple[list[
     owners, groups = list(found), DisjointSet(clip.group for clip in clips)
     copies: dict[str, None] = {}
     contradictions: dict[str, None] = {}
-    for first, second in _sharing([np.unique(np.concatenate(each)) for each in found.values()]):
+    # Of very many, the same share of every recording's, chosen by their values so that copies keep the same ones.
+    one_in = 1 + sum(len(part) for parts in found.values() for part in parts) // _MOST_LANDMARKS
+    joined = map(np.concatenate, found.values())
+    for first, second in _sharing([np.unique(each[(each >> 32) % one_in == 0]) for each in joined]):
         one, other = owners[first], owners[second]
         if one.origin != other.origin:
             pair = f"{_short(one.origin)} and {_short(other.origin)}"

@@ -24,7 +24,6 @@ from training.sound.recipe import SoundRecipe
 from training.weights import start_from
 
 _SCORED_WINDOWS_PER_LABEL = 1500
-_MAPPED_WINDOWS = 600
 _MIN_REFIT_EPOCHS = 4
 _REFIT_BELOW_GROUPS = 4
 log = logging.getLogger(__name__)
@@ -60,22 +59,19 @@ def train(recipe: SoundRecipe[Any, Any], course: Course, request: TrainingReques
     }
     if method.pace.confirm_s:  # it is most of the reaction, so the rule that `quantize` fits will change little
         figures["validation"] |= float_reaction(network, data, examiner, method.pace.confirm_s)
-    info = RunInfo(
-        application=recipe.name,
-        data="simulated" if data.simulated else "real",
-        labels=data.labels,
-        normal=data.normal,
-        front_end=application.settings.model_dump(),
-        settings=settings.model_dump(),
+    run = Run.create(
+        folder,
+        recipe.name,
+        data,
+        application.settings,
+        settings,
         familiar=learn_sound(data, settings, method.invention),
         refit=_is_scarce(split) and figures["validation"]["accuracy"] < method.refit_below_accuracy,
         invented=data.invented,
         figures=figures,
     )
-    run = Run(folder, info)
-    run.save_info()
     network.save_weights(folder / WEIGHTS)
-    if info.refit:
+    if run.info.refit:
         log.info("Recordings are few: training again on all of them")
         everything = split.training + split.validation
         network.set_weights(starting_weights)
@@ -84,15 +80,14 @@ def train(recipe: SoundRecipe[Any, Any], course: Course, request: TrainingReques
         fit(network, lessons(everything), goal, schedule, request.checkpoint("refit", rng))
         network.save_weights(folder / REFIT_WEIGHTS)
     save_holdout(folder / VALIDATION, split.validation, data.validation_noise, hearing)
-    mapped = rng.permutation(len(truth))[:_MAPPED_WINDOWS]
     plots = [
         *spectrum_plots(split.training, data.labels, hearing),
         learning_curves(
             history, kept_epoch, "Both curves are on augmented examples, which are harder than recordings."
         ),
-        embedding_map(embeddings[mapped], truth[mapped], data.labels, settings.seed),
+        embedding_map(embeddings, truth, data.labels, settings.seed),
     ]
-    write_report(run, _notes(info, hearing.window_s / 4 + method.pace.confirm_s) + data.remarks, plots)
+    write_report(run, _notes(run.info, hearing.window_s / 4 + method.pace.confirm_s) + data.remarks, plots)
     return run
 
 
@@ -104,8 +99,6 @@ def _is_scarce(split: Split) -> bool:
 
 def _notes(info: RunInfo, slow_s: float) -> list[str]:
     notes = []
-    if info.data == "simulated":
-        notes.append("This model was trained on simulated sound. It says nothing about a real machine.")
     if info.invented:
         notes.append("No fault was named. The figures for 'unusual' are about invented changes to the normal sound.")
     if info.refit:

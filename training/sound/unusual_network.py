@@ -9,7 +9,6 @@ import numpy as np
 from keras import layers, ops
 from numpy.typing import NDArray
 
-from edge_app.boiler import STEPS_PER_SPREAD
 from edge_app.sound import Listener
 from training.devices import Batch
 from training.weights import EMBEDDING, HEAD
@@ -24,7 +23,6 @@ def build_network(application: Listener, labels: int, batch_size: int | None = N
     """It sees of each feature only its mean, its unrest, its extremes and its newest value."""
     example = application.features(np.zeros((1, application.hearing.window_samples), np.float32))
     features, steps = keras.Input(example.shape[1:], batch_size), example.shape[1]
-    scale = 1 / STEPS_PER_SPREAD if example.dtype == np.int8 else 1.0
     block = max(1, steps // _BLOCKS)
     blocks = layers.AveragePooling1D(block)(features[:, steps % block :])
     mean = ops.mean(blocks, axis=1, keepdims=True)
@@ -35,7 +33,7 @@ def build_network(application: Listener, labels: int, batch_size: int | None = N
         ops.max(blocks, axis=1),
         ops.mean(blocks[:, -_NEWEST_BLOCKS:], axis=1),
     ]
-    states = ops.concatenate(summaries, axis=-1) * scale
+    states = ops.concatenate(summaries, axis=-1) * (1 / application.feature_spread)
     for depth, units in enumerate(_UNITS):
         states = layers.Dense(units, activation="relu", name=f"summary_{depth}")(states)
     states = layers.Dropout(_DROPOUT, name=EMBEDDING)(states)
