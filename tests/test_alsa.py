@@ -8,11 +8,12 @@ import alsaaudio
 import numpy as np
 import pytest
 
-from edge_app.sound import Hearing
+from edge_app.scalpel import Scalpel
+from edge_app.site import Site
 from hw.alsa import AlsaSource
 from hw.errors import DeviceLostError, InputError
 
-HEARING = Hearing(rate_hz=51_200, top_hz=16_000, window_samples=10_240, hop_samples=256)
+SCALPEL = Scalpel({"rate_hz": 51_200, "top_hz": 16_000, "frame_samples": 1024, "hops_per_frame": 4, "steps": 10})
 RAMP = np.linspace(-1, 0.99, 512).reshape(256, 2)
 
 
@@ -60,7 +61,7 @@ FORMATS = {
 def test_whatever_the_card_grants_is_decoded(captured, card_grants, name):
     captured.write_bytes(FORMATS[name].tobytes())
     card_grants(format=getattr(alsaaudio, f"PCM_FORMAT_{name}"), rate=48_000, channels=2)
-    with closing(HEARING.open_source("alsa:mic", None, 0.0)) as source:
+    with closing(SCALPEL.open_source("alsa:mic", Site(), 0.0)) as source:
         block = source.read()
     assert block.rate_hz == 48_000
     np.testing.assert_allclose(block.samples, RAMP, atol=2**-7 if "8" in name else 2**-15)
@@ -78,13 +79,13 @@ def test_a_card_that_cannot_serve_is_refused(captured, card_grants, granted, cha
     captured.write_bytes(b"")
     card_grants(**granted)
     with pytest.raises(InputError, match=f"alsa:mic: .*{cause}") as refused:
-        HEARING.open_source("alsa:mic", channel, 0.0)
+        SCALPEL.open_source("alsa:mic", Site(channel=channel), 0.0)
     assert not isinstance(refused.value, DeviceLostError)
 
 
 def test_a_missing_card_may_come_back(captured):
     with pytest.raises(DeviceLostError, match="alsa:absent"):
-        HEARING.open_source("alsa:absent", None, 0.0)
+        SCALPEL.open_source("alsa:absent", Site(), 0.0)
 
 
 def test_an_overrun_marks_the_next_block(captured, monkeypatch):

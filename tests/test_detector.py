@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from benchmarks.coco_ap import coco_ap50
 from edge_app.vision.boxes import Detections, iou
-from edge_app.vision.detector import REACH_ANCHORS, REACH_CELLS, Detector, DetectorSettings
+from edge_app.vision.detector import REACH_ANCHORS, Detector, DetectorSettings
 from edge_app.vision.picture import Brightness, centred, enhance, fit_into, fitted_size
 from firmware.manifest import Q15_ONE
 from hw.errors import InputError
@@ -42,7 +42,7 @@ def truth_of(boxes, classes=None, crowd=None):
 def perfect_scores(truth, classes=1, confidence=0.999, detector=DETECTOR):
     """What a network that has met its targets gives."""
     wanted = targets(detector, truth)
-    offsets = (wanted[:, :2] - detector.centres_px) / (REACH_CELLS * detector.settings.stride)
+    offsets = (wanted[:, :2] - detector.centres_px) / detector.reach_px
     ratios = np.log(wanted[:, 2:4] / detector.anchors_px) / np.log(REACH_ANCHORS)
     one_hot = np.eye(classes)[wanted[:, 4].astype(int)][:, : classes if classes > 1 else 0]
     scores = np.hstack(((offsets + 1) / 2, (ratios + 1) / 2, confidence * (wanted[:, 5:] > 0), one_hot))

@@ -114,6 +114,23 @@ print(sorted(seen - {None}))
     np.testing.assert_allclose(np.load(tmp_path / "two.npy"), alone, atol=1e-3)
 
 
+def test_two_devices_give_one_answer_for_each_example():
+    code = """
+import keras, numpy as np
+from tests.test_fitting import SCHEDULE
+from training.devices import new_network, predict
+from training.fitting import scores_and_embeddings
+from training.weights import EMBEDDING
+def build():
+    same = keras.layers.Dense(1, kernel_initializer="ones", name=EMBEDDING)
+    return keras.Model(given := keras.Input((1,)), same(given))
+network, examples = new_network(build, SCHEDULE, threads=1), np.arange(3.0)[:, None]
+for answers in (predict(network, examples), *scores_and_embeddings(network, np.asarray, examples)):
+    print(answers.ravel().tolist())
+"""
+    assert on_two_devices(code).stdout == "[0.0, 1.0, 2.0]\n" * 3
+
+
 def trains_on_two_devices(made, name, run):
     (application, *settings), code = SMALL[name], "from edgewarden.cli import main; main()"
     told = on_two_devices(code, "train", application, made.data, "--out", run, *settings, *TINY).stderr

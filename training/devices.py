@@ -36,6 +36,11 @@ def new_network(build: Callable[[], keras.Model], schedule: Schedule, threads: i
         return build()
 
 
+def predict(network: keras.Model, features: NDArray[Any]) -> NDArray[Any]:
+    """Keras gives every device the whole batch, and returns all their answers one after another."""
+    return np.asarray(network.predict_on_batch(features))[: len(features)]
+
+
 def learner(network: keras.Model, example: Batch) -> Callable[[Batch], None]:
     """One step of a compiled network. Keras's own `train_on_batch` would give every device the whole batch."""
     strategy = network.distribute_strategy

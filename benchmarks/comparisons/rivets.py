@@ -16,7 +16,7 @@ from edge_app.eddy.cutting import cut_row
 from edge_app.eddy.gates import RowBuffer
 from edge_app.rivets import STEPS_PER_SPREAD
 from edge_app.settings import validate
-from training.devices import new_network
+from training.devices import new_network, predict
 from training.folders import choose_split
 from training.recipe import TrainingRequest
 from training.rivets.data import Examples, RivetSet, prepare
@@ -54,7 +54,7 @@ def compare(request: TrainingRequest) -> Results:
             rbm.trainable = own.fine_tune
         teach(network, data, own, np.random.default_rng(own.seed))
         return {
-            name: float(np.mean(network.predict_on_batch(features(rivets)).argmax(axis=1) == truth))
+            name: float(np.mean(predict(network, features(rivets)).argmax(axis=1) == truth))
             for name, (rivets, truth) in exams.items()
         }
 

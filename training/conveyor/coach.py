@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from edge_app.vision.detector import Detector
 from edge_app.vision.picture import centred
 from training.conveyor.loss import DetectionLoss, targets
-from training.devices import Batch
+from training.devices import Batch, predict
 from training.fitting import Draw, Goal
 from training.images.augment import Augmentation, Collage
 from training.images.samples import Sample, StoredSample, Truth
@@ -48,7 +48,7 @@ class Coach:
         for start in range(0, len(samples), _SCORED_AT_ONCE):
             batch = samples[start : start + _SCORED_AT_ONCE]
             pixels, wanted = self._batch([each._replace(image=self._detector.canvas(each.image)) for each in batch])
-            scores = network.predict_on_batch(pixels)
+            scores = predict(network, pixels)
             marked += mark_scores(self._detector, to_q15(scores), batch)
             losses += [float(self._loss(wanted, scores))] * len(batch)
         return marked, float(np.mean(losses))

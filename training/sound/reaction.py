@@ -7,6 +7,7 @@ import numpy as np
 from edge_app.ewma import Q15
 from edge_app.frontend import Features
 from firmware.manifest import Q15_ONE, AlarmRule
+from training.devices import predict
 from training.rules import trace_of, try_rule
 from training.sound.augment import Mixer
 from training.sound.data import TrainingSet
@@ -20,7 +21,7 @@ def float_reaction(network: Any, data: TrainingSet[Any], mixer: Mixer, confirm_s
     )
 
     def score(features: Features) -> Q15:
-        return np.rint(Q15_ONE * network.predict_on_batch(features)).astype(np.int32)
+        return np.rint(Q15_ONE * predict(network, features)).astype(np.int32)
 
     is_fault, streams = ~np.isin(data.labels, data.normal), mixer.streams(data.labels, _ONSETS, confirm_s)
     traces = [trace_of(stream, data.application, score, is_fault) for stream in streams]
