@@ -67,6 +67,7 @@ def main(folders: list[Path], minutes: float = 30) -> None:
         kinds = [event["kind"] for event in broker.events if event["device"] == name]
         figures = {
             **{key: periods[-1][key] for key in ("decisions", "missed_deadlines", "dropped_frames", "hop_ms")},
+            "missed_while_all_start": periods[0]["missed_deadlines"],
             "median_ms": np.median([each["p50"] for each in steps_ms]),
             "longest_ms": max(each["max"] for each in steps_ms),
         }

@@ -1,6 +1,5 @@
 """How much memory processes hold, as Linux counts it."""
 
-import os
 import re
 import subprocess
 import sys
@@ -10,6 +9,12 @@ from collections.abc import Iterable
 from pathlib import Path
 
 _MAPPING = re.compile(r"^\S+ \S+ (\S+) \S+ (\d+).*\n(?:.+\n)*?Rss: +(\d+) kB\n(?:.+\n)*?Anonymous: +(\d+) kB", re.M)
+# Linux starts a child's peak at its parent's, so the parent has to be small.
+_LAUNCHER = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 def rollup_mb(pid: int, field: str) -> float:
@@ -30,8 +35,6 @@ def together_mb(pids: Iterable[int]) -> float:
 def peak_of(*arguments: object) -> dict[str, int]:
     """Run an `edgewarden` command."""
     started_s = time.monotonic()
-    with subprocess.Popen([sys.executable, "-m", "edgewarden", *map(str, arguments)], stdout=subprocess.DEVNULL) as job:
-        _, status, usage = os.wait4(job.pid, 0)
-    if status:
-        raise RuntimeError(f"`edgewarden {arguments[0]}` failed")
-    return {"peak_mb": round(usage.ru_maxrss * 1024 / 1e6), "seconds": round(time.monotonic() - started_s)}
+    command = [sys.executable, "-c", _LAUNCHER, sys.executable, "-m", "edgewarden", *map(str, arguments)]
+    peak_kb = int(subprocess.check_output(command))
+    return {"peak_mb": round(peak_kb * 1024 / 1e6), "seconds": round(time.monotonic() - started_s)}
