@@ -66,7 +66,7 @@ def main(folders: list[Path], minutes: float = 30) -> None:
         steps_ms = [metrics["step_ms"] for metrics in periods if metrics["step_ms"]]
         kinds = [event["kind"] for event in broker.events if event["device"] == name]
         figures = {
-            **{key: periods[-1][key] for key in ("decisions", "missed_deadlines", "dropped_frames", "hop_ms")},
+            **{key: periods[-1][key] for key in ("steps", "decisions", "missed_deadlines", "dropped_frames", "hop_ms")},
             "missed_while_all_start": periods[0]["missed_deadlines"],
             "median_ms": np.median([each["p50"] for each in steps_ms]),
             "longest_ms": max(each["max"] for each in steps_ms),

@@ -21,6 +21,7 @@ from hw.errors import InputError
 from hw.source import Block, Frame, Mark, ScanBlock
 
 STATE_VALID_S = 5.0
+_COUNTS = ("steps", "decisions", "missed_deadlines", "overruns", "catch_ups", "dropped_frames")
 _BEHIND_S = STEP_BUDGET_S / 2  # input this old leaves time for one more decision, not for several
 _STATE_REFRESH_S = 1.0
 _LABEL_REFRESH_S = 0.2  # a label may change with every hop
@@ -53,7 +54,7 @@ class Station:
         self._state: Payload = {}
         self._state_sent_at_s = self._metrics_sent_at_s = time.monotonic()
         self._steps_s: list[float] = []
-        self._counts = dict.fromkeys(("decisions", "missed_deadlines", "overruns", "catch_ups", "dropped_frames"), 0)
+        self._counts = dict.fromkeys(_COUNTS, 0)
         self._lateness = Recurrence(times=5, within_s=1.5, over_after_s=5)
         self._is_row_pin_high = False
 
@@ -88,6 +89,7 @@ class Station:
         for step in self.monitor.feed(blocks, newest_only=behind, now_s=now_s):
             self.tell(step.events)
             self._steps_s.append(time.monotonic() - arrived_at_s)
+            self._counts["steps"] += 1
             self._counts["decisions"] += step.scores_q15 is not None
             self._counts["missed_deadlines"] += self._steps_s[-1] > STEP_BUDGET_S
         if self._counts["missed_deadlines"] > missed:

@@ -8,6 +8,7 @@ from edge_app.health import WORST_FIRST
 from edge_app.overview import Overview
 
 _COUNTS = {
+    "steps": "Inputs that were timed, with a decision or without",
     "decisions": "Windows that the model has judged",
     "missed_deadlines": "Steps over 35 ms",
     "overruns": "Breaks in the input",
