@@ -178,6 +178,7 @@ def test_a_file_gives_replays_decisions_on_each_channel_and_ends_the_run(plant, 
     # A loop that falls behind skips decisions, and says so.
     same = ("kind", "label", "device", "monitor", *(() if metrics["catch_ups"] else ("at_s", "confidence")))
     assert len(replayed) == 2
+    assert metrics["steps"] >= metrics["decisions"] > 0
     assert [[event[key] for key in same] for event in plant.events()] == [
         [event[key] for key in same] for event in replayed
     ]
