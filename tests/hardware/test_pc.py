@@ -16,10 +16,10 @@ from quantize.convert import to_int8
 from tests.hardware.conftest import ROOT, boot
 
 
-def run_guest(folder, part):
+def run_guest(folder, part, skips_waits=True):
     command = shlex.join([sys.executable, "-m", "tests.hardware.guest", str(folder), part])
     (script := folder / "guest.sh").write_text(f"cd {shlex.quote(str(ROOT))} && {command}\n")
-    return boot(folder, f"script={script}")
+    return boot(folder, f"script={script}", skips_waits)
 
 
 def test_a_sound_card_the_pins_the_button_and_a_full_disk(cutter):
@@ -49,4 +49,5 @@ def test_a_camera_that_is_unplugged_and_comes_back(tmp_path):
     members = {MODEL: model, **make_vectors(raw, score_raw(application, Int8Model(model, ""), raw))}
     bundle = Bundle.create("camera", manifest, members).signed(keys.load_private(key))
     (tmp_path / "camera.ewb").write_bytes(bundle.pack())
-    assert "script ended with 0" in run_guest(tmp_path, "camera")
+    # With skipped waits, reading OpenCV from a slow host can use up the time that `flash` allows a self-test.
+    assert "script ended with 0" in run_guest(tmp_path, "camera", skips_waits=False)
