@@ -4,6 +4,10 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+# NumPy would load these on first use, which takes an alarm's step past its budget.
+import numpy.fft
+import numpy.ma  # noqa: F401
+
 from edge_app.annunciator import Annunciator, flicker_s
 from edge_app.applications import application_of
 from edge_app.events import Event, Payload

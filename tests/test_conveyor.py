@@ -3,6 +3,8 @@
 import json
 import os
 import shutil
+import subprocess
+import sys
 from dataclasses import replace
 
 import cv2
@@ -110,6 +112,20 @@ def test_a_video_sets_the_pins_reaches_mosquitto_and_replays_alike(pit, video, t
     replayed = edgewarden("replay", pit.model, video, "--config", plant.config, "--frames", tmp_path / "seen", "--json")
     assert [(event["kind"], event["label"]) for event in map(json.loads, replayed.splitlines())] == story
     assert len(list((tmp_path / "seen").iterdir())) == 2
+
+
+def test_no_step_waits_for_an_import(pit, video):
+    code = """
+import sys
+from pathlib import Path
+from edge_app.monitor import Monitor
+from firmware.bundle import read_bundle
+monitor = Monitor(read_bundle(Path(sys.argv[1])))
+frames = list(iter(monitor.application.open_recording(Path(sys.argv[2]), monitor.site).read, None))
+loaded = set(sys.modules)
+print(any(step.events for step in list(monitor.feed(frames))), set(sys.modules) - loaded)
+"""
+    assert subprocess.check_output([sys.executable, "-c", code, pit.model, video], text=True) == "True set()\n"
 
 
 def test_a_camera_that_is_not_there_is_a_failure_and_the_device_runs_on(pit, tmp_path):
