@@ -41,7 +41,7 @@ def _measure(folder: Path, scratch: Path) -> Payload:
         config = install(bundle, scratch, f'{_CONFIG}mqtt.url = "{broker.url}"\nconsole.port = {port}')
         started_s = time.monotonic()
         with rig.device(config) as device:  # no sound comes before it has claimed its pins
-            (player := threading.Thread(target=rig.play, args=(sound[:, 0], rate_hz, period))).start()
+            (player := threading.Thread(target=rig.play, args=(sound.mean(axis=1), rate_hz, period))).start()
             time.sleep(3)
             with viewing(port, 2):
                 player.join()
