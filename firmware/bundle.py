@@ -15,7 +15,7 @@ from pydantic import ValidationError
 
 from firmware.errors import FirmwareError
 from firmware.keys import signer_of
-from firmware.manifest import FORMAT_VERSION, Manifest
+from firmware.manifest import FORMAT_VERSIONS, Manifest
 
 MAX_BYTES = 64 << 20  # packed, and again unpacked
 MODEL = "model.tflite"
@@ -122,7 +122,7 @@ def _read(archive: zipfile.ZipFile, member: str, limit_bytes: int) -> bytes:
 def _parse_manifest(data: bytes, name: str) -> Manifest:
     try:
         fields = json.loads(data)
-        if (version := fields["format_version"]) != FORMAT_VERSION:
+        if (version := fields["format_version"]) not in FORMAT_VERSIONS:
             raise FirmwareError(f"{name}: format {version!r:.20} is not known here; upgrade Edgewarden")
         return Manifest.model_validate(fields)
     except (ValidationError, ValueError, KeyError, TypeError, RecursionError) as error:

@@ -2,11 +2,12 @@
 
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, model_validator
 
-FORMAT_VERSION = 1
+FORMAT_VERSIONS = (1, 2)  # that can be read; 2 added NO_MACHINE and normal_for_s
 Q15_ONE = 1 << 15
 UNUSUAL = "unusual"  # the only fault of a model that has learnt from normal sound alone
+NO_MACHINE = "no_machine"  # a normal label that training adds: talk, clatter or room noise, and no machine
 
 
 class Record(BaseModel):
@@ -53,12 +54,13 @@ class Familiar(Record):
 
 
 class Manifest(Record):
-    format_version: Literal[1] = 1
+    format_version: Literal[1, 2] = 2
     model_version: str
     application: str
     data: Literal["real", "simulated"]
     labels: list[str] = Field(min_length=1)
     normal: list[str]  # a detector needs none: what is normal gets no box
+    normal_for_s: dict[str, PositiveFloat] = {}  # the limit of each normal label that is normal only for a while
     front_end: dict[str, Any]  # checked by the application
     hop_ms: float = Field(gt=0)
     alarm_rule: AlarmRule
@@ -70,6 +72,8 @@ class Manifest(Record):
     def _has_a_fault(self) -> "Manifest":
         if not set(self.normal) < set(self.labels):
             raise ValueError("normal must name only labels, and not all of them")
+        if not set(self.normal_for_s) <= set(self.normal):
+            raise ValueError("normal_for_s must name only normal labels")
         return self
 
     @property

@@ -46,7 +46,7 @@ def test_a_signed_bundle_comes_back_whole():
         (replace(SIGNED, manifest_bytes=SIGNED.manifest_bytes.replace(b"simulated", b"real")), "changed since"),
         (replace(SIGNED, members={**SIGNED.members, MODEL: b"other"}), "do not match"),
         (replace(SIGNED, members={**SIGNED.members, "extra": b""}), "do not match"),
-        (replace(SIGNED, manifest_bytes=json.dumps({"format_version": 2}).encode()).signed(KEY), "upgrade"),
+        (replace(SIGNED, manifest_bytes=json.dumps({"format_version": 3}).encode()).signed(KEY), "upgrade"),
         (replace(SIGNED, manifest_bytes=b"[" * 100_000).signed(KEY), "not valid"),
     ],
 )

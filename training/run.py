@@ -29,11 +29,12 @@ class Source(Record):
 
 
 class RunInfo(Record):
-    format_version: Literal[1] = 1
+    format_version: Literal[1, 2] = 2
     application: str
     data: Literal["real", "simulated"]
     labels: list[str]
     normal: list[str]
+    normal_for_s: dict[str, float] = {}
     front_end: dict[str, Any]
     settings: dict[str, Any]
     familiar: dict[str, Familiar] = {}
