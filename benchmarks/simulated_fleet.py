@@ -23,7 +23,7 @@ from edge_app.handover import Handover
 from edge_app.link import Reporter, Update
 from edge_app.monitor import Monitor
 from edge_app.scalpel import Scalpel
-from edge_app.service import Service
+from edge_app.service import Service, open_outbox
 from edge_app.station import Station
 from edge_app.updates import rehearsal, updater
 from edge_app.updates.keeper import Keeper, News
@@ -71,11 +71,13 @@ class _Device:
         config, news = load_config(path), SimpleQueue[News]()
         (site,), (ours, self._link) = config.monitor, multiprocessing.Pipe()
         keepers = {site.name: Keeper(config, site, news)}
-        monitor = Monitor(keepers[site.name].start(), site)
+        bundle = keepers[site.name].start()
+        assert bundle
+        monitor = Monitor(bundle, site)
         self.station = Station(config.device, site, monitor, Memory(), Reporter(self._link), lambda: None, dict)
 
         def serve() -> None:
-            Service(config, ours, keepers, news, lambda _: None).relay(threading.Event())
+            Service(config, ours, keepers, news, open_outbox(config), lambda _: None).relay(threading.Event())
 
         threading.Thread(target=serve, daemon=True).start()
 

@@ -13,14 +13,17 @@ from typing import NamedTuple
 from edge_app.config import DeviceConfig
 from edge_app.eddy.records import save_plate
 from edge_app.events import Payload
+from edge_app.file_check import is_intact, store_checksum
 from firmware.atomic import write_file
 from firmware.errors import FirmwareError
 
 KEPT_PLATES = 10_000
 _FULL_BYTES, _ROOMY_BYTES = 8 << 20, 12 << 20  # free; what is left is for events
 _BLOCK_BYTES = 4096
+_DAMAGED = ".damaged"
 _DAY_S = 86_400
-_EARLIEST_TRUE_TIME_S = 1.7e9  # a board without a clock starts in 1970
+_MOST_OVERDUE_S = 7 * _DAY_S  # a file that seems to have expired longer ago may have been dated by a wrong clock
+_CHECK_FOR_S = 0.05  # at a time
 log = logging.getLogger(__name__)
 
 
@@ -37,7 +40,11 @@ class _Kept(NamedTuple):
 class Archive:
     def __init__(self, config: DeviceConfig) -> None:
         self._config, self._folder = config, config.evidence_folder
-        self._kept = deque(sorted(_found(path) for path in self._folder.glob("*/*")))
+        self._keep_s = config.evidence.keep_days * _DAY_S
+        self._kept = deque(sorted(filter(None, map(self._found, _files_below(self._folder)))))
+        stored = [*(kept.path for kept in self._kept), *_files_below(config.state_dir / "plates")]
+        self._unchecked = [path for path in stored if path.suffix not in (_DAMAGED, ".partial")]
+        self._damaged_count = 0
         self._size_bytes = sum(kept.size_bytes for kept in self._kept)
         self.is_full = False
         self.changes = 0
@@ -49,6 +56,7 @@ class Archive:
                 self._make_room(_on_disk(len(content)))
                 is_known = (path := self._folder / monitor / f"{evidence_id}{suffix}").exists()
                 write_file(path, content, mode=0o640)
+                store_checksum(path)
                 if is_known:  # a crew's second thoughts, of much the same size
                     continue
                 self._kept.append(_Kept(time.monotonic(), path, _on_disk(len(content))))
@@ -71,7 +79,10 @@ class Archive:
 
     def keep_plate(self, plate: Payload) -> None:
         try:
-            keep_newest(save_plate(plate, self._config.plates_folder(plate["monitor"])), KEPT_PLATES)
+            newest = save_plate(plate, self._config.plates_folder(plate["monitor"]))
+            for path in (newest, newest.with_suffix(".csv")):
+                store_checksum(path)
+            keep_newest(newest, KEPT_PLATES)
         except (FirmwareError, OSError) as error:
             log.warning("The record of plate %s was not saved: %s", plate["plate"], error)
 
@@ -92,11 +103,50 @@ class Archive:
         try:
             free_bytes = shutil.disk_usage(self._config.state_dir).free
             self.is_full = free_bytes < (_ROOMY_BYTES if self.is_full else _FULL_BYTES)
-            while self._kept and now_s - self._kept[0].made_at_s > self._config.evidence.keep_days * _DAY_S:
+            self.is_full |= not os.access(self._config.state_dir, os.W_OK)
+            while self._kept and now_s - self._kept[0].made_at_s > self._keep_s:
                 self._delete_oldest()
             self._make_room(0)
         except OSError:  # as a worn card does, it has turned read-only
             self.is_full = True
+
+    def check_some(self) -> int:
+        """Go on checking the files that were there at the start. After the last, returns how many were damaged."""
+        deadline_s = time.monotonic() + _CHECK_FOR_S
+        while self._unchecked:
+            if time.monotonic() > deadline_s:
+                return 0
+            self._check(self._unchecked.pop())
+        count, self._damaged_count = self._damaged_count, 0
+        return count
+
+    def _check(self, path: Path) -> None:
+        try:
+            if is_intact(path):
+                return
+        except FileNotFoundError:  # it has expired
+            return
+        except OSError:
+            pass
+        log.error("%s is damaged, and is set aside", path)
+        self._damaged_count += 1
+        aside = path.with_name(f"damaged.{path.name}{_DAMAGED}")
+        with suppress(OSError):
+            path.replace(aside)
+        # It still counts towards the quota, and expires.
+        self._kept = deque(kept._replace(path=aside) if kept.path == path else kept for kept in self._kept)
+
+    def _found(self, path: Path) -> _Kept | None:
+        try:
+            status = path.stat()
+        except OSError:
+            return None
+        age_s = max(0.0, time.time() - status.st_mtime)
+        if age_s > self._keep_s + _MOST_OVERDUE_S:
+            age_s = 0.0
+            with suppress(OSError):  # its time starts now
+                os.utime(path, (time.time(),) * 2)
+        return _Kept(time.monotonic() - age_s, path, _on_disk(status.st_size))
 
     def _make_room(self, size_bytes: int) -> None:
         while self._kept and self._size_bytes + size_bytes > self._config.evidence.quota_mb * 1e6:
@@ -115,10 +165,11 @@ def keep_newest(newest: Path, count: int) -> None:
         path.with_suffix(".csv").unlink(missing_ok=True)
 
 
-def _found(path: Path) -> _Kept:
-    status = path.stat()
-    age_s = max(0.0, time.time() - status.st_mtime) if status.st_mtime > _EARLIEST_TRUE_TIME_S else 0.0
-    return _Kept(time.monotonic() - age_s, path, _on_disk(status.st_size))
+def _files_below(folder: Path) -> list[Path]:
+    """In each monitor's folder."""
+    with suppress(OSError):
+        return list(folder.glob("*/*"))
+    return []
 
 
 def _on_disk(size_bytes: int) -> int:

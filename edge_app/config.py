@@ -219,8 +219,7 @@ class DeviceConfig(Record):
         return Keyring(self.state_dir, self.trusted_keys)
 
     def slots(self, monitor: MonitorConfig) -> Slots:
-        keyring = self.keyring()
-        return Slots(self.state_dir, monitor.name, [*keyring.current, *keyring.retired])
+        return Slots(self.state_dir, monitor.name, self.keyring().for_slots)
 
 
 def load_config(path: Path) -> DeviceConfig:

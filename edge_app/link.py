@@ -59,6 +59,10 @@ class Wish(NamedTuple):
     input: bool = False
 
 
+class Heartbeat(NamedTuple):
+    """To the real-time process, twice a second: the service is at work."""
+
+
 class Sender:
     """Never makes its caller wait: a thread of its own does the sending.
 

@@ -13,7 +13,7 @@ from edge_app.events import Event, Payload
 from edge_app.health import WORST_FIRST
 from edge_app.home_assistant import discovery
 from edge_app.mqtt import Publisher
-from edge_app.outbox import ALARM, EVERY_MONITOR, METRICS, ROUTINE, Outbox
+from edge_app.outbox import EVERY_MONITOR, METRICS, Outbox
 from edge_app.updates.courier import Courier
 from edge_app.updates.updater import Updater
 
@@ -40,9 +40,6 @@ class Mailroom:
         self._lost_on_link: Counter[str] = Counter()
         if mqtt.home_assistant:
             self.publisher.retain(*discovery(config, self._version))
-
-    def event(self, payload: Payload) -> None:
-        self._outbox.put(payload["monitor"], ALARM if payload["kind"] in ("alarm", "loss") else ROUTINE, payload)
 
     def state(self, monitor: str, state: Payload) -> None:
         self.publisher.retain(f"{self.publisher.root}/{monitor}/state", state)

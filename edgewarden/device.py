@@ -28,7 +28,7 @@ from hw.errors import InputError
 
 def run(config: OptionalConfig = None, as_json: AsJson = False) -> None:
     """Monitor the sensors, drive the pins and report over MQTT."""
-    if run_device(own_device(config), lambda event: _print_event(event, as_json)):
+    if run_device(own_device(config), json.dumps if as_json else describe_event):
         os.execv(sys.executable, [sys.executable, *sys.orig_argv[1:]])  # this process has threads, and may not fork
 
 

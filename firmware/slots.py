@@ -26,26 +26,48 @@ class Stored(NamedTuple):
 
 
 class Slots:
-    def __init__(self, state_dir: Path, monitor: str, trusted: Sequence[Ed25519PublicKey]) -> None:
+    def __init__(self, state_dir: Path, monitor: str, trusted: Sequence[Ed25519PublicKey] | None) -> None:
+        """Without `trusted`, as when the keys are damaged, a signed bundle whose hashes match is whole."""
         self._folder = state_dir / "monitors" / monitor
         self._monitor, self._trusted = monitor, trusted
 
     def load(self) -> Stored:
         """Checks the signature at every load: the card may have been changed, or the key withdrawn."""
-        stored, damage = self._first_whole(_NEWEST_FIRST)
+        stored, damage = self._first_whole(_NEWEST_FIRST, self._trusted)
         if stored is None:
             empty = f"{self._folder}: monitor '{self._monitor}' has no model yet; run `edgewarden flash` first"
             raise FirmwareError(next(iter(damage.values()), empty))
         return stored
 
     def current(self) -> Stored | None:
-        return self._first_whole(_NEWEST_FIRST)[0]
+        return self._first_whole(_NEWEST_FIRST, self._trusted)[0]
 
     def fallback(self, slot: str) -> Stored:
         """What would run without this slot."""
-        if stored := self._first_whole(_NEWEST_FIRST[_NEWEST_FIRST.index(slot) + 1 :])[0]:
+        if stored := self._first_whole(_NEWEST_FIRST[_NEWEST_FIRST.index(slot) + 1 :], self._trusted)[0]:
             return stored
         raise FirmwareError(f"monitor '{self._monitor}' has no earlier model to go back to; flash one")
+
+    def set_aside_damaged(self, slot: str) -> int:
+        """Of the bundles that this one would fall back on. Returns how many there were."""
+        count = 0
+        for older in _NEWEST_FIRST[_NEWEST_FIRST.index(slot) + 1 :]:
+            if self._first_whole([older], None)[1]:  # one whose key is withdrawn may be trusted again
+                count += 1
+                with suppress(OSError):
+                    self._move(older, "damaged.ewb")
+        return count
+
+    @property
+    def application(self) -> str:
+        """That of the last model which ran. As an empty file's name, it outlasts damage to every bundle."""
+        return next((path.suffix[1:] for path in self._folder.glob("application.*")), "")
+
+    def note_application(self, application: str) -> None:
+        if application != self.application:
+            for path in self._folder.glob("application.*"):
+                path.unlink()
+            (self._folder / f"application.{application}").touch()
 
     def install(self, bundle: Bundle) -> None:
         """A model that is itself on probation is replaced, so that the fallback is always one that has passed."""
@@ -60,7 +82,7 @@ class Slots:
             self._forget_runs()
 
     def confirm(self) -> None:
-        if self._first_whole([ACTIVE])[0]:  # a damaged one must not displace the last that is whole
+        if self._first_whole([ACTIVE], self._trusted)[0]:  # a damaged one must not displace the last that is whole
             self._move(ACTIVE, PREVIOUS)
         self._move(TRIAL, ACTIVE)
         self._forget_runs()
@@ -103,13 +125,18 @@ class Slots:
         (self._folder / slot).replace(self._folder / onto)
         sync_folder(self._folder)
 
-    def _first_whole(self, slots: Sequence[str]) -> tuple[Stored | None, dict[str, str]]:
+    def _first_whole(
+        self, slots: Sequence[str], trusted: Sequence[Ed25519PublicKey] | None
+    ) -> tuple[Stored | None, dict[str, str]]:
         damage: dict[str, str] = {}
         for slot in slots:
             path = self._folder / slot
             try:
                 with suppress(FileNotFoundError):
-                    return Stored(unpack(read_bytes(path), str(path), self._trusted), slot, damage), damage
+                    bundle = unpack(read_bytes(path), str(path), trusted)
+                    if bundle.signature is None:
+                        raise FirmwareError(f"{path}: has lost its signature; flash it again")
+                    return Stored(bundle, slot, damage), damage
             except FirmwareError as error:
                 damage[slot] = str(error)
             except OSError as error:

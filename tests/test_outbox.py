@@ -9,9 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edge_app import clock
-from edge_app import outbox as module
+from edge_app import outbox_file as module
 from edge_app.outbox import ALARM, METRICS, ROUTINE, Outbox
-from hw.errors import InputError
 
 
 def numbers(outbox):
@@ -20,7 +19,8 @@ def numbers(outbox):
 
 def stop_growth(outbox, pages=1):
     """SQLite then fails as it does on a full disk, with the pages that it has."""
-    outbox._db.execute(f"PRAGMA max_page_count = {pages}")
+    outbox.save()
+    outbox._file._db.execute(f"PRAGMA max_page_count = {pages}")
 
 
 def test_when_it_fills_metrics_go_first_and_alarms_last_and_the_loss_is_counted(tmp_path):
@@ -39,6 +39,7 @@ def test_it_is_a_queue_whatever_comes_between(tmp_path_factory, actions):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(module, "_RESERVE", "")
         outbox = Outbox(path, 100)
+        outbox.save(patience_s=30)
     for number, action in enumerate(actions):
         if action == "put":
             outbox.put("m", ALARM, {"n": number})
@@ -69,16 +70,18 @@ def test_a_full_disk_first_uses_the_reserve_then_memory_and_loses_nothing(tmp_pa
         assert numbers(outbox) == list(range(60))
 
 
-def test_a_damaged_file_is_set_aside_and_owned_up_to_and_a_later_format_is_left_alone(tmp_path):
+def test_a_damaged_file_is_set_aside_and_owned_up_to_and_so_is_a_later_format(tmp_path):
     (path := tmp_path / "o.sqlite").write_bytes(b"noise" * 1000)
     Outbox(path, 10).close()
     with closing(Outbox(path, 10)) as outbox:
         assert outbox.take_lost() == {"*": {"outboxes": 1}}
     assert (tmp_path / "o.damaged").read_bytes() == b"noise" * 1000
     with closing(sqlite3.connect(path)) as later:
-        later.execute("PRAGMA user_version = 2")
-    with pytest.raises(InputError, match="later release"):
-        Outbox(path, 10)
+        later.execute("PRAGMA user_version = 3")  # which one flipped bit gives too
+    content = path.read_bytes()
+    with closing(Outbox(path, 10)) as outbox:
+        assert outbox.take_damage() == {"outboxes": 1}
+    assert (tmp_path / "o.damaged").read_bytes() == content
 
 
 def test_wall_time_is_distrusted_while_unsynchronized_and_after_a_jump(monkeypatch):

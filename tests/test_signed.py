@@ -70,4 +70,4 @@ def test_keys_follow_only_a_chain_that_starts_in_the_config(tmp_path, tampering)
     keyring = Keyring(tmp_path, [] if tampering == "withdrawn" else [paths[0][1]])
     expected = {None: [a, b, c], "withdrawn": []}.get(tampering, [a, b])
     assert [*keyring.retired, *keyring.current] == [key.public_key() for key in expected]
-    assert len(keyring.damaged) == (tampering == "damaged")
+    assert (len(keyring.damaged), bool(keyring.current)) == (tampering == "damaged", tampering in (None, "forged"))

@@ -92,10 +92,10 @@ def _keys(config: DeviceConfig) -> Iterator[Finding]:
     keyring = config.keyring()
     if keyring.current:
         yield Finding("keys", "ok", f"trusts {', '.join(map(keys.fingerprint, keyring.current))}")
-    else:
+    elif not keyring.damaged:
         yield Finding("keys", "problem", "trusts none; list the .pub file from `edgewarden keygen` in trusted_keys")
-    for path in keyring.damaged:
-        yield Finding("keys", "problem", f"{path} is damaged; delete it, and run `edgewarden rotate` again")
+    for remedy in keyring.damaged.values():
+        yield Finding("keys", "problem", remedy)
     secrets = [config.mqtt.password_file, config.mqtt.key_file] if config.mqtt else []
     for secret in filter(None, [*secrets, config.console.token_file if config.console else None]):
         if secret.stat().st_mode & 0o004:

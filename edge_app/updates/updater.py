@@ -26,7 +26,9 @@ class Updater:
         self, data: bytes, name: str, monitors: Sequence[MonitorConfig], *, downgrade: bool, repurpose: bool = False
     ) -> None:
         with self._busy:
-            bundle = unpack(data, name, self._config.keyring().current)
+            keyring = self._config.keyring()
+            keyring.check_intact()
+            bundle = unpack(data, name, keyring.current)
             for monitor in monitors:
                 self._check_fits(monitor, bundle)
                 if current := self._config.slots(monitor).current():
@@ -39,6 +41,7 @@ class Updater:
     def roll_back(self, monitors: Sequence[MonitorConfig], model: str | None = None) -> dict[str, str]:
         """With `model`, only those monitors that have it. Returns what each goes back to."""
         with self._busy:
+            self._config.keyring().check_intact()  # the earlier bundle's signature could not be checked
             versions = {}
             for monitor in monitors:
                 current = (slots := self._config.slots(monitor)).load()

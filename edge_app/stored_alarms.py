@@ -1,0 +1,81 @@
+"""Each monitor's alarm state, as notes in the outbox."""
+
+import logging
+from typing import NamedTuple
+
+from pydantic import ValidationError
+
+from edge_app.annunciator import Memory
+from edge_app.clock import boot_id
+from edge_app.config import DeviceConfig, Name
+from edge_app.events import Event
+from edge_app.outbox import EVERY_MONITOR, Outbox
+from firmware.manifest import Record
+
+_PREFIX = "alarm/"
+log = logging.getLogger(__name__)
+
+
+class _Note(Record):
+    monitor: Name
+    memory: Memory
+    boot: str
+    model: str = ""
+
+
+class StoredAlarm(NamedTuple):
+    memory: Memory
+    model: str  # the version that ran, if it is known
+
+
+class StoredAlarms:
+    def __init__(self, outbox: Outbox) -> None:
+        """A note that makes no sense is dropped, and counted as lost."""
+        self._outbox, self._boot = outbox, boot_id()
+        self._notes: dict[str, _Note] = {}
+        for key, value in list(outbox.notes.items()):
+            if not (key.startswith(_PREFIX) or "memory" in value):
+                continue
+            try:
+                note = _Note.model_validate({**value, "monitor": key.removeprefix(_PREFIX)})
+            except ValidationError:
+                log.error("The stored state of %r is damaged, and is dropped", key)
+                outbox.forget(key)
+                outbox.count_lost(EVERY_MONITOR, "alarm_states", 1)
+            else:
+                self._notes[key] = note
+
+    def recall(self, monitor: str) -> StoredAlarm:
+        """As it was at the start."""
+        note = self._notes.get(_PREFIX + monitor)
+        if note is None:
+            return StoredAlarm(Memory(), "")
+        memory = note.memory
+        if memory.shelved_until_s is not None and note.boot != self._boot:  # nothing tells how long the board was off
+            memory = memory.model_copy(update={"shelved_until_s": 0.0})
+        return StoredAlarm(memory, note.model)
+
+    def store(self, monitor: str, memory: Memory, model: str) -> None:
+        self._outbox.note(_PREFIX + monitor, {"memory": memory.model_dump(), "boot": self._boot, "model": model})
+
+    def end_removed(self, config: DeviceConfig) -> list[tuple[str, str, Event]]:
+        """Forget the monitors that have left the config. Gives (monitor, model, an event that ends its alarm)."""
+        kept = {_PREFIX + monitor.name for monitor in config.monitor}
+        ended = []
+        for key in sorted(self._notes.keys() - kept):
+            note = self._notes.pop(key)
+            self._outbox.forget(key)
+            ended += [(note.monitor, note.model, event) for event in _endings(note.memory)]
+        return ended
+
+
+def _endings(memory: Memory) -> list[Event]:
+    """As for a `reset`, which is what subscribers know to end both a standing and a latched alarm."""
+    labels = memory.standing or memory.unacknowledged
+    if not labels:
+        return []
+    message = "This monitor has been renamed or removed, so its alarm ends unanswered. Look at the machine."
+    return [
+        Event("clear", 0.0, message, labels[0], cause="removed"),
+        Event("reset", 0.0, message, cause="removed", details={"by": "device.toml"}),
+    ]
