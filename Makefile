@@ -2,8 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 APT_INSTALL := $(SUDO) apt-get update -qq && $(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq
-# A real broker and its clients; a browser; a compiler and the headers that pyalsaaudio is built with
-TEST_PACKAGES := mosquitto mosquitto-clients chromium chromium-driver openssl gcc libc6-dev python3-dev libasound2-dev
+# A real broker and its clients; a browser; video encoders; a compiler and the headers that pyalsaaudio is built with
+TEST_PACKAGES := mosquitto mosquitto-clients chromium chromium-driver ffmpeg openssl gcc libc6-dev python3-dev libasound2-dev
 
 # Emulators, and what builds gpio-sim and an initramfs
 HARDWARE_PACKAGES := qemu-system-x86 qemu-system-arm qemu-user mmdebstrap gcc libelf1 kmod cpio xz-utils

@@ -11,10 +11,12 @@ from numpy.typing import NDArray
 from edge_app.familiarity import Glance
 from edge_app.frontend import Application, Features, FrontEnd, Window
 from edge_app.site import Site
+from edge_app.vision.belt_motion import BeltMotion
 from edge_app.vision.detector import Detector, DetectorSettings
+from edge_app.vision.freeze import FreezeCheck
 from edge_app.vision.lumps import LumpJudge, Scene
 from edge_app.vision.picture import Brightness, Size, blank_cause, centred, fit_into, fitted_size, size_of
-from edge_app.vision.picture_check import Stillness, glance_at
+from edge_app.vision.picture_check import glance_at
 from edge_app.vision.snapshots import FrameView
 from firmware.manifest import Manifest
 from hw.camera import PicameraSource, RtspSource, V4l2Source
@@ -78,7 +80,8 @@ class FrameFrontEnd(FrontEnd):
 
     def __init__(self, detector: Detector, site: Site) -> None:
         self._detector, self._site = detector, site
-        self._stillness = Stillness()
+        self._motion = BeltMotion(site)
+        self._freeze = FreezeCheck()
         self._level_db = 0.0
         self._unviewed: Image | None = None
 
@@ -86,13 +89,19 @@ class FrameFrontEnd(FrontEnd):
     def level_db(self) -> float:
         return self._level_db
 
+    @property
+    def is_moving(self) -> bool:
+        """Whether the belt has been seen to run for some seconds, and still does."""
+        return self._motion.is_moving and not self._freeze.is_frozen
+
     def push(self, block: Frame) -> list[Window]:
         if not isinstance(block, Frame):
             raise InputError("this model watches a camera, and the monitor's source is not one")
         fitted = fit_into(block.image, self._detector.settings.input_px)
         brightness = Brightness(fitted)
         self._level_db, self._unviewed = brightness.level_db, block.image
-        self._stillness.take(block, brightness.grey)
+        self._motion.take(brightness.grey, block.end_s)
+        self._freeze.take(block)
         if cause := self._flaw(block, brightness):
             return [Window(block.end_s, None, cause)]
         features = centred(self._detector.canvas(fitted, brightness))
@@ -112,4 +121,4 @@ class FrameFrontEnd(FrontEnd):
             return "frame_shape"
         if brightness.is_blank:
             return blank_cause(brightness.median)
-        return "frozen" if self._stillness.is_frozen else None
+        return "frozen" if self._freeze.is_frozen else None

@@ -2,7 +2,6 @@
 
 import time
 from concurrent import futures
-from dataclasses import replace
 from pathlib import Path
 from typing import cast
 
@@ -10,6 +9,7 @@ import cv2
 
 from hw.errors import DeviceLostError, InputError
 from hw.source import Frame, Image, without_login
+from hw.video_file import KeyFrameGaps
 
 _TIMEOUT_S = 5.0
 _V4L2_BUFFERS = 4
@@ -68,13 +68,14 @@ class RtspSource:
             raise DeviceLostError(f"{self._name}: cannot be opened; check the network, the path and the login")
         self._counted_from: tuple[float, float, float] | None = None
         self._lag_s = 0.0
+        self._gaps = KeyFrameGaps(self._capture)
 
     def read(self) -> Frame:
         delivered, image = self._capture.read()
         if not delivered:
             raise DeviceLostError(f"{self._name}: has stopped sending frames")
         self._check_keeping_up()
-        return replace(self._clock.stamp(image), may_repeat=True)
+        return self._gaps.noted(self._clock.stamp(image))
 
     def close(self) -> None:
         self._capture.release()

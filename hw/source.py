@@ -55,6 +55,7 @@ class Frame:
     is_still: bool = False  # a photograph: no other frame will confirm what it shows
     may_repeat: bool = False  # from a compressed stream, which sends a still scene as one picture
     dropped: int = 0  # frames since the previous one that were passed over for a newer one
+    key_frame_gap_s: float = math.inf  # the longest that a compressed stream has gone without one
 
 
 class Reading(NamedTuple):

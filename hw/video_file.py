@@ -1,5 +1,6 @@
 """Recorded frames: a video, an image, or a folder of images."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import cast
 
@@ -11,12 +12,28 @@ from hw.source import Frame, Image, Source
 
 STILL_S = 0.2  # for each image of a folder
 _USUAL_RATE_HZ = 25.0
+_FRAME_TYPE = 69  # cv2.CAP_PROP_FRAME_TYPE, which older releases lack; with them no key frame is ever seen
 
 
 def open_frames(path: Path) -> Source[Frame]:
     if not path.exists():
         raise InputError(f"{path}: no such file or folder")
     return StillsSource(path) if path.is_dir() or is_image(path) else VideoSource(path)
+
+
+class KeyFrameGaps:
+    def __init__(self, capture: cv2.VideoCapture) -> None:
+        self._capture = capture
+        self._key_frame_at_s: float | None = None
+        self._longest_s = 0.0
+
+    def noted(self, frame: Frame) -> Frame:
+        """The frame that has just been decoded, with what is known of its stream."""
+        if self._key_frame_at_s is not None:
+            self._longest_s = max(self._longest_s, frame.end_s - self._key_frame_at_s)
+        if self._key_frame_at_s is None or self._capture.get(_FRAME_TYPE) == ord("I"):
+            self._key_frame_at_s = frame.end_s
+        return replace(frame, may_repeat=True, key_frame_gap_s=self._longest_s)
 
 
 class VideoSource:
@@ -30,6 +47,7 @@ class VideoSource:
         self._period_s = 1 / (rate_hz if 0 < rate_hz <= 1000 else _USUAL_RATE_HZ)
         self._declared_s = self._capture.get(cv2.CAP_PROP_FRAME_COUNT) / rate_hz if rate_hz > 0 else 0.0
         self._position_s = 0.0
+        self._gaps = KeyFrameGaps(self._capture)
 
     def read(self) -> Frame | None:
         delivered, image = self._capture.read()
@@ -44,7 +62,7 @@ class VideoSource:
             return None
         stamped_s = self._capture.get(cv2.CAP_PROP_POS_MSEC) / 1000 + self._period_s
         self._position_s = stamped_s if stamped_s > self._position_s else self._position_s + self._period_s
-        return Frame(cast(Image, image), self._position_s, may_repeat=True)
+        return self._gaps.noted(Frame(cast(Image, image), self._position_s))
 
     def close(self) -> None:
         self._capture.release()

@@ -14,8 +14,8 @@ from edge_app.health import Health, Recurrence
 from edge_app.monitor import Monitor
 from edge_app.sound_clip import SoundClip
 from edge_app.tape import Tape
-from edge_app.vision.picture_check import Stillness, glance_at
-from hw.source import Frame, SoundBlock
+from edge_app.vision.picture_check import glance_at
+from hw.source import SoundBlock
 from training.scalpel.simulator import RATE_HZ, record
 
 RNG = np.random.default_rng(0)
@@ -110,21 +110,6 @@ def test_a_lens_that_shows_only_a_glow_is_covered():
     glow = np.linspace(40, 120, 240)[:, None] + RNG.normal(0, 2, (240, 320))
     stones = cv2.resize(RNG.uniform(20, 40, (24, 32)), (320, 240))
     assert [glance_at(picture.astype(np.uint8)).flaw for picture in (glow, stones)] == ["covered", ""]
-
-
-@pytest.mark.parametrize(
-    ("may_repeat", "settling_s", "frozen_after_s"), [(False, 1, 0.7), (True, 0, 0.7), (True, 1, 10)]
-)
-def test_only_a_compressed_scene_that_came_to_rest_may_repeat(may_repeat, settling_s, frozen_after_s):
-    stillness, grey = Stillness(), np.zeros((8, 8), np.uint8)
-    for count in range(300):
-        at_s, grey = count / 20, grey.copy()
-        if at_s <= 1 + settling_s:
-            grey[: 8 if at_s <= 1 else 1] += 9
-        stillness.take(Frame(grey, at_s, may_repeat=may_repeat), grey)
-        if stillness.is_frozen:
-            break
-    assert at_s == pytest.approx(1 + settling_s + frozen_after_s, abs=0.06)
 
 
 def test_the_tape_gives_back_what_it_heard_and_keeps_seconds_only():

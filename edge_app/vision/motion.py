@@ -12,7 +12,7 @@ from hw.source import Image
 Texture = NDArray[np.float32]
 
 _REACH = 2.0  # how far from the lump's centre to look, in its own sizes
-_SIDE_PX = 96  # that neighbourhood is scaled to this
+SIDE_PX = 96  # that neighbourhood is scaled to this
 _TILES = 6
 _LEAST_SIZES_PER_S = 0.5  # a lump that was carried at this speed would not count as resting
 _BETTER = 0.6  # a tile has moved if the shift leaves less than this share of the difference
@@ -28,32 +28,32 @@ def runs_past(
     (left, top), (right, bottom) = corners.clip(0, before.shape[::-1]).astype(int).tolist()
     if min(right - left, bottom - top) < _TILES:
         return False
-    first, second = (_texture(frame[top:bottom, left:right]) for frame in (before, after))
-    px_per_px = np.array([right - left, bottom - top]) / _SIDE_PX
-    shift = _likeliest_shift(first, second)
+    first, second = (texture_of(frame[top:bottom, left:right]) for frame in (before, after))
+    px_per_px = np.array([right - left, bottom - top]) / SIDE_PX
+    shift = likeliest_shift(first, second)
     if np.hypot(*(shift * px_per_px)) < _LEAST_SIZES_PER_S * size_px * elapsed_s:
         return False
-    moved = _tile_means((np.roll(first, shift[::-1], (0, 1)) - second) ** 2) < _BETTER * _tile_means(
+    moved = tile_means((np.roll(first, shift[::-1], (0, 1)) - second) ** 2) < _BETTER * tile_means(
         (first - second) ** 2
     )
-    middles = (np.indices((_TILES, _TILES))[::-1].reshape(2, -1).T + 0.5) * px_per_px * _SIDE_PX / _TILES + [left, top]
+    middles = (np.indices((_TILES, _TILES))[::-1].reshape(2, -1).T + 0.5) * px_per_px * SIDE_PX / _TILES + [left, top]
     off_lump = ((middles < box[:2]) | (middles > box[2:])).any(axis=1)
     counts = off_lump & [is_watched(middle) for middle in middles]
     return bool(counts.any() and moved[counts].mean() >= _MOVING_SHARE)
 
 
-def _texture(grey: Image) -> Texture:
+def texture_of(grey: Image) -> Texture:
     """Fine detail only: drifting dust and flickering lamps have none."""
-    scaled = cv2.GaussianBlur(cv2.resize(grey, (_SIDE_PX, _SIDE_PX)).astype(np.float32), (3, 3), 0)
+    scaled = cv2.GaussianBlur(cv2.resize(grey, (SIDE_PX, SIDE_PX)).astype(np.float32), (3, 3), 0)
     return np.asarray(scaled - cv2.blur(scaled, (9, 9)), np.float32)
 
 
-def _likeliest_shift(first: Texture, second: Texture) -> NDArray[np.int64]:
+def likeliest_shift(first: Texture, second: Texture) -> NDArray[np.int64]:
     """Correlating with the difference leaves out whatever stands still, such as the lump and the trough."""
     match = np.fft.irfft2(np.fft.rfft2(second - first) * np.fft.rfft2(first).conj())
-    row, column = divmod(int(match.argmax()), _SIDE_PX)
-    return (np.array([column, row]) + _SIDE_PX // 2) % _SIDE_PX - _SIDE_PX // 2
+    row, column = divmod(int(match.argmax()), SIDE_PX)
+    return (np.array([column, row]) + SIDE_PX // 2) % SIDE_PX - SIDE_PX // 2
 
 
-def _tile_means(values: Texture) -> Texture:
+def tile_means(values: Texture) -> Texture:
     return np.asarray(cv2.resize(values, (_TILES, _TILES), interpolation=cv2.INTER_AREA), np.float32).ravel()
