@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping
-from itertools import cycle, islice
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from edge_app.eddy.cutting import POSITIONS, PerGate, Signature, cut_row
+from edge_app.eddy.cutting import POSITIONS, PerGate, Signature, cut_row, strength_of
 from edge_app.eddy.gates import MAX_READINGS, Gating, RowBuffer, UnfitRowError
 from edge_app.eddy.plates import PlateJudge, Rivet
 from edge_app.eddy.trace import RowTrace
@@ -72,10 +71,16 @@ class Rivets(Application):
         return np.rint((raw - self._centre) @ self._whitening).clip(-128, 127).astype(np.int8)
 
     def as_blocks(self, raw: NDArray[Any]) -> list[ScanBlock]:
-        """One row of these cut-outs, a hundred readings to a rivet."""
-        stretched = [cv2.resize(rivet, (GATES, 2 * POSITIONS)) for rivet in raw]
-        rivets = islice(cycle(stretched), self.settings.rivets_per_row)
-        curves = np.concatenate([np.pad(rivet, ((18, 18), (0, 0))) for rivet in rivets]) + self.settings.signature.plate
+        """One row of the mean normal rivet, a hundred readings to each.
+
+        Not of `raw`: a defect's cut-out may end far from the bare plate, and the joint would look like lost readings.
+        """
+        signature, count = self.settings.signature, self.settings.rivets_per_row
+        stretched = np.asarray(cv2.resize(self._centre, (GATES, 2 * POSITIONS)), np.float32)
+        curves = np.tile(np.pad(stretched, ((18, 18), (0, 0)), "linear_ramp"), (count, 1))
+        # As much bare plate as gives the row the usual level
+        level = np.mean(signature.level_range) - np.median(strength_of(curves, signature.plate))
+        curves = curves + level * np.array(signature.plate)
         readings = [Reading(volts, tick) for tick, volts in enumerate(curves.astype(np.float32))]
         end_s = len(readings) * self.hop_s
         return [ScanBlock(0.0, mark="start_row"), ScanBlock(end_s, readings), ScanBlock(end_s, mark="end_row")]

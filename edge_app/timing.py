@@ -27,15 +27,17 @@ def time_steps(
     """Whole steps, from a hop of new input to the decision, on the bundle's own self-test input."""
     durations_s: list[float] = []
     blocks = monitor.application.as_blocks(read_vectors(monitor.bundle, SELFTEST_INPUTS))
+    decided_at = 0
     for count, block in enumerate(cycle(blocks)):
-        if count > 2 * len(blocks) and not durations_s:
-            raise FirmwareError(f"{monitor.bundle.name}: its self-test input leads to no decision; time it with `run`")
+        if count - decided_at > 2 * len(blocks):
+            break
         started_s = clock()
         if sum(step.scores_q15 is not None for step in monitor.feed([block])):
             durations_s.append(clock() - started_s)
+            decided_at = count
         if len(durations_s) == warm_up_steps + steps:
-            break
-    return durations_s[warm_up_steps:]
+            return durations_s[warm_up_steps:]
+    raise FirmwareError(f"{monitor.bundle.name}: its self-test input leads to no decision; train it again")
 
 
 def bench(bundle: Bundle, threads: int, steps: int, warm_up_steps: int = 100) -> Payload:

@@ -7,10 +7,13 @@ from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 
 import numpy as np
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from numpy.typing import NDArray
 
 from edge_app.frontend import Features
 from edge_app.inference import Int8Model
+from edge_app.updates.rehearsal import rehearse_at_any_speed
+from firmware.bundle import Bundle
 from firmware.errors import FirmwareError
 from hw.errors import InputError
 from training.streams import Tally
@@ -43,6 +46,14 @@ def check_runs(content: bytes, extremes: Mapping[str, Features]) -> None:
             raise GateError(f"the runtime crashed {stage}") from error
         except FirmwareError as error:
             raise GateError(f"{stage}, {error}") from error
+
+
+def check_flashes(bundle: Bundle) -> None:
+    """What `flash` and `bench` ask of a bundle on any board and at any site."""
+    try:
+        rehearse_at_any_speed(bundle.signed(Ed25519PrivateKey.generate()), threads=1)  # a signature adds to its size
+    except FirmwareError as error:
+        raise GateError(f"no device would take it: {str(error).removeprefix(f'{bundle.name}: ')}") from error
 
 
 def check_int8_loss(float_right: Flags, int8_right: Flags) -> None:

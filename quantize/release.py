@@ -81,4 +81,6 @@ def _release(run: Run, name: str, reaction_s: float | None) -> Bundle:
     )
     inputs = exam.selftest_inputs(scores_q15)
     vectors = make_vectors(inputs, score_raw(application, Int8Model(content, name), inputs))
-    return Bundle.create(name, manifest, {MODEL: content, **vectors})
+    bundle = Bundle.create(name, manifest, {MODEL: content, **vectors})
+    gate.check_flashes(bundle)
+    return bundle

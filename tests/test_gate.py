@@ -5,10 +5,12 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from firmware.bundle import MODEL, read_bundle
+from edge_app.selftest import make_vectors, read_vectors
+from firmware.bundle import MAX_BYTES, MODEL, SELFTEST_INPUTS, SELFTEST_SCORES, Bundle, read_bundle
 from quantize import gate
 from quantize.alarm_fit import fit_rule
 from quantize.convert import convert
+from quantize.label_exam import LabelExam
 from tests.conftest import edgewarden
 from training.recipe import Pace
 from training.rules import Trace
@@ -72,6 +74,26 @@ def test_a_network_that_always_says_normal_gets_no_bundle(workshop, tmp_path, re
     line = refusal("quantize", run.folder, "--out", tmp_path / "model.ewb")
     assert "no bundle was written, because the model is of no use: it flags 0% of faults" in line
     assert [path.name for path in tmp_path.iterdir()] == ["run"]
+
+
+def with_vectors(bundle, inputs, scores_q15):
+    return Bundle.create(bundle.name, bundle.manifest, {**bundle.members, **make_vectors(inputs, scores_q15)})
+
+
+def test_the_gate_refuses_what_flash_would(bundle):
+    gate.check_flashes(bundle)
+    inputs, scores_q15 = (read_vectors(bundle, member) for member in (SELFTEST_INPUTS, SELFTEST_SCORES))
+    with pytest.raises(gate.GateError, match="no device would take it: failed its self-test"):
+        gate.check_flashes(with_vectors(bundle, inputs, scores_q15[::-1]))
+    with pytest.raises(gate.GateError, match="larger than a bundle may be"):
+        gate.check_flashes(with_vectors(bundle, np.zeros(MAX_BYTES, np.uint8), scores_q15))
+
+
+def test_quantize_writes_no_bundle_whose_self_test_input_leads_to_no_decision(workshop, tmp_path, monkeypatch, refusal):
+    monkeypatch.setattr(LabelExam, "selftest_inputs", lambda exam, _: 0 * exam._examples[:2])
+    line = refusal("quantize", workshop.run, "--out", tmp_path / "model.ewb")
+    assert "no bundle was written, because no device would take it: its self-test input leads to no decision" in line
+    assert not list(tmp_path.iterdir())
 
 
 USUAL_PACE = Pace(0.03, 0.25)

@@ -8,9 +8,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from edge_app.applications import application_of
+from edge_app.frontend import hops_ms
 from edge_app.selftest import self_test
 from edge_app.timing import STEP_BUDGET_S, bench
-from edge_app.tuning import best_threads
+from edge_app.tuning import best_threads, loop_share
 from firmware.bundle import Bundle, unpack
 from firmware.errors import FirmwareError
 from hw.errors import InputError
@@ -30,6 +32,17 @@ def rehearse(bundle: Bundle, threads: int | None) -> Rehearsed:
 
     Without `threads`, it has those that a device would choose.
     """
+    rehearsed = rehearse_at_any_speed(bundle, threads)
+    if rehearsed.step_ms > 1000 * STEP_BUDGET_S:
+        raise FirmwareError(
+            f"{bundle.name}: a step takes {rehearsed.step_ms:.0f} ms on this board, and the budget is "
+            f"{1000 * STEP_BUDGET_S:g}; train a smaller model, or give the monitor more `threads`"
+        )
+    return rehearsed
+
+
+def rehearse_at_any_speed(bundle: Bundle, threads: int | None) -> Rehearsed:
+    """Every check that holds on any board, so the release gate runs it too."""
     try:
         child = subprocess.run(
             [sys.executable, "-m", __name__, str(threads or 0)],
@@ -45,13 +58,7 @@ def rehearse(bundle: Bundle, threads: int | None) -> Rehearsed:
     if child.returncode:
         cause = child.stderr.decode(errors="replace").strip().rpartition("\n")[2].removeprefix(f"{_NAME}: ")
         raise FirmwareError(f"{bundle.name}: {cause[:300]}")
-    step_ms, used_threads = json.loads(child.stdout)
-    if step_ms > 1000 * STEP_BUDGET_S:
-        raise FirmwareError(
-            f"{bundle.name}: a step takes {step_ms:.0f} ms on this board, and the budget is {1000 * STEP_BUDGET_S:g}; "
-            "train a smaller model, or give the monitor more `threads`"
-        )
-    return Rehearsed(step_ms, used_threads)
+    return Rehearsed(*json.loads(child.stdout))
 
 
 def _rehearse_here(threads: int) -> None:
@@ -61,6 +68,8 @@ def _rehearse_here(threads: int) -> None:
         Path("/proc/self/oom_score_adj").write_text("1000")
     try:
         self_test(bundle := unpack(sys.stdin.buffer.read(), _NAME))
+        for hop_ms in hops_ms(application_of(bundle))[1:]:  # a slow board times these as it starts
+            loop_share(bundle, hop_ms, threads=1)
         figures = bench(bundle, threads or best_threads(bundle), _STEPS, _WARM_UP_STEPS)
         print(json.dumps([figures["step_ms"]["p50"], figures["threads"]]))
     except (FirmwareError, InputError) as error:

@@ -14,6 +14,7 @@ from benchmarks.probe_rig import Instrument
 from edge_app.config import load_config
 from edge_app.selftest import self_test
 from edge_app.settings import load_toml
+from edge_app.timing import bench
 from edgewarden.broker import HOST
 from firmware import keys
 from firmware.bundle import read_bundle, unpack
@@ -54,6 +55,18 @@ def test_the_rivet_bundle_finds_the_crack():
     grave = [(alarm["label"], alarm["row"], alarm["position"]) for alarm in alarms if "mild" not in alarm["label"]]
     assert grave == [("axial_severe", 2, 2)]
     assert len(alarms) <= 3  # the release took two good rivets for mild cracks
+
+
+@pytest.mark.parametrize("application", ["scalpel", "boiler", "conveyor", "rivets"])
+def test_a_bundle_flashes_and_benches(application, tmp_path):
+    """The release itself refused this rivet bundle, which had passed its gate."""
+    model = HERE / "bundles" / f"{application}.ewb"
+    (config := tmp_path / "device.toml").write_text(
+        f'device = "cart"\nstate_dir = "state"\ntrusted_keys = ["{HERE / "device" / "old.pub"}"]\n'
+        'monitor = [{name = "only", source = "file:input"}]'
+    )
+    assert "Flashed" in edgewarden("flash", model, "--config", config)
+    assert bench(read_bundle(model), threads=1, steps=20)["step_ms"]["p50"] > 0
 
 
 def test_the_run_quantizes(tmp_path):
