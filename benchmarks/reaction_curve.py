@@ -20,10 +20,10 @@ from scipy.ndimage import maximum_filter1d
 from benchmarks.false_alarms import noisy_cuts
 from benchmarks.reaction import onset_stream
 from benchmarks.streams import in_blocks
-from edge_app.alarm import respaced
 from edge_app.inference import Int8Model
 from edge_app.scalpel import Scalpel
 from edge_app.selftest import score_features
+from edge_app.trigger import respaced
 from firmware.bundle import MODEL, Bundle, read_bundle
 from firmware.manifest import Q15_ONE, AlarmRule
 from hw.source import Samples

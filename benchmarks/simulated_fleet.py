@@ -17,11 +17,10 @@ from queue import SimpleQueue
 
 import numpy as np
 
-from edge_app.annunciator import Memory
 from edge_app.config import load_config
-from edge_app.handover import Handover
 from edge_app.link import Reporter, Update
 from edge_app.monitor import Monitor
+from edge_app.pipeline import Pipeline
 from edge_app.scalpel import Scalpel
 from edge_app.service import Service, open_outbox
 from edge_app.station import Station
@@ -71,10 +70,8 @@ class _Device:
         config, news = load_config(path), SimpleQueue[News]()
         (site,), (ours, self._link) = config.monitor, multiprocessing.Pipe()
         keepers = {site.name: Keeper(config, site, news)}
-        bundle = keepers[site.name].start()
-        assert bundle
-        monitor = Monitor(bundle, site)
-        self.station = Station(config.device, site, monitor, Memory(), Reporter(self._link), lambda: None, dict)
+        monitor = Monitor(keepers[site.name].start(), site)
+        self.station = Station(config.device, site, monitor, Reporter(self._link), lambda: None, dict)
 
         def serve() -> None:
             Service(config, ours, keepers, news, open_outbox(config), lambda _: None).relay(threading.Event())
@@ -84,7 +81,7 @@ class _Device:
     def turn(self, block: SoundBlock) -> None:
         while self._link.poll():
             if isinstance(order := self._link.recv(), Update):
-                self.station.handover = Handover(Monitor(order.bundle, self.station.config), order.outcome)
+                self.station.monitor.offer(Pipeline(order.bundle, self.station.config), order.outcome)
         self.station.take([block], time.monotonic())
         self.station.tick(time.monotonic(), {})
 

@@ -1,140 +1,202 @@
-"""An alarm's life, after ISA-18.2: from a judge's findings to what the crew sees, hears and answers."""
+"""An alarm's life, after ISA-18.2. This is the only place that knows whether an alarm stands."""
 
+import math
+import uuid
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal
 
 from edge_app.events import Event
-from firmware.manifest import AlarmRule, Record
+from firmware.manifest import Record
 
 AlarmState = Literal["normal", "unacknowledged", "acknowledged", "returned", "latched", "shelved"]
-
-_NEW_ALARM_AFTER_S = 2.0  # without the condition
-_NOTICE_S = 0.3  # how long a network may take to notice that a condition has ended
-
-
-def flicker_s(rule: AlarmRule) -> float:
-    """From a clear to the next rise. The hold time passes before the first, and the confirmation before the second."""
-    return _NEW_ALARM_AFTER_S - _NOTICE_S + (rule.confirm_ms - rule.hold_ms) / 1000
+MAX_LISTED_IDS = 100  # a conveyor may be full of lumps for hours
 
 
 class Memory(Record):
-    """What outlasts a restart."""
+    """What outlasts a restart. Times are on the monotonic clock."""
 
-    standing: list[str] = []  # the labels for which subscribers have had an alarm and no clear
+    standing: list[str] = []  # the labels whose alarm is active
     unacknowledged: list[str] = []
     acknowledged_by: str | None = None
     acknowledged_at: str | None = None
-    shelved_until_s: float | None = None  # on the monotonic clock
+    shelved_until_s: float | None = None
+    alarm_ids: list[str] = []  # the onsets that the next `clear` ends, the first one first
+    unacknowledged_ids: list[str] = []
+    owed_clear: str | None = None  # the label of a flickering alarm that has ended, while its `clear` waits
+    onset_s: float | None = None
+    stood_s: float = 0.0  # until the latest change
+
+    def after_reboot(self, now_s: float) -> "Memory":
+        """Nothing tells how long the board was off. So shelving ends, and that time counts in no duration."""
+        shelved_until_s = None if self.shelved_until_s is None else 0.0
+        return self.model_copy(update={"shelved_until_s": shelved_until_s, "onset_s": now_s - self.stood_s})
 
 
 class Annunciator:
+    """`at_s` is a position in the input, and `now_s` the time by which durations are measured.
+
+                   hear, count                end                  tick
+    nothing stands -----------> standing <-----------> just ended ------> nothing stands
+                                          hear: flicker
+    """
+
     def __init__(self, latches: bool, memory: Memory | None = None) -> None:
-        memory = memory or Memory()
         self._latches = latches
-        self.standing = list(memory.standing)
-        self.is_restored = bool(self.standing)  # no judge has seen what stands
-        self._unacknowledged = list(memory.unacknowledged)
-        self.acknowledged_by, self.acknowledged_at = memory.acknowledged_by, memory.acknowledged_at
-        self.shelved_until_s = memory.shelved_until_s
-        self._announced = list(self.standing)  # during this alarm, which lasts through its flickers
+        self.memory = memory or Memory()  # replaced at each change, so that a caller can tell when to store it
+        if self.memory.standing and not self.memory.alarm_ids:  # format 1 stored none
+            self._change(alarm_ids=[uuid.uuid4().hex])
+        self._announced = set(self.memory.standing)  # since the newest onset
+        self._same_until_s = math.inf if self.memory.standing else -math.inf  # a fault until then is no new onset
         self._is_flickering = False
-        self._clear: Event | None = None  # the judge's, until it may be passed on
-        self._cleared_at_s = 0.0
+        self._owed_until_s = -math.inf
+
+    @property
+    def standing(self) -> list[str]:
+        return self.memory.standing
 
     @property
     def shown(self) -> list[str]:
         """The labels whose pins are active."""
-        return self.standing or (self._unacknowledged if self._latches else [])
-
-    @property
-    def sounds_horn(self) -> bool:
-        return self.state in ("unacknowledged", "latched")
+        return self.standing or (self.memory.unacknowledged if self._latches else [])
 
     @property
     def state(self) -> AlarmState:
-        if self.shelved_until_s is not None:
+        if self.memory.shelved_until_s is not None:
             return "shelved"
         if self.standing:
-            return "unacknowledged" if self._unacknowledged else "acknowledged"
-        return "normal" if not self._unacknowledged else "latched" if self._latches else "returned"
+            return "unacknowledged" if self.memory.unacknowledged else "acknowledged"
+        if not self.memory.unacknowledged:
+            return "normal"
+        return "latched" if self._latches else "returned"
 
-    @property
-    def memory(self) -> Memory:
-        return Memory(
-            standing=self.standing or (self._announced if self._is_flickering else []),
-            unacknowledged=self._unacknowledged,
-            acknowledged_by=self.acknowledged_by,
-            acknowledged_at=self.acknowledged_at,
-            shelved_until_s=self.shelved_until_s,
-        )
+    def hear(self, alarm: Event, label: str, now_s: float, same_for_s: float) -> list[Event]:
+        """A condition is heard now. It is the same alarm if it was last heard less than `same_for_s` ago."""
+        is_onset = alarm.at_s >= self._same_until_s
+        self._same_until_s = alarm.at_s + same_for_s
+        events = []
+        if is_onset:
+            self._announced, self._is_flickering = set(), False
+        if label not in self._announced:
+            events = self._announce(alarm, label, now_s, is_onset or not self.standing)
+        elif not self.standing and not self._is_flickering:
+            self._is_flickering = True
+            message = f"'{label}' is back, and counts as the same alarm until it has stayed away."
+            events = [Event("flicker", alarm.at_s, message, label, alarm_id=self.memory.alarm_ids[0])]
+        self.show([label])
+        return events
 
-    def follow(
-        self, found: Sequence[str], events: Sequence[Event], at_s: float, may_clear: bool, flicker_s: float | None
-    ) -> list[Event]:
-        """Take the labels that the judge finds now, and its events. Without `flicker_s`, every alarm is news."""
-        told = []
-        if self._announced and not self.standing and at_s - self._cleared_at_s >= (flicker_s or 0):
-            told += self._end(at_s)
-        for event in events:
-            if event.kind == "clear" and not found:
-                self._clear = event
-            elif event.kind != "alarm" or event.label is None:
-                told.append(event)
-            elif flicker_s is None or event.label not in self._announced:
-                told.append(self._announce(event, event.label))
-        if found:
-            if not (self.standing or self._is_flickering or flicker_s is None or told):
-                self._is_flickering = True
-                message = f"'{found[0]}' is back, and counts as the same alarm until it has stayed away."
-                told.append(Event("flicker", at_s, message, found[0]))
-            self.standing, self.is_restored = list(found), False
-        elif self.standing and may_clear:
-            self._clear = self._clear or Event("clear", at_s, f"'{self.standing[0]}' has ended.", self.standing[0])
-            self.standing, self.is_restored, self._cleared_at_s = [], False, at_s
-            told += [] if self._is_flickering else self._take_clear(at_s)
-        return told
+    def overhear(self, is_heard: bool, at_s: float, same_for_s: float) -> None:
+        """A decision that raises nothing. It can only keep the newest onset going, or start its time after a start."""
+        if at_s < self._same_until_s and (is_heard or self._same_until_s == math.inf):
+            self._same_until_s = at_s + same_for_s
 
-    def drop(self, at_s: float, reason: str) -> list[Event]:
-        """End what stands although no judge has seen it end. It still waits to be acknowledged."""
-        owed = self.memory.standing
-        self.standing, self._announced, self._clear = [], [], None
-        self._is_flickering = self.is_restored = False
-        return [Event("clear", at_s, reason, label) for label in owed[:1]]
+    def count(self, alarm: Event, label: str, now_s: float) -> list[Event]:
+        """An item, such as a lump or a rivet, is always an onset of its own."""
+        events = self._announce(alarm, label, now_s, is_onset=True)
+        self.show(self.standing or [label])
+        return events
+
+    def show(self, labels: Sequence[str]) -> None:
+        """Which of the announced faults are there now."""
+        if labels != self.standing:
+            self._change(standing=list(labels), owed_clear=None)
+
+    def end(self, clear: Event, now_s: float, may_return: bool = False) -> list[Event]:
+        """With `may_return`, a fault that comes back soon is the same alarm."""
+        if not self.standing:
+            return []
+        self._change(standing=[], owed_clear=self.standing[0], stood_s=self._stood_s(now_s))
+        if not may_return:
+            self._same_until_s = -math.inf
+        elif self._is_flickering and clear.at_s < self._same_until_s:
+            self._owed_until_s = now_s + self._same_until_s - clear.at_s
+            return []
+        return self._pay_clear(clear)
+
+    def tick(self, at_s: float, now_s: float) -> list[Event]:
+        events = []
+        if self.memory.owed_clear and now_s >= self._owed_until_s:
+            self._same_until_s = -math.inf
+            events += self._pay_clear(Event("clear", at_s, ""))
+        if self.memory.shelved_until_s is not None and now_s >= self.memory.shelved_until_s:
+            events += self.unshelve(at_s)
+        return events
 
     def acknowledge(self, at_s: float, by: str, time: str) -> list[Event]:
-        if not (labels := self._unacknowledged):
+        labels, ids = self.memory.unacknowledged, self.memory.unacknowledged_ids or self.memory.alarm_ids
+        if not labels:
             return []
-        self._unacknowledged, self.acknowledged_by, self.acknowledged_at = [], by, time
-        return [Event("ack", at_s, f"Acknowledged by {by}.", labels[-1], details={"by": by})]
+        self._change(unacknowledged=[], unacknowledged_ids=[], acknowledged_by=by, acknowledged_at=time)
+        details = {"by": by, "alarm_ids": ids}
+        return [Event("ack", at_s, f"Acknowledged by {by}.", labels[-1], details=details, alarm_id=_last(ids))]
 
     def shelve(self, at_s: float, now_s: float, seconds: float, by: str) -> list[Event]:
-        self.shelved_until_s = now_s + seconds
+        self._change(shelved_until_s=now_s + seconds)
         message = f"The horn is off for {seconds / 60:.3g} minutes, as {by} asked."
-        return [Event("shelve", at_s, message, details={"by": by, "seconds": seconds})]
+        return [Event("shelve", at_s, message, details={"by": by, "seconds": seconds}, alarm_id=self.alarm_id)]
 
     def unshelve(self, at_s: float, by: str | None = None) -> list[Event]:
         """Without `by`, its time has run out."""
-        if self.shelved_until_s is None:
+        if self.memory.shelved_until_s is None:
             return []
-        self.shelved_until_s = None
-        return [Event("unshelve", at_s, "The horn is on again.", cause="ended" if by else "limit", details={"by": by})]
+        self._change(shelved_until_s=None)
+        message, cause = "The horn is on again.", "ended" if by else "limit"
+        return [Event("unshelve", at_s, message, cause=cause, details={"by": by}, alarm_id=self.alarm_id)]
 
-    def reset(self, at_s: float, by: str) -> list[Event]:
-        events = [*self.drop(at_s, "The alarm was reset."), *self.unshelve(at_s, by)]
-        self._unacknowledged, self.acknowledged_by, self.acknowledged_at = [], None, None
-        return [*events, Event("reset", at_s, f"Reset by {by}.", details={"by": by})]
+    def reset(self, at_s: float, now_s: float, by: str) -> list[Event]:
+        reset = Event("reset", at_s, f"Reset by {by}.", details={"by": by}, alarm_id=self.alarm_id)
+        clear = Event("clear", at_s, "The alarm was reset.")
+        events = [*self._pay_clear(clear), *self.end(clear, now_s), *self.unshelve(at_s, by), reset]
+        self.memory = Memory()
+        self._same_until_s = -math.inf
+        return events
 
-    def _announce(self, alarm: Event, label: str) -> Event:
-        self._announced = list(dict.fromkeys([*self._announced, label]))
-        self._unacknowledged = list(dict.fromkeys([*self._unacknowledged, label]))
-        self.acknowledged_by = self.acknowledged_at = None
-        return replace(alarm, details={**alarm.details, "shelved": True}) if self.state == "shelved" else alarm
+    @property
+    def alarm_id(self) -> str | None:
+        """Of the newest alarm that stands, or waits to be acknowledged."""
+        return _last(self.memory.alarm_ids if self.standing else self.memory.unacknowledged_ids)
 
-    def _end(self, at_s: float) -> list[Event]:
-        self._announced, self._is_flickering = [], False
-        return self._take_clear(at_s)
+    def _announce(self, alarm: Event, label: str, now_s: float, is_onset: bool) -> list[Event]:
+        events = self._pay_clear(Event("clear", alarm.at_s, ""))
+        if not self.standing:
+            self._change(alarm_ids=[], onset_s=now_s)
+        event_id, memory = uuid.uuid4().hex, self.memory
+        alarm_id = event_id if is_onset else memory.alarm_ids[-1]
+        self._announced.add(label)
+        self._change(
+            alarm_ids=_with(memory.alarm_ids, alarm_id),
+            unacknowledged_ids=_with(memory.unacknowledged_ids, alarm_id),
+            unacknowledged=_with(memory.unacknowledged, label),
+            acknowledged_by=None,
+            acknowledged_at=None,
+            stood_s=self._stood_s(now_s),
+        )
+        details = alarm.details | {"shelved": True} if self.state == "shelved" else alarm.details
+        return [*events, replace(alarm, details=details, id=event_id, alarm_id=alarm_id)]
 
-    def _take_clear(self, at_s: float) -> list[Event]:
-        clear, self._clear = self._clear, None
-        return [replace(clear, at_s=at_s)] if clear else []
+    def _pay_clear(self, clear: Event) -> list[Event]:
+        label, ids = self.memory.owed_clear, self.memory.alarm_ids
+        if label is None:
+            return []
+        self._change(owed_clear=None)
+        details = clear.details | {"alarm_ids": ids, "duration_s": round(self.memory.stood_s, 3)}
+        message = clear.message or f"'{label}' has ended."
+        return [replace(clear, message=message, label=label, details=details, alarm_id=ids[0])]
+
+    def _stood_s(self, now_s: float) -> float:
+        return 0.0 if self.memory.onset_s is None else max(0.0, now_s - self.memory.onset_s)
+
+    def _change(self, **changes: object) -> None:
+        self.memory = self.memory.model_copy(update=changes)
+
+
+def _with(listed: list[str], added: str) -> list[str]:
+    """Beyond the limit, the first and the newest are kept."""
+    if added in listed:
+        return listed
+    return [*listed[:1], *listed[1:][2 - MAX_LISTED_IDS :], added]
+
+
+def _last(listed: list[str]) -> str | None:
+    return listed[-1] if listed else None

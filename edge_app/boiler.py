@@ -61,6 +61,7 @@ class Boiler(Listener):
     settings: FrontEndSettings
     suppress_limit_s = 900.0
     keeps_sound = True
+    is_always_at_work = True
     feature_spread = STEPS_PER_SPREAD
 
     def __init__(self, settings: Mapping[str, Any]) -> None:

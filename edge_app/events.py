@@ -36,6 +36,8 @@ class Event:
     cause: str | None = None
     details: Payload = field(default_factory=dict)  # the fields of this kind or this application
     evidence: Evidence | None = None
+    id: str | None = None  # without one, it gets one when it is stamped
+    alarm_id: str | None = None  # the id of the event that announced the onset
 
     def stamp(self, device: str, monitor: str, model: str, when: Payload) -> Payload:
         """The JSON object that goes out. Stamp once, so that a resend keeps its id."""

@@ -52,10 +52,10 @@ class Doubt:
         self.cause = ""  # once it has lasted
         self.newest = ""
 
-    def take(self, glance: Glance, label: str) -> None:
-        """`label` is what the monitor makes of this input."""
-        self.newest = self._verdict(glance, label)
-        self._recent.append(self.newest)
+    def take(self, cause: str) -> None:
+        """The reason to doubt the newest glance, or none."""
+        self.newest = cause
+        self._recent.append(cause)
         doubts = Counter(filter(None, self._recent))
         if doubts.total() <= _TRUSTED_UP_TO:
             self.cause = ""
@@ -66,10 +66,11 @@ class Doubt:
         self._recent.clear()
         self.cause = self.newest = ""
 
-    def _verdict(self, glance: Glance, label: str) -> str:
+    def verdict(self, glance: Glance, label: str) -> str:
+        """`label` is what the model makes of this input."""
         known = self._known.get(label) or self._known.get(ANY_LABEL)
         if glance.flaw and not (known and glance.flaw in known.usual_flaws):
             return glance.flaw
-        # An alarm outlasts its sound by the hold time, so under one any known sound will do.
+        # Smoothed scores outlast their sound, so for a fault any known sound will do.
         candidates = [known] if known and label in self._normal else self._known.values()
         return "unfamiliar" if candidates and all(each.is_strange(glance.traits) for each in candidates) else ""

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from edge_app.events import Event, Evidence, Payload, View
 from edge_app.ewma import Q15
 from edge_app.familiarity import Glance
+from edge_app.presence import MotionPresence, Presence
 from edge_app.site import Site
 from firmware.manifest import Manifest
 from hw.source import Block, Source
@@ -30,6 +31,11 @@ class FrontEnd(Protocol):
     def level_db(self) -> float:
         """The newest input's level, against full scale."""
 
+    @property
+    def is_moving(self) -> bool:
+        """Whether a camera sees the machine run."""
+        return False
+
     def push(self, block: Any) -> list[Window]:
         """Take the next block from the source. Raises InputError if the model cannot use such input."""
 
@@ -47,28 +53,41 @@ class FrontEnd(Protocol):
 
 
 class Judge(Protocol):
-    """Turns a model's successive scores into an alarm."""
+    """Turns a model's successive scores into findings. Whether an alarm stands is not its business."""
 
     faults: list[str]  # every label that an alarm may have
-    alarm_labels: list[str]  # those that stand, the most pressing first
+    found: list[str]  # those that it finds now, the most pressing first
     counts_items: bool  # each alarm event is about a thing of its own, not about a condition that may flicker
     settle_s: float  # how long it must judge before its silence shows that an earlier alarm is over
     is_scanning: bool = False  # a row has started and not ended
     is_amid_plate: bool = False  # another model could not take over what has been begun
 
-    def update(self, scores_q15: Q15, window: Window) -> list[Event]: ...
+    @property
+    def is_quiet(self) -> bool:
+        """Whether it finds nothing, and suspects nothing."""
+        return not self.found
+
+    @property
+    def likeliest(self) -> str:
+        """The label of the newest input, confirmed or not."""
+        return self.leader()[0]
+
+    def update(self, scores_q15: Q15, window: Window) -> list[Event]:
+        """Returns the events about items. A condition needs none."""
 
     def note(self, window: Window) -> list[Event]:
         """Take a window that has no features."""
         return []
 
-    def pause(self) -> None:
-        """No scores will come for a while. What stands goes on standing; what was only building up is dropped."""
+    def restart(self) -> None:
+        """A condition has to be confirmed anew. Items are followed as before."""
+        return
 
-    def standing_alarms(self, at_s: float) -> list[Event]: ...
+    def alarms(self, at_s: float) -> list[Event]:
+        """How to announce what it finds now."""
 
     def leader(self) -> tuple[str, float | None]:
-        """The standing fault, or else the likeliest label, with its smoothed score."""
+        """The fault that it finds, or else the likeliest label, with its smoothed score."""
 
     def view(self) -> Payload:
         """What the console draws over the input."""
@@ -85,6 +104,7 @@ class Application(Protocol):
     starts_within_s: float  # how long the first decision may take
     suppress_limit_s: float = 0.0  # unless the site sets it; 0 allows no suppression
     keeps_sound: bool = False  # as evidence, unless the site says otherwise; a microphone hears people
+    is_always_at_work: bool = False  # unless it was taught an idle label, so that rest means a sensor's trouble
     works_in_rows: bool = False  # the plant starts and ends its input, and no window stands in for an earlier one
 
     def __init__(self, settings: Mapping[str, Any]) -> None: ...
@@ -100,6 +120,9 @@ class Application(Protocol):
 
     def judge(self, manifest: Manifest, site: Site) -> Judge:
         """Raises InputError if the site's settings do not suit the model."""
+
+    def presence(self, manifest: Manifest, front_end: FrontEnd) -> Presence:
+        return MotionPresence(lambda: front_end.is_moving)
 
     def features(self, raw: Any) -> Features:
         """The model's inputs for a batch of raw windows: what the front end gives, without streaming."""

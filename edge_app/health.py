@@ -1,7 +1,6 @@
 """Whether a monitor can hear or see, after NAMUR NE 107. The alarm is about the machine, and health is not."""
 
 from collections import deque
-from collections.abc import Collection
 from typing import Literal
 
 from edge_app.events import Event
@@ -18,6 +17,12 @@ _REMEDIES = {
     "silence": "The sensor sends only silence. Check that it is connected and not muted.",
     "stuck": "The sensor repeats one value. Check its cable, and switch it off and on.",
     "hiss": "The input is only hiss. Check that the microphone is connected and has power.",
+    "looped": "The sound card repeats one buffer. Unplug it and plug it in again, or restart the device.",
+    "hum": "The input is only mains hum. Check the microphone's cable and its shield.",
+    "no_machine": "The machine should be at work, but its sound is gone. Check the sensor, or use standby.",
+    "masked": "Louder sound covers the fault, so the alarm stands. Go and listen, and reset the alarm if it is over.",
+    "not_at_rest": "The machine is at work in standby. End the standby, or check the running pin's wire.",
+    "no_model": "The monitor has no model that it can run. Flash one.",
     "overruns": "The input keeps breaking up. Check the load on the board and the USB cable.",
     "black": "The picture is black. Check the lamps.",
     "washed_out": "The picture is washed out. Check the exposure, and that no light shines into the lens.",
@@ -32,13 +37,13 @@ _REMEDIES = {
     "disk_full": "The disk is full or cannot be written, so evidence and events may be lost. Free some space.",
     "damaged_model": "The newest model cannot be loaded, so the one before it runs. Flash it again.",
 }
+DEAFENING = ("looped", "hiss", "black", "washed_out", "covered")  # doubts under which a model's scores mean nothing
 # What may hold although decisions come, the worst first
 _CONCERNS: dict[str, Status] = {
-    **dict.fromkeys(("hiss", "black", "washed_out", "covered"), "failure"),
-    **dict.fromkeys(("clipping", "unfamiliar", "overruns", "missed_deadlines"), "out_of_spec"),
+    **dict.fromkeys((*DEAFENING, "no_machine", "not_at_rest"), "failure"),
+    **dict.fromkeys(("clipping", "hum", "masked", "unfamiliar", "overruns", "missed_deadlines"), "out_of_spec"),
     **dict.fromkeys(("disk_full", "damaged_model"), "maintenance"),
 }
-_OF_THE_BOARD = {"missed_deadlines", "disk_full", "damaged_model"}  # which a new model does not start afresh
 _OPENINGS = {"failure": "The machine is not being monitored. ", "out_of_spec": "The monitor may be wrong. "}
 
 
@@ -55,6 +60,7 @@ class Health:
         self.cause: str | None = "starting"
         self._stoppage: str | None = "starting"  # why no decisions come
         self._concerns: set[str] = set()
+        self._doubt = ""
         self._decided_at_s: float | None = None
         self._steady_since_s: float | None = None
         self._suspect = "no_samples"
@@ -101,26 +107,31 @@ class Health:
         self._stoppage = cause
         return self._news(at_s, detail)
 
-    def note(self, concern: str, holds: bool, at_s: float, ends: Collection[str] = ()) -> list[Event]:
-        """`ends` names other concerns that no longer hold."""
-        concerns = self._concerns.difference(ends, [concern]) | ({concern} if holds else set())
-        if concerns == self._concerns:
+    def note(self, concern: str, holds: bool, at_s: float) -> list[Event]:
+        if holds == (concern in self._concerns):
             return []
-        self._concerns = concerns
+        self._concerns ^= {concern}
         return self._news(at_s)
 
-    def take_over(self, earlier: "Health", at_s: float) -> list[Event]:
-        """From another model's, which is what subscribers have heard of."""
-        self.status, self.cause = earlier.status, earlier.cause
-        self._concerns |= earlier._concerns & _OF_THE_BOARD
+    def doubt(self, cause: str, at_s: float) -> list[Event]:
+        """The one reason, or none, for which the model that runs now distrusts its input."""
+        if cause == self._doubt:
+            return []
+        self._doubt = cause
         return self._news(at_s)
+
+    def expect_model(self, starts_within_s: float, now_s: float) -> None:
+        """A monitor that had none starts only now."""
+        if self._stoppage == "no_model":
+            self._starts_within_s, self._decided_at_s = starts_within_s, now_s
+            self._stoppage, self._suspect = "starting", "no_samples"
 
     def _news(self, at_s: float, detail: str = "") -> list[Event]:
         before = self.status, self.cause
         if self._stoppage:
             self.status, self.cause = "check" if self._stoppage == "starting" else "failure", self._stoppage
         else:
-            self.cause = next((cause for cause in _CONCERNS if cause in self._concerns), None)
+            self.cause = next((cause for cause in _CONCERNS if cause in self._concerns or cause == self._doubt), None)
             self.status = _CONCERNS[self.cause] if self.cause else "ok"
         if (self.status, self.cause) == before or (before[0], self.status) == ("check", "ok"):
             return []

@@ -28,8 +28,9 @@ class Report(NamedTuple):
     """From the real-time process."""
 
     kind: Literal[
-        "event", "state", "metrics", "pin", "input", "evidence", "reply", "beat", "view", "blocks", "unfit", "fatal"
-    ]
+        "event", "memory", "state", "metrics", "pin", "input", "evidence", "reply", "beat", "view", "blocks", "unfit",
+        "fatal",
+    ]  # fmt: skip
     name: str  # of the monitor or the pin
     content: Any
 

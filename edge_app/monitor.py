@@ -1,27 +1,27 @@
-"""The core that `run`, `replay`, `evaluate` and `bench` all drive: input and time in, events out."""
+"""The core that `run`, `replay`, `evaluate` and `bench` all drive.
 
-import math
+Input, commands and time go in. Events and output levels come out. It reads no clock and does no I/O.
+"""
+
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-# NumPy would load these on first use, which takes an alarm's step past its budget.
-import numpy.fft
-import numpy.ma  # noqa: F401
-
-from edge_app.annunciator import Annunciator, flicker_s
-from edge_app.applications import application_of
-from edge_app.events import Event, Payload
+from edge_app.annunciator import Annunciator, Memory
+from edge_app.events import Event, Evidence, Payload, View
 from edge_app.ewma import Q15
-from edge_app.familiarity import GLANCE_S, Doubt
-from edge_app.frontend import Window
+from edge_app.frontend import Application, Window
 from edge_app.health import Health, Recurrence
-from edge_app.inference import Int8Model
+from edge_app.pipeline import Pipeline
+from edge_app.presence import LIKE_REST, Circumstances
 from edge_app.site import ANYWHERE, Site
-from firmware.bundle import MODEL, Bundle
+from edge_app.standby import Standby
+from edge_app.suppression import Suppression
+from edge_app.trigger import same_alarm_for_s
+from firmware.bundle import Bundle
+from firmware.errors import FirmwareError
+from firmware.manifest import Manifest
 from hw.source import Block
 
-_AT_REST = ("silence", "black", "washed_out", "covered", "frozen")  # how a machine that is off may sound or look
-_LOUD = ("clipping", "unfamiliar")  # how what alarms are suppressed for may sound
 _WAKING_S = 2.0  # to fill a window with what a machine that has started sounds like
 
 
@@ -31,140 +31,359 @@ class Step(NamedTuple):
     events: list[Event]
 
 
+class Outputs(NamedTuple):
+    """What a monitor's pins are to show."""
+
+    alarms: list[str]  # the labels, the most pressing first
+    horn: bool
+    fault: bool
+    instrument: bool
+
+
 class Monitor:
-    def __init__(self, bundle: Bundle, site: Site = ANYWHERE, threads: int = 1) -> None:
-        self.bundle, self.manifest, self.threads = bundle, bundle.manifest, threads
-        self.application = application_of(bundle)
-        while 1000 * self.application.hop_s < 0.99 * (site.hop_ms or 0) and (coarser := self.application.coarser()):
-            self.application = coarser
-        self._model = Int8Model(bundle.members[MODEL], bundle.name, threads)
-        self.site = site
-        self.is_suppressed = False  # the input is still checked, but raises and clears nothing
-        self.is_in_standby = False
-        self.reset()
+    """One sensor's alarm state and health, which outlive any model. `now_s` is always the monotonic clock."""
+
+    def __init__(
+        self,
+        model: Bundle | Pipeline | None,
+        site: Site = ANYWHERE,
+        threads: int = 1,
+        *,
+        memory: Memory | None = None,
+        suppress_limit_s: float | None = None,
+    ) -> None:
+        """Without `suppress_limit_s`, the application's own holds."""
+        self.pipeline = Pipeline(model, site, threads) if isinstance(model, Bundle) else model
+        self._latches, self._suppress_limit_s = site.latch, suppress_limit_s
+        self._begin(memory)
 
     def reset(self) -> None:
-        """Forget all input, as before a new recording."""
-        self.front_end = self.application.front_end(self.site)
-        self.health = Health(self.application.starts_within_s)
-        self.annunciator = Annunciator(self.site.latch)
-        self._doubt = Doubt(self.manifest)
-        self._overruns = Recurrence(times=3, within_s=10, over_after_s=10)
-        self._flaw = ""  # of the newest window
-        self._glanced_at_s = -math.inf
-        self.at_s = 0.0
-        self.judge_afresh()
+        """Forget everything, as before a new recording."""
+        self._running.reset()
+        self._begin(None)
 
-    def judge_afresh(self) -> None:
-        self.judge = self.application.judge(self.manifest, self.site)
-        self._judging_since_s = math.inf
+    def _begin(self, memory: Memory | None) -> None:
+        self.at_s = 0.0
+        self.health = Health(self.application.starts_within_s if self.pipeline else 0.0)
+        self._annunciator = Annunciator(self._latches, memory)
+        self._standby = Standby()
+        self._suppression = Suppression(self._allowed_suppression_s())
+        self._overruns = Recurrence(times=3, within_s=10, over_after_s=10)
+        self._has_withheld = False  # an item's alarm, which is owed if the item is still there
+        self._successor: Pipeline | None = None
+        self._successor_outcome = ""
+
+    # What it shows
+
+    @property
+    def bundle(self) -> Bundle:
+        return self._running.bundle
+
+    @property
+    def manifest(self) -> Manifest:
+        return self._running.manifest
+
+    @property
+    def application(self) -> Application:
+        return self._running.application
+
+    @property
+    def model_version(self) -> str:
+        return self.manifest.model_version if self.pipeline else ""
+
+    @property
+    def memory(self) -> Memory:
+        """What to store for the next start. It is another object after each change."""
+        return self._annunciator.memory
+
+    @property
+    def outputs(self) -> Outputs:
+        return Outputs(
+            alarms=self._annunciator.shown,
+            horn=self._annunciator.state in ("unacknowledged", "latched"),
+            fault=self.health.status != "ok",
+            instrument=self.pipeline is not None and self.pipeline.judge.is_scanning,
+        )
 
     @property
     def alarm_label(self) -> str | None:
-        return next(iter(self.annunciator.shown), None)
+        return next(iter(self._annunciator.shown), None)
 
     @property
-    def is_resting(self) -> bool:
+    def is_amid_plate(self) -> bool:
+        return self.pipeline is not None and self.pipeline.judge.is_amid_plate
+
+    @property
+    def is_in_standby(self) -> bool:
         """A row that is scanned in standby is still judged, or its silence would look like a pass."""
-        return self.is_in_standby and not self.judge.is_amid_plate
+        return self._standby.is_active and not self.is_amid_plate
 
     @property
     def is_deciding(self) -> bool:
-        return self.health.is_working and not (self.is_suppressed or self.is_resting)
+        return self.health.is_working and not (self._suppression.is_active or self.is_in_standby)
 
-    def set_standby(self, is_in_standby: bool, by: str) -> list[Event]:
-        if is_in_standby == self.is_in_standby:
-            return []
-        self.is_in_standby, details = is_in_standby, {"by": by}
-        if not is_in_standby:
-            self.health.allow_pause(_WAKING_S)
-            return [Event("running", self.at_s, "The machine is at work, and is monitored again.", details=details)]
-        events = [Event("standby", self.at_s, f"In standby, as {by} says that the machine is off.", details=details)]
-        if not self.application.works_in_rows:
-            self.judge_afresh()
-            events += self.annunciator.drop(self.at_s, "The machine has stopped.")
-            events += self.health.note(self._doubt.cause, False, self.at_s)
-            self._doubt.forget()
-        return events
+    def state(self) -> Payload:
+        """A monitor that cannot trust its input says unknown, never normal. An alarm that stood still stands."""
+        pipeline, alarm_label = self.pipeline, self.alarm_label
+        is_trusted = pipeline is not None and self.health.is_working and not pipeline.doubt
+        label, confidence = (
+            pipeline.judge.leader() if pipeline and is_trusted and self.is_deciding else ("unknown", None)
+        )
+        if alarm_label:
+            alarm = "active"
+        elif not is_trusted:
+            alarm = "unknown"
+        elif self.is_in_standby:
+            alarm = "standby"
+        else:
+            alarm = "suppressed" if self._suppression.is_active else "normal"
+        return {
+            "label": alarm_label or label,
+            "confidence": confidence if alarm_label in (None, label) else None,
+            "alarm": alarm,
+            "alarm_state": self._annunciator.state,
+            "alarm_id": self._annunciator.alarm_id,
+            "acknowledged_by": self.memory.acknowledged_by,
+            "acknowledged_at": self.memory.acknowledged_at,
+            "at_rest": is_trusted and self._running.activity == "at_rest",
+            "suppressed": self._suppression.is_active,
+            "standby": self._standby.is_active,
+            "health": self.health.status,
+            "cause": self.health.cause,
+        }
+
+    def evidence(self, at_s: float) -> Evidence | None:
+        """The input around an alarm that brought none of its own."""
+        return self._running.front_end.evidence(at_s)
+
+    def view(self) -> tuple[View, Payload] | None:
+        """The newest input and the findings on it, for the console. None if nothing has come since the last."""
+        view = self.pipeline.front_end.view() if self.pipeline else None
+        if view is None:
+            return None
+        findings = {"is_alarm": self.alarm_label is not None, "is_deciding": self.is_deciding}
+        return view, self._running.judge.view() | findings
+
+    # Input and time
 
     def feed(self, blocks: Sequence[Block], newest_only: bool = False, now_s: float | None = None) -> Iterator[Step]:
         """Take in every block, and yield after each decision so that the caller can set pins at once.
 
-        `now_s` is the caller's monotonic clock. Without it, time is the position in the input.
+        Without `now_s`, time is the position in the input.
         """
-        in_rows = self.application.works_in_rows
+        pipeline = self._running
+        in_rows = pipeline.application.works_in_rows
         newest: list[Window] = []
         for block in blocks:
             if block.after_gap and self.health.cause != "device_lost":
                 self.health.interrupted("overruns")
                 self._overruns.happened(block.end_s)
-            windows = self.front_end.push(block)
+            windows = pipeline.push(block)
             self.at_s = block.end_s
-            self._flaw = windows[-1].cause if windows else self._flaw
-            if self.is_in_standby and not in_rows:  # only the sensor is watched
-                windows = [Window(block.end_s, None, "" if self._flaw in _AT_REST else self._flaw)]
+            if self._standby.is_active and not (windows or in_rows):  # a window may never fill, and that is no failure
+                windows = [Window(block.end_s, None, pipeline.flaw)]
             if newest_only and not in_rows:
                 newest = windows[-1:] or newest
             else:
                 yield from (self._step(window, now_s) for window in windows)
         yield from (self._step(window, now_s) for window in newest)
 
-    def state(self) -> Payload:
-        """A monitor that cannot trust its input says unknown, never normal. An alarm that stood still stands."""
-        (label, confidence), annunciator = self.judge.leader(), self.annunciator
-        is_sure = self.is_deciding and not self._doubt.cause
-        if not self.health.is_working or self._doubt.cause:
-            quiet = "unknown"
-        else:
-            quiet = "standby" if self.is_resting else "suppressed" if self.is_suppressed else "normal"
-        return {
-            "label": self.alarm_label or (label if is_sure else "unknown"),
-            "confidence": confidence if is_sure and self.alarm_label in (None, label) else None,
-            "alarm": "active" if self.alarm_label else quiet,
-            "alarm_state": annunciator.state,
-            "acknowledged_by": annunciator.acknowledged_by,
-            "acknowledged_at": annunciator.acknowledged_at,
-            "suppressed": self.is_suppressed,
-            "standby": self.is_in_standby,
-            "health": self.health.status,
-            "cause": self.health.cause,
-        }
+    def tick(self, now_s: float) -> list[Event]:
+        """Let time pass, with or without input."""
+        events = self.health.tick(self.at_s, now_s) if self.pipeline else self.fail("no_model")
+        return events + self._follow_suppression(now_s) + self._annunciator.tick(self.at_s, now_s)
 
-    def follow_judge(self, events: Sequence[Event], at_s: float) -> list[Event]:
-        """Pass the judge's events through the alarm's life cycle. Input that is in doubt clears nothing."""
-        self._judging_since_s = min(self._judging_since_s, at_s)
-        is_settled = not self.annunciator.is_restored or at_s - self._judging_since_s >= self.judge.settle_s
-        may_clear = is_settled and not (self._doubt.newest or self._doubt.cause)
-        merge_s = None if self.judge.counts_items else flicker_s(self.manifest.alarm_rule)
-        return self.annunciator.follow(self.judge.alarm_labels, events, at_s, may_clear, merge_s)
+    def note_running_pin(self, is_high: bool) -> list[Event]:
+        return self._follow_standby(self._standby.note_pin(is_high, self.at_s))
+
+    def note_suppress_pin(self, is_high: bool, now_s: float) -> None:
+        """It takes effect at the next tick."""
+        self._suppression.note_pin(is_high, now_s)
+
+    def note_concern(self, cause: str, holds: bool) -> list[Event]:
+        """Of the board or the service."""
+        return self.health.note(cause, holds, self.at_s)
+
+    def fail(self, cause: str, detail: str = "") -> list[Event]:
+        """No decisions can come. It ends when they come again."""
+        return self.health.fail(cause, self.at_s, detail)
+
+    # Commands
+
+    def acknowledge(self, by: str, time: str) -> list[Event]:
+        return self._annunciator.acknowledge(self.at_s, by, time)
+
+    def shelve(self, seconds: float, by: str, now_s: float) -> list[Event]:
+        return self._annunciator.shelve(self.at_s, now_s, seconds, by)
+
+    def unshelve(self, by: str) -> list[Event]:
+        return self._annunciator.unshelve(self.at_s, by)
+
+    def reset_alarm(self, by: str, now_s: float) -> list[Event]:
+        if self.pipeline:
+            self.pipeline.judge_afresh()
+        return self._annunciator.reset(self.at_s, now_s, by)
+
+    def suppress(self, seconds: float, by: str, now_s: float) -> tuple[float, list[Event]]:
+        """Returns the seconds granted too. 0 seconds ends what an earlier command began."""
+        granted_s = self._suppression.command(seconds, by, now_s)
+        return granted_s, self._follow_suppression(now_s)
+
+    def set_standby(self, is_off: bool, by: str) -> list[Event]:
+        return self._follow_standby(self._standby.command(is_off, by, self.at_s))
+
+    # A change of model
+
+    def offer(self, successor: Pipeline | None, outcome: str = "switched") -> None:
+        """Have a model run beside this one. None, or the model that runs, takes an offer back."""
+        is_running = successor is not None and self.pipeline is not None and successor.manifest == self.manifest
+        self._successor, self._successor_outcome = None if is_running else successor, outcome
+
+    @property
+    def successor(self) -> Pipeline | None:
+        return self._successor
+
+    def prepare_successor(self, blocks: Sequence[Block]) -> bool:
+        """Give it the input that has just been fed. Returns whether it can take over with no moment unwatched."""
+        successor = self._successor
+        if successor is None or self.is_amid_plate:
+            return False
+        windows = [window for block in blocks for window in successor.push(block)]
+        # The alarm of a model that is being withdrawn may never end, and neither may one that the crew has shelved.
+        is_alarming = self.pipeline is not None and bool(self.pipeline.judge.found and self._annunciator.standing)
+        if is_alarming and self._successor_outcome == "switched" and self._annunciator.state != "shelved":
+            return False
+        if self._standby.is_active and successor.flaw in ("", *LIKE_REST):
+            return True
+        if not windows or windows[-1].cause:
+            return False
+        successor.decide(windows[-1], self._circumstances)
+        return True
+
+    def switch(self, now_s: float) -> list[Event]:
+        """To the successor. An alarm stands until that is sure that it is over."""
+        pipeline = self.pipeline = self._successor or self._running
+        self._successor, self._has_withheld = None, True
+        self._suppression.limit_s = self._allowed_suppression_s()
+        self.health.expect_model(pipeline.application.starts_within_s, now_s)
+        again = " again" if self._successor_outcome == "restored" else ""
+        message = f"Now running model {self.model_version}{again}."
+        update = Event("update", self.at_s, message, details={"outcome": self._successor_outcome})
+        return [update, *self.health.doubt(pipeline.doubt, self.at_s), *self._follow([], self.at_s, now_s)]
+
+    # The inside
+
+    @property
+    def _running(self) -> Pipeline:
+        if self.pipeline is None:
+            raise FirmwareError("this monitor has no model; flash one")
+        return self.pipeline
+
+    @property
+    def _circumstances(self) -> Circumstances:
+        standby = self._standby
+        has_alarm = bool(self._annunciator.standing)
+        return Circumstances(has_alarm, self._suppression.is_active, standby.is_active, standby.running_pin is True)
+
+    def _allowed_suppression_s(self) -> float:
+        if self._suppress_limit_s is not None:
+            return self._suppress_limit_s
+        return self.application.suppress_limit_s if self.pipeline else 0.0
 
     def _step(self, window: Window, now_s: float | None) -> Step:
-        at_s, time_s = window.at_s, window.at_s if now_s is None else now_s
-        if window.cause:
+        pipeline, at_s = self._running, window.at_s
+        now_s = at_s if now_s is None else now_s
+        in_rows = pipeline.application.works_in_rows
+        is_in_standby = self._standby.is_active and not in_rows
+        is_silent_at_rest = is_in_standby and window.cause in LIKE_REST
+        if window.cause and not is_silent_at_rest:
             self.health.interrupted(window.cause)
-        events = (self.health.tick if window.cause else self.health.decided)(at_s, time_s)
+            events = self.health.tick(at_s, now_s)
+        else:
+            events = self.health.decided(at_s, now_s)
         events += self.health.note("overruns", self._overruns.holds(at_s), at_s)
-        if window.features is None:
-            if self.application.works_in_rows:
-                events += self.follow_judge(self.judge.note(window), at_s)
-            return Step(at_s, None, events)
-        scores_q15 = self._model.scores_q15(window.features)
-        # A flaw that blinds or deafens leaves scores that mean nothing.
-        is_paused = self.is_suppressed or self._doubt.cause not in ("", *_LOUD)
-        if is_paused:
-            self.judge.pause()
-        found = [] if is_paused else self.judge.update(scores_q15, window)
-        is_clearing = any(event.kind == "clear" for event in found)
-        # A glance would hold up the pin, so one that is due waits for a step without an alarm.
-        if is_clearing or (at_s - self._glanced_at_s >= 0.99 * GLANCE_S and not found):
-            events += self._glance(window)
-        return Step(at_s, scores_q15, events + ([] if is_paused else self.follow_judge(found, at_s)))
+        events += self._annunciator.tick(at_s, now_s)
+        scores_q15 = None
+        if window.features is not None or in_rows:
+            scores_q15, judged = pipeline.decide(window, self._circumstances)
+            events += self.health.doubt(pipeline.doubt, at_s)
+            events += self._follow(judged, at_s, now_s)
+        elif window.cause:
+            pipeline.activity = "at_rest" if is_silent_at_rest else "unknown"
+        if is_silent_at_rest:
+            pipeline.forget_doubt()
+            events += self.health.doubt("", at_s)
+        if is_in_standby:
+            events += self._check_standby(at_s, now_s)
+        return Step(at_s, scores_q15, events)
 
-    def _glance(self, window: Window) -> list[Event]:
-        if (glance := self.front_end.glance(window)) is None:
+    def _follow(self, judged: list[Event], at_s: float, now_s: float) -> list[Event]:
+        """From what the judge finds now, and its events, to the alarm."""
+        pipeline, annunciator = self._running, self._annunciator
+        judge = pipeline.judge
+        is_in_standby = self._standby.is_active and not pipeline.application.works_in_rows
+        may_raise = not (self._suppression.is_active or is_in_standby or pipeline.is_deaf)
+        same_for_s = same_alarm_for_s(pipeline.manifest.alarm_rule)
+        events = []
+        if judge.counts_items:
+            events = self._follow_items(judged, may_raise, at_s, now_s)
+        elif judge.found and may_raise:
+            events = annunciator.hear(judge.alarms(at_s)[0], judge.found[0], now_s, same_for_s)
+        else:
+            annunciator.overhear(bool(judge.found), at_s, same_for_s)
+        if annunciator.standing and not self._suppression.is_active and pipeline.is_normal(at_s):
+            label, confidence = judge.leader()
+            message = f"'{annunciator.standing[0]}' has ended; now '{label}'."
+            clears = [event for event in judged if event.kind == "clear"]
+            clear = clears[-1] if clears else Event("clear", at_s, message, confidence=confidence)
+            events = annunciator.end(clear, now_s, may_return=not judge.counts_items) + events
+        return events
+
+    def _follow_items(self, judged: list[Event], may_raise: bool, at_s: float, now_s: float) -> list[Event]:
+        judge, annunciator = self._running.judge, self._annunciator
+        if not may_raise:
+            self._has_withheld |= any(event.kind == "alarm" for event in judged)
             return []
-        self._glanced_at_s, before = window.at_s, self._doubt.cause
-        self._doubt.take(glance, self.judge.leader()[0])
-        if self.is_suppressed and self._doubt.newest in _LOUD:
-            self._doubt.forget()
-        return self.health.note(self._doubt.cause, bool(self._doubt.cause), window.at_s, ends=[before])
+        if self._has_withheld and not any(event.kind == "alarm" for event in judged):
+            judged = [*judged, *judge.alarms(at_s)]
+        self._has_withheld = False
+        events = []
+        for event in judged:
+            if event.kind == "alarm" and event.label:
+                events += annunciator.count(event, event.label, now_s)
+            elif event.kind != "clear":
+                events.append(event)
+            elif judge.found:  # the last plate's alarm makes way for this one's
+                events += annunciator.end(event, now_s)
+        if judge.found and annunciator.standing:
+            annunciator.show(judge.found)
+        return events
+
+    def _check_standby(self, at_s: float, now_s: float) -> list[Event]:
+        activity, events = self._running.activity, []
+        if activity == "at_rest":
+            events += self._annunciator.end(Event("clear", at_s, "The machine has stopped."), now_s)
+            self._has_withheld = True
+        events += self._follow_standby(self._standby.note_work(activity == "working", at_s))
+        return events + self.health.note("not_at_rest", self._standby.is_doubted, at_s)
+
+    def _follow_standby(self, events: list[Event]) -> list[Event]:
+        """`events` tell that it has begun or ended, if it has."""
+        if not events or self.pipeline is None or self.application.works_in_rows:
+            return events
+        self.pipeline.forget_doubt()
+        if not self._standby.is_active:
+            self._listen_again()
+            self.health.allow_pause(_WAKING_S)
+        return events + self.health.note("not_at_rest", False, self.at_s) + self.health.doubt("", self.at_s)
+
+    def _follow_suppression(self, now_s: float) -> list[Event]:
+        events = self._suppression.tick(self.at_s, now_s)
+        if events and not self._suppression.is_active:
+            self._listen_again()
+        return events
+
+    def _listen_again(self) -> None:
+        """What was held back must not alarm as it dies away."""
+        if self.pipeline and not self.pipeline.judge.is_quiet:
+            self.pipeline.confirm_afresh()

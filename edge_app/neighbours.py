@@ -10,9 +10,9 @@ from edge_app.monitor import Monitor
 def heard_by(label: str, asker: str, monitors: Mapping[str, Monitor]) -> dict[str, float]:
     """How strongly each sensor hears it, the best first. Another that has failed or is suppressed has no say."""
     strengths_db = (
-        (name, monitor.judge.strength_db(label))
+        (name, monitor.pipeline.judge.strength_db(label))
         for name, monitor in monitors.items()
-        if monitor.is_deciding or name == asker
+        if monitor.pipeline and (monitor.is_deciding or name == asker)
     )
     heard = [(name, strength_db) for name, strength_db in strengths_db if strength_db is not None]
     return dict(sorted(heard, key=lambda each: -each[1]))
@@ -35,9 +35,10 @@ def located(event: Event, name: str, monitors: Mapping[str, Monitor]) -> Event:
 
 def _leading_faults(monitors: Mapping[str, Monitor]) -> Iterator[tuple[float, str, str]]:
     for name, monitor in monitors.items():
-        label, _ = monitor.judge.leader()
-        strength_db = (
-            monitor.judge.strength_db(label) if monitor.is_deciding and label in monitor.judge.faults else None
-        )
+        if monitor.pipeline is None or not monitor.is_deciding:
+            continue
+        judge = monitor.pipeline.judge
+        label, _ = judge.leader()
+        strength_db = judge.strength_db(label) if label in judge.faults else None
         if strength_db is not None:
             yield strength_db, name, label

@@ -20,7 +20,11 @@ def _obey(command: Command, stations: Sequence[Station], now_s: float) -> Payloa
     by, seconds = command.by, command.seconds or 0.0
     match command.command:
         case "suppress" | "resume":
-            granted_s = {each.config.name: round(each.suppression.command(seconds, by, now_s), 1) for each in stations}
+            granted_s = {}
+            for each in stations:
+                suppressed_s, events = each.monitor.suppress(seconds, by, now_s)
+                granted_s[each.config.name] = round(suppressed_s, 1)
+                each.tell(events)
             if seconds and not any(granted_s.values()):
                 raise InputError("no time is left of these monitors' suppress_limit_s")
             return {"seconds": granted_s}
@@ -30,25 +34,24 @@ def _obey(command: Command, stations: Sequence[Station], now_s: float) -> Payloa
                 raise InputError("these monitors' shelve_limit_s is 0")
             for each in stations:
                 if shelved_s := granted_s[each.config.name]:
-                    each.tell(each.monitor.annunciator.shelve(each.monitor.at_s, now_s, shelved_s, by))
+                    each.tell(each.monitor.shelve(shelved_s, by, now_s))
             return {"seconds": granted_s}
         case "ack":
             stations = [each for each in stations if each.acknowledge(by)]
         case "unshelve":
             for each in stations:
-                each.tell(each.monitor.annunciator.unshelve(each.monitor.at_s, by))
+                each.tell(each.monitor.unshelve(by))
         case "reset":
             for each in stations:
                 each.end_plate()
-                each.monitor.judge_afresh()
-                each.tell(each.monitor.annunciator.reset(each.monitor.at_s, by))
+                each.tell(each.monitor.reset_alarm(by, now_s))
         case "standby" | "running":
             for each in stations:
-                each.standby_asker = by if command.command == "standby" else None
+                each.tell(each.monitor.set_standby(command.command == "standby", by))
         case "start_row" | "end_row" as mark:
             if not (stations := [each for each in stations if each.takes_marks]):
                 raise InputError("none of these monitors reads a probe on a serial port")
-            if mark == "end_row" and not any(each.monitor.judge.is_scanning for each in stations):
+            if mark == "end_row" and not any(each.monitor.outputs.instrument for each in stations):
                 raise InputError("no row has been started")
             for each in stations:
                 each.mark(mark, command.plate, command.row)

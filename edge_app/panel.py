@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 
 from edge_app.config import DeviceConfig
-from edge_app.monitor import Monitor
+from edge_app.monitor import Outputs
 from hw.gpio import open_pins
 
 
@@ -19,17 +19,16 @@ class Panel:
         self._held_until_s = dict.fromkeys(config.pins, 0.0)
         self._writer = open_pins(config.gpio.driver, self._levels(self._resting))
 
-    def show(self, monitors: Mapping[str, Monitor], beat: bool, now_s: float) -> None:
+    def show(self, monitors: Mapping[str, Outputs], beat: bool, now_s: float) -> None:
         wanted: dict[str | None, bool] = {}
         for config in self._config.monitor:
-            monitor = monitors[config.name]
-            shown = monitor.annunciator.shown
-            wanted[config.alarm_pin] = bool(shown)
-            wanted.update({pin: label in shown for label, pin in config.label_pins.items()})
+            outputs = monitors[config.name]
+            wanted[config.alarm_pin] = bool(outputs.alarms)
+            wanted.update({pin: label in outputs.alarms for label, pin in config.label_pins.items()})
             # Monitors may share a horn.
-            wanted[config.horn_pin] = wanted.get(config.horn_pin) or monitor.annunciator.sounds_horn
-            wanted[config.instrument_pin] = monitor.judge.is_scanning
-        wanted[self._gpio.fault_pin] = any(monitor.health.status != "ok" for monitor in monitors.values())
+            wanted[config.horn_pin] = wanted.get(config.horn_pin) or outputs.horn
+            wanted[config.instrument_pin] = outputs.instrument
+        wanted[self._gpio.fault_pin] = any(outputs.fault for outputs in monitors.values())
         changes = {}
         for pin, is_active in wanted.items():
             if pin and is_active != self._active[pin] and (is_active or now_s >= self._held_until_s[pin]):

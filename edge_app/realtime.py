@@ -17,12 +17,12 @@ from edge_app.annunciator import Memory
 from edge_app.commands import Command
 from edge_app.config import DeviceConfig
 from edge_app.contacts import Contacts
-from edge_app.handover import Handover
 from edge_app.inbox import Inbox
 from edge_app.link import Concern, Report, Reporter, Update, Wish
 from edge_app.monitor import Monitor
 from edge_app.orders import carry_out
 from edge_app.panel import Panel
+from edge_app.pipeline import Pipeline
 from edge_app.priority import raise_priority
 from edge_app.reader import Arrival, read_source
 from edge_app.station import Station
@@ -38,7 +38,8 @@ _BEAT_S = 0.5  # half the heartbeat's period
 
 class _Loaded(NamedTuple):
     monitor: str
-    handover: Handover | None
+    pipeline: Pipeline | None
+    outcome: str
 
 
 def run_realtime(
@@ -81,10 +82,9 @@ class Loop:
         self._tuner = Tuner(config.monitor, bundles)
         self._stations: dict[str, Station] = {}
         for each in config.monitor:
-            monitor = self._tuner.monitor(each.name)
-            self._stations[each.name] = Station(
-                config.device, each, monitor, memories[each.name], reporter, self._set_pins, self._monitors
-            )
+            pipeline = self._tuner.pipeline(each.name)
+            monitor = Monitor(pipeline, each, memory=memories[each.name], suppress_limit_s=each.suppress_limit_s)
+            self._stations[each.name] = Station(config.device, each, monitor, reporter, self._set_pins, self._monitors)
         self._unusable: dict[str, Exception] = {}  # by source
         self._listeners: dict[str, list[Station]] = {}
         for station in self._stations.values():
@@ -126,11 +126,10 @@ class Loop:
         sys.setswitchinterval(_TURN_S / 20)
         try:
             self._tuner.replace(update.monitor, update.bundle, update.threads)
-            successor = self._tuner.monitor(update.monitor)
-            return _Loaded(update.monitor, Handover(successor, update.outcome))
+            return _Loaded(update.monitor, self._tuner.pipeline(update.monitor), update.outcome)
         except (InputError, FirmwareError) as error:
             self._reporter.send(Report("unfit", update.monitor, (update.bundle.manifest.model_version, str(error))))
-            return _Loaded(update.monitor, None)
+            return _Loaded(update.monitor, None, update.outcome)
         finally:
             sys.setswitchinterval(_TURN_S)
 
@@ -145,8 +144,8 @@ class Loop:
                     self._stations[monitor].concerns[cause] = holds
                 case Wish() as wish:
                     self._stations[wish.monitor].tap.wish = wish
-                case _Loaded(monitor, handover):
-                    self._stations[monitor].handover = handover
+                case _Loaded(monitor, pipeline, outcome):
+                    self._stations[monitor].monitor.offer(pipeline, outcome)
         levels = self._contacts.poll(now_s)
         for station in self._stations.values():
             if self._contacts.was_pressed:
@@ -166,11 +165,11 @@ class Loop:
             del self._listeners[first.source]
         elif isinstance(first.content, DeviceLostError):
             for station in self._listeners[first.source]:
-                station.tell(station.monitor.health.fail("device_lost", station.monitor.at_s, str(first.content)))
+                station.tell(station.monitor.fail("device_lost", str(first.content)))
         elif isinstance(first.content, InputError | OSError):  # the other sources go on
             self._unusable[first.source] = first.content
             for station in self._listeners.pop(first.source):
-                station.tell(station.monitor.health.fail("unusable", station.monitor.at_s, str(first.content)))
+                station.tell(station.monitor.fail("unusable", str(first.content)))
         elif isinstance(first.content, Exception):
             raise first.content
         else:
@@ -179,7 +178,8 @@ class Loop:
                 station.take(blocks, first.at_s)
 
     def _set_pins(self) -> None:
-        self._panel.show(self._monitors(), self._beat, time.monotonic())
+        outputs = {name: station.monitor.outputs for name, station in self._stations.items()}
+        self._panel.show(outputs, self._beat, time.monotonic())
 
     def _monitors(self) -> dict[str, Monitor]:
         return {name: station.monitor for name, station in self._stations.items()}

@@ -12,7 +12,8 @@ def replay(monitors: Mapping[str, Monitor], recording: Path) -> Iterator[tuple[s
     """Each monitor takes its own channel. Yields every step with its monitor's name."""
     for monitor in monitors.values():
         monitor.reset()
-    widest = max(monitors.values(), key=lambda monitor: monitor.site.channel or 0)
+    pipelines = [monitor.pipeline for monitor in monitors.values() if monitor.pipeline]
+    widest = max(pipelines, key=lambda pipeline: pipeline.site.channel or 0)
     with closing(widest.application.open_recording(recording, widest.site)) as source:
         for block in iter(source.read, None):
             for name, monitor in monitors.items():

@@ -282,6 +282,8 @@ class Service:
             self._pass_on(event)
             self._alarms.store(name, memory, event["model"])
             self._jobs.submit("models", partial(self._judge_model, name, event))
+        elif kind == "memory":
+            self._alarms.store(name, *content)
         elif kind == "beat":
             self._has_turned = True
             feed_watchdog()

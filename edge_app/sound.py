@@ -9,11 +9,12 @@ from edge_app.familiarity import Glance
 from edge_app.frontend import Application, FrontEnd, Window
 from edge_app.resample import PASSBAND, Resampler
 from edge_app.site import Site
-from edge_app.sound_check import glance_at, glance_samples
+from edge_app.sound_check import LONGEST_LOOP_S, glance_at, glance_samples, is_looped
 from edge_app.sound_clip import BEFORE_S, SoundClip
+from edge_app.sound_presence import SoundPresence
 from edge_app.sound_view import SoundView
 from edge_app.tape import Tape
-from firmware.manifest import Record
+from firmware.manifest import Manifest, Record
 from hw.alsa import AlsaSource
 from hw.errors import InputError
 from hw.paced import PacedSource
@@ -82,6 +83,9 @@ class Listener(Application):
     @property
     def hop_s(self) -> float:
         return self.hearing.hop_s
+
+    def presence(self, manifest: Manifest, front_end: FrontEnd) -> SoundPresence:
+        return SoundPresence(manifest, self.is_always_at_work)
 
     def as_blocks(self, raw: Samples) -> list[SoundBlock]:
         hop_samples = self.hearing.hop_samples
@@ -165,8 +169,11 @@ class SoundFrontEnd(FrontEnd):
     def glance(self, window: Window) -> Glance | None:
         tape = self._stream.tape
         length = glance_samples(tape.rate_hz, self._top_hz)
-        samples = tape.before(window.at_s, length)
-        return glance_at(samples, tape.rate_hz, self._top_hz) if len(samples) == length else None
+        samples = tape.before(window.at_s, max(length, round(LONGEST_LOOP_S * tape.rate_hz)))
+        if len(samples) < length:
+            return None
+        glance = glance_at(samples[-length:], tape.rate_hz, self._top_hz)
+        return glance._replace(flaw="looped") if is_looped(samples) else glance
 
     def view(self) -> SoundView | None:
         tape = self._stream.tape

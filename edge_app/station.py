@@ -3,16 +3,13 @@
 import time
 from collections.abc import Callable, Mapping, Sequence
 
-from edge_app.annunciator import Annunciator, Memory
 from edge_app.clock import Clock
 from edge_app.config import MonitorConfig
 from edge_app.events import Event, Payload
-from edge_app.handover import Handover
 from edge_app.health import Recurrence
 from edge_app.link import Report, Reporter
 from edge_app.monitor import Monitor
 from edge_app.neighbours import heard_by, located
-from edge_app.suppression import Suppression
 from edge_app.tap import Tap
 from edge_app.timing import STEP_BUDGET_S, summarize_ms
 from edge_app.witness import Witness
@@ -34,7 +31,6 @@ class Station:
         device: str,
         config: MonitorConfig,
         monitor: Monitor,
-        memory: Memory,
         reporter: Reporter,
         set_pins: Callable[[], None],
         monitors: Callable[[], Mapping[str, Monitor]],
@@ -42,10 +38,7 @@ class Station:
         """`monitors` gives all of the device's, by name."""
         self.config = config
         self.monitor = monitor
-        monitor.annunciator = Annunciator(config.latch, memory)
-        self.handover: Handover | None = None
-        self.suppression = Suppression(config.allowed_suppression_s(monitor.application))
-        self.standby_asker: str | None = None  # of a command
+        self._stored = monitor.memory
         self.concerns: dict[str, bool] = {}  # of the service
         self._device, self._reporter, self._set_pins = device, reporter, set_pins
         self._monitors = monitors
@@ -61,7 +54,10 @@ class Station:
     @property
     def takes_marks(self) -> bool:
         """A recording marks its own rows."""
-        return self.monitor.application.works_in_rows and not self.config.source.startswith("file:")
+        pipeline = self.monitor.pipeline
+        return (
+            pipeline is not None and pipeline.application.works_in_rows and not self.config.source.startswith("file:")
+        )
 
     def mark(self, mark: Mark, plate: str | None = None, row: int | None = None) -> None:
         self.take([ScanBlock(self.monitor.at_s, mark=mark, plate=plate, row=row)], time.monotonic())
@@ -69,12 +65,12 @@ class Station:
 
     def acknowledge(self, by: str) -> bool:
         """Whether anything waited for it."""
-        events = self.monitor.annunciator.acknowledge(self.monitor.at_s, by, self._clock.now()["time"])
+        events = self.monitor.acknowledge(by, self._clock.now()["time"])
         self.tell(events)
         return bool(events)
 
     def end_plate(self) -> None:
-        if self.monitor.judge.is_amid_plate:  # its record says which rows are left
+        if self.monitor.is_amid_plate:  # its record says which rows are left
             self.mark("end_plate")
 
     def take(self, blocks: Sequence[Block], arrived_at_s: float) -> None:
@@ -90,31 +86,32 @@ class Station:
             self.tell(step.events)
             self._steps_s.append(time.monotonic() - arrived_at_s)
             self._counts["steps"] += 1
-            self._counts["decisions"] += step.scores_q15 is not None
+            self._counts["decisions"] += step.scores_q15 is not None and not self.monitor.is_in_standby
             self._counts["missed_deadlines"] += self._steps_s[-1] > STEP_BUDGET_S
         if self._counts["missed_deadlines"] > missed:
             self._lateness.happened(now_s)
         self._witness.tick(self.monitor, now_s)
         self.tap.take(blocks, now_s)
-        if self.handover:
-            self._try_switch(self.handover, blocks, now_s)
+        self._try_switch(blocks, now_s)
 
     def tell(self, events: Sequence[Event]) -> None:
         """Set the pins, and only then report."""
-        if not events:
+        monitor, name = self.monitor, self.config.name
+        if not events and monitor.memory is self._stored:
             return
         self._set_pins()
-        monitor, name, when = self.monitor, self.config.name, self._clock.now()
+        self._stored, when = monitor.memory, self._clock.now()
         events = [located(event, name, self._monitors()) for event in events]
-        payloads = [event.stamp(self._device, name, monitor.manifest.model_version, when) for event in events]
+        payloads = [event.stamp(self._device, name, monitor.model_version, when) for event in events]
         alarms = [(event, payload) for event, payload in zip(events, payloads, strict=True) if event.kind == "alarm"]
         # Alarms from one frame or row share their evidence, under the first one's id.
         is_kept = bool(alarms) and not self.concerns.get("disk_full") and self._witness.may_keep(time.monotonic())
         for _, payload in alarms:
             payload["evidence"] = alarms[0][1]["id"] if is_kept else None
-        memory = monitor.annunciator.memory
         for payload in payloads:
-            self._reporter.send(Report("event", name, (payload, memory)))
+            self._reporter.send(Report("event", name, (payload, self._stored)))
+        if not payloads:  # a flickering alarm comes and goes without events
+            self._reporter.send(Report("memory", name, (self._stored, monitor.model_version)))
         if is_kept:
             self._witness.keep(alarms[0][0], alarms[0][1]["id"], monitor, time.monotonic())
 
@@ -122,13 +119,9 @@ class Station:
         """`levels` are those of the input pins."""
         self._follow_pins(levels, now_s)
         monitor = self.monitor
-        at_s, health, annunciator = monitor.at_s, monitor.health, monitor.annunciator
-        events = health.tick(at_s, now_s) + health.note("missed_deadlines", self._lateness.holds(now_s), at_s)
-        events += [event for cause, holds in self.concerns.items() for event in health.note(cause, holds, at_s)]
-        events += self.suppression.tick(at_s, now_s)
-        monitor.is_suppressed = self.suppression.is_active
-        if annunciator.shelved_until_s is not None and now_s >= annunciator.shelved_until_s:
-            events += annunciator.unshelve(at_s)
+        events = monitor.tick(now_s) + monitor.note_concern("missed_deadlines", self._lateness.holds(now_s))
+        for cause, holds in self.concerns.items():
+            events += monitor.note_concern(cause, holds)
         self.tell(events)
         self._witness.tick(monitor, now_s)
         self._send_state(now_s)
@@ -143,11 +136,10 @@ class Station:
 
     def _follow_pins(self, levels: Mapping[str, bool], now_s: float) -> None:
         config = self.config
-        is_stopped = config.running_pin is not None and not levels[config.running_pin]
-        by = self.standby_asker or ("the running pin" if config.running_pin else "a command")
-        self.tell(self.monitor.set_standby(is_stopped or self.standby_asker is not None, by))
+        if config.running_pin:
+            self.tell(self.monitor.note_running_pin(levels[config.running_pin]))
         if config.suppress_pin:
-            self.suppression.note_pin(levels[config.suppress_pin], now_s)
+            self.monitor.note_suppress_pin(levels[config.suppress_pin], now_s)
         if config.row_pin and self.takes_marks and levels[config.row_pin] != self._is_row_pin_high:
             self._is_row_pin_high = levels[config.row_pin]
             self.mark("start_row" if self._is_row_pin_high else "end_row")
@@ -162,36 +154,36 @@ class Station:
         label = self.monitor.alarm_label if self.monitor.is_deciding else None
         if label and (heard := heard_by(label, self.config.name, self._monitors())):
             state = {**state, "best_sensor": next(iter(heard)), "heard_db": heard}
-        stamps = {"model": self.monitor.manifest.model_version, **self._clock.now(STATE_VALID_S)}
+        stamps = {"model": self.monitor.model_version, **self._clock.now(STATE_VALID_S)}
         self._reporter.send(Report("state", self.config.name, state | stamps))
 
     def _send_metrics(self, now_s: float) -> None:
+        pipeline = self.monitor.pipeline
+        if pipeline is None:
+            return
         metrics = {
             **self._clock.now(),
             "step_ms": summarize_ms(self._steps_s) if self._steps_s else None,
-            "level_db": self.monitor.front_end.level_db if self._steps_s else None,
-            "threads": self.monitor.threads,
-            "hop_ms": round(1000 * self.monitor.application.hop_s, 3),
+            "level_db": pipeline.front_end.level_db if self._steps_s else None,
+            "threads": pipeline.threads,
+            "hop_ms": round(1000 * pipeline.application.hop_s, 3),
             **self._counts,
             "lost_events": self._reporter.lost_events[self.config.name],
         }
         self._reporter.send(Report("metrics", self.config.name, metrics))
         self._steps_s, self._metrics_sent_at_s = [], now_s
 
-    def _try_switch(self, handover: Handover, blocks: Sequence[Block], now_s: float) -> None:
-        manifest = handover.successor.manifest
-        if manifest.model_version == self.monitor.manifest.model_version and manifest == self.monitor.manifest:
-            self.handover = None  # an update has been taken back before its switch
+    def _try_switch(self, blocks: Sequence[Block], now_s: float) -> None:
+        successor = self.monitor.successor
+        if successor is None:
             return
         try:
-            if not handover.is_due(self.monitor, blocks, now_s):
-                return
+            is_due = self.monitor.prepare_successor(blocks)
         except (InputError, FirmwareError) as error:
-            self._reporter.send(Report("unfit", self.config.name, (manifest.model_version, str(error))))
-        else:
+            self.monitor.offer(None)
+            self._reporter.send(Report("unfit", self.config.name, (successor.manifest.model_version, str(error))))
+            return
+        if is_due:
             self._witness.finish(self.monitor)
             self._send_metrics(now_s)  # so that none mixes two models
-            events, self.monitor = handover.complete(self.monitor), handover.successor
-            self.suppression.limit_s = self.config.allowed_suppression_s(self.monitor.application)
-            self.tell(events)
-        self.handover = None
+            self.tell(self.monitor.switch(now_s))

@@ -1,11 +1,13 @@
 """Each monitor's alarm state, as notes in the outbox."""
 
 import logging
+import time
+from dataclasses import replace
 from typing import NamedTuple
 
 from pydantic import ValidationError
 
-from edge_app.annunciator import Memory
+from edge_app.annunciator import Annunciator, Memory
 from edge_app.clock import boot_id
 from edge_app.config import DeviceConfig, Name
 from edge_app.events import Event
@@ -50,10 +52,7 @@ class StoredAlarms:
         note = self._notes.get(_PREFIX + monitor)
         if note is None:
             return StoredAlarm(Memory(), "")
-        memory = note.memory
-        if memory.shelved_until_s is not None and note.boot != self._boot:  # nothing tells how long the board was off
-            memory = memory.model_copy(update={"shelved_until_s": 0.0})
-        return StoredAlarm(memory, note.model)
+        return StoredAlarm(self._memory_of(note), note.model)
 
     def store(self, monitor: str, memory: Memory, model: str) -> None:
         self._outbox.note(_PREFIX + monitor, {"memory": memory.model_dump(), "boot": self._boot, "model": model})
@@ -65,17 +64,20 @@ class StoredAlarms:
         for key in sorted(self._notes.keys() - kept):
             note = self._notes.pop(key)
             self._outbox.forget(key)
-            ended += [(note.monitor, note.model, event) for event in _endings(note.memory)]
+            ended += [(note.monitor, note.model, event) for event in _endings(self._memory_of(note))]
         return ended
+
+    def _memory_of(self, note: _Note) -> Memory:
+        return note.memory if note.boot == self._boot else note.memory.after_reboot(time.monotonic())
 
 
 def _endings(memory: Memory) -> list[Event]:
     """As for a `reset`, which is what subscribers know to end both a standing and a latched alarm."""
-    labels = memory.standing or memory.unacknowledged
-    if not labels:
+    if memory.unacknowledged and not (memory.standing or memory.owed_clear):
+        memory = memory.model_copy(update={"standing": memory.unacknowledged})
+    if not (memory.standing or memory.owed_clear):
         return []
+    annunciator = Annunciator(latches=False, memory=memory)
     message = "This monitor has been renamed or removed, so its alarm ends unanswered. Look at the machine."
-    return [
-        Event("clear", 0.0, message, labels[0], cause="removed"),
-        Event("reset", 0.0, message, cause="removed", details={"by": "device.toml"}),
-    ]
+    events = annunciator.reset(0.0, time.monotonic(), "device.toml")
+    return [replace(event, message=message, cause="removed") for event in events if event.kind != "unshelve"]

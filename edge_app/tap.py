@@ -33,6 +33,5 @@ class Tap:
         if self._blocks:
             self._reporter.send(Report("blocks", self._name, self._blocks))
             self._blocks = []
-        if self.wish.view and (view := monitor.front_end.view()):
-            findings = {**monitor.judge.view(), "is_alarm": monitor.alarm_label is not None}
-            self._reporter.send(Report("view", self._name, (view, findings | {"is_deciding": monitor.is_deciding})))
+        if self.wish.view and (view := monitor.view()):
+            self._reporter.send(Report("view", self._name, view))

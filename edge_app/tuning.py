@@ -10,6 +10,7 @@ from edge_app.applications import application_of
 from edge_app.config import MonitorConfig
 from edge_app.frontend import hops_ms
 from edge_app.monitor import Monitor
+from edge_app.pipeline import Pipeline
 from edge_app.site import Site
 from edge_app.timing import STEP_BUDGET_S, time_steps
 from firmware.bundle import Bundle
@@ -84,12 +85,12 @@ class Tuner:
                 choices[each] = left[1:] if shares[each] == busiest and len(left) > 1 else left
         return None if choices[name][0] == own_ms else choices[name][0]
 
-    def monitor(self, name: str) -> Monitor:
+    def pipeline(self, name: str) -> Pipeline:
         config = self._configs[name]
         if hop_ms := self.longer_hop_ms(name):
             log.warning("%s decides only every %g ms, so that this board keeps up", name, hop_ms)
             config = config.model_copy(update={"hop_ms": hop_ms})
-        return Monitor(self._bundles[name], config, self.threads(name))
+        return Pipeline(self._bundles[name], config, self.threads(name))
 
     def _choices_ms(self, name: str) -> list[float]:
         fixed_ms = self._configs[name].hop_ms

@@ -34,7 +34,7 @@ class Witness:
 
     def keep(self, alarm: Event, event_id: str, monitor: Monitor, now_s: float) -> None:
         if alarm.evidence or monitor.application.works_in_rows:
-            self._send(event_id, alarm.evidence or monitor.front_end.evidence(alarm.at_s), monitor)
+            self._send(event_id, alarm.evidence or monitor.evidence(alarm.at_s), monitor)
         else:
             self._awaited.append(_Awaited(event_id, alarm.at_s, now_s + _AFTER_S))
 
@@ -48,7 +48,7 @@ class Witness:
 
     def _send_oldest(self, monitor: Monitor) -> None:
         event_id, at_s, _ = self._awaited.popleft()
-        self._send(event_id, monitor.front_end.evidence(at_s), monitor)
+        self._send(event_id, monitor.evidence(at_s), monitor)
 
     def _send(self, event_id: str, evidence: Evidence | None, monitor: Monitor) -> None:
         with_sound = monitor.application.keeps_sound if self._config.keep_sound is None else self._config.keep_sound

@@ -7,25 +7,33 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edge_app import panel
-from edge_app.annunciator import Annunciator, Memory
+from edge_app.annunciator import MAX_LISTED_IDS, Annunciator, Memory
 from edge_app.config import DeviceConfig
 from edge_app.events import Event
+from edge_app.monitor import Outputs
 
 
 class Bench:
     """A judge that finds what it is told to, ten times a second."""
 
-    def __init__(self, latches=False, memory=None, flicker_s=1.4):
-        self.annunciator, self.flicker_s = Annunciator(latches, memory), flicker_s
+    def __init__(self, latches=False, memory=None, same_for_s=1.4):
+        self.annunciator, self.same_for_s = Annunciator(latches, memory), same_for_s
         self.events, self.found, self.at_s = [], None, 0.0
 
     def run(self, label, seconds, may_clear=True):
+        annunciator = self.annunciator
         for _ in range(round(10 * seconds)):
             self.at_s += 0.1
-            news = [Event("alarm" if label else "clear", self.at_s, "", label or self.found)] * (label != self.found)
+            self.events += annunciator.tick(self.at_s, self.at_s)
+            alarm = Event("alarm", self.at_s, "", label)
+            if label and self.same_for_s:
+                self.events += annunciator.hear(alarm, label, self.at_s, self.same_for_s)
+            elif label and label != self.found:
+                self.events += annunciator.count(alarm, label, self.at_s)
+            elif may_clear and not label:
+                self.events += annunciator.end(Event("clear", self.at_s, ""), self.at_s, bool(self.same_for_s))
             self.found = label
-            self.events += self.annunciator.follow([label] if label else [], news, self.at_s, may_clear, self.flicker_s)
-        return self.annunciator.state, bool(self.annunciator.shown), self.annunciator.sounds_horn
+        return annunciator.state, bool(annunciator.shown), annunciator.state in ("unacknowledged", "latched")
 
     def ack(self):
         self.events += self.annunciator.acknowledge(self.at_s, "Kim", "noon")
@@ -40,7 +48,7 @@ def test_acknowledging_silences_the_horn_and_leaves_the_pin():
     bench = Bench()
     assert bench.run("leak", 1) == ("unacknowledged", True, True)
     assert bench.ack() == bench.ack() == ("acknowledged", True, False)
-    assert (bench.annunciator.acknowledged_by, bench.annunciator.acknowledged_at) == ("Kim", "noon")
+    assert (bench.annunciator.memory.acknowledged_by, bench.annunciator.memory.acknowledged_at) == ("Kim", "noon")
     assert bench.run(None, 2) == ("normal", False, False)
     assert bench.run("leak", 1) == ("unacknowledged", True, True)
     assert bench.run(None, 2) == ("returned", False, False)
@@ -63,12 +71,14 @@ def test_flicker_is_one_alarm_whose_pin_still_follows_and_whose_acknowledgement_
         assert [bench.run(None, 1)[1:], bench.run("leak", 0.5)[1:]] == [(False, False), (True, False)]
     bench.run(None, 1.6)
     assert bench.kinds == ["alarm", "ack", "clear", "flicker", "clear"]
+    assert {event.alarm_id for event in bench.events} == {bench.events[0].id}
+    assert bench.events[-1].details["duration_s"] == pytest.approx(75.6)
     assert bench.run("leak", 0.1)[0] == "unacknowledged"
 
 
 def test_each_fault_is_announced_once_and_each_item_always():
-    for flicker_s, count in ((1.4, 2), (None, 6)):
-        bench = Bench(flicker_s=flicker_s)
+    for same_for_s, count in ((1.4, 2), (None, 6)):
+        bench = Bench(same_for_s=same_for_s)
         for label in ["slow", "fast"] * 3:
             bench.run(label, 0.5)
         assert bench.kinds == ["alarm"] * count
@@ -78,9 +88,9 @@ def test_shelving_keeps_only_the_horn_off():
     bench = Bench()
     bench.annunciator.shelve(0, 100, 60, "Kim")
     assert bench.run("leak", 1) == ("shelved", True, False)
-    assert (bench.events[0].details, bench.annunciator.shelved_until_s) == ({"shelved": True}, 160)
+    assert (bench.events[0].details, bench.annunciator.memory.shelved_until_s) == ({"shelved": True}, 160)
     assert [event.cause for event in bench.annunciator.unshelve(1)] == ["limit"]
-    assert bench.annunciator.sounds_horn
+    assert bench.annunciator.state == "unacknowledged"
 
 
 def test_doubted_input_clears_nothing_and_a_restart_forgets_nothing():
@@ -98,10 +108,35 @@ def test_a_reset_forgets_everything_and_a_fault_that_is_still_there_alarms_again
     bench = Bench(latches=True)
     bench.run("leak", 1)
     bench.annunciator.shelve(0, 0, 60, "Kim")
-    assert [event.kind for event in bench.annunciator.reset(1, "Kim")] == ["clear", "unshelve", "reset"]
+    assert [event.kind for event in bench.annunciator.reset(1, 1, "Kim")] == ["clear", "unshelve", "reset"]
     assert bench.annunciator.memory == Memory()
-    bench.found = None
     assert bench.run("leak", 0.1) == ("unacknowledged", True, True)
+
+
+def test_a_clear_and_an_ack_name_every_item_up_to_a_limit():
+    bench = Bench(same_for_s=None)
+    for label in ["lump", "blockage"] * MAX_LISTED_IDS:
+        bench.run(label, 0.1)
+    bench.ack()
+    bench.run(None, 0.1)
+    *alarms, ack, clear = bench.events
+    ids = [alarm.alarm_id for alarm in alarms]
+    assert len(set(ids)) == 2 * MAX_LISTED_IDS
+    assert ack.details["alarm_ids"] == clear.details["alarm_ids"] == [ids[0], *ids[1 - MAX_LISTED_IDS :]]
+    assert (clear.alarm_id, ack.alarm_id) == (ids[0], ids[-1])
+
+
+def test_the_time_that_a_board_was_off_counts_in_no_duration_and_ends_shelving():
+    bench = Bench()
+    bench.at_s = 5000
+    bench.run("slow", 30)
+    bench.run("fast", 1)
+    bench.annunciator.shelve(0, bench.at_s, 60, "Kim")
+    again = Bench(memory=bench.annunciator.memory.after_reboot(0))
+    again.run("fast", 2)
+    again.run(None, 0.1)
+    assert again.kinds == ["unshelve", "clear"]
+    assert again.events[-1].details == {"alarm_ids": [bench.events[0].id], "duration_s": pytest.approx(32.1)}
 
 
 @given(st.lists(st.tuples(st.sampled_from([None, None, "a", "b"]), st.floats(0.1, 2), st.booleans()), max_size=30))
@@ -132,15 +167,11 @@ def test_pins_may_be_active_low_share_a_horn_and_hold_a_short_pulse(pins):
         {"a": True, "b": False, "horn": False, "fault": False},
     )
     assert pins == resting
-    parts = {"health": SimpleNamespace(status="ok"), "judge": SimpleNamespace(is_scanning=False)}
-    live = {
-        "a": SimpleNamespace(annunciator=bench.annunciator, **parts),
-        "b": SimpleNamespace(annunciator=Annunciator(False), **parts),
-    }
     seen = []
     for now_s, label in ((10, "leak"), (10.1, None), (10.29, None), (10.31, None), (10.32, "leak")):
-        bench.run(label, 0.1)
-        board.show(live, False, now_s)
+        horn = bench.run(label, 0.1)[2]
+        quiet = Outputs([], horn=False, fault=False, instrument=False)
+        board.show({"a": quiet._replace(alarms=bench.annunciator.shown, horn=horn), "b": quiet}, False, now_s)
         seen.append((pins["a"], pins["horn"], pins["fault"]))
     assert seen == [*[(False, True, True)] * 3, (True, False, True), (False, True, True)]
     board.close()

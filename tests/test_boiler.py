@@ -104,7 +104,7 @@ def test_suppression_raises_nothing_clears_nothing_and_still_notices_deafness(pl
 
     def hear(state, seconds, is_suppressed, gain=1):
         nonlocal position
-        monitor.is_suppressed = is_suppressed
+        monitor.suppress(100 * is_suppressed, "a test", position)
         block = SoundBlock(gain * sound_of([(state, seconds)]), RATE_HZ, position)
         position += seconds
         kinds = [event.kind for step in monitor.feed([block]) for event in step.events]

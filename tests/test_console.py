@@ -24,18 +24,17 @@ from edge_app.sound_view import SoundView
 from tests.conftest import edgewarden
 from tests.page import add_console, browsing
 from tests.test_device import Plant, wait_for
-from training.scalpel.simulator import RATE_HZ
+from training.scalpel.simulator import RATE_HZ, record
 
 HOSTILE = '=<img src=x onerror="document.title=`hacked`">\\'
 TOKEN = "0123456789abcdef"
 
 
 @pytest.fixture
-def plant(tmp_path, workshop, cut):
+def plant(tmp_path, workshop):
     """Two calm seconds, and then a fault that goes on."""
-    sound = np.concatenate(
-        [np.resize(cut[:RATE_HZ], 2 * RATE_HZ), np.resize(cut[RATE_HZ * 16 // 10 : 2 * RATE_HZ], 90 * RATE_HZ)]
-    )
+    sound, _ = record(np.random.default_rng(11), [("stable", 2), ("too_fast", 3)])
+    sound = np.concatenate([sound[: 2 * RATE_HZ], np.resize(sound[2 * RATE_HZ :], 90 * RATE_HZ)])
     soundfile.write(tmp_path / "cut.wav", sound, RATE_HZ)
     made = Plant(tmp_path, workshop)
     made.configure(monitors='{name="cut", source="file:cut.wav", horn_pin="GPIO18", keep_sound=true}')
@@ -102,7 +101,7 @@ def test_an_alarm_with_a_hostile_label_is_shown_acknowledged_heard_marked_and_ex
 
 
 def test_a_page_never_shows_normal_for_a_device_that_is_frozen_or_gone(plant, cut):
-    soundfile.write(plant.folder / "cut.wav", np.resize(cut[:RATE_HZ], 120 * RATE_HZ), RATE_HZ)
+    soundfile.write(plant.folder / "cut.wav", np.resize(cut[: RATE_HZ * 3 // 2], 120 * RATE_HZ), RATE_HZ)
     address = add_console(plant)
     with browsing(address) as page, plant.device() as device:
         page.open()

@@ -121,7 +121,7 @@ from pathlib import Path
 from edge_app.monitor import Monitor
 from firmware.bundle import read_bundle
 monitor = Monitor(read_bundle(Path(sys.argv[1])))
-frames = list(iter(monitor.application.open_recording(Path(sys.argv[2]), monitor.site).read, None))
+frames = list(iter(monitor.application.open_recording(Path(sys.argv[2]), monitor.pipeline.site).read, None))
 loaded = set(sys.modules)
 print(any(step.events for step in list(monitor.feed(frames))), set(sys.modules) - loaded)
 """

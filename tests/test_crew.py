@@ -65,7 +65,7 @@ def test_an_alarm_its_acknowledgement_and_its_events_outlast_kill_9_without_a_br
             "the button",
         ]
         assert (plant.levels("GPIO17"), plant.levels("GPIO18")) == ([False, True], [False])
-        plant.play(np.tile(cut[:RATE_HZ], 3))
+        plant.play(np.tile(cut[: RATE_HZ * 3 // 2], 2))
         wait_for(lambda: "clear" in kinds(plant.messages("cut/event")))
     after = [event for event in plant.messages("cut/event") if event["kind"] != "health"]
     assert (after[:2], kinds(after)) == (before, ["alarm", "ack", "clear"])
@@ -86,7 +86,10 @@ def test_shelving_ends_by_itself_and_standby_comes_by_pin_or_command(plant, onse
         assert plant.levels("GPIO18") == [False, True, False, True]
         plant.command(command="shelve", seconds=3600, id="a")
         plant.command(command="standby")
-        wait_for(lambda: len(plant.messages("reply")) == 3 and not plant.levels("GPIO17")[-1])
+        wait_for(lambda: len(plant.messages("reply")) == 3)
+        assert plant.levels("GPIO17")[-1]  # until the machine is heard to be at rest
+        plant.play(0 * onset)
+        wait_for(lambda: not plant.levels("GPIO17")[-1])
         wait_for(lambda: "clear" in kinds(plant.events()))
     assert [reply.get("seconds") or reply["ok"] for reply in plant.messages("reply")] == [{"cut": 1}, False, True]
     assert kinds(plant.events()) == ["standby", "running", "alarm", "shelve", "unshelve", "standby", "clear"]
@@ -99,9 +102,9 @@ def test_a_full_outbox_keeps_the_alarms_and_reports_its_loss(plant, onset):
     (running := plant.folder / "GPIO24").touch()
     with plant.device():
         plant.play(onset)
-        for count in range(1, 13):
+        for count in range(1, 14):
             running.unlink() if count % 2 else running.touch()
-            wait_for(lambda count=count: len(kinds(plant.events())) >= count + 2)
+            wait_for(lambda count=count: len(kinds(plant.events())) >= count + 1)
     with plant.broker(), plant.device():
         (loss,) = wait_for(lambda: [event for event in plant.messages("cut/event") if event["kind"] == "loss"])
     assert (kinds(plant.messages("cut/event"))[0], loss["cause"]) == ("alarm", "full")

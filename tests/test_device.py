@@ -162,7 +162,7 @@ def test_sound_through_libasound_sets_the_pin_and_reaches_mosquitto(plant, cut):
 
 
 def test_a_file_gives_replays_decisions_on_each_channel_and_ends_the_run(plant, workshop, cut):
-    calm = np.resize(cut[:RATE_HZ], len(cut))
+    calm = np.resize(cut[: RATE_HZ * 3 // 2], len(cut))
     soundfile.write(plant.folder / "two.wav", np.stack([calm, cut], axis=1), RATE_HZ)
     plant.configure(
         monitors='{name="cut", source="file:two.wav", channel=1}, {name="calm", source="file:two.wav", channel=0}'

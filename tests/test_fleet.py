@@ -115,7 +115,7 @@ def test_a_command_works_once_for_its_device_and_with_a_trusted_key(tmp_path, br
 def test_a_device_that_was_away_gets_a_new_key_and_then_a_model_signed_with_it(tmp_path, workshop, bundle, cut):
     """A real `edgewarden run`, under the documented access rules."""
     plant, (new_key, _) = Plant(tmp_path, workshop), keys.generate(tmp_path / "next")
-    soundfile.write(tmp_path / "calm.wav", np.resize(cut[:RATE_HZ], 90 * RATE_HZ), RATE_HZ)
+    soundfile.write(tmp_path / "calm.wav", np.resize(cut[: RATE_HZ * 3 // 2], 90 * RATE_HZ), RATE_HZ)
     new = release(bundle, new_key, tmp_path / "new.ewb", "30000101")
     fleet = ("--broker", tmp_path / "engineer.toml", "--device", "cart", "--key")
     with documented_broker(tmp_path) as (port, _):

@@ -10,7 +10,7 @@ import soundfile
 
 from edge_app.archive import Archive
 from edge_app.config import DeviceConfig
-from edge_app.health import Health, Recurrence
+from edge_app.health import Recurrence
 from edge_app.monitor import Monitor
 from edge_app.sound_clip import SoundClip
 from edge_app.tape import Tape
@@ -31,6 +31,8 @@ FAULTS = {
     "silence": ("failure", 0 * NOISE),
     "stuck": ("failure", 0 * NOISE + 0.4),
     "hiss": ("failure", 3e-4 * NOISE + 1e-3 * np.sin(2 * np.pi * 50 * TIME_S)),
+    "looped": ("failure", np.resize(sound_of(("stable", 0.02)), len(NOISE))),
+    "hum": ("out_of_spec", 1e-4 * NOISE + sum(0.02 / n * np.sin(2 * np.pi * 59.9 * n * TIME_S) for n in range(1, 99))),
     "clipping": ("out_of_spec", (300 * sound_of(("stable", 3))).clip(-1, 1)),
     "unfamiliar": (
         "out_of_spec",
@@ -81,20 +83,13 @@ def test_a_cut_through_every_state_raises_no_health_event(bundle):
 def test_standby_raises_nothing_for_a_machine_that_is_off_but_still_watches_the_sensor(bundle):
     monitor = Monitor(bundle)
     play(monitor, sound_of(("stable", 0.5), ("too_fast", 0.5)))
-    assert [event.kind for event in monitor.set_standby(True, "test")] == ["standby", "clear"]
-    assert play(monitor, FAULTS["silence"][1], FAULTS["hiss"][1], sound_of(("too_slow", 1))) == []
+    assert [event.kind for event in monitor.set_standby(True, "test")] == ["standby"]
+    events = play(monitor, FAULTS["silence"][1], FAULTS["hiss"][1], sound_of(("too_slow", 1)))
+    assert [event.kind for event in events] == ["clear"]
     assert [monitor.state()[key] for key in ("alarm", "alarm_state", "health")] == ["standby", "returned", "ok"]
     assert [event.cause for event in play(monitor, FAULTS["stuck"][1], sound_of(("idle", 2)))] == ["stuck", "recovered"]
     monitor.set_standby(False, "test")
     assert [event.kind for event in play(monitor, sound_of(("stable", 0.5), ("too_fast", 0.5)))] == ["alarm"]
-
-
-def test_a_new_model_that_finds_the_input_familiar_says_so():
-    old, new = Health(), Health()
-    for health in (old, new):
-        health.decided(0, 0)
-    old.note("unfamiliar", True, 1)
-    assert [event.status for event in new.take_over(old, 2)] == ["ok"]
 
 
 def test_a_recurrence_needs_several_times_close_together():

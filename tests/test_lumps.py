@@ -48,7 +48,7 @@ def watch(frames, site=SITE, rate_hz=RATE_HZ, manifest=MANIFEST, is_still=False)
         (window,) = front_end.push(Frame(image, count / rate_hz, is_still=is_still, may_repeat=True))
         truth = truth_of(np.array(boxes) * 256 / 792)
         events += judge.update(to_q15(perfect_scores(truth, len(manifest.labels), 0.9, CONVEYOR.detector)), window)
-        assert bool(judge.alarm_labels) == bool(events and events[-1].kind == "alarm")
+        assert bool(judge.found) == bool(events and events[-1].kind == "alarm")
     return events
 
 
@@ -143,7 +143,7 @@ def test_time_that_the_monitor_did_not_see_clears_nothing():
     for at_s, boxes in [*((count / 25, [90, 90, 130, 130]) for count in range(9)), (9, [])]:
         scores = perfect_scores(truth_of(boxes), detector=CONVEYOR.detector)
         judge.update(to_q15(scores), front_end.push(Frame(TEXTURE, at_s, may_repeat=True))[0])
-    assert judge.alarm_labels == ["lump"]
+    assert judge.found == ["lump"]
 
 
 def test_a_picture_that_shows_nothing_is_not_judged():

@@ -40,7 +40,7 @@ class Line:
         for share in defects or ():
             scores = np.int32([32000 * (1 - share), 32000 * share])
             self.events += self.judge.update(scores, Window(self.at_s, scores, scene=Rivet(is_odd)))
-        return self.judge.alarm_labels
+        return self.judge.found
 
     def of(self, kind):
         return [event for event in self.events if event.kind == kind]
@@ -53,9 +53,9 @@ def test_an_alarm_stands_for_its_plate_and_for_a_second_at_least():
     line = Line()
     assert [line.scan(BAD), line.scan(GOOD)] == [[CRACK], [CRACK]]
     line.note(ScanBlock(line.at_s, mark="start_row"), 0.1)
-    assert line.judge.alarm_labels == [CRACK]
+    assert line.judge.found == [CRACK]
     line.note(ScanBlock(line.at_s), 1)
-    assert (line.judge.alarm_labels, len(line.of("clear"))) == ([], 1)
+    assert (line.judge.found, len(line.of("clear"))) == ([], 1)
     assert [(event.details["row"], event.details["position"]) for event in line.of("result")] == [
         (1, 1),
         (1, 2),

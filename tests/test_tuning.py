@@ -11,11 +11,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edge_app import tuning
-from edge_app.alarm import respaced
 from edge_app.config import MonitorConfig
 from edge_app.ewma import Ewma
 from edge_app.monitor import Monitor
 from edge_app.site import Site
+from edge_app.trigger import respaced
 from firmware.bundle import Bundle
 from firmware.manifest import Q15_ONE, AlarmRule
 from hw.errors import InputError
@@ -61,9 +61,9 @@ def test_on_a_slow_or_crowded_board_the_busiest_decide_less_often(bundle, monkey
     manifests = (bundle.manifest.model_copy(update={"model_version": str(step_ms)}) for step_ms in steps_ms)
     bundles = [Bundle.create("model", manifest, bundle.members) for manifest in manifests]
     chosen = tuner(bundles)
-    assert tuple(1000 * chosen.monitor(str(index)).application.hop_s for index in range(len(bundles))) == hops_ms
+    assert tuple(1000 * chosen.pipeline(str(index)).application.hop_s for index in range(len(bundles))) == hops_ms
     assert ("decides only every" in caplog.text) == (max(hops_ms) > 5)
-    fixed = tuner(bundles, hop_ms=5, threads=2).monitor("0")
+    fixed = tuner(bundles, hop_ms=5, threads=2).pipeline("0")
     assert (fixed.application.hop_s, fixed.threads) == (0.005, 2)
 
 
@@ -73,7 +73,7 @@ def test_the_real_cost_is_what_is_measured(bundle):
 
 def test_a_new_model_runs_with_the_threads_of_its_rehearsal(bundle):
     (chosen := tuner([bundle])).replace("0", bundle, threads=3)
-    assert chosen.monitor("0").threads == 3
+    assert chosen.pipeline("0").threads == 3
 
 
 def test_a_hop_that_the_model_cannot_have_is_refused(bundle):

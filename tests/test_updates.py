@@ -30,7 +30,7 @@ from training.scalpel.simulator import RATE_HZ
 @pytest.fixture
 def plant(tmp_path, workshop, cut):
     """It hears a minute of calm cutting."""
-    soundfile.write(tmp_path / "calm.wav", np.resize(cut[:RATE_HZ], 60 * RATE_HZ), RATE_HZ)
+    soundfile.write(tmp_path / "calm.wav", np.resize(cut[: RATE_HZ * 3 // 2], 60 * RATE_HZ), RATE_HZ)
     made = Plant(tmp_path, workshop)
     made.configure("file:calm.wav")
     return made

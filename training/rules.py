@@ -7,10 +7,10 @@ from itertools import islice
 import numpy as np
 from numpy.typing import NDArray
 
-from edge_app.alarm import Alarm
 from edge_app.ewma import Q15, Ewma
 from edge_app.frontend import Application, Features
 from edge_app.site import ANYWHERE
+from edge_app.trigger import Trigger
 from firmware.manifest import AlarmRule
 from training.recipe import LabelledStream
 from training.streams import Span, Tally, note_change
@@ -53,7 +53,7 @@ def try_rule(
 ) -> Tally:
     tally = Tally()
     for trace, scores in zip(traces, smoothed, strict=True):
-        alarm = Alarm(rule, hop_s)
+        alarm = Trigger(rule, hop_s)
         changes_s: list[float] = []
         for at_s, fault_scores in zip(trace.times_s, scores, strict=True):
             alarm.update(fault_scores)

@@ -56,7 +56,7 @@ class PlateJudge(Judge):
         self._is_fault = np.isin(manifest.labels, manifest.faults)
         self._rows_per_plate, self._rivets_per_row = rows_per_plate, rivets_per_row
         self.faults = [*manifest.faults, SCAN_AGAIN]
-        self.alarm_labels = []
+        self.found = []
         self._plate = _Plate("", is_reported=True)
         self._row = self._unnamed_plates = 0
         self._standing: list[Event] = []  # they outlast their plate until the next is under way
@@ -100,15 +100,12 @@ class PlateJudge(Judge):
                 events += self._raise(replace(events[-1], kind="alarm", message=f"{message} Set the plate aside."))
         return events + self._end_row(at_s)
 
-    def pause(self) -> None:
-        """Never asked for: a suppressed rivet would go unjudged."""
-
-    def standing_alarms(self, at_s: float) -> list[Event]:
+    def alarms(self, at_s: float) -> list[Event]:
         return [replace(alarm, at_s=at_s) for alarm in self._standing]
 
     def leader(self) -> tuple[str, float | None]:
         if self._standing:
-            return self.alarm_labels[0], self._standing[0].confidence
+            return self.found[0], self._standing[0].confidence
         return "scanning" if self.is_scanning else "waiting", None
 
     def view(self) -> Payload:
@@ -189,7 +186,7 @@ class PlateJudge(Judge):
 
     def _show(self, alarms: list[Event]) -> None:
         self._standing = alarms
-        self.alarm_labels = list(dict.fromkeys(alarm.label for alarm in alarms if alarm.label))
+        self.found = list(dict.fromkeys(alarm.label for alarm in alarms if alarm.label))
 
     def _report(self, at_s: float) -> list[Event]:
         plate = self._plate

@@ -69,7 +69,7 @@ class _Lump:
 
 
 class LumpJudge(Judge):
-    """The alarm stands from the first oversized lump's event until the last one's track has ended."""
+    """It finds a fault from the first oversized lump's event until the last one's track has ended."""
 
     counts_items = True
     settle_s = 2.0
@@ -81,12 +81,14 @@ class LumpJudge(Judge):
         self._tracker = Tracker(manifest.alarm_rule, manifest.hop_ms / 1000)
         self._lumps: dict[Track, _Lump] = {}
         self._earlier: tuple[float, Image] | None = None  # a time and its frame, while some lump rests
+        self._newest: tuple[Image, Size] | None = None
         self.faults = [*manifest.faults, BLOCKAGE]
-        self.alarm_labels: list[str] = []
+        self.found: list[str] = []
 
     def update(self, scores_q15: Q15, window: Window) -> list[Event]:
         scene: Scene = window.scene
         rule, frame_px = self._manifest.alarm_rule, self._site.frame_px or size_of(scene.frame.image)
+        self._newest = scene.frame.image, frame_px
         found = self._detector.decode(scores_q15, frame_px, rule.off_q15, one_class_each=True)
         seen = self._tracker.update(found, window.at_s, scene.frame.is_still)
         self._lumps = {track: self._lumps.get(track) or _Lump(track) for track in self._tracker.tracks}
@@ -97,25 +99,23 @@ class LumpJudge(Judge):
                     self._lumps[track].measure(size, is_cut)
         news = [(lump, self._label(lump)) for lump in self._newly_oversized(scene.frame.is_still)]
         news += [(lump, BLOCKAGE) for lump in self._newly_stuck(scene.grey, frame_px, window.at_s)]
-        before, standing = self.alarm_labels, self._oversized()
+        before, standing = self.found, self._oversized()
         stuck = [BLOCKAGE] if any(lump.is_stuck for lump in standing) else []
-        self.alarm_labels = list(dict.fromkeys([*stuck, *map(self._label, standing)]))
+        self.found = list(dict.fromkeys([*stuck, *map(self._label, standing)]))
         if before and not standing:
             return [Event("clear", window.at_s, f"No more '{before[0]}' in view.", before[0], 0.0)]
         snapshot = self._snapshot(scene.frame.image, frame_px) if news else None
         return [self._alarm(lump, label, window.at_s, snapshot) for lump, label in news]
 
-    def pause(self) -> None:
-        self._tracker.tracks = [lump.track for lump in self._oversized()]
-
-    def standing_alarms(self, at_s: float) -> list[Event]:
+    def alarms(self, at_s: float) -> list[Event]:
         lumps = [lump for lump in self._oversized() if lump.is_announced]
-        return [self._alarm(lump, BLOCKAGE if lump.is_stuck else self._label(lump), at_s, None) for lump in lumps]
+        snapshot = self._snapshot(*self._newest) if lumps and self._newest else None
+        return [self._alarm(lump, BLOCKAGE if lump.is_stuck else self._label(lump), at_s, snapshot) for lump in lumps]
 
     def leader(self) -> tuple[str, float | None]:
-        if not self.alarm_labels:
+        if not self.found:
             return "normal", None
-        return self.alarm_labels[0], round(max(lump.track.score_q15 for lump in self._oversized()) / Q15_ONE, 3)
+        return self.found[0], round(max(lump.track.score_q15 for lump in self._oversized()) / Q15_ONE, 3)
 
     def view(self) -> Payload:
         lumps = [

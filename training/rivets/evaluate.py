@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from edge_app.monitor import Monitor
+from edge_app.pipeline import Pipeline
 from edge_app.site import Site
 from firmware.bundle import Bundle
 from hw.errors import InputError
@@ -28,14 +29,15 @@ def evaluate_rivets(bundle: Bundle, data: Path) -> dict[str, Any]:
 
 def score_rows(bundle: Bundle, rows: Iterable[LabelledRow]) -> dict[str, Any]:
     """A rivet in a row that has to be scanned again counts against the accuracy, but is not missed."""
-    monitor, labels = Monitor(bundle), bundle.manifest.labels
+    pipeline = Pipeline(bundle)
+    monitor, labels = Monitor(pipeline), bundle.manifest.labels
     known = spellings(labels)
     truth: list[int] = []
     predicted: list[int] = []
     refused, first_refusal, seconds = 0, None, 0.0
     for row in rows:
         check_known(row.labels, known, labels, row.place)
-        monitor.site = Site(rivets_per_row=len(row.labels))
+        pipeline.site = Site(rivets_per_row=len(row.labels))
         monitor.reset()
         blocks = list(as_blocks([row.scan]))
         events = [event for step in monitor.feed(blocks) for event in step.events]

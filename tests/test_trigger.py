@@ -1,12 +1,12 @@
-from edge_app.alarm import Alarm
 from edge_app.health import Health
+from edge_app.trigger import Trigger
 from firmware.manifest import AlarmRule
 
 RULE = AlarmRule(alpha_q15=16384, on_q15=20000, off_q15=10000, hold_ms=30)
 
 
 def standing(scores, rule=RULE):
-    alarm, seen = Alarm(rule, hop_s=0.01), []
+    alarm, seen = Trigger(rule, hop_s=0.01), []
     for each in scores:
         alarm.update(each)
         seen.append(alarm.fault)

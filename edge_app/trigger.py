@@ -1,9 +1,11 @@
-"""From smoothed scores to an alarm."""
+"""From smoothed scores to whether a fault is heard."""
 
 from collections.abc import Sequence
 
 from firmware.manifest import Q15_ONE, AlarmRule
 
+_NEW_ONSET_AFTER_S = 2.0  # in which the model hears no fault
+_NOTICE_S = 0.3  # how long a network may take to notice that a fault has ended
 _RELABEL_S = 0.25  # another fault must lead for this long before a standing alarm takes its name
 _LONE_SHARE = 0.9  # of the on-threshold: the most that a single decision may reach
 
@@ -19,11 +21,16 @@ def respaced(rule: AlarmRule, fitted_hop_s: float, hop_s: float) -> AlarmRule:
     return rule.model_copy(update={"alpha_q15": alpha_q15, "hold_ms": hold_ms})
 
 
-class Alarm:
+def same_alarm_for_s(rule: AlarmRule) -> float:
+    """From a fall to the next rise. The hold time passes before the first, and the confirmation before the second."""
+    return _NEW_ONSET_AFTER_S - _NOTICE_S + (rule.confirm_ms - rule.hold_ms) / 1000
+
+
+class Trigger:
     """Rises when the faults' scores together have been at the on-threshold for the confirmation time.
 
-    Clears once they have stayed below the off-threshold for the hold time. Time is counted in
-    decisions, so a stretch that the monitor did not hear never raises or clears an alarm.
+    Falls once they have stayed below the off-threshold for the hold time. Time is counted in
+    decisions, so a stretch that the monitor did not hear changes nothing.
     """
 
     def __init__(self, rule: AlarmRule, hop_s: float) -> None:
@@ -34,28 +41,28 @@ class Alarm:
         self._sure_hops = 0
         self._quiet_hops = 0
         self._outvoted_hops = 0
-        self.fault: int | None = None  # which fault stands
+        self.fault: int | None = None  # which fault is heard
         self.suspect: int | None = None  # that one, or the one that waits to be confirmed
+
+    @property
+    def is_quiet(self) -> bool:
+        return self._quiet_hops > self._hold_hops
 
     def update(self, fault_scores_q15: Sequence[int]) -> None:
         total = sum(fault_scores_q15)
         leader = fault_scores_q15.index(max(fault_scores_q15))
+        self._quiet_hops = self._quiet_hops + 1 if total < self._rule.off_q15 else 0
         if self.fault is None:
             # Between the thresholds the count neither grows nor starts again.
             self._sure_hops = 0 if total < self._rule.off_q15 else self._sure_hops + (total >= self._rule.on_q15)
             self.suspect = leader if self._sure_hops else None
             if self._sure_hops > self._confirm_hops:
-                self.fault, self._sure_hops, self._quiet_hops, self._outvoted_hops = leader, 0, 0, 0
+                self.fault, self._sure_hops, self._outvoted_hops = leader, 0, 0
             return
-        self._quiet_hops = self._quiet_hops + 1 if total < self._rule.off_q15 else 0
         outvoted = leader != self.fault and total >= self._rule.on_q15
         self._outvoted_hops = self._outvoted_hops + 1 if outvoted else 0
-        if self._quiet_hops > self._hold_hops:
+        if self.is_quiet:
             self.fault = None
         elif self._outvoted_hops > self._relabel_hops:
             self.fault, self._outvoted_hops = leader, 0
         self.suspect = self.fault
-
-    def start_over(self) -> None:
-        """Forget what has not been confirmed."""
-        self._sure_hops, self.suspect = 0, self.fault

@@ -1,0 +1,40 @@
+"""Whether the machine is at work, at rest, or cannot be made out."""
+
+from collections.abc import Callable
+from typing import Literal, NamedTuple, Protocol
+
+from edge_app.familiarity import Glance
+
+Activity = Literal["working", "at_rest", "unknown"]
+LIKE_REST = ("silence", "hiss", "hum", "black", "washed_out", "covered", "frozen")  # how a machine that is off may seem
+_STILL_GLANCES = 30  # longer than it takes to see that a belt runs
+
+
+class Circumstances(NamedTuple):
+    """What the monitor knows, and a model does not."""
+
+    has_alarm: bool = False
+    is_suppressed: bool = False
+    is_in_standby: bool = False
+    is_said_to_run: bool = False  # by the running pin
+
+
+class Presence(Protocol):
+    def take(self, glance: Glance, label: str, cause: str, circumstances: Circumstances) -> tuple[Activity, str]:
+        """`label` is the model's, and `cause` any reason to doubt this glance. Returns it, or a truer one."""
+
+
+class MotionPresence:
+    """An empty belt may look still while it runs, so a still picture is rest only where standby says so too."""
+
+    def __init__(self, is_moving: Callable[[], bool]) -> None:
+        self._is_moving = is_moving
+        self._still_glances = 0
+
+    def take(self, glance: Glance, label: str, cause: str, circumstances: Circumstances) -> tuple[Activity, str]:
+        if self._is_moving():
+            self._still_glances = 0
+            return "working", cause
+        self._still_glances += 1
+        is_at_rest = circumstances.is_in_standby and self._still_glances >= _STILL_GLANCES
+        return "at_rest" if is_at_rest else "unknown", cause

@@ -1,0 +1,130 @@
+"""Whether a machine's own sound is there, gone or covered.
+
+A network cannot tell the last two apart, but levels can: another sound only adds power. So a sound is gone only
+if the bands that held it have become quieter.
+"""
+
+from collections import deque
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edge_app.familiarity import Glance, Traits
+from edge_app.presence import LIKE_REST, Activity, Circumstances
+from edge_app.sound_check import BAND_SHARES, HUM_BANDS, is_plain_hiss
+from firmware.manifest import NO_MACHINE, UNUSUAL, Manifest
+
+IDLE = "idle"
+_FLOOR_GLANCES = 10  # two seconds, within which talk and clatter pause
+_WORK_GLANCES = 15
+_FAULT_GLANCES = 3
+_GONE_DB = 8.0  # of the machine's power, at least this much is missing
+_QUIETER_DB = 2.0  # steady sound that is as loud as the machine was may be the machine
+_SAME_SHAPE_DB = 3.0
+_DROP_DB = 4.0  # in a band, which shows that the fault's sound has left it
+_COVER_DB = 4.0
+
+Bands = NDArray[np.float32]  # in decibels
+
+
+class SoundPresence:
+    def __init__(self, manifest: Manifest, is_always_at_work: bool) -> None:
+        self._faults = set(manifest.faults)
+        self._idle = {label for label in manifest.normal if label.casefold() == IDLE}
+        self._knows_rest = NO_MACHINE in manifest.labels
+        self._is_always_at_work = is_always_at_work
+        self._taught = {label: _bands(np.array(each.own.centre)) for label, each in manifest.familiar.items()}
+        self._taught_work = [
+            bands for label, bands in self._taught.items() if label not in (*self._idle, NO_MACHINE, UNUSUAL)
+        ]
+        self._since_work: deque[Bands] = deque(maxlen=_FLOOR_GLANCES)
+        self._work: deque[Bands] = deque(maxlen=_WORK_GLANCES)
+        self._normal_db: dict[str, float] = {}  # by label, as last heard with no alarm standing
+        self._fault_label = ""
+        self._fault_glances: deque[Bands] = deque(maxlen=_FAULT_GLANCES)
+        self._fault: Bands | None = None  # the standing fault at its faintest
+
+    def take(self, glance: Glance, label: str, cause: str, circumstances: Circumstances) -> tuple[Activity, str]:
+        bands = _bands(glance.traits)
+        if not circumstances.has_alarm:
+            self._fault = None
+            self._fault_glances.clear()
+        if cause == "hiss" and label in self._faults and self._may_be_faint_fault(glance.traits):
+            cause = "unfamiliar"
+        if cause in LIKE_REST or cause == "looped":
+            return "at_rest" if circumstances.is_in_standby and cause in LIKE_REST else "unknown", cause
+        # A bundle of format 1 gives a label of work to any sound, so in standby the levels overrule it.
+        is_overruled = circumstances.is_in_standby and not self._knows_rest and bool(self._work)
+        if label == NO_MACHINE or (is_overruled and self._is_gone(bands)):
+            return self._without_machine(bands, cause, circumstances)
+        self._since_work.clear()
+        if label not in self._faults and self._is_covered(bands, label):
+            return "unknown", cause if cause == "clipping" else "masked"
+        if label in self._idle:
+            must_work = self._is_always_at_work and circumstances.is_said_to_run
+            return "unknown" if cause else "at_rest", cause or ("no_machine" if must_work else "")
+        self._remember(bands, label, cause, circumstances.has_alarm)
+        return "working" if self._knows_rest or not cause else "unknown", cause
+
+    def _may_be_faint_fault(self, traits: Traits) -> bool:
+        """A leak is a hiss too. It adds to the machine's sound, where a dead microphone takes that away."""
+        if is_plain_hiss(traits):
+            return False
+        return self._knows_rest or (bool(self._work) and (self._work[-1] - _bands(traits)).max() < 2 * _DROP_DB)
+
+    def _without_machine(self, bands: Bands, cause: str, circumstances: Circumstances) -> tuple[Activity, str]:
+        self._since_work.append(bands)
+        if not self._is_gone(np.min(self._since_work, axis=0)):
+            return "unknown", cause if cause == "clipping" else "masked" if circumstances.has_alarm else "unfamiliar"
+        if circumstances.is_said_to_run or (self._is_always_at_work and not self._idle):
+            return "at_rest", "no_machine"
+        return "at_rest", cause if cause == "clipping" else ""
+
+    def _remember(self, bands: Bands, label: str, cause: str, has_alarm: bool) -> None:
+        if not cause:
+            self._work.append(bands)
+        if label not in self._faults:
+            if not (cause or has_alarm):
+                self._normal_db[label] = _total_db(bands)
+        elif has_alarm:
+            # A glance at an edge of the fault holds other sound too, which the median passes over.
+            self._fault_label = label
+            self._fault_glances.append(bands)
+            heard = np.median(self._fault_glances, axis=0)
+            is_known = self._fault is not None and len(self._fault_glances) == _FAULT_GLANCES
+            self._fault = np.minimum(self._fault, heard) if self._fault is not None and is_known else heard
+
+    def _is_gone(self, floor: Bands) -> bool:
+        if self._fault is not None:
+            return _is_missing(self._fault, floor)
+        if self._work:
+            return _is_missing(np.median(self._work, axis=0), floor)
+        return all(_is_missing(taught, floor) for taught in self._taught_work)
+
+    def _is_covered(self, bands: Bands, label: str) -> bool:
+        """All of the standing fault's sound may still be there, under more than this normal label brings."""
+        if self._fault is None or (self._fault - bands)[HUM_BANDS:].max() >= _DROP_DB:
+            return False
+        fault_db = _total_db(self._fault)
+        normal_db = self._normal_db.get(label, fault_db)
+        if label not in self._normal_db and {label, self._fault_label} <= set(self._taught):
+            normal_db += _total_db(self._taught[label]) - _total_db(self._taught[self._fault_label])
+        return _total_db(bands) > max(fault_db, normal_db) + _COVER_DB
+
+
+def _is_missing(machine: Bands, floor: Bands) -> bool:
+    """The same sound, only fainter, is the sensor's trouble and not rest."""
+    machine_db = _total_db(machine)
+    return bool(
+        _total_db(np.minimum(machine, floor)) <= machine_db - _GONE_DB
+        and _total_db(floor) <= machine_db - _QUIETER_DB
+        and (machine - floor).std() > _SAME_SHAPE_DB
+    )
+
+
+def _bands(traits: Traits) -> Bands:
+    return traits[:-1] + traits[-1]
+
+
+def _total_db(bands: Bands) -> float:
+    return float(10 * np.log10(10 ** (bands / 10) @ BAND_SHARES))
