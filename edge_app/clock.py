@@ -30,17 +30,27 @@ def is_synchronized() -> bool:
 _libc = ctypes.PyDLL(None)  # keeps the interpreter's lock, which the real-time loop would have to wait for again
 
 
-class Clock:
+class JumpWatch:
+    """Notices when wall time moves against the monotonic clock."""
+
     def __init__(self) -> None:
         self._offset_s = time.time() - time.monotonic()
         self._distrusted_until_s = 0.0
 
-    def now(self, valid_s: float | None = None) -> Payload:
-        """The fields that date a message, and with `valid_s` those that say when to stop believing it."""
-        unix_s, uptime_s = time.time(), time.monotonic()
+    def is_steady(self, unix_s: float, uptime_s: float) -> bool:
         if abs(unix_s - uptime_s - self._offset_s) > _JUMP_S:
             self._distrusted_until_s = uptime_s + _DISTRUST_S
         self._offset_s = unix_s - uptime_s
-        is_trusted = uptime_s >= self._distrusted_until_s and is_synchronized()
+        return uptime_s >= self._distrusted_until_s
+
+
+_jumps = JumpWatch()  # one for the process, so that a Clock made after a jump knows of it
+
+
+class Clock:
+    def now(self, valid_s: float | None = None) -> Payload:
+        """The fields that date a message, and with `valid_s` those that say when to stop believing it."""
+        unix_s, uptime_s = time.time(), time.monotonic()
+        is_trusted = _jumps.is_steady(unix_s, uptime_s) and is_synchronized()
         fields = {"time": utc(unix_s), "time_trusted": is_trusted, "uptime_s": round(uptime_s, 3)}
         return fields if valid_s is None else {**fields, "valid_s": valid_s, "expires": utc(unix_s + valid_s)}

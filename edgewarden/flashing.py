@@ -169,6 +169,7 @@ def _see_through(post: Post, campaign: Campaign, wait_minutes: float, advice: st
     if "offline" in stages:
         print("Those that are offline get it when they come online.")
     if waiting := unfinished(standings):
-        raise InputError(f"{len(waiting)} devices were not through after --wait; run this again to go on")
+        on_probation = f", {stages.count('probation')} of them still on probation" if "probation" in stages else ""
+        raise InputError(f"{len(waiting)} devices were not through after --wait{on_probation}; run this again to go on")
     if "refused" in stages:
         raise InputError(f"{stages.count('refused')} of {len(stages)} devices refused; the causes are above")

@@ -29,6 +29,8 @@ from tests.test_crew import documented_broker
 from tests.test_device import Plant, wait_for
 from training.scalpel.simulator import RATE_HZ
 
+BRIEFLY = ("--wait", 0.2)  # long enough to switch, and not to pass a probation
+
 
 def model_of(config_path):
     config = load_config(config_path)
@@ -99,14 +101,14 @@ def test_a_command_works_once_for_its_device_and_with_a_trusted_key(tmp_path, br
     with running([config]):
         wait_for(lambda: retained(broker.url, "edgewarden/cart/update"))
         assert "add --downgrade" in failure("flash", one, *fleet)
-        edgewarden("flash", one, *fleet, "--downgrade")
+        assert "1 of them still on probation" in failure("flash", one, *fleet, "--downgrade", *BRIEFLY)
         assert "must be signed" in reply_to(back)
         assert "not signed by a key" in reply_to(back.signed(keys.load_private(stranger)))
         assert "for device 'other'" in reply_to(back.model_copy(update={"device": "other"}).signed(key))
         assert model_of(config) == "9"
         assert (reply_to(back.signed(key)), model_of(config)) == (None, "10")
-        edgewarden("flash", one, *fleet, "--downgrade")  # although the last sequence number lies in the future
-        assert model_of(config) == "9"
+        failure("flash", one, *fleet, "--downgrade", "--wait", 0)
+        wait_for(lambda: model_of(config) == "9")  # although the last sequence number lies in the future
     with running([config]):
         wait_for(lambda: retained(broker.url, "edgewarden/cart/status")["cart/status"]["status"] == "online")
         assert "dealt with already" in reply_to(back.signed(key))

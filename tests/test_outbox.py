@@ -89,8 +89,9 @@ def test_wall_time_is_distrusted_while_unsynchronized_and_after_a_jump(monkeypat
     monkeypatch.setattr(clock.time, "monotonic", lambda: now["uptime_s"])
     monkeypatch.setattr(clock.time, "time", lambda: now["uptime_s"] + now["offset_s"])
     monkeypatch.setattr(clock, "is_synchronized", lambda: now["synchronized"])
-    watch, trusted = clock.Clock(), []
+    monkeypatch.setattr(clock, "_jumps", clock.JumpWatch())
+    trusted = []
     for change in ({}, {"synchronized": True}, {"offset_s": 1.7e9}, {"uptime_s": 69.0}, {"uptime_s": 71.0}):
         now |= change
-        trusted.append(watch.now()["time_trusted"])
+        trusted.append(clock.Clock().now()["time_trusted"])  # a new one knows what the others saw
     assert trusted == [False, True, False, False, True]

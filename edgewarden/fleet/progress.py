@@ -38,7 +38,9 @@ def follow(post: Post, campaign: Campaign, wait_s: float) -> dict[str, Standing]
 
 
 def unfinished(standings: dict[str, Standing]) -> list[str]:
-    return [device for device, standing in standings.items() if standing.stage in (*UNDER_WAY, "queued")]
+    """A device on probation may still go back to its earlier model."""
+    open_stages = (*UNDER_WAY, "queued", "probation")
+    return [device for device, standing in standings.items() if standing.stage in open_stages]
 
 
 def describe(device: str, standing: Standing) -> str:
