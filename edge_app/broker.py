@@ -1,17 +1,37 @@
 """How to reach an MQTT broker, for the device and for the crew's commands."""
 
 import ipaddress
+import logging
 import ssl
 from urllib.parse import urlsplit
 
 from paho.mqtt.client import Client
-from paho.mqtt.enums import CallbackAPIVersion
+from paho.mqtt.enums import CallbackAPIVersion, MQTTErrorCode, MQTTProtocolVersion
 from pydantic import StrictBool, model_validator
 
 from edge_app.settings import Place
 from firmware.manifest import Record
 from hw.errors import InputError
 from hw.text import read_text
+
+log = logging.getLogger(__name__)
+
+
+class _Client(Client):
+    """paho's thread ends on a packet that it cannot parse, and paho then goes on saying that it is connected."""
+
+    _has_failed = False
+
+    def loop_forever(self, timeout: float = 1.0, retry_first_connection: bool = False) -> MQTTErrorCode:
+        try:
+            return super().loop_forever(timeout, retry_first_connection)
+        except Exception as error:
+            log.debug("The broker's answer cannot be read: %r", error)
+            self._has_failed = True
+            return MQTTErrorCode.MQTT_ERR_PROTOCOL
+
+    def is_connected(self) -> bool:
+        return super().is_connected() and not self._has_failed
 
 
 class Broker(Record):
@@ -49,9 +69,11 @@ class Broker(Record):
         parts = urlsplit(self.url)
         return parts.hostname or "", parts.port or (8883 if self.uses_tls else 1883)
 
-    def client(self, client_id: str = "") -> Client:
+    def client(
+        self, client_id: str = "", protocol: MQTTProtocolVersion = MQTTProtocolVersion.MQTTv5, reconnects: bool = True
+    ) -> Client:
         """Not yet connected."""
-        client = Client(CallbackAPIVersion.VERSION2, client_id)
+        client = _Client(CallbackAPIVersion.VERSION2, client_id, protocol=protocol, reconnect_on_failure=reconnects)
         client.suppress_exceptions = True  # one in a callback would end the client's thread
         client.reconnect_delay_set(1, 10)
         if self.uses_tls:

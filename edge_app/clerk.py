@@ -1,7 +1,6 @@
 """The commands that the service carries out itself, since they are about what it keeps on disk."""
 
-import base64
-import math
+import logging
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from queue import SimpleQueue
@@ -21,8 +20,9 @@ from hw.errors import InputError
 if TYPE_CHECKING:
     from edge_app.recording.take import Take
 
-COMMANDS = ("evidence", "mark", "marks", "record")
-EVIDENCE_PERIOD_S = 1.0
+COMMANDS = ("mark", "marks", "record")
+_MARKS_PER_REPLY = 16  # so that a reply holds up no event on a slow link
+log = logging.getLogger(__name__)
 
 
 class Clerk:
@@ -34,13 +34,11 @@ class Clerk:
         keepers: Mapping[str, Keeper],
         audience: Audience,
         pass_on: Callable[[Payload], None],
-        send_evidence: Callable[[Payload], None],
     ) -> None:
         self._config, self._keepers, self._audience = config, keepers, audience
-        self._pass_on, self._send_evidence = pass_on, send_evidence
+        self._pass_on = pass_on
         self.archive, self.history = Archive(config), History(config.state_dir)
         self._waiting: SimpleQueue[tuple[Command, Future[Payload]]] = SimpleQueue()
-        self._evidence_sent_at_s = -math.inf
         self._take: Take | None = None
 
     def ask(self, command: Command) -> Future[Payload]:
@@ -56,8 +54,9 @@ class Clerk:
                 reply.set_result({"id": command.id, "ok": True, **self._carry_out(command, now_s)})
             except InputError as error:
                 reply.set_result(refusal(command.id, str(error)))
-            except OSError as error:
-                reply.set_result(refusal(command.id, f"the evidence cannot be read ({error.strerror})"))
+            except Exception as error:  # one command must not end the service
+                log.error("A %s command failed: %r", command.command, error)
+                reply.set_result(refusal(command.id, f"the device could not carry it out ({error!r:.200})"))
         if self._take:
             self._tend(self._take, now_s)
 
@@ -74,19 +73,17 @@ class Clerk:
     def _carry_out(self, command: Command, now_s: float) -> Payload:
         names = [monitor.name for monitor in self._config.match_monitors(command.monitor)]
         if command.command == "marks":
-            return {"marked": self.archive.ids_with(marks.SUFFIX, names)}
+            return self._list_marked(command, names)
         if command.command == "mark":
             return self._mark(command, names)
-        if command.command == "record":
-            return self._record(command, now_s)
-        if now_s - self._evidence_sent_at_s < EVIDENCE_PERIOD_S:
-            raise InputError("evidence is sent once a second at most; ask again")
-        if not (files := self.archive.evidence_of(command.evidence or "")):
-            raise InputError("the device has no such evidence; it may have expired")
-        encoded = {name: base64.b64encode(content).decode() for name, content in files.items()}
-        self._send_evidence({"id": command.id, "evidence": command.evidence, "files": encoded})
-        self._evidence_sent_at_s = now_s
-        return {"files": list(files)}
+        return self._record(command, now_s)
+
+    def _list_marked(self, command: Command, names: list[str]) -> Payload:
+        marked = self.archive.ids_with(marks.SUFFIX, names)
+        if "offset" not in command.model_fields_set:
+            return {"marked": marked}
+        end = command.offset + _MARKS_PER_REPLY
+        return {"marked": sorted(marked)[command.offset : end], "more": end < len(marked)}
 
     def _mark(self, command: Command, names: list[str]) -> Payload:
         mark = marks.mark_alarm(command, self.history.events(), {name: self._keepers[name].manifest for name in names})
@@ -94,10 +91,16 @@ class Clerk:
         if is_kept := bool(evidence) and self.archive.renew(str(evidence)):
             files = {f".{alarm['id']}{marks.SUFFIX}": mark.model_dump_json().encode()}
             is_kept = self.archive.keep(alarm["monitor"], str(evidence), files)
-        details = {"by": command.by, "event": alarm["id"], "verdict": mark.verdict}
-        message = f"{command.by} says that the alarm '{alarm['label']}' was {mark.verdict}."
+        file_names = [name for name in self.archive.paths_by_name() if is_kept and name.startswith(f"{evidence}.")]
+        obstacle = marks.why_nothing_is_learnt(mark, file_names)
+        warning = {"warning": f"This mark teaches nothing: {obstacle}."} if obstacle else {}
+        ids = {"event": alarm["id"], "alarm_id": mark.alarm_id}
+        details = {"by": command.by, **ids, "verdict": mark.verdict}
+        message = " ".join(
+            [f"{command.by} says that the alarm '{alarm['label']}' was {mark.verdict}.", *warning.values()]
+        )
         self._tell(alarm["monitor"], Event("mark", alarm["at_s"], message, mark.label, details=details))
-        return {"event": alarm["id"], "evidence": evidence if is_kept else None}
+        return {**ids, "evidence": evidence if is_kept else None, **warning}
 
     def _record(self, command: Command, now_s: float) -> Payload:
         if not (self._config.mqtt and self._config.mqtt.allow_recording):

@@ -17,6 +17,10 @@ def utc(unix_s: float) -> str:
     return datetime.fromtimestamp(unix_s, timezone.utc).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
+def unix_s_of(utc_text: str) -> float:
+    return datetime.fromisoformat(utc_text.replace("Z", "+00:00")).timestamp()
+
+
 def boot_id() -> str:
     """The monotonic clock starts again with each."""
     return Path("/proc/sys/kernel/random/boot_id").read_text().strip()

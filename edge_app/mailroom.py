@@ -6,6 +6,8 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 from importlib.metadata import version
 
+from edge_app import evidence_server
+from edge_app.archive import Archive
 from edge_app.clock import Clock
 from edge_app.commands import Command, CommandDesk
 from edge_app.config import DeviceConfig, MqttConfig
@@ -17,6 +19,7 @@ from edge_app.outbox import EVERY_MONITOR, METRICS, Outbox
 from edge_app.updates.courier import Courier
 from edge_app.updates.updater import Updater
 
+_URGENT_KEYS = ("alarm", "alarm_state", "health", "cause")  # a state in which one changes skips the queue
 _STORED_METRICS_S = 300.0  # while the broker is away; each one is a write to the SD card
 _DAMAGED = "The outbox was damaged. Events that waited in it are lost, and the alarm's state may be too."
 
@@ -29,27 +32,35 @@ class Mailroom:
         outbox: Outbox,
         carry_out: Callable[[Command], None],
         updater: Updater,
+        archive: Archive,
     ) -> None:
         self._config, self._outbox, self._version = config, outbox, version("edgewarden")
         self._courier = Courier(config, updater)
-        desk = CommandDesk(config, carry_out, self._courier.receive, time.monotonic)
+        self._carry_out, self._evidence = carry_out, evidence_server.EvidenceServer(archive.paths_by_name)
+        desk = CommandDesk(config, self._obey, self._courier.receive, time.monotonic)
         self.publisher = Publisher(mqtt, config.device, outbox, desk.receive)
         self._courier.start(self.publisher)
+        self._evidence.start(self.publisher)
         self._clock = Clock()
+        self._gists: dict[str, list[object]] = {}
         self._metrics_stored_at_s: dict[str, float] = {}
         self._lost_on_link: Counter[str] = Counter()
         if mqtt.home_assistant:
             self.publisher.retain(*discovery(config, self._version))
 
     def state(self, monitor: str, state: Payload) -> None:
-        self.publisher.retain(f"{self.publisher.root}/{monitor}/state", state)
+        gist = [state.get(key) for key in _URGENT_KEYS]
+        is_urgent = gist != self._gists.get(monitor)
+        self._gists[monitor] = gist
+        own = state | {"instance": self.publisher.clash.instance}
+        self.publisher.retain(f"{self.publisher.root}/{monitor}/state", own, is_urgent)
 
     def metrics(self, monitor: str, metrics: Payload, now_s: float) -> None:
         if lost := metrics["lost_events"] - self._lost_on_link[monitor]:
             self._outbox.count_lost(monitor, "events", lost)
             self._lost_on_link[monitor] += lost
         if self.publisher.is_connected:
-            self.publisher.send(f"{monitor}/metrics", metrics)
+            self.publisher.send_metrics(monitor, metrics)
         elif now_s - self._metrics_stored_at_s.get(monitor, -math.inf) >= _STORED_METRICS_S:
             self._metrics_stored_at_s[monitor] = now_s
             self._outbox.put(monitor, METRICS, metrics)
@@ -62,14 +73,16 @@ class Mailroom:
         found = [monitors[each.name]["health"] if each.name in monitors else "check" for each in self._config.monitor]
         health = "failure" if is_stalled else min(found, key=WORST_FIRST.index)
         status = {"status": "online", "health": health, "version": self._version, "monitors": monitors}
-        self.publisher.retain(f"{self.publisher.root}/status", status)
+        clash = self.publisher.clash
+        identity = {"instance": clash.instance, "name_clash": clash.holds}
+        self.publisher.retain(f"{self.publisher.root}/status", status | identity, is_urgent=True)
+
+    def concerns(self) -> dict[str, bool]:
+        """Whether each cause of ill health holds."""
+        return {"broker_refusal": self.publisher.is_refused, "name_clash": self.publisher.clash.holds}
 
     def report_updates(self) -> None:
         self.publisher.retain(f"{self.publisher.root}/update", self._courier.report())
-
-    def send_evidence(self, payload: Payload) -> None:
-        """On a topic of its own, which the broker can close to those who may not hear a room."""
-        self.publisher.send("evidence", payload)
 
     def losses(self, states: Mapping[str, Payload]) -> list[Payload]:
         """Once the outbox has room again, so that owning up to a loss causes no other."""
@@ -88,3 +101,9 @@ class Mailroom:
             )
             for monitor, cause, message, lost in found
         ]
+
+    def _obey(self, command: Command) -> None:
+        if command.command in evidence_server.COMMANDS:
+            self._evidence.ask(command)
+        else:
+            self._carry_out(command)

@@ -67,6 +67,10 @@ class Outbox:
     def is_failing(self) -> bool:
         return self._has_failed or self._worker.busy_for_s > _STALLED_AFTER_S
 
+    @property
+    def newest_seq(self) -> int:
+        return self._seq
+
     def put(self, monitor: str, rank: int, payload: Payload) -> None:
         self._seq += 1
         letter = Letter(self._seq, monitor, rank, json.dumps(payload))
@@ -103,13 +107,13 @@ class Outbox:
             self.note(_LOST, lost)
         return damage
 
-    def oldest(self, count: int) -> list[Letter]:
+    def oldest(self, count: int, is_wanted: Callable[[Letter], bool] | None = None) -> list[Letter]:
         """Fewer while the disk is slow to give them."""
-        on_disk = {letter.seq for letter in self._first(count) if not letter.payload}
+        on_disk = {letter.seq for letter in self._first(count, is_wanted) if not letter.payload}
         if on_disk and self._settle():
             self._begin(partial(self._file.read, on_disk), self._take_payloads)
             self._settle()
-        letters = self._first(count)
+        letters = self._first(count, is_wanted)
         return letters[: next((index for index, letter in enumerate(letters) if not letter.payload), None)]
 
     def drop(self, seqs: Iterable[int]) -> None:
@@ -135,8 +139,8 @@ class Outbox:
         self._worker.submit(self._file.close)
         self._worker.close(DISK_WAIT_S)
 
-    def _first(self, count: int) -> list[Letter]:
-        return list(islice(heapq.merge(*(letters.values() for letters in self._waiting)), count))
+    def _first(self, count: int, is_wanted: Callable[[Letter], bool] | None = None) -> list[Letter]:
+        return list(islice(heapq.merge(*(filter(is_wanted, letters.values()) for letters in self._waiting)), count))
 
     def _give_up(self, letter: Letter) -> None:
         self.drop([letter.seq])

@@ -76,7 +76,7 @@ class Service:
         self._concerns: dict[str, bool] = {}  # as the monitors have been told
         self._has_damaged_keys = self._has_bad_setting = False
         self._jobs = SideJobs()
-        self._clerk = Clerk(config, keepers, self._audience, self._pass_on_soon, self._send_evidence_soon)
+        self._clerk = Clerk(config, keepers, self._audience, self._pass_on_soon)
         self._replies: dict[str, Future[Payload]] = {}  # those that the console waits for
         self._mailroom: Mailroom | None = None
         self._start_part("The console", self._start_console)
@@ -147,7 +147,9 @@ class Service:
 
     def _start_mqtt(self) -> None:
         if settings := self._config.mqtt:
-            self._mailroom = Mailroom(self._config, settings, self._outbox, self._obey, self._updater)
+            self._mailroom = Mailroom(
+                self._config, settings, self._outbox, self._obey, self._updater, self._clerk.archive
+            )
 
     def _obey(self, command: Command) -> None:
         """From MQTT."""
@@ -176,11 +178,7 @@ class Service:
         if awaited := self._replies.pop(reply["id"], None):
             awaited.set_result(reply)
         elif self._mailroom:
-            self._mailroom.publisher.send("reply", reply)
-
-    def _send_evidence_soon(self, payload: Payload) -> None:
-        if self._mailroom:
-            self._jobs.call_soon(partial(self._mailroom.send_evidence, payload))
+            self._mailroom.publisher.reply(reply)
 
     def _spread_news(self) -> None:
         while not self._news.empty():
@@ -245,6 +243,7 @@ class Service:
             "disk_full": self._clerk.archive.is_full or self._outbox.is_failing,
             "damaged_keys": self._has_damaged_keys,
             "service_fault": self._has_bad_setting or self._jobs.has_fault,
+            **(self._mailroom.concerns() if self._mailroom else {}),
         }
         for cause, holds in concerns.items():
             if holds != self._concerns.get(cause, False):

@@ -17,7 +17,7 @@ from edgewarden.options import AsJson, BrokerOption, broker_of
 from edgewarden.session import Session, printable
 from firmware.atomic import write_file
 
-_FIRST_LOOK_S = 2.5  # a live device refreshes its state twice in this time
+_FIRST_LOOK_S = 2.5  # a live device refreshes its state twice in this time, unless its link is slow
 _REDRAW_S = 0.5
 
 Device = Annotated[str, typer.Argument(metavar="DEVICE")]
@@ -33,6 +33,7 @@ def watch(
 ) -> None:
     """Show a live table of all devices, their alarms and their health."""
     board, console = Board(), Console()
+    is_live = console.is_terminal and not (once or as_json)
     with closing(Session(broker_of(broker), TOPICS)) as session:
 
         def listen(seconds: float) -> None:
@@ -40,9 +41,11 @@ def watch(
                 board.take(message, time.monotonic())
 
         listen(_FIRST_LOOK_S)
+        while board.awaits_a_state(time.monotonic()) and not is_live:
+            listen(_REDRAW_S)
         if as_json:
             print(json.dumps([row._asdict() for row in board.rows(time.monotonic())]))
-        elif once or not console.is_terminal:
+        elif not is_live:
             console.print(as_table(board.rows(time.monotonic()), session.is_connected))
         else:
             with Live(console=console, screen=True, auto_refresh=False) as live:

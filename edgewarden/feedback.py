@@ -34,15 +34,16 @@ def mark(
     is_right: Annotated[bool, typer.Option("--right/--wrong", help="Was there a fault?", show_default=False)],
     event: Annotated[str | None, typer.Option(metavar="ID", help="The alarm's id; by default, the latest.")] = None,
     label: Annotated[str | None, typer.Option(metavar="NAME", help="What it really was, if you know.")] = None,
+    new_label: Annotated[bool, typer.Option("--new-label", help="The label is a class that the model lacks.")] = False,
     monitor: Monitors = "*",
     by: By = None,
 ) -> None:
     """Say whether an alarm was right or wrong, so that the next model can learn from it."""
     verdict = "right" if is_right else "wrong"
+    command = {"command": "mark", "monitor": monitor, "event": event, "verdict": verdict, "label": label}
     with closing(Line(broker, device, by=by)) as line:
-        reply = line.ask({"command": "mark", "monitor": monitor, "event": event, "verdict": verdict, "label": label})
-    kept = "" if reply.get("evidence") else " The device has no evidence of it, so nothing can be learnt."
-    print(f"Marked alarm {printable(reply.get('event'))} as {verdict}.{kept}")
+        reply = line.ask(command | {"new_label": new_label or None})
+    print(f"Marked alarm {printable(reply.get('event'))} as {verdict}. {printable(reply.get('warning', ''))}".strip())
 
 
 def collect(
@@ -95,7 +96,7 @@ def _from_fleet(broker: str, devices: list[str], pattern: str, failures: list[st
     for device in devices:
         try:
             with closing(Line(broker, device, ["evidence"])) as line:
-                for evidence_id in line.ask({"command": "marks", "monitor": pattern}).get("marked", ()):
+                for evidence_id in line.marked(pattern):
                     yield device, evidence_id, line.evidence(evidence_id)
         except InputError as error:
             failures.append(str(error))

@@ -1,18 +1,14 @@
 """A person's line to one device, through the broker."""
 
-import base64
 import getpass
-import re
-import time
 from collections.abc import Iterator, Sequence
 
-from edge_app.clerk import EVIDENCE_PERIOD_S
 from edge_app.commands import Command
 from edge_app.events import Payload
 from edge_app.settings import validate
+from edgewarden.download import Download
 from edgewarden.options import broker_of, device_name
 from edgewarden.session import Message, Session
-from hw.errors import InputError
 
 
 class Line:
@@ -21,25 +17,26 @@ class Line:
         settings, self._device = broker_of(broker), device_name(device)
         self._by = by or settings.username or getpass.getuser()
         self._session = Session(settings, [f"edgewarden/{device}/{topic}" for topic in ("reply", *topics)])
-        self._fetched_at_s = -EVIDENCE_PERIOD_S
+        self._download = Download(self._session, self._device)
 
-    def ask(self, command: Payload, answered_on: str = "reply") -> Payload:
+    def ask(self, command: Payload) -> Payload:
         command = {key: value for key, value in command.items() if value is not None} | {"by": self._by}
         validate(Command, command, command["command"])
-        return self._session.ask(self._device, command, answered_on)
+        return self._session.ask(self._device, command)
 
     def evidence(self, evidence_id: str) -> dict[str, bytes]:
         """By file name. Needs the topic `evidence`."""
-        time.sleep(max(0.0, self._fetched_at_s + EVIDENCE_PERIOD_S - time.monotonic()))
-        answer = self.ask({"command": "evidence", "evidence": evidence_id}, "evidence")
-        self._fetched_at_s = time.monotonic()
-        try:
-            files = {name: base64.b64decode(content, validate=True) for name, content in answer["files"].items()}
-        except (KeyError, AttributeError, TypeError, ValueError) as error:
-            raise InputError(f"{self._device}: its answer is damaged; ask again") from error
-        if not all(re.fullmatch(rf"{evidence_id}(\.\w+)?\.(wav|png|jpg|csv|json|mark|zip)", name) for name in files):
-            raise InputError(f"{self._device}: answered with files that are not this evidence, so none was saved")
-        return files
+        listing = self.ask({"command": "files", "evidence": evidence_id}).get("files")
+        return self._download.files(evidence_id, listing)
+
+    def marked(self, monitors: str) -> list[str]:
+        """The ids of the evidence that has a mark."""
+        ids: list[str] = []
+        while True:
+            reply = self.ask({"command": "marks", "monitor": monitors, "offset": len(ids)})
+            ids += reply.get("marked", ())
+            if not (reply.get("more") and reply.get("marked")):
+                return list(dict.fromkeys(ids))
 
     def messages(self, for_s: float) -> Iterator[Message]:
         return self._session.messages(for_s)

@@ -129,7 +129,7 @@ def _here(
 
 
 def _remotely(broker: str, device: str, monitor: str, label: str, seconds: float, keep: Keep) -> None:
-    """In takes that each fit one message. A moment is lost between two."""
+    """In takes that each fit the device's memory. A moment is lost between two."""
     with closing(Line(broker, device, ("evidence", "+/event"))) as line:
         while seconds >= 1:
             take_id = line.ask({"command": "record", "monitor": monitor, "label": label, "seconds": seconds})[

@@ -4,20 +4,20 @@ import json
 import queue
 import time
 import uuid
-from collections import deque
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from paho.mqtt.client import Client, MQTTMessage, MQTTMessageInfo
-from paho.mqtt.enums import MQTTErrorCode
+from paho.mqtt.client import Client, MQTTMessage
 from paho.mqtt.reasoncodes import ReasonCode
 from pydantic_core import from_json
 
+from edge_app import handshake
 from edge_app.broker import Broker
 from edge_app.events import Payload
 from hw.errors import InputError
 
 _TIMEOUT_S, _CONFIRM_S = 10.0, 60.0
+_POLL_S = 0.1
 
 
 class Message(NamedTuple):
@@ -27,32 +27,30 @@ class Message(NamedTuple):
 
 
 class Session:
-    """Reconnects by itself. Messages that are not JSON objects are passed over."""
+    """Reconnects by itself. Messages that are not JSON objects are passed over. A refusal raises InputError."""
 
     def __init__(self, broker: Broker, topics: Sequence[str]) -> None:
-        # At QoS 1, a broker drops the retained messages that overflow its queue for a client.
-        self._topics = [(topic, 0) for topic in topics]
+        self._topics, self._url = topics, broker.url
         self._messages: queue.SimpleQueue[Message] = queue.SimpleQueue()
-        self._outcomes: queue.SimpleQueue[str] = queue.SimpleQueue()
-        self._unconfirmed: deque[MQTTMessageInfo] = deque()
-        self._url = broker.url
-        self._client = client = broker.client()
-        client.on_connect, client.on_message = self._on_connect, self._on_message
-        client.on_subscribe = lambda *_: self._outcomes.put("")
-        client.on_disconnect = lambda *_: self._outcomes.put("hung up; it may want a client certificate")
+        self._granted: queue.SimpleQueue[list[ReasonCode]] = queue.SimpleQueue()
+        self._receipts: queue.SimpleQueue[tuple[int, ReasonCode]] = queue.SimpleQueue()
+        self._unconfirmed: dict[int, str] = {}  # topics, by packet id
+        connected = handshake.connect(broker, lambda protocol: broker.client(protocol=protocol))
+        if not connected.has_mqtt_5:
+            handshake.warn_of_old_protocol(broker)
+        self._client = client = connected.client
+        client.on_connect, client.on_message = self._subscribe, self._on_message
+        client.on_subscribe = lambda _client, _data, _id, reasons, _: self._granted.put(reasons)
+        client.on_publish = self._on_publish
         try:
-            client.connect(*broker.address, keepalive=10)
-        except OSError as error:
-            raise InputError(f"{broker.url}: cannot be reached ({error}); check its address and ca_file") from error
-        client.loop_start()
-        try:
-            problem = self._outcomes.get(timeout=_TIMEOUT_S)
+            self._subscribe()
+            self._check_granted(self._granted.get(timeout=_TIMEOUT_S))
         except queue.Empty:
-            problem = "does not answer; check that it is an MQTT broker"
-        client.on_subscribe = client.on_disconnect = None
-        if problem:
             self.close()
-            raise InputError(f"{broker.url}: {problem}")
+            raise InputError(f"{broker.url}: does not answer a subscription; check this login's rights") from None
+        except InputError:
+            self.close()
+            raise
 
     @property
     def is_connected(self) -> bool:
@@ -61,50 +59,73 @@ class Session:
     def messages(self, for_s: float) -> Iterator[Message]:
         deadline_s = time.monotonic() + for_s
         while (left_s := deadline_s - time.monotonic()) > 0:
+            self._check_answers()
             try:
-                yield self._messages.get(timeout=left_s)
+                yield self._messages.get(timeout=min(left_s, _POLL_S))
             except queue.Empty:
-                return
+                continue
 
-    def ask(self, device: str, command: Payload, answered_on: str = "reply") -> Payload:
+    def send(self, device: str, command: Payload) -> None:
+        self._publish(f"edgewarden/{device}/command", json.dumps(command).encode(), retain=False)
+
+    def ask(self, device: str, command: Payload) -> Payload:
         """Raises InputError if the device refuses or is silent."""
-        command_id, has_replied = uuid.uuid4().hex, False
-        self._client.publish(f"edgewarden/{device}/command", json.dumps({**command, "id": command_id}), qos=1)
+        command_id = uuid.uuid4().hex
+        self.send(device, {**command, "id": command_id})
         for levels, payload, _ in self.messages(_TIMEOUT_S):
-            if payload.get("id") == command_id:
-                if "error" in payload:
-                    raise InputError(f"{device}: {printable(payload['error'])}")
-                if levels[-1] == answered_on:
-                    return payload
-                has_replied = True
-        if has_replied:
-            raise InputError(f"{device}: sent it, but nothing came; this login may not read its {answered_on} topic")
+            if levels[-1] == "reply" and payload.get("id") == command_id:
+                raise_if_refused(device, payload)
+                return payload
         raise InputError(
             f"{device}: no answer; see in `edgewarden watch` that it is online, and check this login's rights"
         )
 
     def publish(self, topic: str, payload: bytes) -> None:
         """Retained. Without a connection, it waits for the next."""
-        receipt = self._client.publish(topic, payload, qos=1, retain=True)
-        receipt.rc = MQTTErrorCode.MQTT_ERR_SUCCESS  # or paho would refuse to wait for what it has queued
-        self._unconfirmed.append(receipt)
+        self._publish(topic, payload, retain=True)
 
     def flush(self) -> None:
         while self._unconfirmed:
-            (receipt := self._unconfirmed.popleft()).wait_for_publish(_CONFIRM_S)
-            if not receipt.is_published():
+            try:
+                self._check_receipt(*self._receipts.get(timeout=_CONFIRM_S))
+            except queue.Empty:
                 self._unconfirmed.clear()
-                raise InputError(f"{self._url}: has not confirmed what was sent; check the connection and try again")
+                advice = "check the connection and try again"
+                raise InputError(f"{self._url}: has not confirmed what was sent; {advice}") from None
 
     def close(self) -> None:
-        self._client.disconnect()
-        self._client.loop_stop()
+        handshake.disconnect(self._client)
+        # Without these cycles, paho closes its sockets as soon as the session is let go.
+        self._client.on_connect = self._client.on_message = self._client.on_subscribe = self._client.on_publish = None
 
-    def _on_connect(self, client: Client, _data: Any, _flags: Any, reason: ReasonCode, _properties: Any) -> None:
-        if reason.is_failure:
-            self._outcomes.put(f"refused the connection ({reason}); check the username and the password_file")
-        else:
-            client.subscribe(self._topics)
+    def _publish(self, topic: str, payload: bytes, retain: bool) -> None:
+        self._unconfirmed[self._client.publish(topic, payload, qos=1, retain=retain).mid] = topic
+
+    def _check_answers(self) -> None:
+        while not self._granted.empty():
+            self._check_granted(self._granted.get())
+        while not self._receipts.empty():
+            self._check_receipt(*self._receipts.get())
+
+    def _check_granted(self, reasons: Sequence[ReasonCode]) -> None:
+        for topic, reason in zip(self._topics, reasons, strict=False):
+            if reason.is_failure:
+                raise InputError(f"{self._url}: this login may not read {topic} ({reason}); check the broker's rules")
+
+    def _check_receipt(self, packet_id: int, reason: ReasonCode) -> None:
+        topic = self._unconfirmed.pop(packet_id, None)
+        if topic and reason.is_failure:
+            self._unconfirmed.clear()  # one refusal is told, and not those of the same batch
+            raise InputError(f"{self._url}: this login may not write {topic} ({reason}); check the broker's rules")
+
+    def _subscribe(self, *_: object) -> None:
+        # At QoS 1, a broker drops the retained messages that overflow its queue for a client.
+        if self._client.is_connected():
+            self._client.subscribe([(topic, 0) for topic in self._topics])
+
+    def _on_publish(self, client: Client, _data: Any, packet_id: int, reason: ReasonCode, _properties: Any) -> None:
+        self._receipts.put((packet_id, reason))
+        handshake.acknowledge_promptly(client)
 
     def _on_message(self, _client: Client, _data: Any, message: MQTTMessage) -> None:
         try:
@@ -113,6 +134,11 @@ class Session:
             return
         if isinstance(payload, dict):
             self._messages.put(Message(message.topic.split("/")[1:], payload, message.retain))
+
+
+def raise_if_refused(device: str, reply: Payload) -> None:
+    if "error" in reply:
+        raise InputError(f"{device}: {printable(reply['error'], 400)}")
 
 
 def printable(value: object, most: int = 200) -> str:

@@ -7,7 +7,6 @@ import signal
 import socket
 import subprocess
 import sys
-import time
 from contextlib import closing, contextmanager
 
 import jinja2
@@ -22,6 +21,7 @@ from edge_app.home_assistant import discovery
 from edgewarden.board import Board, as_table
 from edgewarden.broker import HOST, free_port
 from edgewarden.session import Message, Session
+from hw.errors import InputError
 from tests.conftest import edgewarden
 from tests.schemas import DOCS, checked
 from tests.test_device import Plant, background, wait_for
@@ -190,7 +190,9 @@ def test_the_crew_answers_an_alarm_and_only_engineers_get_evidence(plant, onset,
         with plant.device() as device:
             plant.play(onset)
             with closing(Session(login, ["#"])) as forger:
-                forger._client.publish("edgewarden/cart/ghost/state", '{"alarm": "normal"}', 1, True).wait_for_publish()
+                forger.publish("edgewarden/cart/ghost/state", b'{"alarm": "normal"}')
+                with pytest.raises(InputError, match="may not write edgewarden/cart/ghost/state"):
+                    forger.flush()
             assert row() == ("active", "unacknowledged", "no_samples")
             assert edgewarden("ack", "cart", *crew, "--by", "Kim") == "Acknowledged: cut.\n"
             assert "cut for 480 minutes" in edgewarden("shelve", "cart", *crew, "--minutes", 9999)
@@ -201,8 +203,7 @@ def test_the_crew_answers_an_alarm_and_only_engineers_get_evidence(plant, onset,
             assert [path.name for path in (folder / "fetched").iterdir()] == [f"{evidence}.png"]
             assert list(folder.rglob("*.wav")) == []
             edgewarden("reset", "cart", *crew)
-            time.sleep(1)  # or the device would refuse to send evidence again
-            monkeypatch.setattr("edgewarden.session._TIMEOUT_S", 3)
+            monkeypatch.setattr("edgewarden.download._FIRST_PATIENCE_S", 1)
             assert "may not read its evidence" in refusal("evidence", "cart", evidence, *crew)
             assert [(event["kind"], event.get("by")) for event in plant.events() if event["kind"] != "health"] == [
                 ("alarm", None),
@@ -246,7 +247,7 @@ def test_home_assistant_gets_an_entity_for_each_role_and_never_takes_unknown_for
     plant.configure(mqtt=f'url = "mqtt://{HOST}:{plant.port}"\nhome_assistant = true')
     topic, config = discovery(load_config(plant.config), "0")
     with plant.broker(), plant.device():
-        wait_for(lambda: f"{topic} 0" in (plant.folder / "mqtt.log").read_text())
+        wait_for(lambda: f"{topic} " in (plant.folder / "mqtt.log").read_text())
         state = wait_for(lambda: plant.messages("cut/state"))[0]
     entities = config["components"]
     assert len({entity["unique_id"] for entity in entities.values()}) == 5

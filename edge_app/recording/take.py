@@ -10,7 +10,7 @@ from edge_app.recording.recorders import SCAN_LABELS, Files, Recorder, check_lab
 from firmware.manifest import Manifest
 from hw.source import Block
 
-MAX_BYTES = 4 << 20  # it ends early at this size, which fits one message and the smallest quota
+MAX_BYTES = 4 << 20  # it ends early at this size, which fits the smallest quota
 _GRACE_S = 2.0  # for a source that gives nothing
 
 

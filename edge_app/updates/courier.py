@@ -75,7 +75,7 @@ class Courier:
                 with self._changed:
                     letter = min(self._waiting, key=lambda each: each.command.sequence)
                 if letter.command.sequence > self._ledger.last:
-                    publisher.send("reply", self._deal_with(letter, publisher))
+                    publisher.reply(self._deal_with(letter, publisher))
                 with self._changed:
                     self._waiting.remove(letter)
 

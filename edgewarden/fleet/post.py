@@ -11,9 +11,9 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from pydantic import ValidationError
 
 from edge_app.broker import Broker
-from edge_app.mqtt import SIGNED
 from edge_app.settings import validate
 from edge_app.updates.chunks import CHUNK_BYTES, ROOT, chunk_topics
+from edge_app.uplink.connection import SIGNED
 from edgewarden.fleet.reports import Report
 from edgewarden.session import Message, Session
 from firmware import keys
@@ -55,7 +55,7 @@ class Post:
         if not self._session.is_connected:
             self._unechoed = dict.fromkeys(self._unechoed, time.monotonic())
         elif any(time.monotonic() - sent_at_s > _ECHO_S for sent_at_s in self._unechoed.values()):
-            # A broker confirms a message that its rules refuse.
+            # Mosquitto grants a subscription that its rules refuse, and MQTT 3.1.1 confirms such a message.
             raise InputError(f"{self._url}: this login may not write and read edgewarden/+/{SIGNED}/+ and {ROOT}/#")
         return any(message.is_retained for message in messages)
 
