@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 
 
 class _Client(Client):
-    """paho's thread ends on a packet that it cannot parse, and paho then goes on saying that it is connected."""
+    """paho gives up on a packet that it cannot parse, and then goes on saying that it is connected."""
 
     _has_failed = False
 
@@ -31,7 +31,7 @@ class _Client(Client):
             return MQTTErrorCode.MQTT_ERR_PROTOCOL
 
     def is_connected(self) -> bool:
-        return super().is_connected() and not self._has_failed
+        return super().is_connected() and self.socket() is not None and not self._has_failed
 
 
 class Broker(Record):

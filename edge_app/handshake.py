@@ -3,6 +3,7 @@
 import logging
 import queue
 import socket
+import ssl
 from collections.abc import Callable
 from contextlib import suppress
 from typing import NamedTuple
@@ -106,6 +107,9 @@ def _open(broker: Broker, client: Client, keepalive_s: int) -> queue.SimpleQueue
     client.on_disconnect = lambda *_: answers.put(None)
     try:
         client.connect(*broker.address, keepalive=keepalive_s)
+    except ssl.SSLCertVerificationError as error:
+        cause = f"its certificate is not trusted ({error.verify_message})"
+        raise InputError(f"{broker.url}: cannot be reached, since {cause}; check its address and ca_file") from error
     except OSError as error:
         raise InputError(f"{broker.url}: cannot be reached ({error}); check its address and ca_file") from error
     client.loop_start()

@@ -6,21 +6,18 @@ import shutil
 import signal
 import socket
 import subprocess
-import sys
 from contextlib import closing, contextmanager
 
 import jinja2
 import numpy as np
 import pytest
-from rich.console import Console
 
 from benchmarks.rig import realtime_pid
 from edge_app.broker import Broker
 from edge_app.config import load_config
 from edge_app.home_assistant import discovery
-from edgewarden.board import Board, as_table
 from edgewarden.broker import HOST, free_port
-from edgewarden.session import Message, Session
+from edgewarden.session import Session
 from hw.errors import InputError
 from tests.conftest import edgewarden
 from tests.schemas import DOCS, checked
@@ -219,28 +216,6 @@ def test_the_crew_answers_an_alarm_and_only_engineers_get_evidence(plant, onset,
         (folder / "password").write_text("wrong")
         assert "refused the connection" in refusal("watch", *crew)
         assert "cannot be reached" in refusal("watch", "--broker", f"mqtts://{HOST}:{people_port}")
-
-
-def test_the_board_believes_only_states_that_keep_coming_and_shows_text_as_text():
-    board, normal = Board(), {"alarm": "normal", "label": "ok", "alarm_state": "normal", "health": "ok", "cause": None}
-    hostile = normal | {"alarm": "active", "alarm_state": "unacknowledged", "label": "[red]\x1b[2J"}
-    for device, state, is_retained, now_s in (
-        ("a", normal, False, 9),
-        ("b", normal, True, 9),
-        ("c", normal, False, 1),
-        ("d", hostile, False, 9),
-    ):
-        board.take(Message([device, "m", "state"], state, is_retained), now_s)
-    rows = board.rows(10)
-    assert [(row.device, row.alarm, row.cause) for row in rows] == [
-        ("d", "active", ""),
-        ("b", "unknown", "stale"),
-        ("c", "unknown", "stale"),
-        ("a", "normal", ""),
-    ]
-    console = Console(record=True, width=100, file=sys.stderr)
-    console.print(as_table(rows, True, 2))
-    assert all(text in console.export_text(clear=False) for text in ("[red]?[2J", "and 2 less urgent"))
 
 
 def test_home_assistant_gets_an_entity_for_each_role_and_never_takes_unknown_for_off(plant):

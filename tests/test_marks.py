@@ -1,0 +1,116 @@
+"""A crew's verdict, as the service takes it."""
+
+from types import SimpleNamespace
+
+import pytest
+
+from edge_app.clerk import Clerk
+from edge_app.clock import Clock
+from edge_app.commands import Command
+from edge_app.config import load_config
+from edge_app.events import Event
+from edge_app.marks import Mark
+from edge_app.settings import validate
+from firmware import keys
+from hw.errors import InputError
+from tests.schemas import checked
+from tests.test_bundle import MANIFEST
+
+LONG = "a leak in the second bank of the superheater, near the left wall, upper half"
+NORMAL = ["no_machine", "soot_blowing", "idle", "no_leak"]
+BOILER = MANIFEST.model_copy(
+    update={"labels": [*NORMAL, "reheater", LONG], "normal": NORMAL, "normal_for_s": {"soot_blowing": 600}}
+)
+
+
+class Desk:
+    def __init__(self, folder):
+        keys.generate(folder / "key")
+        (folder / "device.toml").write_text(
+            'device = "d"\nstate_dir = "."\ntrusted_keys = ["key.pub"]\nmonitor = [{name = "m", source = "file:none"}]'
+        )
+        self.folder, keeper = folder, SimpleNamespace(manifest=BOILER, model_version="1")
+        self.clerk = Clerk(load_config(folder / "device.toml"), {"m": keeper}, None, self._remember)
+
+    def tell(self, kind="alarm", label="reheater", at_s=10.0, kept=(".wav", ".json"), **details):
+        event = Event(kind, at_s, "", label, details=details).stamp("d", "m", "1", Clock().now())
+        if kind == "alarm":
+            event["evidence"] = event["id"] if kept else None
+            self.clerk.archive.keep("m", event["id"], dict.fromkeys(kept, b"x"))
+        self.clerk.history.remember(event)
+        return event["id"]
+
+    def ask(self, command="mark", **fields):
+        reply = self.clerk.ask(validate(Command, {"command": command, **fields}, command))
+        self.clerk.work(0.0)
+        return checked("reply", reply.result(0))
+
+    def mark(self, **fields):
+        reply = self.ask(**fields)
+        return Mark.model_validate_json(next(self.folder.rglob(f"*.{reply['event']}.mark")).read_bytes())
+
+    def _remember(self, event):
+        self.clerk.history.remember(checked("event", event))
+
+
+@pytest.fixture
+def desk(tmp_path):
+    return Desk(tmp_path)
+
+
+def test_a_mistyped_label_is_refused_and_a_new_class_is_made_on_purpose(desk):
+    desk.tell()
+    assert "did you mean 'reheater'?" in desk.ask(verdict="right", label="rehaeter")["error"]
+    assert "--new-label" in desk.ask(verdict="wrong", label="vacuum")["error"]
+    assert list(desk.folder.rglob("*.mark")) == []
+    assert desk.mark(verdict="right", label="Reheater").label == "reheater"
+    assert desk.mark(verdict="wrong", label="vacuum", new_label=True).label == "vacuum"
+    assert desk.mark(verdict="wrong", label="Vacuum").label == "vacuum"
+    with pytest.raises(InputError, match="64 characters"):
+        desk.ask(verdict="right", label="x" * 65, new_label=True)
+
+
+def test_a_wrong_alarm_was_work_and_not_silence_or_soot_blowing(desk):
+    desk.tell()
+    assert desk.mark(verdict="wrong").label == "no_leak"
+
+
+def test_a_label_of_over_64_characters_can_be_marked(desk):
+    desk.tell(label=LONG)
+    assert desk.mark(verdict="right").label == desk.mark(verdict="right", label=LONG).label == LONG
+
+
+def test_a_mark_that_cannot_be_made_is_refused_and_ends_nothing(desk):
+    desk.tell(label="a\nb")
+    assert desk.ask(verdict="right")["ok"] is False
+    assert desk.ask(verdict="wrong")["ok"] is True
+
+
+@pytest.mark.parametrize(
+    ("kept", "said"), [((".png",), "keep_sound = true"), ((), "kept no evidence"), ((".wav", ".json"), None)]
+)
+def test_a_mark_that_teaches_nothing_says_so(desk, kept, said):
+    desk.tell(kept=kept)
+    warning = desk.ask(verdict="wrong").get("warning")
+    assert (warning is None) if said is None else ("teaches nothing" in warning and said in warning)
+    assert ("teaches nothing" in desk.clerk.history.events()[-1]["message"]) == (said is not None)
+
+
+def test_a_mark_follows_its_alarm_by_id_and_older_history_by_order(desk):
+    hold_s = BOILER.alarm_rule.hold_ms / 1000
+    old = desk.tell()
+    desk.tell("clear", at_s=14.0)
+    renamed = desk.tell(at_s=20.0, alarm_id="a" * 32)
+    desk.tell("clear", at_s=22.0, alarm_id="b" * 32, alarm_ids=["b" * 32])
+    desk.tell("clear", at_s=27.0, alarm_id="c" * 32, alarm_ids=["c" * 32, "a" * 32])
+    for event, alarm_id, lasted_s in ((old, old, 4), (renamed, "a" * 32, 7)):
+        mark = desk.mark(verdict="right", event=event)
+        assert (mark.alarm_id, mark.lasted_s) == (alarm_id, pytest.approx(lasted_s - hold_s))
+        assert desk.clerk.history.events()[-1]["alarm_id"] == alarm_id
+
+
+def test_marks_are_listed_whole_or_in_pages(desk):
+    ids = [desk.mark(verdict="right", event=desk.tell()).alarm["id"] for _ in range(20)]
+    first, second = desk.ask("marks", offset=0), desk.ask("marks", offset=16)
+    assert (first["more"], second["more"], first["marked"] + second["marked"]) == (True, False, sorted(ids))
+    assert desk.ask("marks")["marked"] == ids
