@@ -34,6 +34,8 @@ _REMEDIES = {
     "clipping": "The sound is too loud for the input. Lower the gain, or move the microphone away.",
     "unfamiliar": "The input is unlike the model's training. Check the sensor's place, or train on such input too.",
     "missed_deadlines": "Decisions come late. Check the board's load and temperature.",
+    "name_clash": "Another device has the same name, so their alarms and commands mix. Rename one in device.toml.",
+    "broker_refusal": "The broker refuses messages or commands. Events are kept. Mend its rules; the log says which.",
     "disk_full": "The disk is full or cannot be written, so evidence and events may be lost. Free some space.",
     "damaged_model": "The newest model cannot be loaded, so the one before it runs. Flash it again.",
 }
@@ -42,6 +44,7 @@ DEAFENING = ("looped", "hiss", "black", "washed_out", "covered")  # doubts under
 _CONCERNS: dict[str, Status] = {
     **dict.fromkeys((*DEAFENING, "no_machine", "not_at_rest"), "failure"),
     **dict.fromkeys(("clipping", "hum", "masked", "unfamiliar", "overruns", "missed_deadlines"), "out_of_spec"),
+    **dict.fromkeys(("name_clash", "broker_refusal"), "maintenance"),
     **dict.fromkeys(("disk_full", "damaged_model"), "maintenance"),
 }
 _OPENINGS = {"failure": "The machine is not being monitored. ", "out_of_spec": "The monitor may be wrong. "}

@@ -11,6 +11,7 @@ from contextlib import closing, contextmanager
 import jinja2
 import numpy as np
 import pytest
+import soundfile
 
 from benchmarks.rig import realtime_pid
 from edge_app.broker import Broker
@@ -22,7 +23,7 @@ from hw.errors import InputError
 from tests.conftest import edgewarden
 from tests.schemas import DOCS, checked
 from tests.test_device import Plant, background, wait_for
-from training.scalpel.simulator import RATE_HZ
+from training.scalpel.simulator import RATE_HZ, record
 
 PINS = '{name="cut", source="alsa:mic", alarm_pin="GPIO17", horn_pin="GPIO18"%s}'
 
@@ -216,6 +217,25 @@ def test_the_crew_answers_an_alarm_and_only_engineers_get_evidence(plant, onset,
         (folder / "password").write_text("wrong")
         assert "refused the connection" in refusal("watch", *crew)
         assert "cannot be reached" in refusal("watch", "--broker", f"mqtts://{HOST}:{people_port}")
+
+
+def test_a_refusal_by_the_broker_raises_the_fault_pin_until_the_rules_are_mended(plant):
+    soundfile.write(plant.folder / "calm.wav", record(np.random.default_rng(11), [("stable", 45)])[0], RATE_HZ)
+    plant.configure("file:calm.wav")
+    (rules := plant.folder / "acl").write_text("topic readwrite #\ntopic deny edgewarden/cart/cut/event\n")
+    standby = ("standby", "cart", "--broker", f"mqtt://{HOST}:{plant.port}")
+    with plant.broker(f"acl_file {rules}") as broker, plant.device():
+        wait_for(lambda: "ok" in [state["health"] for state in plant.messages("cut/state")])
+        edgewarden(*standby, "--by", "Lee")
+        edgewarden(*standby, "--end", "--by", "Kim")
+        wait_for(lambda: plant.messages("cut/state")[-1]["cause"] == "broker_refusal")
+        assert (plant.levels("GPIO27")[-1], plant.messages("cut/event")) == (True, [])
+        rules.write_text("topic readwrite #\n")
+        broker.send_signal(signal.SIGHUP)
+        wait_for(lambda: not plant.levels("GPIO27")[-1])
+        wait_for(lambda: len(kinds(plant.messages("cut/event"))) == 2)
+    told = [(event["kind"], event["by"]) for event in plant.messages("cut/event") if event["kind"] != "health"]
+    assert told == [("standby", "Lee"), ("running", "Kim")]
 
 
 def test_home_assistant_gets_an_entity_for_each_role_and_never_takes_unknown_for_off(plant):
