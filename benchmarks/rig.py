@@ -36,7 +36,11 @@ def install(bundle: Bundle, folder: Path, settings: str, version: str = "1", dev
 
 
 def realtime_pid(device: "subprocess.Popen[str]") -> int:
-    return int(Path(f"/proc/{device.pid}/task/{device.pid}/children").read_text())
+    return int(_children(device))
+
+
+def _children(device: "subprocess.Popen[str]") -> str:
+    return Path(f"/proc/{device.pid}/task/{device.pid}/children").read_text()
 
 
 class Rig:
@@ -62,7 +66,7 @@ class Rig:
 
     @contextmanager
     def device(self, config: Path) -> Iterator["subprocess.Popen[str]"]:
-        """The running device, once it has claimed its pins. Its events go to events.jsonl beside its config."""
+        """The running device, once both its processes run. Its events go to events.jsonl beside its config."""
         command = [sys.executable, "-m", "edgewarden", "run", "--json", "--config", str(config)]
         self._pin_log.unlink(missing_ok=True)
         with (
@@ -74,7 +78,7 @@ class Rig:
             with suppress(PermissionError):  # long before it starts threads, which inherit it
                 os.setpriority(os.PRIO_PROCESS, process.pid, self._niceness)
             try:
-                while not self._pin_log.exists():
+                while not (self._pin_log.exists() and _children(process)):
                     if process.poll() is not None:
                         raise RuntimeError(process.communicate()[1])
                     time.sleep(0.02)

@@ -172,6 +172,11 @@ class DeviceConfig(Record):
         return [*(pin for monitor in self.monitor for pin in monitor.pins), *shared]
 
     @property
+    def resting_levels(self) -> dict[str, bool]:
+        """Of the outputs while nothing is monitored: the fault pin is active, and no other is."""
+        return {pin: (pin == self.gpio.fault_pin) != (pin in self.gpio.active_low) for pin in self.pins}
+
+    @property
     def input_pins(self) -> list[str]:
         """Monitors may share one for the same purpose."""
         purposes = zip(*((each.suppress_pin, each.row_pin, each.running_pin) for each in self.monitor), strict=True)

@@ -3,9 +3,8 @@
 A request is a line of JSON and then any data; the reply is a line of JSON.
 """
 
-import fcntl
 import json
-import os
+import logging
 import socket
 import threading
 from collections.abc import Callable, Iterator
@@ -13,7 +12,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from edge_app.events import Payload
-from firmware.atomic import make_folder
+from edge_app.startup import opened_folder
 from firmware.bundle import MAX_BYTES
 from firmware.errors import FirmwareError
 from hw.errors import InputError
@@ -21,36 +20,29 @@ from hw.errors import InputError
 _SOCKET = "control.sock"
 _REQUEST_TIMEOUT_S, _REPLY_TIMEOUT_S = 30.0, 300.0  # a self-test may have to wait for another
 _MAX_HEADER_BYTES = 64 << 10
+log = logging.getLogger(__name__)
 
 Handler = Callable[[Payload, bytes], Payload]
 
 
 @contextmanager
-def claim(state_dir: Path) -> Iterator[str]:
-    """Have the state folder for this process alone. Yields the socket's address."""
-    make_folder(state_dir)
-    with _opened(state_dir) as (folder, address):
-        try:
-            fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError as error:
-            raise InputError(f"{state_dir}: another `edgewarden run` or `flash` is using it; let that end") from error
-        yield address
-
-
-@contextmanager
 def listen(state_dir: Path) -> Iterator[socket.socket]:
-    with claim(state_dir) as address, socket.socket(socket.AF_UNIX) as listener:
-        (state_dir / _SOCKET).unlink(missing_ok=True)
+    """For whoever has claimed the state folder. If that cannot be written, nothing ever reaches the socket."""
+    path = state_dir / _SOCKET
+    with socket.socket(socket.AF_UNIX) as listener:
         try:
-            listener.bind(address)
-        except OSError as error:
-            raise InputError(f"{state_dir}: cannot be written ({error.strerror}); check state_dir") from error
-        try:
-            (state_dir / _SOCKET).chmod(0o660)
+            path.unlink(missing_ok=True)
+            with _address_in(state_dir) as address:
+                listener.bind(address)
+            path.chmod(0o660)
             listener.listen()
+        except OSError as error:
+            log.error("%s: %s, so commands on this board cannot reach the running device", path, error.strerror)
+        try:
             yield listener
         finally:
-            (state_dir / _SOCKET).unlink(missing_ok=True)
+            with suppress(OSError):
+                path.unlink()
 
 
 def serve(listener: socket.socket, handle: Handler) -> None:
@@ -65,7 +57,7 @@ def ask(state_dir: Path, request: Payload, data: bytes = b"") -> Payload | None:
     with socket.socket(socket.AF_UNIX) as client:
         client.settimeout(_REPLY_TIMEOUT_S)
         try:
-            with _opened(state_dir) as (_, address):
+            with _address_in(state_dir) as address:
                 client.connect(address)
             client.sendall(json.dumps(request).encode() + b"\n" + data)
             client.shutdown(socket.SHUT_WR)
@@ -96,10 +88,7 @@ def _answer(client: socket.socket, handle: Handler) -> None:
 
 
 @contextmanager
-def _opened(state_dir: Path) -> Iterator[tuple[int, str]]:
-    """The folder's descriptor, and through it an address that fits a socket's 108 bytes."""
-    folder = os.open(state_dir, os.O_RDONLY | os.O_DIRECTORY)
-    try:
-        yield folder, f"/proc/self/fd/{folder}/{_SOCKET}"
-    finally:
-        os.close(folder)
+def _address_in(state_dir: Path) -> Iterator[str]:
+    """Through the folder's descriptor, so that it fits a socket's 108 bytes."""
+    with opened_folder(state_dir) as folder:
+        yield f"/proc/self/fd/{folder}/{_SOCKET}"

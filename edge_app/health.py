@@ -37,6 +37,11 @@ _REMEDIES = {
     "name_clash": "Another device has the same name, so their alarms and commands mix. Rename one in device.toml.",
     "broker_refusal": "The broker refuses messages or commands. Events are kept. Mend its rules; the log says which.",
     "disk_full": "The disk is full or cannot be written, so evidence and events may be lost. Free some space.",
+    "crashed": "An error stopped this monitor, which keeps starting afresh. See the log, or roll its model back.",
+    "damaged_keys": "A key or a key rotation is damaged, so flashes are refused. `edgewarden doctor` tells what to do.",
+    "service_stalled": "Pins work, but events are neither stored nor sent. Restart the device.",
+    "service_fault": "The console, MQTT or the storing of evidence is not working. See the log.",
+    "evidence_fault": "This monitor's evidence or live view cannot be made. See the log.",
     "damaged_model": "The newest model cannot be loaded, so the one before it runs. Flash it again.",
 }
 DEAFENING = ("looped", "hiss", "black", "washed_out", "covered")  # doubts under which a model's scores mean nothing
@@ -44,8 +49,9 @@ DEAFENING = ("looped", "hiss", "black", "washed_out", "covered")  # doubts under
 _CONCERNS: dict[str, Status] = {
     **dict.fromkeys((*DEAFENING, "no_machine", "not_at_rest"), "failure"),
     **dict.fromkeys(("clipping", "hum", "masked", "unfamiliar", "overruns", "missed_deadlines"), "out_of_spec"),
+    **dict.fromkeys(("service_stalled", "damaged_keys", "disk_full", "damaged_model"), "maintenance"),
+    **dict.fromkeys(("service_fault", "evidence_fault"), "maintenance"),
     **dict.fromkeys(("name_clash", "broker_refusal"), "maintenance"),
-    **dict.fromkeys(("disk_full", "damaged_model"), "maintenance"),
 }
 _OPENINGS = {"failure": "The machine is not being monitored. ", "out_of_spec": "The monitor may be wrong. "}
 

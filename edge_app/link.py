@@ -1,5 +1,7 @@
 """What passes between the real-time process and the service process."""
 
+import logging
+import pickle
 import queue
 import threading
 from collections import Counter
@@ -11,6 +13,7 @@ from firmware.bundle import Bundle
 
 CAPACITY = 4096
 _END = object()
+log = logging.getLogger(__name__)
 _ROOM = {
     "state": 256,
     "metrics": 256,
@@ -64,6 +67,10 @@ class Heartbeat(NamedTuple):
     """To the real-time process, twice a second: the service is at work."""
 
 
+class FaultPinSet(NamedTuple):
+    """To the real-time process: the service has set the fault pin, since it heard nothing for too long."""
+
+
 class Sender:
     """Never makes its caller wait: a thread of its own does the sending.
 
@@ -88,7 +95,12 @@ class Sender:
     def _send_all(self, connection: Connection) -> None:
         with suppress(OSError):  # the other process has gone, which the receiving side acts on
             while (message := self._waiting.get()) is not _END:
-                connection.send(message)
+                try:
+                    data = pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
+                except Exception:  # the events behind it must still go
+                    log.exception("A message between the device's processes is left out")
+                else:
+                    connection.send_bytes(data)
 
 
 class Reporter(Sender):

@@ -250,7 +250,10 @@ class Monitor:
             return False
         windows = [window for block in blocks for window in successor.push(block)]
         # The alarm of a model that is being withdrawn may never end, and neither may one that the crew has shelved.
-        is_alarming = self.pipeline is not None and bool(self.pipeline.judge.found and self._annunciator.standing)
+        pipeline = self.pipeline
+        is_starting = pipeline is not None and not pipeline.is_settled(self.at_s) and self.health.status != "failure"
+        may_be_there = is_starting or (pipeline is not None and bool(pipeline.judge.found))
+        is_alarming = may_be_there and bool(self._annunciator.standing)
         if is_alarming and self._successor_outcome == "switched" and self._annunciator.state != "shelved":
             return False
         if self._standby.is_active and successor.flaw in ("", *LIKE_REST):

@@ -4,20 +4,20 @@ from collections.abc import Callable, Mapping
 
 from edge_app.config import DeviceConfig
 from edge_app.monitor import Outputs
-from hw.gpio import open_pins
+from hw.gpio import PinWriter
 
 
 class Panel:
     """Before the first decision and after the last, the fault pin is active and no other is."""
 
-    def __init__(self, config: DeviceConfig, on_change: Callable[[str, bool], None]) -> None:
-        """`on_change` is told a pin's new level."""
+    def __init__(self, config: DeviceConfig, writer: PinWriter, on_change: Callable[[str, bool], None]) -> None:
+        """`writer` has the pins at their resting levels. `on_change` is told a pin's new level."""
         self._config, self._gpio = config, config.gpio
         self._on_change = on_change
         self._resting = {pin: pin == config.gpio.fault_pin for pin in config.pins}
         self._active = dict(self._resting)
         self._held_until_s = dict.fromkeys(config.pins, 0.0)
-        self._writer = open_pins(config.gpio.driver, self._levels(self._resting))
+        self._writer = writer
 
     def show(self, monitors: Mapping[str, Outputs], beat: bool, now_s: float) -> None:
         wanted: dict[str | None, bool] = {}
@@ -35,9 +35,13 @@ class Panel:
                 changes[pin], self._held_until_s[pin] = is_active, now_s + self._gpio.min_pulse_ms / 1000
         self._write(changes | ({self._gpio.heartbeat_pin: beat} if self._gpio.heartbeat_pin else {}))
 
+    def note_fault_pin_set(self) -> None:
+        """By the other process."""
+        if self._gpio.fault_pin:
+            self._active[self._gpio.fault_pin] = True
+
     def close(self) -> None:
         self._write(self._resting)
-        self._writer.close()
 
     def _levels(self, active: Mapping[str, bool]) -> dict[str, bool]:
         return {pin: is_active != (pin in self._gpio.active_low) for pin, is_active in active.items()}

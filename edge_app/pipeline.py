@@ -63,8 +63,12 @@ class Pipeline:
 
     def is_normal(self, at_s: float) -> bool:
         """Whether the input is recognized as normal work or as rest. Finding no fault is not enough."""
-        is_settled = at_s - self._judging_since_s >= self.judge.settle_s or self._judging_since_s == -math.inf
-        return self.judge.is_quiet and is_settled and self._clean_glances >= _CLEAN_GLANCES and not self.doubt
+        is_clean = self._clean_glances >= _CLEAN_GLANCES and not self.doubt
+        return self.judge.is_quiet and self.is_settled(at_s) and is_clean
+
+    def is_settled(self, at_s: float) -> bool:
+        """Whether it has judged for long enough to have found a fault that is there."""
+        return at_s - self._judging_since_s >= self.judge.settle_s or self._judging_since_s == -math.inf
 
     def push(self, block: Block) -> list[Window]:
         windows = self.front_end.push(block)

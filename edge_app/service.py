@@ -17,7 +17,7 @@ from edge_app.clock import Clock
 from edge_app.commands import Command
 from edge_app.config import DeviceConfig, MqttConfig
 from edge_app.events import Event, Evidence, Payload
-from edge_app.link import Concern, Heartbeat, Report, Sender
+from edge_app.link import Concern, FaultPinSet, Heartbeat, Report, Sender
 from edge_app.mailroom import Mailroom
 from edge_app.outbox import EVERY_MONITOR, Outbox
 from edge_app.overview import Overview
@@ -28,7 +28,6 @@ from edge_app.stored_alarms import StoredAlarms
 from edge_app.updates import local
 from edge_app.updates.keeper import Keeper, News
 from edge_app.updates.updater import Updater
-from edge_app.watchdog import feed_watchdog
 from firmware.errors import FirmwareError
 from hw.errors import InputError
 
@@ -40,6 +39,7 @@ _REPORTS_AT_ONCE = 256  # whose events share a write to the disk
 _WAITING_EVIDENCE = 64
 STOP_WITHIN_S = 4.0
 _STOPPED = {"label": "unknown", "confidence": None, "alarm": "unknown", "health": "failure", "cause": "stopped"}
+_MODELS_FAULTS = {"unusable": "the source could not serve it", "crashed": "an error stopped it"}
 _DAMAGE = {
     "outboxes": "the outbox, with any events and alarm states in it that were not intact",
     "alarm_states": "an alarm's stored state",
@@ -68,7 +68,7 @@ class Service:
         self._config, self._link, self._show_event = config, link, show_event
         self._keepers, self._news = keepers, news
         self._sender, self._updater = Sender(link), Updater(config, keepers)
-        self.wants_restart = self._has_turned = False
+        self.wants_restart = self._has_turned = self._has_reverted = False
         self._overview, self._audience = Overview(), Audience(list(keepers), self._sender.offer)
         self._chores_at_s = self._keys_checked_at_s = 0.0
         self._outbox, self._alarms = outbox, StoredAlarms(outbox)
@@ -99,11 +99,17 @@ class Service:
                 self._mailroom.publisher.close()
         self._outbox.close()
 
-    def relay(self, stopping: threading.Event) -> None:
-        """Pass reports on until the real-time process ends."""
+    def relay(self, stopping: threading.Event, set_fault_pin: Callable[[], None] = lambda: None) -> None:
+        """Pass reports on until the real-time process ends. If that freezes, it cannot show the fault itself."""
+        was_stalled = False
         try:
             while not (stopping.is_set() or self.wants_restart):
                 self._relay_next()
+                is_stalled = self._has_turned and self._overview.is_stalled
+                if is_stalled and not was_stalled:
+                    set_fault_pin()
+                    self._sender.offer(FaultPinSet())
+                was_stalled = is_stalled
             self._sender.offer(None)
             deadline_s = time.monotonic() + STOP_WITHIN_S
             while time.monotonic() < deadline_s:
@@ -221,7 +227,10 @@ class Service:
     def _end_with(self, error: Exception) -> None:
         # What goes wrong before the loop turns is the site's doing, such as a pin that is missing.
         may_be_a_model = self._has_turned or isinstance(error, FirmwareError)
-        if not (may_be_a_model and self.revert_trials(f"the device stopped with it: {error}")):
+        if may_be_a_model:
+            self.revert_trials(f"the device stopped with it: {error}")
+        self.wants_restart |= self._has_reverted  # the earlier model may suit the source
+        if not self.wants_restart:
             raise error
 
     def _do_chores(self, now_s: float) -> None:
@@ -285,7 +294,6 @@ class Service:
             self._alarms.store(name, *content)
         elif kind == "beat":
             self._has_turned = True
-            feed_watchdog()
         elif kind == "state":
             self._overview.states[name] = content
             self._jobs.submit("models", partial(self._keepers[name].take_state, content), room=256)
@@ -312,8 +320,8 @@ class Service:
 
     def _judge_model(self, name: str, event: Payload) -> None:
         self._keepers[name].take_event(event)
-        if event.get("cause") == "unusable":  # the source is opened again only by a start
-            self.wants_restart |= self._keepers[name].revert("the source could not serve it", event["model"])
+        if event["kind"] == "health" and event["cause"] in _MODELS_FAULTS:
+            self._has_reverted |= self._keepers[name].revert(_MODELS_FAULTS[event["cause"]], event["model"])
 
     def _keep_evidence(self, name: str, evidence_id: str, evidence: Evidence, with_sound: bool) -> None:
         def keep() -> None:

@@ -142,6 +142,8 @@ class MonoStream:
         restarted = block.after_gap or block.rate_hz != self._input_rate_hz
         if restarted:
             self._hearing.check_rate(block.rate_hz, "the source")
+            if (self._channel or 0) >= (channels := block.samples.shape[1]):
+                raise InputError(f"the source has {channels} channels, so `channel` must be below that")
             self._input_rate_hz = block.rate_hz
             same_rate = block.rate_hz == self._hearing.rate_hz
             self._resampler = None if same_rate else Resampler(block.rate_hz, self._hearing.rate_hz)

@@ -1,7 +1,9 @@
 """One monitor on a running device: its reports, its counters and the switch to a new model."""
 
+import logging
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 
 from edge_app.clock import Clock
 from edge_app.config import MonitorConfig
@@ -13,7 +15,6 @@ from edge_app.neighbours import heard_by, located
 from edge_app.tap import Tap
 from edge_app.timing import STEP_BUDGET_S, summarize_ms
 from edge_app.witness import Witness
-from firmware.errors import FirmwareError
 from hw.errors import InputError
 from hw.source import Block, Frame, Mark, ScanBlock
 
@@ -23,6 +24,8 @@ _BEHIND_S = STEP_BUDGET_S / 2  # input this old leaves time for one more decisio
 _STATE_REFRESH_S = 1.0
 _LABEL_REFRESH_S = 0.2  # a label may change with every hop
 METRICS_PERIOD_S = 5.0
+_RETRY_S = 1.0
+log = logging.getLogger(__name__)
 
 
 class Station:
@@ -50,6 +53,9 @@ class Station:
         self._counts = dict.fromkeys(_COUNTS, 0)
         self._lateness = Recurrence(times=5, within_s=1.5, over_after_s=5)
         self._is_row_pin_high = False
+        self._side_errors = Recurrence(times=1, within_s=0, over_after_s=60)
+        self._logged: set[type] = set()
+        self._retry_at_s = 0.0
 
     @property
     def takes_marks(self) -> bool:
@@ -75,7 +81,18 @@ class Station:
 
     def take(self, blocks: Sequence[Block], arrived_at_s: float) -> None:
         """Decide on new input. `arrived_at_s` is when the oldest of it was read."""
-        now_s, missed = time.monotonic(), self._counts["missed_deadlines"]
+        now_s = time.monotonic()
+        if now_s >= self._retry_at_s:
+            with self._failing_alone():
+                self._decide(blocks, arrived_at_s, now_s)
+        with self._beside_the_alarm():
+            self._witness.tick(self.monitor, now_s)
+            self.tap.take(blocks, now_s)
+        with self._failing_alone():
+            self._try_switch(blocks, now_s)
+
+    def _decide(self, blocks: Sequence[Block], arrived_at_s: float, now_s: float) -> None:
+        missed = self._counts["missed_deadlines"]
         behind = now_s - arrived_at_s > _BEHIND_S
         self._counts["catch_ups"] += behind
         self._counts["overruns"] += sum(block.after_gap for block in blocks)
@@ -90,9 +107,6 @@ class Station:
             self._counts["missed_deadlines"] += self._steps_s[-1] > STEP_BUDGET_S
         if self._counts["missed_deadlines"] > missed:
             self._lateness.happened(now_s)
-        self._witness.tick(self.monitor, now_s)
-        self.tap.take(blocks, now_s)
-        self._try_switch(blocks, now_s)
 
     def tell(self, events: Sequence[Event]) -> None:
         """Set the pins, and only then report."""
@@ -101,7 +115,8 @@ class Station:
             return
         self._set_pins()
         self._stored, when = monitor.memory, self._clock.now()
-        events = [located(event, name, self._monitors()) for event in events]
+        with self._beside_the_alarm():
+            events = [located(event, name, self._monitors()) for event in events]
         payloads = [event.stamp(self._device, name, monitor.model_version, when) for event in events]
         alarms = [(event, payload) for event, payload in zip(events, payloads, strict=True) if event.kind == "alarm"]
         # Alarms from one frame or row share their evidence, under the first one's id.
@@ -113,26 +128,62 @@ class Station:
         if not payloads:  # a flickering alarm comes and goes without events
             self._reporter.send(Report("memory", name, (self._stored, monitor.model_version)))
         if is_kept:
-            self._witness.keep(alarms[0][0], alarms[0][1]["id"], monitor, time.monotonic())
+            with self._beside_the_alarm():
+                self._witness.keep(alarms[0][0], alarms[0][1]["id"], monitor, time.monotonic())
 
     def tick(self, now_s: float, levels: Mapping[str, bool]) -> None:
         """`levels` are those of the input pins."""
-        self._follow_pins(levels, now_s)
         monitor = self.monitor
+        self.concerns["evidence_fault"] = self._side_errors.holds(now_s)
+        with self._failing_alone():
+            self._follow_pins(levels, now_s)
         events = monitor.tick(now_s) + monitor.note_concern("missed_deadlines", self._lateness.holds(now_s))
         for cause, holds in self.concerns.items():
             events += monitor.note_concern(cause, holds)
         self.tell(events)
-        self._witness.tick(monitor, now_s)
-        self._send_state(now_s)
-        self.tap.tick(monitor, now_s)
-        if now_s - self._metrics_sent_at_s >= METRICS_PERIOD_S:
-            self._send_metrics(now_s)
+        with self._failing_alone():
+            self._send_state(now_s)
+        with self._beside_the_alarm():
+            self._witness.tick(monitor, now_s)
+            if now_s - self._metrics_sent_at_s >= METRICS_PERIOD_S:
+                self._send_metrics(now_s)
+            self.tap.tick(monitor, now_s)
 
     def stop(self) -> None:
         self.end_plate()
-        self._witness.finish(self.monitor)
-        self._send_metrics(time.monotonic())
+        with self._beside_the_alarm():
+            self._witness.finish(self.monitor)
+            self._send_metrics(time.monotonic())
+
+    @contextmanager
+    def _failing_alone(self) -> Iterator[None]:
+        """After an error this monitor says that it has failed, and starts afresh a moment later. The others go on."""
+        try:
+            yield
+        except Exception as error:
+            self._retry_at_s = time.monotonic() + _RETRY_S
+            if isinstance(error, InputError):
+                self.tell(self.monitor.fail("unusable", str(error)))
+            else:
+                self._log_once(error)
+                self.tell(self.monitor.fail("crashed", repr(error)))
+            if self.monitor.pipeline:
+                with suppress(Exception):  # the next step would fail again, and say so
+                    self.monitor.pipeline.reset()
+
+    @contextmanager
+    def _beside_the_alarm(self) -> Iterator[None]:
+        """An error in evidence, a view or metrics shows in health, and stops no decision."""
+        try:
+            yield
+        except Exception as error:
+            self._side_errors.happened(time.monotonic())
+            self._log_once(error)
+
+    def _log_once(self, error: Exception) -> None:
+        if type(error) not in self._logged:
+            self._logged.add(type(error))
+            log.error("An error in monitor '%s'", self.config.name, exc_info=error)
 
     def _follow_pins(self, levels: Mapping[str, bool], now_s: float) -> None:
         config = self.config
@@ -179,11 +230,12 @@ class Station:
             return
         try:
             is_due = self.monitor.prepare_successor(blocks)
-        except (InputError, FirmwareError) as error:
+        except Exception as error:
             self.monitor.offer(None)
             self._reporter.send(Report("unfit", self.config.name, (successor.manifest.model_version, str(error))))
             return
         if is_due:
-            self._witness.finish(self.monitor)
-            self._send_metrics(now_s)  # so that none mixes two models
+            with self._beside_the_alarm():
+                self._witness.finish(self.monitor)
+                self._send_metrics(now_s)  # so that none mixes two models
             self.tell(self.monitor.switch(now_s))

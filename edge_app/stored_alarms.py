@@ -74,7 +74,8 @@ class StoredAlarms:
 def _endings(memory: Memory) -> list[Event]:
     """As for a `reset`, which is what subscribers know to end both a standing and a latched alarm."""
     if memory.unacknowledged and not (memory.standing or memory.owed_clear):
-        memory = memory.model_copy(update={"standing": memory.unacknowledged})
+        alarm_ids = memory.unacknowledged_ids or memory.alarm_ids
+        memory = memory.model_copy(update={"standing": memory.unacknowledged, "alarm_ids": alarm_ids})
     if not (memory.standing or memory.owed_clear):
         return []
     annunciator = Annunciator(latches=False, memory=memory)

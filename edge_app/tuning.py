@@ -4,6 +4,7 @@ import logging
 import os
 import time
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from statistics import median
 
 from edge_app.applications import application_of
@@ -99,5 +100,7 @@ class Tuner:
     def _share(self, name: str, hop_ms: float) -> float:
         key = (bundle := self._bundles[name]).manifest.model_version, hop_ms
         if key not in self._shares:
-            self._shares[key] = loop_share(bundle, hop_ms, self.threads(name))
+            self._shares[key] = 0.0
+            with suppress(Exception):  # a model that cannot run is its own monitor's failure, and no other's
+                self._shares[key] = loop_share(bundle, hop_ms, self.threads(name))
         return self._shares[key]

@@ -1,8 +1,6 @@
-"""The commands that run a bundle. None of them needs TensorFlow."""
+"""`replay` and `bench`. Neither needs TensorFlow."""
 
 import json
-import os
-import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -17,19 +15,12 @@ from edge_app.events import Payload
 from edge_app.monitor import Monitor
 from edge_app.site import ANYWHERE
 from edge_app.stretches import Stretches
-from edge_app.supervisor import run_device
 from edge_app.tuning import Tuner
-from edgewarden.options import AsJson, Model, MonitorName, OptionalConfig, own_device
+from edgewarden.options import AsJson, Model, MonitorName
 from edgewarden.summary import describe_event
 from firmware.atomic import write_file
 from firmware.bundle import read_bundle
 from hw.errors import InputError
-
-
-def run(config: OptionalConfig = None, as_json: AsJson = False) -> None:
-    """Monitor the sensors, drive the pins and report over MQTT."""
-    if run_device(own_device(config), json.dumps if as_json else describe_event):
-        os.execv(sys.executable, [sys.executable, *sys.orig_argv[1:]])  # this process has threads, and may not fork
 
 
 def replay(

@@ -3,14 +3,15 @@
 import os
 import pwd
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from edge_app.broker import Broker
-from edge_app.config import DeviceConfig, MqttConfig, checked_name, load_config
-from edge_app.settings import load_toml, validate
 from hw.errors import InputError
+
+if TYPE_CHECKING:  # `run` claims its fault pin before it loads these
+    from edge_app.broker import Broker
+    from edge_app.config import DeviceConfig
 
 PACKAGED_CONFIG = Path("/etc/edgewarden/device.toml")
 BROKER_VARIABLE = "EDGEWARDEN_BROKER"
@@ -33,13 +34,19 @@ BrokerOption = Annotated[str, _BROKER]
 OptionalBroker = Annotated[str | None, _BROKER]
 
 
-def device_config(config: Path | None) -> DeviceConfig:
+def config_path(config: Path | None) -> Path:
     if config is None and not PACKAGED_CONFIG.parent.exists():
         raise InputError(f"there is no {PACKAGED_CONFIG}; give --config")
-    return load_config(config or PACKAGED_CONFIG)
+    return config or PACKAGED_CONFIG
 
 
-def own_device(config: Path | None) -> DeviceConfig:
+def device_config(config: Path | None) -> "DeviceConfig":
+    from edge_app.config import load_config
+
+    return load_config(config_path(config))
+
+
+def own_device(config: Path | None) -> "DeviceConfig":
     """Under sudo, this process becomes the state folder's owner, so that it leaves nothing that is root's alone."""
     device = device_config(config)
     if os.geteuid() == 0 and device.state_dir.exists() and (status := device.state_dir.stat()).st_uid:
@@ -52,7 +59,11 @@ def own_device(config: Path | None) -> DeviceConfig:
     return device
 
 
-def broker_of(given: str) -> Broker:
+def broker_of(given: str) -> "Broker":
+    from edge_app.broker import Broker
+    from edge_app.config import MqttConfig
+    from edge_app.settings import load_toml, validate
+
     if "://" in given:
         return validate(Broker, {"url": given}, "--broker")
     if not Path(given).is_file():
@@ -64,6 +75,8 @@ def broker_of(given: str) -> Broker:
 
 
 def device_name(given: str) -> str:
+    from edge_app.config import checked_name
+
     try:
         return checked_name(given)
     except ValueError as error:

@@ -9,6 +9,7 @@ from types import ModuleType
 from typing import Literal, Protocol
 
 from hw.errors import InputError
+from hw.survey import outputs_persist
 
 Driver = Literal["gpiod", "rpi", "jetson", "none"]
 Claims = Mapping[str, bool | None]  # an output's first level, or None for an input
@@ -40,6 +41,11 @@ def open_inputs(driver: Driver, pins: Sequence[str]) -> PinReader:
     if driver == "none" or not pins:
         return NullPins()
     return GpiodPins(dict.fromkeys(pins)) if driver == "gpiod" else HeaderPins(driver, dict.fromkeys(pins))
+
+
+def outputs_outlast_process(driver: Driver) -> bool:
+    """RPi.GPIO writes the registers itself. The others hold lines, which most kernels release at exit."""
+    return driver in ("none", "rpi") or outputs_persist()
 
 
 class NullPins:
@@ -87,6 +93,11 @@ class GpiodPins:
                     'and driver = "none" under [gpio] runs without pins'
                 )
             self._requests = requests.pop_all()
+
+    @property
+    def descriptors(self) -> list[int]:
+        """A line is held while its descriptor is open in any process."""
+        return [request.fd for request, _ in self._lines.values()]
 
     def write(self, pin: str, high: bool) -> None:
         request, offset = self._lines[pin]

@@ -19,6 +19,7 @@ _SHORT_CHUNK = re.compile(r"^\s*(?:data|SSND|Data Size|riff|Riff size)\s*: (\d+)
 _CUT_OGG = re.compile("without an End-Of-Stream flag|lacks an end-of-stream bit|Junk after the last page")
 # Recorders that write to a pipe cannot know the length, and declare about 2 or 4 GiB.
 _UNKNOWN_LENGTHS = (range(0x7FFF0000, 0x80000100), range(0xFFFF0000, 0x100000000))
+_MOST_PEAK = 2.0**31  # floats may be scaled like integers. The power of larger ones overflows
 _ARECORD_24_IN_32 = "24 bit samples in 32 bit containers"
 
 
@@ -87,8 +88,11 @@ class SoundFileSource:
                 samples = self._file.read(frames, dtype="float32", always_2d=True)
         except soundfile.LibsndfileError as error:
             raise self._damaged(error) from error
-        if not np.isfinite(samples).all():
+        peak = np.abs(samples).max(initial=0)
+        if not np.isfinite(peak):
             raise InputError(f"{self.path}: holds samples that are not numbers; export it again")
+        if peak > _MOST_PEAK:
+            raise InputError(f"{self.path}: holds a sample of {peak:.0e}, where full scale is 1; export it again")
         self._position += len(samples)
         return samples
 

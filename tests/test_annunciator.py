@@ -149,20 +149,13 @@ def test_events_alone_never_leave_a_subscriber_believing_that_a_standing_alarm_i
     assert bench.kinds[-1:] in ([], ["clear"])
 
 
-@pytest.fixture
-def pins(monkeypatch):
-    levels = {}
-    writer = SimpleNamespace(write=levels.__setitem__, close=lambda: None)
-    monkeypatch.setattr(panel, "open_pins", lambda _, initial: (levels.update(initial), writer)[1])
-    return levels
-
-
-def test_pins_may_be_active_low_share_a_horn_and_hold_a_short_pulse(pins):
+def test_pins_may_be_active_low_share_a_horn_and_hold_a_short_pulse():
     monitors = [{"name": name, "source": "alsa:x", "alarm_pin": name, "horn_pin": "horn"} for name in "ab"]
     gpio = {"fault_pin": "fault", "active_low": ["a", "fault"], "min_pulse_ms": 300}
     config = DeviceConfig(device="d", state_dir="s", trusted_keys=[], monitor=monitors, gpio=gpio)
+    pins = config.resting_levels
     board, bench, resting = (
-        panel.Panel(config, lambda *_: None),
+        panel.Panel(config, SimpleNamespace(write=pins.__setitem__), lambda *_: None),
         Bench(),
         {"a": True, "b": False, "horn": False, "fault": False},
     )

@@ -16,6 +16,7 @@ from edge_app.config import DeviceConfig, MonitorConfig
 from edge_app.events import Payload
 from edge_app.health import remedy_for
 from edge_app.monitor import Monitor
+from edge_app.startup import claim_state
 from edge_app.tuning import Tuner
 from edge_app.updates.rehearsal import rehearse
 from firmware import keys
@@ -59,7 +60,8 @@ def pulse(config: DeviceConfig) -> Iterator[str]:
         raise InputError("--pulse: device.toml has no output to pulse")
     if control.ask(config.state_dir, {"request": "status"}):
         raise InputError("--pulse: the running device holds the pins; `systemctl stop edgewarden` first")
-    with closing(open_pins(config.gpio.driver, resting)) as pins:
+    # A device on a read-only state folder cannot be asked, but has claimed it.
+    with claim_state(config.state_dir), closing(open_pins(config.gpio.driver, resting)) as pins:
         try:
             for pin, high in resting.items():
                 pins.write(pin, not high)
@@ -174,6 +176,9 @@ def _pins(config: DeviceConfig, is_running: bool) -> Iterator[Finding]:
     else:
         header_library(gpio.driver, {})
     yield Finding("pins", "ok", f"{' '.join(wanted)} with {gpio.driver}")
+    if gpio.fault_pin and gpio.fault_pin not in gpio.active_low:
+        remedy = "list it in active_low, and wire it so that low means a fault"
+        yield Finding("pins", "warning", f"{gpio.fault_pin} shows no fault when the board is dead; {remedy}")
     if gpio.driver != "gpiod" or survey.outputs_persist():
         remedy = "watch a heartbeat_pin with a relay, or use gpiod with dtparam=strict_gpiod in config.txt"
         text = "outputs keep their level if the device is killed"

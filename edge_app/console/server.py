@@ -75,9 +75,9 @@ class Console:
                 {
                     **state,
                     "name": name,
-                    "application": keeper.manifest.application,
-                    "faults": keeper.manifest.faults,
-                    "is_simulated": keeper.manifest.data == "simulated",
+                    "application": keeper.application,
+                    "faults": keeper.manifest.faults if keeper.has_model else [],
+                    "is_simulated": keeper.has_model and keeper.manifest.data == "simulated",
                     "is_on_probation": keeper.is_on_trial,
                     "remedy": remedy_for(state["cause"]) if state["cause"] else None,
                     "step_ms": self._overview.metrics.get(name, {}).get("step_ms"),

@@ -38,7 +38,7 @@ class Keeper:
         self._manifest_bytes, self._slot = b"", ACTIVE
         self._report: Payload = {}
         self.application = ""  # of the last model, if there is none now
-        self.trouble: InputError | FirmwareError | None = None  # why it started without a model
+        self.trouble = ""  # why it started without a model
 
     @property
     def has_model(self) -> bool:
@@ -63,8 +63,8 @@ class Keeper:
         with self._changing():
             try:
                 return self._choose_first(alarming_model)
-            except (InputError, FirmwareError) as error:
-                self.trouble = error
+            except (InputError, FirmwareError, OSError, ImportError) as error:
+                self.trouble = str(error)
             with suppress(OSError):
                 self.application = self._slots.application
             return None

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from edge_app import control
 from edge_app.config import DeviceConfig, MonitorConfig
 from edge_app.events import Payload
+from edge_app.startup import claim_state
 from edge_app.updates.updater import Updater
 
 
@@ -34,5 +35,5 @@ def _request(
     request = {**request, "monitors": [monitor.name for monitor in monitors]}
     if (answer := control.ask(config.state_dir, request, data)) is not None:
         return answer, True
-    with control.claim(config.state_dir):
+    with claim_state(config.state_dir):
         return carry_out(request, data, config, Updater(config, {})), False

@@ -89,7 +89,7 @@ def test_the_unit_runs_under_systemd_on_a_read_only_root(system, cutter, tmp_pat
         shutil.copy(path, srv)
     release(read_bundle(cutter / "sound.ewb"), cutter / "key.key", srv / "new.ewb", "new")
     shutil.copy(cutter / "key.pub", etc / "edgewarden/site.pub")
-    text = (config := etc / "edgewarden/device.toml").read_text().replace("[gpio]", '[gpio]\nactive_low = ["GPIO27"]')
+    text = (config := etc / "edgewarden/device.toml").read_text()
     config.write_text(
         text.replace("Device,DEV=0", "Loopback,DEV=1").replace("# allow_simulated = false", "allow_simulated = true")
     )

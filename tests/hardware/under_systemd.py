@@ -46,6 +46,11 @@ def check():
     os.kill(realtime_pid(), signal.SIGSTOP)
     wait_for("the watchdog restarted it on the earlier model", lambda: "Model new is withdrawn" in journal())
     assert "Watchdog timeout" in journal()
+    shell("mv /var/lib/edgewarden/monitors /var/lib/edgewarden/aside; systemctl restart edgewarden")
+    wait_for("it says that it has no model, and stays", lambda: "has no model yet" in journal())
+    assert not chip.is_high(FAULT)
+    shell("edgewarden flash /srv/sound.ewb")
+    wait_for("a flash mended it", lambda: chip.is_high(FAULT))
     player.playing = "too_fast"
     wait_for("sound raised the alarm line", lambda: chip.is_high(ALARM))
     wait_for("its evidence was saved", lambda: list(Path("/var/lib/edgewarden/evidence").glob("*/*.png")))

@@ -1,0 +1,170 @@
+"""One part's failure stays its own: another monitor's, the service's, or a side job's."""
+
+import os
+import signal
+import subprocess
+import time
+from contextlib import closing
+
+import pytest
+
+from benchmarks.mosquitto import Mosquitto
+from benchmarks.rig import realtime_pid
+from edge_app.config import load_config
+from firmware.bundle import read_bundle
+from tests.conftest import edgewarden
+from tests.test_device import background, is_running, wait_for
+from tests.test_startup import Site
+
+ALARMING = '{name="cut", source="file:fault.wav", alarm_pin="GPIO17"}'
+PAIR = '{name="a", source="file:fault.wav"}, {name="b", source="file:fault.wav"}'
+HANG = "lambda *_, **__: __import__('time').sleep(999)"
+
+
+def replace_model(site, name, path):
+    (site.state / "monitors" / name / "active.ewb").write_bytes(read_bundle(path).pack())
+
+
+@pytest.mark.parametrize(("needy", "other"), ["ab", "ba"])
+def test_a_model_that_needs_a_higher_rate_than_a_shared_source_has_fails_alone(tmp_path, needy, other):
+    site = Site(tmp_path, PAIR)
+    settings = site.bundle.manifest.front_end
+    faster = settings | {"rate_hz": 4 * settings["rate_hz"], "top_hz": 4 * settings["top_hz"]}
+    replace_model(site, needy, site.variant("2", front_end=faster))
+    with site.device() as device:
+        assert "too low" in site.wait(monitor=needy, status="failure", cause="unusable")["message"]
+        site.wait(monitor=other, kind="alarm")
+        assert (device.poll(), site.levels(), site.events(monitor=other, status="failure")) == (None, [True], [])
+
+
+def test_a_channel_that_a_shared_source_lacks_fails_only_its_monitor(tmp_path):
+    site = Site(tmp_path, PAIR.replace('"a",', '"a", channel=3,'))
+    with site.device():
+        assert "`channel` must be below" in site.wait(monitor="a", status="failure", cause="unusable")["message"]
+        site.wait(monitor="b", kind="alarm")
+
+
+def breaking(method):
+    """For the monitor that runs model 2, while a file named `broken` is there."""
+    return f"""
+import os
+from edge_app.monitor import Monitor
+real = Monitor.{method}
+def broken(self, *arguments, **options):
+    if self.model_version == "2" and os.path.exists(os.environ["PIN_LOG"] + ".broken"):
+        raise ZeroDivisionError
+    return real(self, *arguments, **options)
+Monitor.{method} = broken
+"""
+
+
+def test_an_error_in_a_step_fails_its_monitor_until_it_is_gone(tmp_path):
+    site = Site(tmp_path, PAIR)
+    replace_model(site, "a", site.variant("2"))
+    site.patch(breaking("feed"))
+    (broken := tmp_path / "pins.log.broken").touch()
+    with site.device():
+        site.wait(monitor="a", status="failure", cause="crashed")
+        site.wait(monitor="b", kind="alarm")
+        assert site.levels() == [True]
+        broken.unlink()
+        site.wait(monitor="a", kind="alarm")
+    assert site.log().count("Traceback") == 1
+
+
+@pytest.mark.parametrize("method", ["evidence", "view"])
+def test_an_error_in_evidence_or_a_view_shows_and_stops_no_decision(tmp_path, method):
+    site = Site(tmp_path, PAIR)
+    replace_model(site, "a", site.variant("2"))
+    site.patch(f"{breaking(method)}\nfrom edge_app.link import Wish\nWish.__new__.__defaults__ = (True, False)")
+    (tmp_path / "pins.log.broken").touch()
+    with site.device():
+        site.wait(monitor="a", kind="alarm")
+        site.wait(monitor="a", status="maintenance", cause="evidence_fault")
+        wait_for(lambda: list(site.state.glob("evidence/b/*.png")))
+    assert site.events(monitor="b", status="maintenance") == []
+
+
+def test_events_reach_the_broker_while_the_disk_and_the_output_hang(tmp_path):
+    """Every write to the state folder hangs, and so does rendering. Nobody reads stdout or stderr, which are full."""
+    with closing(Mosquitto(tmp_path)) as broker:
+        site = Site(tmp_path, ALARMING, f'[mqtt]\nurl = "{broker.url}"')
+        site.patch(
+            "from edge_app import history, outbox_file, sound_clip\nfrom edge_app.updates.keeper import Keeper\n"
+            f"outbox_file.OutboxFile.write = history.History.write = sound_clip.SoundClip.files = {HANG}\n"
+            f"Keeper.take_state = {HANG}"
+        )
+        unread, full = os.pipe()
+        os.write(full, bytes(1 << 16))
+        with background(*site.command, env=site.rig.environment, stdout=full, stderr=full) as device:
+            wait_for(lambda: any(event["kind"] == "alarm" for event in broker.events))
+            wait_for(lambda: list(tmp_path.glob("pins.log")) and site.levels("GPIO17")[-1])
+            time.sleep(2)  # until its evidence is being rendered
+            command = '{"command": "ack"}'
+            address = broker.url.removeprefix("mqtt://").split(":")
+            topic = ("-t", "edgewarden/bench/command", "-m", command)
+            subprocess.run(["mosquitto_pub", "-h", address[0], "-p", address[1], *topic], check=True)
+            wait_for(lambda: any(event["kind"] == "ack" for event in broker.events))
+            child = realtime_pid(device)
+        wait_for(lambda: not is_running(child))
+        for end in (unread, full):
+            os.close(end)
+
+
+def test_an_error_in_a_side_job_shows_and_ends_nothing(tmp_path):
+    site = Site(tmp_path, ALARMING)
+    site.patch("from edge_app.sound_clip import SoundClip\nSoundClip.files = lambda *_: 1 / 0")
+    with site.device() as device:
+        site.wait(status="maintenance", cause="service_fault")
+    assert (device.returncode, "ZeroDivisionError" in site.log()) == (0, True)
+
+
+def test_a_stalled_service_shows_on_the_fault_pin_while_the_watchdog_is_still_fed(tmp_path):
+    site = Site(tmp_path)
+    site.patch("from edge_app import realtime\nrealtime._SERVICE_STALLED_S = 2")
+    with site.systemd() as systemd, site.device() as device:
+        wait_for(site.is_healthy)
+        device.send_signal(signal.SIGSTOP)
+        stopped_at_s = time.monotonic()
+        try:
+            while time.monotonic() - stopped_at_s < 3.5:
+                assert b"WATCHDOG=1" in systemd.recv(99)
+            wait_for(lambda: not site.is_healthy())
+        finally:
+            device.send_signal(signal.SIGCONT)
+        site.wait(status="maintenance", cause="service_stalled")
+        wait_for(site.is_healthy)
+
+
+def test_the_service_shows_a_frozen_real_time_process_on_the_fault_pin(tmp_path):
+    site = Site(tmp_path)
+    site.patch("from edge_app import overview\noverview.STATE_VALID_S = 2")
+    with site.device() as device:
+        wait_for(site.is_healthy)
+        os.kill(child := realtime_pid(device), signal.SIGSTOP)
+        try:
+            wait_for(lambda: not site.is_healthy())
+        finally:
+            os.kill(child, signal.SIGCONT)
+        wait_for(site.is_healthy)
+
+
+@pytest.mark.parametrize("victim", ["both", "realtime"])
+def test_a_model_that_only_waits_goes_on_waiting_after_kill_9(tmp_path, victim):
+    site = Site(tmp_path, ALARMING)
+    with site.device() as device:
+        site.wait(kind="alarm")
+        edgewarden("flash", site.variant("2"), "--config", site.config)
+        child = realtime_pid(device)
+        if victim == "both":
+            device.kill()
+        os.kill(child, signal.SIGKILL)
+        device.wait()
+    wait_for(lambda: not is_running(child))
+    site.edit("fault.wav", "calm.wav")
+    with site.device():
+        site.wait(kind="update")
+    told = [(event["kind"], event["model"]) for event in site.events() if event["kind"] != "health"]
+    assert told == [("clear", "1"), ("update", "2")]
+    config = load_config(site.config)
+    assert config.slots(config.monitor[0]).load().slot == "trial.ewb"
