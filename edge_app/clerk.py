@@ -86,7 +86,8 @@ class Clerk:
         return {"marked": sorted(marked)[command.offset : end], "more": end < len(marked)}
 
     def _mark(self, command: Command, names: list[str]) -> Payload:
-        mark = marks.mark_alarm(command, self.history.events(), {name: self._keepers[name].manifest for name in names})
+        manifests = {name: self._keepers[name].manifest for name in names if self._keepers[name].has_model}
+        mark = marks.mark_alarm(command, self.history.events(), manifests)
         alarm, evidence = mark.alarm, mark.alarm.get("evidence")
         if is_kept := bool(evidence) and self.archive.renew(str(evidence)):
             files = {f".{alarm['id']}{marks.SUFFIX}": mark.model_dump_json().encode()}
@@ -117,5 +118,5 @@ class Clerk:
         return {"evidence": take.id}
 
     def _tell(self, monitor: str, event: Event) -> None:
-        model = self._keepers[monitor].manifest.model_version
+        model = self._keepers[monitor].model_version
         self._pass_on(event.stamp(self._config.device, monitor, model, Clock().now()))

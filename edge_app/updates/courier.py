@@ -82,6 +82,7 @@ class Courier:
     def _deal_with(self, letter: _Letter, publisher: Publisher) -> Payload:
         command = letter.command
         try:
+            self._keyring.check_intact()
             if not command.signer(self._keyring.current):
                 raise InputError("the command is not signed by a key that this device trusts")
             try:
@@ -110,7 +111,7 @@ class Courier:
 
     def _monitors_for(self, command: SignedCommand) -> list[MonitorConfig]:
         keepers, named = self._updater.keepers, self._config.match_monitors(command.monitor)
-        if monitors := [each for each in named if keepers[each.name].manifest.application == command.application]:
+        if monitors := [each for each in named if keepers[each.name].application == command.application]:
             return monitors
         raise InputError(f"no monitor '{command.monitor}' runs {command.application} here")
 
