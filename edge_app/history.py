@@ -98,4 +98,5 @@ def _event_in(stored: bytes) -> bytes | None:
     except ValueError:
         return None
     is_event = isinstance(event, dict) and {"id", "kind", "monitor", "at_s"} <= set(event)
-    return stored if is_event else None
+    has_damaged_checksum = stored[-2:-1].isdigit()  # no line of the first release ends in a number
+    return stored if is_event and not has_damaged_checksum else None

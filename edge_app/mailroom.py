@@ -15,13 +15,12 @@ from edge_app.events import Event, Payload
 from edge_app.health import WORST_FIRST
 from edge_app.home_assistant import discovery
 from edge_app.mqtt import Publisher
-from edge_app.outbox import EVERY_MONITOR, METRICS, Outbox
+from edge_app.outbox import METRICS, Outbox
 from edge_app.updates.courier import Courier
 from edge_app.updates.updater import Updater
 
 _URGENT_KEYS = ("alarm", "alarm_state", "health", "cause")  # a state in which one changes skips the queue
 _STORED_METRICS_S = 300.0  # while the broker is away; each one is a write to the SD card
-_DAMAGED = "The outbox was damaged. Events that waited in it are lost, and the alarm's state may be too."
 
 
 class Mailroom:
@@ -88,19 +87,13 @@ class Mailroom:
         """Once the outbox has room again, so that owning up to a loss causes no other."""
         if not self.publisher.is_connected or len(self._outbox) or len(states) < len(self._config.monitor):
             return []
-        losses = self._outbox.take_lost()
-        found = [(monitor, "damaged", _DAMAGED, losses[EVERY_MONITOR]) for monitor in states if EVERY_MONITOR in losses]
-        found += [
-            (monitor, "full", f"The outbox was full: {lost.get('events', 0)} events were dropped.", lost)
-            for monitor, lost in losses.items()
-            if monitor != EVERY_MONITOR
-        ]
-        return [
-            Event("loss", 0.0, message, cause=cause, details={"lost": lost}).stamp(
-                self._config.device, monitor, states.get(monitor, {}).get("model", ""), self._clock.now()
-            )
-            for monitor, cause, message, lost in found
-        ]
+        losses = []
+        for monitor, lost in self._outbox.take_lost().items():
+            message = f"The outbox was full: {lost.get('events', 0)} events were dropped."
+            event = Event("loss", 0.0, message, cause="full", details={"lost": lost})
+            model = states.get(monitor, {}).get("model", "")
+            losses.append(event.stamp(self._config.device, monitor, model, self._clock.now()))
+        return losses
 
     def _obey(self, command: Command) -> None:
         if command.command in evidence_server.COMMANDS:

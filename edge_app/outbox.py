@@ -96,8 +96,10 @@ class Outbox:
         self.note(_LOST, lost | {monitor: dict(Counter(lost.get(monitor, {})) + Counter({what: count}))})
 
     def take_lost(self) -> dict[str, dict[str, int]]:
-        if lost := self.notes.get(_LOST, {}):
-            self.note(_LOST, {})
+        """By monitor, what has had to make room."""
+        counts = self.notes.get(_LOST, {})
+        if lost := {monitor: each for monitor, each in counts.items() if monitor != EVERY_MONITOR}:
+            self.note(_LOST, {monitor: each for monitor, each in counts.items() if monitor == EVERY_MONITOR})
         return lost
 
     def take_damage(self) -> dict[str, int]:

@@ -43,6 +43,8 @@ def _run_device(path: Path, has_state: bool, pins: HeldPins, stopping: threading
     from edgewarden.summary import describe_event
 
     device = own_device(path)
+    if _LAST_PROBLEM in os.environ:
+        feed_watchdog(status="")
     with ExitStack() as locks:
         if not has_state:
             locks.enter_context(claim_state(device.state_dir))

@@ -74,7 +74,7 @@ def test_a_damaged_file_is_set_aside_and_owned_up_to_and_so_is_a_later_format(tm
     (path := tmp_path / "o.sqlite").write_bytes(b"noise" * 1000)
     Outbox(path, 10).close()
     with closing(Outbox(path, 10)) as outbox:
-        assert outbox.take_lost() == {"*": {"outboxes": 1}}
+        assert (outbox.take_lost(), outbox.take_damage()) == ({}, {"outboxes": 1})
     assert (tmp_path / "o.damaged").read_bytes() == b"noise" * 1000
     with closing(sqlite3.connect(path)) as later:
         later.execute("PRAGMA user_version = 3")  # which one flipped bit gives too

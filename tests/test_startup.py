@@ -151,6 +151,7 @@ def test_under_systemd_it_holds_the_fault_pin_and_starts_once_the_config_is_mend
         assert b"WATCHDOG=1\nSTATUS=Not monitoring" in systemd.recv(999)
         assert (site.levels(), device.poll()) == ([True], None)
         site.edit("alow_simulated", "allow_simulated")
+        wait_for(lambda: systemd.recv(999).endswith(b"STATUS="))
         wait_for(site.is_healthy)
     assert (device.returncode, site.levels()[-1]) == (0, True)
 
