@@ -23,7 +23,7 @@ BAND_SHARES = np.diff(_EDGES).astype(np.float32)
 LONGEST_LOOP_S = 1.4  # a buffer of 65,536 samples at 48 kHz
 _LOOP_SAMPLES = 256  # no real sound repeats this many exactly
 _MAINS_HZ = np.outer((50, 60), np.linspace(0.996, 1.004, 9)).ravel()
-_HUM_SHARE, _HUM_WEIGHTED_SHARE = 0.7, 0.8
+_HUM_SHARE, _HUM_WEIGHTED_SHARE = 0.7, 0.9  # the taper leaves pure hum 0.94; a real compressor has had 0.87
 _LOW_HZ, _LOW_SHARE = 400, 0.01  # a whistle may lie on a harmonic, but has none of the first ones
 
 

@@ -4,7 +4,9 @@ A network cannot tell the last two apart, but levels can: another sound only add
 if the bands that held it have become quieter.
 """
 
-from collections import deque
+import math
+import statistics
+from collections import defaultdict, deque
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,7 +19,7 @@ from firmware.manifest import NO_MACHINE, UNUSUAL, Manifest
 IDLE = "idle"
 _FLOOR_GLANCES = 10  # two seconds, within which talk and clatter pause
 _WORK_GLANCES = 15
-_FAULT_GLANCES = 3
+_FAULT_GLANCES = 25
 _GONE_DB = 8.0  # of the machine's power, at least this much is missing
 _QUIETER_DB = 2.0  # steady sound that is as loud as the machine was may be the machine
 _SAME_SHAPE_DB = 3.0
@@ -25,6 +27,23 @@ _DROP_DB = 4.0  # in a band, which shows that the fault's sound has left it
 _COVER_DB = 4.0
 
 Bands = NDArray[np.float32]  # in decibels
+
+
+class _FaultSound:
+    """What a fault has sounded like. A glance may hold other sound too, or the fault's end."""
+
+    def __init__(self) -> None:
+        self._glances: deque[Bands] = deque(maxlen=_FAULT_GLANCES)
+        self.faintest_db = math.inf  # ever, so that a fault which has grown slowly is still known to have
+
+    @property
+    def bands(self) -> Bands:
+        return np.sort(self._glances, axis=0)[(len(self._glances) + 1) // 4]
+
+    def take(self, bands: Bands) -> None:
+        self._glances.append(bands)
+        level_db = statistics.median_high(_total_db(each) for each in list(self._glances)[-3:])
+        self.faintest_db = min(self.faintest_db, level_db) if len(self._glances) > 3 else level_db
 
 
 class SoundPresence:
@@ -40,15 +59,12 @@ class SoundPresence:
         self._since_work: deque[Bands] = deque(maxlen=_FLOOR_GLANCES)
         self._work: deque[Bands] = deque(maxlen=_WORK_GLANCES)
         self._normal_db: dict[str, float] = {}  # by label, as last heard with no alarm standing
-        self._fault_label = ""
-        self._fault_glances: deque[Bands] = deque(maxlen=_FAULT_GLANCES)
-        self._fault: Bands | None = None  # the standing fault at its faintest
+        self._faults_heard: dict[str, _FaultSound] = defaultdict(_FaultSound)  # during the standing alarm
 
     def take(self, glance: Glance, label: str, cause: str, circumstances: Circumstances) -> tuple[Activity, str]:
         bands = _bands(glance.traits)
         if not circumstances.has_alarm:
-            self._fault = None
-            self._fault_glances.clear()
+            self._faults_heard.clear()
         if cause == "hiss" and label in self._faults and self._may_be_faint_fault(glance.traits):
             cause = "unfamiliar"
         if cause in LIKE_REST or cause == "looped":
@@ -59,7 +75,8 @@ class SoundPresence:
             return self._without_machine(bands, cause, circumstances)
         self._since_work.clear()
         if label not in self._faults and self._is_covered(bands, label):
-            return "unknown", cause if cause == "clipping" else "masked"
+            activity: Activity = "working" if self._knows_rest and label not in self._idle else "unknown"
+            return activity, cause if cause == "clipping" else "masked"
         if label in self._idle:
             must_work = self._is_always_at_work and circumstances.is_said_to_run
             return "unknown" if cause else "at_rest", cause or ("no_machine" if must_work else "")
@@ -87,29 +104,25 @@ class SoundPresence:
             if not (cause or has_alarm):
                 self._normal_db[label] = _total_db(bands)
         elif has_alarm:
-            # A glance at an edge of the fault holds other sound too, which the median passes over.
-            self._fault_label = label
-            self._fault_glances.append(bands)
-            heard = np.median(self._fault_glances, axis=0)
-            is_known = self._fault is not None and len(self._fault_glances) == _FAULT_GLANCES
-            self._fault = np.minimum(self._fault, heard) if self._fault is not None and is_known else heard
+            self._faults_heard[label].take(bands)
 
     def _is_gone(self, floor: Bands) -> bool:
-        if self._fault is not None:
-            return _is_missing(self._fault, floor)
+        if self._faults_heard:
+            return all(_is_missing(fault.bands, floor) for fault in self._faults_heard.values())
         if self._work:
             return _is_missing(np.median(self._work, axis=0), floor)
         return all(_is_missing(taught, floor) for taught in self._taught_work)
 
     def _is_covered(self, bands: Bands, label: str) -> bool:
-        """All of the standing fault's sound may still be there, under more than this normal label brings."""
-        if self._fault is None or (self._fault - bands)[HUM_BANDS:].max() >= _DROP_DB:
-            return False
-        fault_db = _total_db(self._fault)
-        normal_db = self._normal_db.get(label, fault_db)
-        if label not in self._normal_db and {label, self._fault_label} <= set(self._taught):
-            normal_db += _total_db(self._taught[label]) - _total_db(self._taught[self._fault_label])
-        return _total_db(bands) > max(fault_db, normal_db) + _COVER_DB
+        """All of a standing fault's sound may still be there, under more than this normal label brings."""
+        for fault_label, fault in self._faults_heard.items():
+            normal_db = self._normal_db.get(label, fault.faintest_db)
+            if label not in self._normal_db and {label, fault_label} <= set(self._taught):
+                normal_db += _total_db(self._taught[label]) - _total_db(self._taught[fault_label])
+            is_louder = _total_db(bands) > max(fault.faintest_db, normal_db) + _COVER_DB
+            if is_louder and (fault.bands - bands)[HUM_BANDS:].max() < _DROP_DB:
+                return True
+        return False
 
 
 def _is_missing(machine: Bands, floor: Bands) -> bool:

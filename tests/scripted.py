@@ -6,6 +6,7 @@ from unittest.mock import patch
 import numpy as np
 
 from edge_app import applications, pipeline
+from edge_app.events import Event
 from edge_app.familiarity import Glance
 from edge_app.frontend import Application, FrontEnd, Window
 from edge_app.labelling import LabelJudge
@@ -42,9 +43,9 @@ class Sound:
 
 SOUNDS = {
     **{label: Sound(label, spectrum) for label, spectrum in SPECTRA.items()},
-    "clipped leak": Sound("leak", SPECTRA["leak"] + 40, "clipping"),
+    "clipped leak": Sound("leak", SPECTRA["leak"], "clipping"),
     "strange knock": Sound("knock", peak(2, -30)),
-    "clipped work": Sound("work", SPECTRA["work"] + 40, "clipping"),
+    "clipped work": Sound("work", SPECTRA["work"], "clipping"),
     "strange work": Sound("work", peak(23, -30)),
     "talk over the machine": Sound(NO_MACHINE, _UNDER_TALK),
     "talk taken for work": Sound("work", _UNDER_TALK),
@@ -80,17 +81,31 @@ class _FrontEnd(FrontEnd):
         return Glance(_traits(window.scene.bands_db), window.scene.flaw)
 
 
+class _ItemJudge(LabelJudge):
+    """Each stretch of a fault is a thing of its own, as a lump is."""
+
+    counts_items = True
+
+    def update(self, scores_q15, window):
+        before = self.found
+        super().update(scores_q15, window)
+        if before and not self.found:
+            return [Event("clear", window.at_s, "It has passed.", before[0])]
+        return [] if self.found == before else self.alarms(window.at_s)
+
+
 class Scripted(Application):
     hop_s, starts_within_s, suppress_limit_s = HOP_S, 1.0, 8.0
 
     def __init__(self, settings):
         self.is_always_at_work = settings["is_always_at_work"]
+        self._judge_type = _ItemJudge if settings["counts_items"] else LabelJudge
 
     def front_end(self, site):
         return _FrontEnd()
 
     def judge(self, manifest, site):
-        return LabelJudge(manifest, HOP_S, str)
+        return self._judge_type(manifest, HOP_S, str)
 
     def presence(self, manifest, front_end):
         return SoundPresence(manifest, self.is_always_at_work)
@@ -101,7 +116,7 @@ class _Echo:
         self.scores_q15 = lambda features: features
 
 
-def scripted_pipeline(version="1", is_always_at_work=False):
+def scripted_pipeline(version="1", is_always_at_work=False, counts_items=False):
     whitening = (np.eye(BANDS + 1) / 4).tolist()
     familiar = {
         label: Familiar(own=Spread(centre=_traits(spectrum).tolist(), whitening=whitening), limit=3)
@@ -115,7 +130,7 @@ def scripted_pipeline(version="1", is_always_at_work=False):
         labels=LABELS,
         normal=["work", "soot", NO_MACHINE],
         normal_for_s={"soot": SOOT_LIMIT_S},
-        front_end={"is_always_at_work": is_always_at_work},
+        front_end={"is_always_at_work": is_always_at_work, "counts_items": counts_items},
         hop_ms=1000 * HOP_S,
         alarm_rule=rule,
         familiar=familiar,

@@ -2,7 +2,7 @@
 
 import math
 
-from hypothesis import settings
+from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule
 
@@ -21,8 +21,9 @@ WHEN = {"time": "2027-01-01T00:00:00.000Z", "time_trusted": True, "uptime_s": 0}
 
 
 class Plant(RuleBasedStateMachine):
-    @initialize(latch=st.booleans(), is_always_at_work=st.booleans())
-    def start(self, latch, is_always_at_work):
+    @initialize(latch=st.booleans(), is_always_at_work=st.booleans(), counts_items=st.booleans())
+    def start(self, latch, is_always_at_work, counts_items):
+        self.counts_items = counts_items
         self.site, self.is_always_at_work, self.versions = Site(latch=latch), is_always_at_work, 0
         self.now_s = 100.0
         self.open_ids, self.known_ids = set(), set()  # as a subscriber has them
@@ -42,7 +43,7 @@ class Plant(RuleBasedStateMachine):
 
     def new_model(self):
         self.versions += 1
-        return scripted_pipeline(str(self.versions), self.is_always_at_work)
+        return scripted_pipeline(str(self.versions), self.is_always_at_work, self.counts_items)
 
     def tell(self, events):
         for event in events:
@@ -185,4 +186,5 @@ class Plant(RuleBasedStateMachine):
 
 
 TestRules = Plant.TestCase
-TestRules.settings = settings(max_examples=150, stateful_step_count=30)
+# Shrinking takes minutes, so it is for whoever has a failure to study.
+TestRules.settings = settings(max_examples=300, stateful_step_count=40, phases=[Phase.generate])
