@@ -85,7 +85,7 @@ class Listener(Application):
         return self.hearing.hop_s
 
     def presence(self, manifest: Manifest, front_end: FrontEnd) -> SoundPresence:
-        return SoundPresence(manifest, self.is_always_at_work)
+        return SoundPresence(manifest, self.hearing.window_s, self.is_always_at_work)
 
     def as_blocks(self, raw: Samples) -> list[SoundBlock]:
         hop_samples = self.hearing.hop_samples

@@ -11,7 +11,7 @@ from collections import defaultdict, deque
 import numpy as np
 from numpy.typing import NDArray
 
-from edge_app.familiarity import Glance, Traits
+from edge_app.familiarity import GLANCE_S, Glance, Traits
 from edge_app.presence import LIKE_REST, Activity, Circumstances
 from edge_app.sound_check import BAND_SHARES, HUM_BANDS, is_plain_hiss
 from firmware.manifest import NO_MACHINE, UNUSUAL, Manifest
@@ -25,6 +25,7 @@ _QUIETER_DB = 2.0  # steady sound that is as loud as the machine was may be the 
 _SAME_SHAPE_DB = 3.0
 _DROP_DB = 4.0  # in a band, which shows that the fault's sound has left it
 _COVER_DB = 4.0
+_UNHEARD_DB = 4.0  # how far a normal label that this sensor has not yet heard may lie above the training's
 
 Bands = NDArray[np.float32]  # in decibels
 
@@ -47,7 +48,7 @@ class _FaultSound:
 
 
 class SoundPresence:
-    def __init__(self, manifest: Manifest, is_always_at_work: bool) -> None:
+    def __init__(self, manifest: Manifest, window_s: float, is_always_at_work: bool) -> None:
         self._faults = set(manifest.faults)
         self._idle = {label for label in manifest.normal if label.casefold() == IDLE}
         self._knows_rest = NO_MACHINE in manifest.labels
@@ -56,13 +57,17 @@ class SoundPresence:
         self._taught_work = [
             bands for label, bands in self._taught.items() if label not in (*self._idle, NO_MACHINE, UNUSUAL)
         ]
+        # A pause in the covering sound shows nothing until the model's whole window lies within it.
+        self._window_db: deque[float] = deque(maxlen=round(window_s / GLANCE_S) + 1)
         self._since_work: deque[Bands] = deque(maxlen=_FLOOR_GLANCES)
         self._work: deque[Bands] = deque(maxlen=_WORK_GLANCES)
-        self._normal_db: dict[str, float] = {}  # by label, as last heard with no alarm standing
+        # By label, as last heard with no alarm standing
+        self._normal_db: dict[str, deque[float]] = defaultdict(lambda: deque(maxlen=_WORK_GLANCES))
         self._faults_heard: dict[str, _FaultSound] = defaultdict(_FaultSound)  # during the standing alarm
 
     def take(self, glance: Glance, label: str, cause: str, circumstances: Circumstances) -> tuple[Activity, str]:
         bands = _bands(glance.traits)
+        self._window_db.append(_total_db(bands))
         if not circumstances.has_alarm:
             self._faults_heard.clear()
         if cause == "hiss" and label in self._faults and self._may_be_faint_fault(glance.traits):
@@ -102,7 +107,7 @@ class SoundPresence:
             self._work.append(bands)
         if label not in self._faults:
             if not (cause or has_alarm):
-                self._normal_db[label] = _total_db(bands)
+                self._normal_db[label].append(self._window_db[-1])
         elif has_alarm:
             self._faults_heard[label].take(bands)
 
@@ -116,10 +121,12 @@ class SoundPresence:
     def _is_covered(self, bands: Bands, label: str) -> bool:
         """All of a standing fault's sound may still be there, under more than this normal label brings."""
         for fault_label, fault in self._faults_heard.items():
-            normal_db = self._normal_db.get(label, fault.faintest_db)
-            if label not in self._normal_db and {label, fault_label} <= set(self._taught):
+            normal_db = fault.faintest_db + _UNHEARD_DB
+            if label in self._normal_db:
+                normal_db = statistics.median(self._normal_db[label])
+            elif {label, fault_label} <= set(self._taught):
                 normal_db += _total_db(self._taught[label]) - _total_db(self._taught[fault_label])
-            is_louder = _total_db(bands) > max(fault.faintest_db, normal_db) + _COVER_DB
+            is_louder = max(self._window_db) > max(fault.faintest_db, normal_db) + _COVER_DB
             if is_louder and (fault.bands - bands)[HUM_BANDS:].max() < _DROP_DB:
                 return True
         return False

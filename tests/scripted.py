@@ -108,7 +108,7 @@ class Scripted(Application):
         return self._judge_type(manifest, HOP_S, str)
 
     def presence(self, manifest, front_end):
-        return SoundPresence(manifest, self.is_always_at_work)
+        return SoundPresence(manifest, HOP_S, self.is_always_at_work)
 
 
 class _Echo:
