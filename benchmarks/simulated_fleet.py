@@ -17,6 +17,7 @@ from queue import SimpleQueue
 
 import numpy as np
 
+from benchmarks.throttle import Relay
 from edge_app.config import load_config
 from edge_app.link import Reporter, Update
 from edge_app.monitor import Monitor
@@ -105,26 +106,13 @@ def _run(configs: Sequence[Path], round_s: float, self_tests: Semaphore) -> None
             time.sleep(max(0.0, started_s + round_s - time.monotonic()))
 
 
-class BadCable:
-    """Leads to a port on loopback, and breaks a connection after so many bytes have come down it."""
+class BadCable(Relay):
+    """Breaks a connection after so many bytes have come down it."""
 
     def __init__(self, to_port: int, lasts_bytes: int) -> None:
-        self._to_port, self._lasts_bytes = to_port, lasts_bytes
-        self._listener = socket.create_server((HOST, 0))
-        self.port: int = self._listener.getsockname()[1]
+        self._lasts_bytes = lasts_bytes
         self.breaks = self.carried_bytes = 0
-        threading.Thread(target=self._accept, daemon=True).start()
-
-    def close(self) -> None:
-        self._listener.shutdown(socket.SHUT_RDWR)
-        self._listener.close()
-
-    def _accept(self) -> None:
-        with suppress(OSError):
-            while True:
-                near, far = self._listener.accept()[0], socket.create_connection((HOST, self._to_port))
-                for ends in ((near, far, False), (far, near, True)):
-                    threading.Thread(target=self._carry, args=ends, daemon=True).start()
+        super().__init__(to_port)
 
     def _carry(self, source: socket.socket, sink: socket.socket, is_down: bool) -> None:
         left_bytes = self._lasts_bytes

@@ -15,6 +15,7 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 
 import numpy as np
+import soundfile
 import typer
 
 from benchmarks.many_sensors import write_device
@@ -30,6 +31,7 @@ from training.streams import spans_of
 _MONITORS, _EVIDENCE_BYTES = 8, 5_600_000
 _EVIDENCE_ID = "e" * 32
 _SETTLE_S = 15
+_WATCHED = ("state", "status")
 
 
 def main(model: Path, bits_per_s: int = 9600, buffer: bool = True, seconds: int = 240) -> None:
@@ -45,7 +47,7 @@ def main(model: Path, bits_per_s: int = 9600, buffer: bool = True, seconds: int 
         session = stack.enter_context(closing(Session(Broker(url=broker.url), ["edgewarden/#"])))
         config = write_device(folder, model, sound, RATE_HZ, False, link.port)
         (evidence := folder / "state/evidence/s0").mkdir(parents=True)
-        (evidence / f"{_EVIDENCE_ID}.wav").write_bytes(rng.bytes(_EVIDENCE_BYTES))
+        soundfile.write(evidence / f"{_EVIDENCE_ID}.wav", rng.uniform(-1, 1, _EVIDENCE_BYTES // 2), RATE_HZ, "PCM_16")
 
         def start(*arguments: object) -> None:
             command = [sys.executable, "-m", "edgewarden", *map(str, arguments)]
@@ -55,7 +57,8 @@ def main(model: Path, bits_per_s: int = 9600, buffer: bool = True, seconds: int 
         next(session.messages(120))
         board = Board()
         for message in session.messages(_SETTLE_S):
-            board.take(message, time.monotonic())
+            if message.levels[-1] in _WATCHED:
+                board.take(message, time.monotonic())
         start("evidence", "bench", _EVIDENCE_ID, "--broker", broker.url, "--out", folder)
         figures = _observe(session, board, seconds) | {"connections": link.connections}
     print(json.dumps(figures))
@@ -66,7 +69,7 @@ def _observe(session: Session, board: Board, seconds: int) -> dict[str, float]:
     for message in session.messages(seconds):
         kind, payload, now_s = message.levels[-1], message.payload, time.monotonic()
         most_stale = max(most_stale, sum(row.cause in ("stale", "offline") for row in board.rows(now_s)))
-        if kind in ("state", "status"):
+        if kind in _WATCHED:
             board.take(message, now_s)
         if kind == "state":
             ages_s.append(now_s - payload["uptime_s"])

@@ -3,6 +3,7 @@
 import socket
 import threading
 import time
+from abc import ABC, abstractmethod
 from contextlib import suppress
 from queue import Queue
 
@@ -11,15 +12,12 @@ from edgewarden.broker import HOST
 _SLICE_S = 0.02
 
 
-class Throttle:
-    """Leads to a port. With `has_buffer` it takes all that comes, as a bloated modem does; else the sender waits."""
+class Relay(ABC):
+    """Leads from a port of its own to another."""
 
-    def __init__(self, to_port: int, bits_per_s: float, has_buffer: bool) -> None:
-        self._to_port, self._has_buffer = to_port, has_buffer
-        self.bits_per_s = bits_per_s
+    def __init__(self, to_port: int) -> None:
+        self._to_port = to_port
         self._listener = socket.create_server((HOST, 0))
-        if not has_buffer:
-            self._listener.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1)  # the kernel makes it its least
         self.port: int = self._listener.getsockname()[1]
         self.connections = 0
         threading.Thread(target=self._accept, daemon=True).start()
@@ -28,17 +26,34 @@ class Throttle:
         self._listener.shutdown(socket.SHUT_RDWR)
         self._listener.close()
 
+    @abstractmethod
+    def _carry(self, source: socket.socket, sink: socket.socket, is_down: bool) -> None:
+        """One direction of one connection, on a thread of its own."""
+
     def _accept(self) -> None:
         with suppress(OSError):
             while True:
                 near = self._listener.accept()[0]
                 far = socket.create_connection((HOST, self._to_port))
                 self.connections += 1
-                for source, sink in ((near, far), (far, near)):
-                    sink.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-                    buffer: Queue[tuple[float, bytes]] = Queue(0 if self._has_buffer else 1)
-                    threading.Thread(target=self._take, args=(source, buffer), daemon=True).start()
-                    threading.Thread(target=self._carry, args=(buffer, sink), daemon=True).start()
+                for ends in ((near, far, False), (far, near, True)):
+                    threading.Thread(target=self._carry, args=ends, daemon=True).start()
+
+
+class Throttle(Relay):
+    """With `has_buffer` it takes all that comes, as a bloated modem does. Without, the sender waits."""
+
+    def __init__(self, to_port: int, bits_per_s: float, has_buffer: bool) -> None:
+        self.bits_per_s, self._has_buffer = bits_per_s, has_buffer
+        super().__init__(to_port)
+        if not has_buffer:
+            self._listener.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1)  # the kernel makes it its least
+
+    def _carry(self, source: socket.socket, sink: socket.socket, is_down: bool) -> None:
+        sink.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        buffer: Queue[tuple[float, bytes]] = Queue(0 if self._has_buffer else 1)
+        threading.Thread(target=self._take, args=(source, buffer), daemon=True).start()
+        self._pass_on(buffer, sink)
 
     def _take(self, source: socket.socket, buffer: Queue[tuple[float, bytes]]) -> None:
         with suppress(OSError):
@@ -46,7 +61,7 @@ class Throttle:
                 buffer.put((time.monotonic(), data))
         buffer.put((0.0, b""))
 
-    def _carry(self, buffer: Queue[tuple[float, bytes]], sink: socket.socket) -> None:
+    def _pass_on(self, buffer: Queue[tuple[float, bytes]], sink: socket.socket) -> None:
         free_at_s = 0.0
         with suppress(OSError), sink:
             for came_at_s, data in iter(buffer.get, (0.0, b"")):

@@ -1,6 +1,7 @@
 """The crew's commands, which reach devices through the broker."""
 
 import json
+import math
 import time
 from contextlib import closing
 from pathlib import Path
@@ -41,7 +42,8 @@ def watch(
                 board.take(message, time.monotonic())
 
         listen(_FIRST_LOOK_S)
-        while board.awaits_a_state(time.monotonic()) and not is_live:
+        show_by_s = time.monotonic() + (_FIRST_LOOK_S if is_live else math.inf)
+        while board.awaits_a_state(time.monotonic()) and time.monotonic() < show_by_s:
             listen(_REDRAW_S)
         if as_json:
             print(json.dumps([row._asdict() for row in board.rows(time.monotonic())]))

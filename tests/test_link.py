@@ -304,6 +304,20 @@ def test_two_devices_with_one_name_both_know_it_and_both_get_their_alarms_throug
     wait_for(lambda: site.payloads("status")[-1].get("name_clash") is False and not first.has("name_clash"))
 
 
+def test_the_device_and_a_person_go_on_after_the_broker_has_been_restarted(site):
+    site.start_broker()
+    device, session = site.device(), site.session
+    wait_for(lambda: site.payloads("state"))
+    site.broker.kill()
+    wait_for(lambda: not session.is_connected)
+    site.start_broker()
+    site.session, site.heard = session, []
+    wait_for(lambda: site.payloads("status") and session.is_connected)
+    alarm_id = device.tell()
+    wait_for(lambda: alarm_id in site.event_ids())
+    assert not any(device.mailroom.concerns().values())
+
+
 def test_a_restart_is_no_clash(site):
     site.start_broker()
     for count, name in enumerate("abc", 1):
