@@ -29,7 +29,7 @@ class Desk:
         (folder / "device.toml").write_text(
             'device = "d"\nstate_dir = "."\ntrusted_keys = ["key.pub"]\nmonitor = [{name = "m", source = "file:none"}]'
         )
-        self.folder, keeper = folder, SimpleNamespace(manifest=BOILER, model_version="1")
+        self.folder, keeper = folder, SimpleNamespace(manifest=BOILER, model_version="1", has_model=True)
         self.clerk = Clerk(load_config(folder / "device.toml"), {"m": keeper}, None, self._remember)
 
     def tell(self, kind="alarm", label="reheater", at_s=10.0, kept=(".wav", ".json"), **details):
