@@ -6,9 +6,11 @@ Input, commands and time go in. Events and output levels come out. It reads no c
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from edge_app.annunciator import Annunciator, Memory
+from edge_app.alarm_memory import Memory
+from edge_app.annunciator import Annunciator
 from edge_app.events import Event, Evidence, Payload, View
 from edge_app.ewma import Q15
+from edge_app.findings import FindingsRelay
 from edge_app.frontend import Application, Window
 from edge_app.health import Health, Recurrence
 from edge_app.pipeline import Pipeline
@@ -16,7 +18,6 @@ from edge_app.presence import LIKE_REST, Circumstances
 from edge_app.site import ANYWHERE, Site
 from edge_app.standby import Standby
 from edge_app.suppression import Suppression
-from edge_app.trigger import same_alarm_for_s
 from firmware.bundle import Bundle
 from firmware.errors import FirmwareError
 from firmware.manifest import Manifest
@@ -66,10 +67,10 @@ class Monitor:
         self.at_s = 0.0
         self.health = Health(self.application.starts_within_s if self.pipeline else 0.0)
         self._annunciator = Annunciator(self._latches, memory)
+        self._findings = FindingsRelay(self._annunciator)
         self._standby = Standby()
         self._suppression = Suppression(self._allowed_suppression_s())
         self._overruns = Recurrence(times=3, within_s=10, over_after_s=10)
-        self._has_withheld = False  # an item's alarm, which is owed if the item is still there
         self._successor: Pipeline | None = None
         self._successor_outcome = ""
 
@@ -250,11 +251,7 @@ class Monitor:
             return False
         windows = [window for block in blocks for window in successor.push(block)]
         # The alarm of a model that is being withdrawn may never end, and neither may one that the crew has shelved.
-        pipeline = self.pipeline
-        is_starting = pipeline is not None and not pipeline.is_settled(self.at_s) and self.health.status != "failure"
-        may_be_there = is_starting or (pipeline is not None and bool(pipeline.judge.found))
-        is_alarming = may_be_there and bool(self._annunciator.standing)
-        if is_alarming and self._successor_outcome == "switched" and self._annunciator.state != "shelved":
+        if self._is_amid_alarm and self._successor_outcome == "switched" and self._annunciator.state != "shelved":
             return False
         if self._standby.is_active and successor.flaw in ("", *LIKE_REST):
             return True
@@ -266,7 +263,8 @@ class Monitor:
     def switch(self, now_s: float) -> list[Event]:
         """To the successor. An alarm stands until that is sure that it is over."""
         pipeline = self.pipeline = self._successor or self._running
-        self._successor, self._has_withheld = None, True
+        self._successor = None
+        self._findings.owes_items = True
         self._suppression.limit_s = self._allowed_suppression_s()
         self.health.expect_model(pipeline.application.starts_within_s, now_s)
         again = " again" if self._successor_outcome == "restored" else ""
@@ -281,6 +279,14 @@ class Monitor:
         if self.pipeline is None:
             raise FirmwareError("this monitor has no model; flash one")
         return self.pipeline
+
+    @property
+    def _is_amid_alarm(self) -> bool:
+        """The model finds the fault that stands, or has not yet had the time to."""
+        if self.pipeline is None or not self._annunciator.standing:
+            return False
+        is_starting = not self.pipeline.is_settled(self.at_s) and self.health.status != "failure"
+        return is_starting or bool(self.pipeline.judge.found)
 
     @property
     def _circumstances(self) -> Circumstances:
@@ -321,52 +327,15 @@ class Monitor:
         return Step(at_s, scores_q15, events)
 
     def _follow(self, judged: list[Event], at_s: float, now_s: float) -> list[Event]:
-        """From what the judge finds now, and its events, to the alarm."""
-        pipeline, annunciator = self._running, self._annunciator
-        judge = pipeline.judge
-        is_in_standby = self._standby.is_active and not pipeline.application.works_in_rows
-        may_raise = not (self._suppression.is_active or is_in_standby or pipeline.is_deaf)
-        same_for_s = same_alarm_for_s(pipeline.manifest.alarm_rule)
-        events = []
-        if judge.counts_items:
-            events = self._follow_items(judged, may_raise, at_s, now_s)
-        elif judge.found and may_raise:
-            events = annunciator.hear(judge.alarms(at_s)[0], judge.found[0], now_s, same_for_s)
-        else:
-            annunciator.overhear(bool(judge.found), at_s, same_for_s)
-        if annunciator.standing and not self._suppression.is_active and pipeline.is_normal(at_s):
-            label, confidence = judge.leader()
-            message = f"'{annunciator.standing[0]}' has ended; now '{label}'."
-            clears = [event for event in judged if event.kind == "clear"]
-            clear = clears[-1] if clears else Event("clear", at_s, message, confidence=confidence)
-            events = annunciator.end(clear, now_s, may_return=not judge.counts_items) + events
-        return events
-
-    def _follow_items(self, judged: list[Event], may_raise: bool, at_s: float, now_s: float) -> list[Event]:
-        judge, annunciator = self._running.judge, self._annunciator
-        if not may_raise:
-            self._has_withheld |= any(event.kind == "alarm" for event in judged)
-            return []
-        if self._has_withheld and not any(event.kind == "alarm" for event in judged):
-            judged = [*judged, *judge.alarms(at_s)]
-        self._has_withheld = False
-        events = []
-        for event in judged:
-            if event.kind == "alarm" and event.label:
-                events += annunciator.count(event, event.label, now_s)
-            elif event.kind != "clear":
-                events.append(event)
-            elif judge.found:  # the last plate's alarm makes way for this one's
-                events += annunciator.end(event, now_s)
-        if judge.found and annunciator.standing:
-            annunciator.show(judge.found)
-        return events
+        may_clear = not self._suppression.is_active
+        may_raise = may_clear and (self.application.works_in_rows or not self._standby.is_active)
+        return self._findings.pass_on(self._running, judged, at_s, now_s, may_raise=may_raise, may_clear=may_clear)
 
     def _check_standby(self, at_s: float, now_s: float) -> list[Event]:
         activity, events = self._running.activity, []
         if activity == "at_rest":
             events += self._annunciator.end(Event("clear", at_s, "The machine has stopped."), now_s)
-            self._has_withheld = True
+            self._findings.owes_items = True
         events += self._follow_standby(self._standby.note_work(activity == "working", at_s))
         return events + self.health.note("not_at_rest", self._standby.is_doubted, at_s)
 

@@ -11,7 +11,7 @@ from multiprocessing.connection import Connection
 from queue import SimpleQueue
 from typing import NamedTuple
 
-from edge_app.annunciator import Memory
+from edge_app.alarm_memory import Memory
 from edge_app.commands import Command, refusal
 from edge_app.config import DeviceConfig
 from edge_app.contacts import Contacts

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from pydantic import ValidationError
 
-from edge_app.annunciator import Annunciator, Memory
+from edge_app.alarm_memory import Memory
+from edge_app.annunciator import Annunciator
 from edge_app.clock import boot_id
 from edge_app.config import DeviceConfig, Name
 from edge_app.events import Event

@@ -7,7 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edge_app import panel
-from edge_app.annunciator import MAX_LISTED_IDS, Annunciator, Memory
+from edge_app.alarm_memory import Memory
+from edge_app.annunciator import MAX_LISTED_IDS, Annunciator
 from edge_app.config import DeviceConfig
 from edge_app.events import Event
 from edge_app.monitor import Outputs

@@ -13,7 +13,7 @@ import pytest
 
 from benchmarks.damaged_state import WAYS, damage
 from benchmarks.variants import release
-from edge_app.annunciator import Memory
+from edge_app.alarm_memory import Memory
 from edge_app.archive import Archive
 from edge_app.config import DeviceConfig, load_config
 from edge_app.history import History

@@ -6,7 +6,7 @@ from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule
 
-from edge_app.annunciator import Memory
+from edge_app.alarm_memory import Memory
 from edge_app.monitor import Monitor
 from edge_app.site import Site
 from edge_app.standby import DOUBTED_AFTER_S, ENDED_AFTER_S

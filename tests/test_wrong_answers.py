@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from edge_app.annunciator import Memory
+from edge_app.alarm_memory import Memory
 from edge_app.monitor import Monitor
 from edge_app.standby import DOUBTED_AFTER_S, ENDED_AFTER_S
 from edge_app.stretches import Stretches
