@@ -2,6 +2,7 @@
 
 import logging
 import time
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -42,9 +43,7 @@ class StoredAlarms:
             try:
                 note = _Note.model_validate({**value, "monitor": key.removeprefix(_PREFIX)})
             except ValidationError:
-                log.error("The stored state of %r is damaged, and is dropped", key)
-                outbox.forget(key)
-                outbox.count_lost(EVERY_MONITOR, "alarm_states", 1)
+                self._drop(key)
             else:
                 self._notes[key] = note
 
@@ -54,6 +53,15 @@ class StoredAlarms:
         if note is None:
             return StoredAlarm(Memory(), "")
         return StoredAlarm(self._memory_of(note), note.model)
+
+    def check_labels(self, monitor: str, labels: Sequence[str]) -> None:
+        """The first release stored neither the model nor a checksum. A label one bit off the model's is damage."""
+        note = self._notes.get(_PREFIX + monitor)
+        if note is None or note.model:
+            return
+        unknown = {*note.memory.standing, *note.memory.unacknowledged} - set(labels)
+        if any(_differ_in_one_bit(stored, label) for stored in unknown for label in labels):
+            self._drop(_PREFIX + monitor)
 
     def store(self, monitor: str, memory: Memory, model: str) -> None:
         self._outbox.note(_PREFIX + monitor, {"memory": memory.model_dump(), "boot": self._boot, "model": model})
@@ -68,8 +76,18 @@ class StoredAlarms:
             ended += [(note.monitor, note.model, event) for event in _endings(self._memory_of(note))]
         return ended
 
+    def _drop(self, key: str) -> None:
+        log.error("The stored state of %r is damaged, and is dropped", key)
+        self._notes.pop(key, None)
+        self._outbox.forget(key)
+        self._outbox.count_lost(EVERY_MONITOR, "alarm_states", 1)
+
     def _memory_of(self, note: _Note) -> Memory:
         return note.memory if note.boot == self._boot else note.memory.after_reboot(time.monotonic())
+
+
+def _differ_in_one_bit(one: str, other: str) -> bool:
+    return len(one) == len(other) and sum((ord(a) ^ ord(b)).bit_count() for a, b in zip(one, other, strict=True)) == 1
 
 
 def _endings(memory: Memory) -> list[Event]:

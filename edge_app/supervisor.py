@@ -90,5 +90,7 @@ def _starts(keepers: Mapping[str, Keeper], outbox: Outbox) -> dict[str, Start]:
     for name, keeper in keepers.items():
         memory, model = alarms.recall(name)
         bundle = keeper.start(alarming_model=model if memory.standing else "")
-        starts[name] = Start(bundle, memory, keeper.trouble)
+        if bundle:
+            alarms.check_labels(name, bundle.manifest.labels)
+        starts[name] = Start(bundle, alarms.recall(name).memory, keeper.trouble)
     return starts

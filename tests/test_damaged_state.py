@@ -95,6 +95,16 @@ def test_a_damaged_outbox_is_reported_even_without_a_broker(tmp_path, harm):
     assert ((site.state / "outbox.damaged").read_bytes(), site.levels("GPIO17")) == (damaged, [False])
 
 
+@pytest.mark.parametrize(("old", "new"), [(b'["too_slow"]', b'["too_slov"]'), (b'"standing"', b'"standinf"')])
+def test_a_flipped_bit_in_the_first_releases_alarm_state_is_set_aside(tmp_path, old, new):
+    site = Site(tmp_path)
+    (site.state / "outbox.sqlite").write_bytes((RELEASED / "device/state/outbox.sqlite").read_bytes().replace(old, new))
+    with site.device():
+        assert site.wait(kind="loss", cause="damaged")["lost"]["alarm_states"] >= 1
+        wait_for(site.is_healthy)
+    assert site.levels("GPIO17") == [False]
+
+
 def test_the_alarm_of_a_renamed_monitor_is_ended_once(tmp_path):
     site = Site(tmp_path, '{name="blade", source="file:calm.wav", latch=true}')
     store_alarm(site.state / "outbox.sqlite", LATCHED.model_copy(update={"unacknowledged_ids": ["a" * 32]}))

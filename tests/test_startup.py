@@ -10,16 +10,21 @@ import sys
 from contextlib import closing, contextmanager
 from functools import cache
 from pathlib import Path
+from queue import SimpleQueue
+from urllib.request import urlopen
 
 import numpy as np
 import pytest
 import soundfile
 
+from benchmarks.mosquitto import Mosquitto
 from benchmarks.rig import Rig, install
 from benchmarks.variants import release
 from edge_app import held_pins
 from edge_app.config import load_config
 from edge_app.essentials import read_essentials
+from edge_app.updates.keeper import Keeper
+from edgewarden.broker import free_port
 from firmware.bundle import read_bundle
 from tests.conftest import edgewarden
 from tests.schemas import checked
@@ -212,6 +217,22 @@ def test_under_systemd_a_device_with_no_model_at_all_waits_for_a_flash(site):
         assert site.levels() == [True]
         assert "running device" in edgewarden("flash", site.variant("2"), "--config", site.config)
         wait_for(site.is_healthy)
+
+
+def test_the_console_shows_a_monitor_without_a_model_and_a_fleet_flash_mends_it(tmp_path):
+    with closing(Mosquitto(tmp_path)) as broker:
+        port = free_port()
+        site = Site(tmp_path, more=f'[mqtt]\nurl = "{broker.url}"\n[console]\nport = {port}')
+        config = load_config(site.config)
+        Keeper(config, config.monitor[0], SimpleQueue()).start()  # it has run before
+        (site.state / "monitors/cut/active.ewb").write_bytes(b"worn")
+        with site.systemd(), site.device():
+            wait_for(lambda: any(event.get("cause") == "no_model" for event in broker.events))
+            wait_for(lambda: "The console is at" in site.log())
+            with urlopen(f"http://127.0.0.1:{port}/api/live") as answer:
+                assert json.load(answer)["monitors"][0]["health"] == "failure"
+            edgewarden("flash", site.variant("2"), "--broker", broker.url, "--key", tmp_path / "bench.key", "--all")
+            wait_for(site.is_healthy)
 
 
 def test_it_monitors_on_a_read_only_state_folder(tmp_path):
