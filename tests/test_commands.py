@@ -72,10 +72,10 @@ def test_a_dead_microphone_is_a_failure_and_clears_no_alarm(workshop, cut, tmp_p
     assert [(event["kind"], event.get("cause")) for event in events] == [
         ("alarm", None),
         ("health", "silence"),
-        ("clear", None),
         ("health", "recovered"),
+        ("clear", None),
     ]
-    assert events[2]["at_s"] > 4
+    assert events[3]["at_s"] > 4
 
 
 def test_a_deaf_monitor_says_unknown(bundle, cut):
@@ -89,8 +89,10 @@ def test_a_deaf_monitor_says_unknown(bundle, cut):
         "confidence": None,
         "alarm": "unknown",
         "alarm_state": "normal",
+        "alarm_id": None,
         "acknowledged_by": None,
         "acknowledged_at": None,
+        "at_rest": False,
         "suppressed": False,
         "standby": False,
         "health": "failure",
