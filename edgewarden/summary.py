@@ -19,11 +19,13 @@ def describe_event(event: Payload) -> str:
 def describe_bundle(bundle: Bundle) -> str:
     manifest, rule = bundle.manifest, bundle.manifest.alarm_rule
     pace = "frame" if "ap50" in manifest.figures else f"{manifest.hop_ms:g} ms"
+    limits = {label: f" for up to {limit_s:g} s" for label, limit_s in manifest.normal_for_s.items()}
+    normal = [label + limits.get(label, "") for label in manifest.normal]
     rows = {
         "Bundle": f"{bundle.name}, {'signed' if bundle.signature else 'not signed'}",
         "Model": f"{manifest.application} {manifest.model_version}, int8, {len(bundle.members[MODEL]) // 1024} KiB",
         "Trained on": f"{manifest.data} data",
-        "Normal": ", ".join(manifest.normal) or "whatever gets no box",
+        "Normal": ", ".join(normal) or "whatever gets no box",
         "Faults": ", ".join(manifest.faults),
         "Front end": ", ".join(
             f"{key} {'x'.join(map(str, value)) if key.endswith('_px') else value}"
@@ -129,6 +131,10 @@ def _stream_rows(figures: Mapping[str, Any]) -> dict[str, str]:
             else "the data holds no normal input"
         ),
     }
+    if (rooms := figures.get("rooms")) and rooms["count"]:
+        rows["No machine"] = (
+            f"an alarm in {rooms['alarmed']} of {rooms['count']} made-up rooms with talk, clatter or noise"
+        )
     if quicker := figures.get("quicker_rules"):
         choices = ", ".join(f"{each['reaction_ms']:g} ms with {each['false_alarms']}" for each in quicker)
         rows["Quicker"] = f"{choices} false alarms in validation; choose with `quantize --reaction-ms`"

@@ -3,6 +3,7 @@
 import json
 import logging
 import math
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -19,6 +20,7 @@ from hw.errors import InputError
 App = Annotated[str, typer.Argument(metavar="APP", help=f"The application: {', '.join(APPLICATIONS)}.")]
 Data = Annotated[Path, typer.Argument(metavar="DATA", help="A folder of labelled recordings, images or scans.")]
 Unlabelled = Annotated[str | None, typer.Option(metavar="LABEL", help="The label of all sound that has none.")]
+_LONGEST_LIMIT_S = 86_400
 log = logging.getLogger(__name__)
 
 
@@ -54,6 +56,10 @@ def train(
     settings: Annotated[
         list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="A setting. Repeatable.")
     ] = None,
+    normal_for: Annotated[
+        list[str] | None,
+        typer.Option(metavar="LABEL=SECONDS", help="Sound that is normal only for so long. Repeatable."),
+    ] = None,
 ) -> None:
     """Train a network on labelled recordings. If it is interrupted, the same command goes on."""
     from training.applications import recipe_of
@@ -66,16 +72,28 @@ def train(
     if malformed := [setting for setting in settings or () if "=" not in setting]:
         raise InputError(f"--set {malformed[0]}: write it as KEY=VALUE")
     values = {key.strip(): value.strip() for key, _, value in (setting.partition("=") for setting in settings or ())}
+    limits_s = dict(map(_label_and_limit, normal_for or ()))
     start = Run.open(init) if init else None
     if start and start.info.application != app:
         raise InputError(f"{init}: is a run of {start.info.application}; give --init a run of {app}")
     sources = choose_sources(Source(path=data, unlabelled=unlabelled), also or (), start, alone)
     with checkpoints_beside(out) as checkpoints, new_folder(out) as folder:
-        info = recipe.train(TrainingRequest(sources, normal or (), noise, start, values, checkpoints), folder).info
+        request = TrainingRequest(sources, normal or (), noise, start, values, checkpoints, limits_s)
+        info = recipe.train(request, folder).info
         lasting = [source.model_copy(update={"path": source.path.resolve()}) for source in sources]
         Run(folder, info.model_copy(update={"sources": lasting})).save_info()
     faults = ", with invented faults" if info.invented else ""
     print(f"{headline(info.figures['validation'])} on {info.data} validation data{faults}. Report: {out / REPORT}")
+
+
+def _label_and_limit(given: str) -> tuple[str, float]:
+    label, _, seconds = given.rpartition("=")
+    with suppress(ValueError):
+        if label.strip() and 0 < float(seconds) <= _LONGEST_LIMIT_S:
+            return label.strip(), float(seconds)
+    raise InputError(
+        f"--normal-for {given}: write it as LABEL=SECONDS, with more than 0 and at most {_LONGEST_LIMIT_S}"
+    )
 
 
 def quantize(

@@ -23,15 +23,19 @@ _QUICKER_SHOWN = 4
 # leave this much room between its on-threshold and the highest score of normal input.
 _AMPLE_HEADROOM = 0.6
 _LEAST_HEADROOM = 0.05
+# A machine works far longer than it fails, so a false alarm in validation stands for many. Yet it has a price.
+_MISSES_PER_FALSE_ALARM = 3
 
 
 class _Rank(NamedTuple):
     """Lower is better, and earlier fields count first."""
 
     useless: bool
+    misses_most: bool
+    cost: int  # in misses
     false_alarms: int
-    missed: int
     too_slow: bool
+    alarmed_rooms: int  # they are invented, some to be like a fault, so they must not make the rule slow or deaf
     headroom_lacking: float
     reaction_ms: float
 
@@ -40,33 +44,40 @@ class Fit(NamedTuple):
     rule: AlarmRule
     tally: Tally
     quicker: list[dict[str, float]]  # what quicker rules would have cost
+    alarmed_rooms: int
 
 
-def fit_rule(traces: Sequence[Trace], normal: Sequence[str], hop_s: float, pace: Pace) -> Fit:
-    """The quickest rule that raises no false alarm and has ample headroom, or as much as the budget leaves.
+def fit_rule(
+    traces: Sequence[Trace], normal: Sequence[str], hop_s: float, pace: Pace, rooms: Sequence[Trace] = ()
+) -> Fit:
+    """The quickest rule that makes no mistake and has ample headroom, or as much as the budget leaves.
 
-    If every useful rule raises false alarms, the one that raises the fewest.
+    If every useful rule makes mistakes, the one whose misses and false alarms cost least. `rooms` hold no machine.
     """
     ranked: list[tuple[_Rank, AlarmRule, Tally]] = []
     confirm_hops = round(pace.confirm_s / hop_s)
     for hops in (*(_BRIEF_TIME_CONSTANTS_HOPS if confirm_hops else ()), *_TIME_CONSTANTS_HOPS):
         alpha_q15 = round(Q15_ONE * (1 - math.exp(-1 / hops)))
         smoothed = [smooth(trace, alpha_q15) for trace in traces]
+        smoothed_rooms = [smooth(trace, alpha_q15) for trace in rooms]
         peak_q15 = max(
             _normal_peak_q15(trace, scores, normal, confirm_hops)
             for trace, scores in zip(traces, smoothed, strict=True)
         )
         for rule in _rules(alpha_q15, hops * hop_s, pace):
             tally = try_rule(rule, traces, smoothed, normal, hop_s)
-            ranked.append((_rank(tally, (rule.on_q15 - peak_q15) / Q15_ONE, pace), rule, tally))
+            alarmed_rooms = try_rule(rule, rooms, smoothed_rooms, normal, hop_s).alarmed_spans
+            ranked.append((_rank(tally, alarmed_rooms, (rule.on_q15 - peak_q15) / Q15_ONE, pace), rule, tally))
         best = min(entry[0] for entry in ranked)
-        if not any(best[:4]) and hops * hop_s > pace.reaction_budget_s:
+        if not any(best[:5]) and hops * hop_s > pace.reaction_budget_s:
             break  # slower smoothing cannot meet the budget
     best, rule, tally = min(ranked, key=lambda entry: entry[0])
-    as_watchful = [entry for entry in ranked if not entry[0].useless and entry[0].missed <= best.missed]
+    as_watchful = [
+        entry for entry in ranked if not entry[0].useless and entry[2].missed.total() <= tally.missed.total()
+    ]
     if pace.is_asked_for and (in_time := [entry for entry in as_watchful if not entry[0].too_slow]):
         best, rule, tally = min(in_time, key=lambda entry: entry[0])
-    return Fit(rule, tally, _quicker(best, [entry[0] for entry in as_watchful]))
+    return Fit(rule, tally, _quicker(best, [entry[0] for entry in as_watchful]), best.alarmed_rooms)
 
 
 def _quicker(best: _Rank, others: Sequence[_Rank]) -> list[dict[str, float]]:
@@ -78,13 +89,24 @@ def _quicker(best: _Rank, others: Sequence[_Rank]) -> list[dict[str, float]]:
     return thinned(front[::-1], _QUICKER_SHOWN)
 
 
-def _rank(tally: Tally, headroom: float, pace: Pace) -> _Rank:
+def _rank(tally: Tally, alarmed_rooms: int, headroom: float, pace: Pace) -> _Rank:
     caught, alarmed = alarm_shares(tally)
     reaction_ms = tally.reaction_ms(95) or math.inf
     too_slow = reaction_ms > round(1000 * pace.reaction_budget_s, 6)
     lacking = max(0.0, (_LEAST_HEADROOM if too_slow else _AMPLE_HEADROOM) - headroom)
     useless = caught - alarmed < MIN_INFORMEDNESS
-    return _Rank(useless, tally.false_alarms, tally.missed.total(), too_slow, lacking, reaction_ms)
+    missed = tally.missed.total()
+    cost = missed + _MISSES_PER_FALSE_ALARM * tally.alarmed_spans
+    return _Rank(
+        useless,
+        2 * missed > tally.faults.total(),
+        cost,
+        tally.false_alarms,
+        too_slow,
+        alarmed_rooms,
+        lacking,
+        reaction_ms,
+    )
 
 
 def _rules(alpha_q15: int, time_constant_s: float, pace: Pace) -> Iterator[AlarmRule]:

@@ -73,6 +73,7 @@ def _release(run: Run, name: str, reaction_s: float | None) -> Bundle:
         data=info.data,
         labels=info.labels,
         normal=info.normal,
+        normal_for_s=info.normal_for_s,
         front_end=info.front_end,
         hop_ms=round(1000 * application.hop_s, 3),
         alarm_rule=rule,

@@ -3,15 +3,30 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from pathlib import Path
 
+from firmware.manifest import NO_MACHINE
+from firmware.signed import PLAIN_TEXT
 from hw.errors import InputError
+
+IDLE = "idle"
+_SOOT_BLOWING = re.compile(r"soot[ _-]?blow(ing|ers?|s)?")
+_SOOT_BLOWING_LIMIT_S = 900.0
 
 
 def check_label(label: str, place: str) -> None:
     if re.search(r"[\x00-\x1f\x7f-\x9f]", label):
         raise InputError(f"{place}: the label {label!r} holds a control character; retype it")
+
+
+def check_trainable(data: Path, labels: Iterable[str]) -> None:
+    """A label goes into events, marks and commands, and each of those must be able to carry it."""
+    for label in labels:
+        if not re.fullmatch(PLAIN_TEXT, label):
+            raise InputError(f"{data}: the label {label[:80]!r} is not 1 to 64 printable characters; rename it")
+        if label_key(label) == NO_MACHINE:
+            raise InputError(f"{data}: '{NO_MACHINE}' is kept for sound with no machine in it; rename this label")
 
 
 def check_known(found: Iterable[str], keys: Container[str], labels: Sequence[str], place: object) -> None:
@@ -36,6 +51,23 @@ class FirstSpelling(dict[str, str]):
 
     def __call__(self, label: str) -> str:
         return self.setdefault(label_key(label), label)
+
+
+def choose_limits(
+    data: Path, labels: Sequence[str], asked: Mapping[str, float], faults: Container[str] = ()
+) -> dict[str, float]:
+    """The labels that are normal only for a while, with their seconds. Soot blowing is one, unless among `faults`."""
+    by_key = spellings(labels)
+    limits_s = {
+        label: _SOOT_BLOWING_LIMIT_S
+        for key, label in by_key.items()
+        if _SOOT_BLOWING.fullmatch(key) and key not in faults
+    }
+    for label, limit_s in asked.items():
+        if label_key(label) not in by_key:
+            raise InputError(f"{data}: has no label '{label}' for --normal-for; its labels are {', '.join(labels)}")
+        limits_s[by_key[label_key(label)]] = limit_s
+    return limits_s
 
 
 def choose_normal(

@@ -4,15 +4,25 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from sklearn.metrics import confusion_matrix, precision_recall_fscore_support
+
+from firmware.manifest import NO_MACHINE
+from training.labels import IDLE, label_key
+
+
+def credited(truth: ArrayLike, predicted: ArrayLike, labels: Sequence[str]) -> NDArray[np.int64]:
+    """The answers, with the true label wherever both it and the answer mean a machine at rest."""
+    at_rest = np.array([label_key(label) in (IDLE, NO_MACHINE) for label in labels])
+    true, answered = np.asarray(truth), np.asarray(predicted)
+    return np.where(at_rest[true] & at_rest[answered], true, answered)
 
 
 def classification_figures(
     truth: ArrayLike, predicted: ArrayLike, labels: Sequence[str], counts: ArrayLike | None = None
 ) -> dict[str, Any]:
     """Rows of the confusion matrix are true labels. The unweighted averages are over the labels that the data holds."""
-    indices = list(range(len(labels)))
+    indices, predicted = list(range(len(labels))), credited(truth, predicted, labels)
     confusion = confusion_matrix(truth, predicted, labels=indices, sample_weight=counts)
     precision, recall, f1, count = precision_recall_fscore_support(
         truth, predicted, labels=indices, sample_weight=counts, zero_division=0

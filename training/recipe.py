@@ -37,6 +37,7 @@ class TrainingRequest:
     init: Run | None = None
     settings: Mapping[str, str] = field(default_factory=dict)
     checkpoints: Path | None = None  # a folder
+    normal_for_s: Mapping[str, float] = field(default_factory=dict)
 
     @property
     def data(self) -> Path:
@@ -108,6 +109,7 @@ class LabelledData(ItemData):
     streams: Sequence[LabelledStream]
     distinct_normal_s: float  # how much normal input the streams were made from
     pace: Pace
+    rooms: Sequence[LabelledStream] = ()  # with no machine in them
 
 
 @dataclass(frozen=True)

@@ -36,6 +36,7 @@ class Tally:
     normal_s: float = 0.0
     alarmed_normal_s: float = 0.0
     false_alarms: int = 0
+    alarmed_spans: int = 0  # normal ones in which a false alarm began, however often it flickered there
     faults: Counter[str] = field(default_factory=Counter)
     missed: Counter[str] = field(default_factory=Counter)
     reactions_s: list[float] = field(default_factory=list)
@@ -57,6 +58,7 @@ class Tally:
                     self.reactions_s.append(rises[first] - span.start_s)
                 continue
             self.normal_s += span.end_s - span.start_s
+            earlier = len(counted)
             for alarm in alarms:
                 is_new = rises[alarm] > fault_ended_s + 1e-9
                 from_s = max(rises[alarm], span.start_s, 0 if is_new else fault_ended_s + CLEAR_WITHIN_S)
@@ -64,6 +66,7 @@ class Tally:
                 if is_new or overlap_s > 0:
                     self.alarmed_normal_s += max(0.0, overlap_s)
                     counted.add(alarm)
+            self.alarmed_spans += len(counted) > earlier
         self.false_alarms += len(counted)
 
     def reaction_ms(self, percentile: float) -> float | None:

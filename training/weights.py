@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from firmware.manifest import NO_MACHINE
 from hw.errors import InputError
 from training.run import Run
 
@@ -24,6 +25,8 @@ def load_weights(network: Network, path: Path) -> Network:
 def start_from(init: Run, source: Network, target: Network, labels: Sequence[str], head: str = HEAD) -> None:
     """Copy each layer that has the same name and shapes. Those that begin with `head` belong to the labels."""
     keeps_head = init.info.labels == list(labels)
+    if [*init.info.labels, NO_MACHINE] == list(labels):  # a run of format 1
+        _widen_heads(source, target, head)
     layers = {layer.name: layer for layer in source.layers if keeps_head or not layer.name.startswith(head)}
     shared = [
         layer
@@ -34,6 +37,17 @@ def start_from(init: Run, source: Network, target: Network, labels: Sequence[str
         raise InputError(f"{init.folder}: its network has no layer in common with this one; use its --set values")
     for layer in shared:
         layer.set_weights(layers[layer.name].get_weights())
+
+
+def _widen_heads(source: Network, target: Network, head: str) -> None:
+    """The target has one more output, which keeps its own weights."""
+    narrow = {layer.name: layer.get_weights() for layer in source.layers if layer.name.startswith(head)}
+    for layer in target.layers:
+        if layer.name in narrow and _shapes(layer)[0][:-1] == narrow[layer.name][0].shape[:-1]:
+            weights = layer.get_weights()
+            for wide, known in zip(weights, narrow[layer.name], strict=True):
+                wide[..., :-1] = known
+            layer.set_weights(weights)
 
 
 def _shapes(layer: Any) -> list[tuple[int, ...]]:

@@ -60,7 +60,7 @@ class _Contest:
             self._course.settings.model_copy(update=changes),
             iter(self._lessons),
         )
-        build = partial(self._recipe.network, settings, data.application, len(data.labels), invented=False)
+        build = partial(self._recipe.network, settings, data.application, len(data.taught.labels), invented=False)
         network = new_network(build, settings, threads=1)
         fit(network, lambda _: next(lessons), labelling_goal(network, self._exams["validation"]), settings)
         return self._figures(lambda features: network.predict(features, batch_size=128, verbose=0).argmax(axis=1))
@@ -77,7 +77,7 @@ class _Contest:
         return self._figures(lambda features: svm.predict(summary(features)))
 
     def _figures(self, predict: Callable[[NDArray[Any]], NDArray[np.int64]]) -> Figures:
-        labels = self._course.data.labels
+        labels = self._course.data.taught.labels
         found = {name: classification_figures(truth, predict(x), labels) for name, (x, truth) in self._exams.items()}
         return {name: each["accuracy"] for name, each in found.items()} | {"steady UAP": found["steady"]["uap"]}
 

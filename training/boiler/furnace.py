@@ -69,10 +69,13 @@ class Sensor:
         return (heard + from_db(self.hiss_db) * rng.standard_normal(len(sound))) * from_db(self.gain_db)
 
 
-def record(rng: np.random.Generator, spans: Sequence[Span], distances_db: Sequence[float] = (0,)) -> Samples:
+def record(
+    rng: np.random.Generator, spans: Sequence[Span], distances_db: Sequence[float] = (0,), growth_db: float = 0.0
+) -> Samples:
     """A channel for each new sensor. A span that names a bank or soot blowing has that jet, and others have none.
 
-    `distances_db` is how much weaker a leak is at each sensor than at the nearest possible one.
+    `distances_db` is how much weaker a leak is at each sensor than at the nearest possible one. Each leak grows
+    steadily by `growth_db` from its start to its end.
     """
     length = round(spans[-1].end_s * RATE_HZ)
     load = (rng.uniform(0.4, 1) + 0.12 * wander(rng, length, RATE_HZ, 0.06)).clip(0.3, 1.05)
@@ -80,8 +83,9 @@ def record(rng: np.random.Generator, spans: Sequence[Span], distances_db: Sequen
     for span in (span for span in spans if span.label in _JETS):
         start, end = round(span.start_s * RATE_HZ), round(span.end_s * RATE_HZ)
         jet = _jet(rng, span.label, end - start)
+        growth = 10 ** (np.linspace(0, growth_db if span.label in BANKS else 0, end - start) / 20)
         for channel, distance_db in zip(channels, distances_db, strict=True):
-            channel[start:end] += jet(rng.uniform(0, 6) if span.label == SOOT_BLOWING else distance_db)
+            channel[start:end] += growth * jet(rng.uniform(0, 6) if span.label == SOOT_BLOWING else distance_db)
     heard = [Sensor.random(rng).hear(channel, rng) for channel in channels]
     return np.stack(heard, axis=1).clip(-1, 1).astype(np.float32)
 

@@ -64,6 +64,8 @@ class BoilerRecipe(SoundRecipe[Boiler, Settings]):
         if not data.invented:  # it takes the whole window to tell the unusual from a bang
             needed_s[np.ix_(is_normal, ~is_normal)] = _ONSET_EVIDENCE_S
         needed_s[np.ix_(~is_normal, is_normal)] = _END_EVIDENCE_S
+        for brief in data.brief_indices:  # it comes and goes in ordinary work, and neither edge is a leak
+            needed_s[is_normal, brief] = needed_s[brief, is_normal] = _END_EVIDENCE_S
         np.fill_diagonal(needed_s, _END_EVIDENCE_S)
         return needed_s
 

@@ -25,6 +25,11 @@ class Settings(SoundSettings, FrontEndWishes):
     sudden_share: float = Field(0.15, ge=0, le=1)
     colour_db: float = Field(3.0, ge=0, le=12)
     gain_db: float = Field(10.0, ge=0, le=40)
+    no_machine_share: float = Field(0.12, gt=0, le=0.5)
+    clearance_db: float = Field(2.0, ge=0, le=10)
+    talk_share: float = Field(0.05, ge=0, le=1)
+    regrown_share: float = Field(0.3, ge=0, le=1)
+    elsewhere_colour_db: float = Field(0.0, ge=0, le=12)  # `colour_db` gives every window another sensor
     # Network
     fusion: Literal["add", "concatenate", "mean", "max"] = "add"
     shrinkage_units: int = Field(1, ge=0, le=4)

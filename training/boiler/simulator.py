@@ -1,7 +1,6 @@
-"""Simulated sets and streams. As in the published data there are five classes, so soot blowing is `no_leak`."""
+"""Simulated sets and streams: the published data's five classes, and soot blowing."""
 
 import math
-from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
@@ -50,7 +49,7 @@ def write_sensor(path: Path, rng: np.random.Generator, brief: bool = False) -> N
         plan = [piece for state in states for piece in ((NO_LEAK, rng.uniform(3, 4)), (state, rng.uniform(4, 5)))]
     spans = spans_of(plan, RATE_HZ)
     soundfile.write(path, record(rng, spans, [rng.uniform(0, FARTHEST_LABELLED_DB)]), RATE_HZ, subtype="PCM_16")
-    write_track(path, _as_labelled(spans))
+    write_track(path, spans)
 
 
 def write_stream(folder: Path, rng: np.random.Generator, seconds: float | None = None) -> Path:
@@ -60,7 +59,7 @@ def write_stream(folder: Path, rng: np.random.Generator, seconds: float | None =
     length = len(sound) if seconds is None else round(seconds * RATE_HZ)
     soundfile.write(path, np.resize(sound, (length, sound.shape[1])), RATE_HZ, subtype="PCM_16")
     if seconds is None:
-        write_track(path, _as_labelled(spans))
+        write_track(path, spans)
     return path
 
 
@@ -68,7 +67,3 @@ def stream_spans(seconds: float | None) -> list[Span]:
     once_s = sum(duration_s for _, duration_s in _STREAM)
     spans = spans_of(_STREAM * math.ceil((seconds or once_s) / once_s), RATE_HZ)
     return [span for span in spans if span.start_s < (seconds or once_s)]
-
-
-def _as_labelled(spans: Sequence[Span]) -> list[Span]:
-    return [span._replace(label=NO_LEAK) if span.label == SOOT_BLOWING else span for span in spans]

@@ -16,7 +16,7 @@ from training.conveyor.survey import plan_detector
 from training.folders import is_collected, is_simulated
 from training.images.catalogue import Entry, find_images
 from training.images.samples import Sample, StoredSample, choose_validation, open_samples
-from training.labels import FirstSpelling, match_normal
+from training.labels import FirstSpelling, check_trainable, match_normal
 from training.recipe import TrainingRequest, refuse_sound_options
 from training.review import leaked, lopsided, say, too_few
 from training.run import Learnt, Source
@@ -38,13 +38,14 @@ class TrainingSet(Learnt):
 
 
 def prepare(request: TrainingRequest, settings: Settings, rng: np.random.Generator) -> TrainingSet:
-    refuse_sound_options("images", noise=request.noise, unlabelled=request.unlabelled)
+    refuse_sound_options("images", noise=request.noise, unlabelled=request.unlabelled, normal_for=request.normal_for_s)
     sets = [find_images(source.path, "train") for source in request.sources]
     entries = [entry for found in sets for entry in found]
     spelt = FirstSpelling()
     labels = sorted({spelt(mark.label) for entry in entries for mark in entry.marks})
     if all(mark.crowd for entry in entries for mark in entry.marks):
         raise InputError(f"{request.data}: no image has a box; label the lumps that should raise the alarm")
+    check_trainable(request.data, labels)
     normal = match_normal(request.data, labels, request.normal_among(labels))
     held, shown, held_out_by = _sides(request.sources, sets, rng)
     if not held.any():

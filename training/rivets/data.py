@@ -18,7 +18,7 @@ from edge_app.site import MAX_ROWS_PER_PLATE
 from hw.errors import InputError
 from hw.source import GATES
 from training.folders import choose_split, is_collected, is_simulated
-from training.labels import FirstSpelling, choose_normal
+from training.labels import FirstSpelling, check_trainable, choose_normal
 from training.recipe import TrainingRequest, refuse_sound_options
 from training.review import leaked, lopsided, say, too_few
 from training.rivets.physics import NORMAL
@@ -80,7 +80,7 @@ class RivetSet(Learnt):
 
 
 def prepare(request: TrainingRequest, settings: Settings, rng: np.random.Generator) -> RivetSet:
-    refuse_sound_options("rivets", noise=request.noise, unlabelled=request.unlabelled)
+    refuse_sound_options("rivets", noise=request.noise, unlabelled=request.unlabelled, normal_for=request.normal_for_s)
     data = choose_split(request.data, "train")
     gating = Rivets(request.init.info.front_end).settings.gating if request.init else settings.gating
     if gating != settings.gating and settings.model_fields_set & set(Gating.model_fields):
@@ -90,6 +90,7 @@ def prepare(request: TrainingRequest, settings: Settings, rng: np.random.Generat
     if not (rows := [row for found in sets for row in found]):
         raise InputError(f"no row can be used, as with {left_out[0]}")
     labels = sorted({label for row in rows for label in row.labels})
+    check_trainable(data, labels)
     normal = choose_normal(data, labels, request.normal_among(labels, [NORMAL]), [NORMAL])
     plates = Counter(label for label, _ in {(label, row.group) for row in rows for label in row.labels})
     remarks = too_few(dict(sorted(plates.items())), "plates")

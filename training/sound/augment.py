@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +14,9 @@ from hw.source import Samples, SoundBlock
 from training.recipe import LabelledStream
 from training.sound.clips import Clip
 from training.sound.disk import Sound
-from training.sound.synthesis import from_db
+from training.sound.no_machine import Machine, Surroundings
+from training.sound.spectra import regrown
+from training.sound.synthesis import converter_noise, from_db
 from training.streams import CLEAR_WITHIN_S, spans_of
 
 _STEP_DB = 1.5  # how much a change of state may add to the recorded difference in level
@@ -32,6 +34,16 @@ _MAX_DROPOUT_S = 0.02  # the front end recognizes longer silence by itself
 _ONSETS_PER_STREAM = 5
 _MAX_COLOUR_KNOTS = 12
 _COLOUR_TAPS = 32
+_FAINTEST_DB = -78.0
+_FALSE_START_SHARE = 0.25
+_FALSE_START_S, _FALSE_START_DB = (0.005, 0.08), (-5.0, 25.0)
+_TALK_DB = (-10.0, 12.0)  # against the machine, which is then still heard between the words and beside the formants
+_COMPARED_WINDOWS, _COMPARED_S = 800, 0.5
+_AT_REST_DB = 15.0  # below the quietest normal sound
+_SPARED_BRIEF_SHARE = 0.5
+_BURST_S = 0.1  # a loud sound that is briefer than this may be a bang
+_SWITCHED_SHARE = 0.12  # of windows: the machine stops in those of no machine, and starts in a third as many others
+_STARTED_SHARE = 0.6  # of a window: what it takes to tell a machine that has started from a hiss or a clatter
 
 
 class Augmentation(Record):
@@ -42,6 +54,13 @@ class Augmentation(Record):
     sudden_share: float = Field(0.8, ge=0, le=1)  # the same for every label, or noise would become a clue
     least_normal_share: float = Field(0.0, ge=0, le=0.9)
     colour_db: float = Field(0.0, ge=0, le=12)
+    no_machine_share: float = Field(0.0, ge=0, le=0.5)
+    clearance_db: float = Field(1.5, ge=0, le=10)  # of a room's spectrum from the nearest of the machine's
+    talk_share: float = Field(0.0, ge=0, le=1)
+    regrown_share: float = Field(0.0, ge=0, le=1)  # of faults
+    elsewhere_share: float = Field(0.0, ge=0, le=1)  # heard at any level, through another sensor
+    elsewhere_colour_db: float = Field(4.0, ge=0, le=12)
+    loudest_db: float = Field(-8.0, ge=-40, le=20)  # of those, before they are clipped
 
 
 @dataclass(frozen=True)
@@ -52,6 +71,8 @@ class Material:
     normal: Sequence[int]
     noises: Sequence[Sequence[Samples]]  # collections that are drawn from equally often
     evidence_s: NDArray[np.float64]  # [old, new]: the sound needed to tell that a change has happened
+    surroundings: Surroundings | None = None  # with these, NO_MACHINE is one more label, after the clips' own
+    brief: Sequence[int] = ()  # the normal labels that are so only for a while
 
 
 class Mixer:
@@ -68,6 +89,8 @@ class Mixer:
             key: max(SILENCE_RMS, float(np.median([clip.rms for clip in clips]))) for key, clips in self._clips.items()
         }
         self._noises = [collection for collection in material.noises if collection]
+        self._surroundings = material.surroundings
+        self._lasting = [label for label in self._normal if label not in material.brief]
 
     def windows(self, count: int) -> tuple[Samples, NDArray[np.int64]]:
         """Every label is equally likely, however much of it was recorded, unless normal ones would be too rare."""
@@ -77,12 +100,18 @@ class Mixer:
             labels = np.where(
                 self._rng.random(count) < lacking / (1 - share), self._rng.choice(self._normal, count), labels
             )
+        if brief := [label for label in self._normal if label not in self._lasting]:
+            # They hide faults, so where one could be either it should be taken for the fault.
+            is_spared = np.isin(labels, brief) & (self._rng.random(count) < _SPARED_BRIEF_SHARE)
+            labels = np.where(is_spared, self._rng.choice(self._lasting, count), labels)
+        if self._surroundings:
+            labels[self._rng.random(count) < self._settings.no_machine_share] = self._label_count
         return np.stack([self._window(int(label)) for label in labels]), labels
 
     def streams(self, labels: Sequence[str], onsets: int, confirm_s: float = 0.0) -> list[LabelledStream]:
         """Normal work broken by faults. The sound is made as it is read, and can be read once."""
         normals = self._normal
-        faults = [index for index in range(len(labels)) if index not in normals]
+        faults = [index for index in range(self._label_count) if index not in normals]
         onsets = max(onsets, len(faults))
         calm_s = max(CLEAR_WITHIN_S, self._hearing.window_s) + confirm_s  # long enough for a false alarm
         streams = []
@@ -108,17 +137,66 @@ class Mixer:
             position += length
 
     def _window(self, label: int) -> Samples:
+        rng, length, surroundings = self._rng, self._hearing.window_samples, self._surroundings
+        if surroundings and label == self._label_count:
+            sound = surroundings.scene(length)
+            if rng.random() < _SWITCHED_SHARE:
+                self._stop_machine(sound)
+            elif rng.random() < _FALSE_START_SHARE:
+                self._start_falsely(sound)
+            return sound
+        sound = self._coloured(self._machine(label), self._settings.colour_db)
+        if self._happens(self._settings.elsewhere_share):
+            sound = self._elsewhere(sound)
+        else:
+            sound = sound * self._gain(self._settings.gain_db)
+        if surroundings and rng.random() < _SWITCHED_SHARE / 3:
+            started = int(length * rng.uniform(0, 1 - _STARTED_SHARE))
+            sound[:started] = surroundings.scene(length)[:started]
+        return sound
+
+    def _stop_machine(self, scene: Samples) -> None:
+        """Let the scene begin with a machine, which ends soon enough to tell."""
+        label = int(self._rng.integers(self._label_count))
+        quiet_samples = max(self._evidence_s[label, self._normal].min(), _BURST_S / 2) * self._hearing.rate_hz
+        if (latest := len(scene) - int(quiet_samples)) > 0:
+            machine = self._draw(label, int(self._rng.integers(latest)) + 1, None)[0] * self._gain(6)
+            if machine.std() > 2 * scene.std():  # a louder scene could hide a machine that goes on
+                scene[: len(machine)] += machine
+
+    def _start_falsely(self, scene: Samples) -> None:
+        """End the scene with a moment of a fault. So little is a fault only where the machine was heard before it."""
+        rng = self._rng
+        length = min(len(scene) // 3, round(rng.uniform(*_FALSE_START_S) * self._hearing.rate_hz))
+        label = rng.choice([label for label in range(self._label_count) if label not in self._normal])
+        moment = self._draw(int(label), length, None)[0]
+        level = min(float(scene.std()) * from_db(rng.uniform(*_FALSE_START_DB)), 0.3)
+        scene[-length:] += moment * np.float32(level / max(float(moment.std()), SILENCE_RMS))
+
+    def _elsewhere(self, sound: Samples) -> Samples:
+        """At any gain, so that neither a faint nor a clipped machine is taken for none."""
+        sound = self._coloured(sound, self._settings.elsewhere_colour_db)
+        level = from_db(self._rng.uniform(_FAINTEST_DB, self._settings.loudest_db))
+        sound = sound * np.float32(level / max(float(sound.std()), SILENCE_RMS))
+        return (sound + converter_noise(self._rng, len(sound))).clip(-1, 1)
+
+    def _machine(self, label: int) -> Samples:
         """Most of the effort goes where the alarm is hardest to get right: the start of a fault, and noise like it."""
         rng, length, rate_hz = self._rng, self._hearing.window_samples, self._hearing.rate_hz
         is_normal = label in self._normal
         sound, group = self._draw(label, length, None)
+        is_regrown = not is_normal and self._happens(self._settings.regrown_share)
+        if is_regrown:
+            sound = self._regrown(sound, group)
         rms = float(sound.std())
+        if self._surroundings and self._happens(self._settings.talk_share):
+            return sound + self._surroundings.talk(length) * np.float32(rms * from_db(rng.uniform(*_TALK_DB)))
         intrude = rng.random() < self._settings.sudden_share
         if rng.random() < self._settings.splice_share * (1 - _ONSET_BIAS if is_normal else 1 + _ONSET_BIAS):
             is_onset = not is_normal and rng.random() < _ONSET_SHARE
             # The old label may be the same one: then the joint itself is no clue.
             old = int(rng.choice(self._normal) if is_onset else rng.integers(self._label_count))
-            shortest = self._evidence_s[old, label] * rate_hz
+            shortest = max(self._evidence_s[old, label], _BURST_S if is_regrown else 0) * rate_hz
             if shortest < length / 2:
                 # Mostly short, because the first moments of a change decide the reaction time.
                 self._splice(sound, old, label, group, int(shortest * (length / shortest) ** (rng.random() ** 2)))
@@ -127,13 +205,25 @@ class Mixer:
         sound = self._with_noise(sound, rms, intrude)
         if self._settings.noise_share and rng.random() < _DROPOUT_SHARE:
             sound[-int(rng.uniform(0, _MAX_DROPOUT_S) * rate_hz) - 1 :] = 0  # a pulled plug is no fault of the machine
-        return self._coloured(sound) * self._gain(self._settings.gain_db)
+        return sound
 
-    def _coloured(self, sound: Samples) -> Samples:
+    def _regrown(self, fault: Samples, group: str) -> Samples:
+        """Against the loudest normal work, which is the machine's and not the room's."""
+        heard = [label for label in self._lasting if (label, group) in self._rms]
+        near = group if heard else None
+        label = max(heard or self._lasting, key=lambda label: self._rms[label, near])
+        clips = self._clips[label, near]
+        normal = self._excerpt(clips[self._rng.integers(len(clips))].samples, len(fault))
+        return regrown(self._rng, fault, np.resize(normal, len(fault)), self._hearing)
+
+    def _happens(self, share: float) -> bool:
+        return share > 0 and self._rng.random() < share
+
+    def _coloured(self, sound: Samples, colour_db: float) -> Samples:
         """As another sensor in another place would have heard it."""
-        if not self._settings.colour_db:
+        if not colour_db:
             return sound
-        spread_db = self._settings.colour_db * self._rng.random()
+        spread_db = colour_db * self._rng.random()
         knots_db = self._rng.normal(0, spread_db, self._rng.integers(2, _MAX_COLOUR_KNOTS))
         response_db = np.interp(
             np.linspace(0, len(knots_db) - 1, _COLOUR_TAPS // 2 + 1), range(len(knots_db)), knots_db
@@ -145,6 +235,8 @@ class Mixer:
         change = len(sound) - new_samples
         fade = min(int(self._rng.uniform(0, _MAX_FADE_S) * self._hearing.rate_hz), new_samples // 2)
         before, old_group = self._draw(old, change + fade, group)
+        if old != new and old not in self._normal and self._happens(self._settings.regrown_share):
+            before = self._regrown(before, old_group) if change > _BURST_S * self._hearing.rate_hz else before
         if old == new:  # a jump in level alone is never a fault
             before *= self._gain(self._settings.gain_db if self._rng.random() < 0.5 else 0)
         else:
@@ -204,3 +296,25 @@ class Mixer:
 
     def _gain(self, range_db: float) -> np.float32:
         return np.float32(from_db(self._rng.uniform(-range_db, range_db)))
+
+
+def surroundings_of(
+    material: Material,
+    own_noise: Sequence[Samples],
+    hearing: Hearing,
+    settings: Augmentation,
+    rng: np.random.Generator,
+    clips: int,
+    *,
+    invented: bool,
+    faults: Sequence[Clip] = (),
+) -> Surroundings:
+    """Rooms that keep clear of the material's sound. With `invented` faults, they are fainter than it too."""
+    plain = settings.model_copy(update={"splice_share": 0, "noise_share": 0, "elsewhere_share": 0})
+    brief = replace(hearing, window_samples=min(hearing.window_samples, round(_COMPARED_S * hearing.rate_hz)))
+    windows, _ = Mixer(material, brief, plain, rng).windows(_COMPARED_WINDOWS)
+    above_db = np.inf
+    if invented:
+        by_label = ([clip.rms for clip in material.clips if clip.label == label] for label in material.normal)
+        above_db = 20 * np.log10(min(np.median(levels) for levels in by_label)) - _AT_REST_DB
+    return Surroundings(rng, hearing, clips, own_noise, Machine(windows, settings.clearance_db, faults, above_db))

@@ -1,7 +1,7 @@
 """The windows that a listening network is taught and validated on."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from hw.source import Samples
 from training.recipe import Pace
-from training.sound.augment import Material, Mixer
+from training.sound.augment import Material, Mixer, surroundings_of
 from training.sound.clips import Clip
 from training.sound.data import TrainingSet
 from training.sound.noise import Invention, synthetic_noise
@@ -56,4 +56,15 @@ class Course:
         count = int(noise_share * np.clip(self.settings.epoch_size // _EPOCH_EXAMPLES_PER_NOISE_CLIP, *_NOISE_CLIPS))
         faults = [clip for clip in clips if clip.label not in normal and invention.steady]
         noises = (synthetic_noise(self.rng, hearing.rate_hz, count, invention, faults), own_noise)
-        return Mixer(Material(clips, normal, noises, self.evidence_s), hearing, self.settings, self.rng)
+        material = Material(clips, normal, noises, self.evidence_s, brief=self.data.brief_indices)
+        surroundings = surroundings_of(
+            material,
+            own_noise,
+            hearing,
+            self.settings,
+            self.rng,
+            count // 2 + 1,
+            invented=self.data.invented,
+            faults=faults,
+        )
+        return Mixer(replace(material, surroundings=surroundings), hearing, self.settings, self.rng)

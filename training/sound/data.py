@@ -4,22 +4,24 @@ import logging
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 import numpy as np
 
 from edge_app.resample import PASSBAND
-from edge_app.sound import Listener
-from firmware.manifest import UNUSUAL
+from edge_app.sound import Hearing, Listener
+from firmware.manifest import NO_MACHINE, UNUSUAL
 from hw.errors import InputError
 from hw.source import Samples
 from training.folders import choose_split, is_simulated
-from training.labels import FirstSpelling, choose_normal
+from training.labels import FirstSpelling, check_trainable, choose_limits, choose_normal, label_key, spellings
 from training.recipe import TrainingRequest
 from training.review import say
 from training.run import Learnt, Run
 from training.sound.clips import Clip, Split, load_clips
-from training.sound.noise import load_noise
+from training.sound.disk import DiskSound
+from training.sound.noise import as_noise, load_noise
 from training.sound.recordings import Recording, find_recordings
 from training.sound.sides import add_invented, split_sets
 
@@ -49,6 +51,16 @@ class TrainingSet(Learnt, Generic[ListenerT]):
     training_noise: list[Samples]
     validation_noise: list[Samples]
     invented: bool  # its only fault is made from its normal sound
+    normal_for_s: dict[str, float]
+
+    @property
+    def taught(self) -> Learnt:
+        """The model's labels: those that were recorded, and last NO_MACHINE."""
+        return replace(self, labels=[*self.labels, NO_MACHINE], normal=[*self.normal, NO_MACHINE])
+
+    @property
+    def brief_indices(self) -> list[int]:
+        return [self.labels.index(label) for label in self.normal_for_s]
 
     @property
     def normal_indices(self) -> list[int]:
@@ -62,15 +74,19 @@ def prepare(
     sets = _same_spelling(
         [find_recordings(choose_split(each.path, "train"), each.unlabelled) for each in request.sources]
     )
+    without_machine = [recording for found in sets for recording in _spans_where(found, has_machine=False)]
+    sets = [_spans_where(found, has_machine=True) for found in sets]
     recordings = [recording for found in sets for recording in found]
     labels = sorted({span.label for recording in recordings for span in recording.spans})
-    normal = choose_normal(data, labels, request.normal_among(labels, usual_normal), usual_normal, needs_fault=False)
+    check_trainable(data, labels)
+    normal, normal_for_s = _normal_labels(data, labels, request, usual_normal)
     if UNUSUAL in normal:
         raise InputError(f"{data}: '{UNUSUAL}' is kept for what raises an alarm; give this normal sound another label")
     invented = set(labels) <= {*normal, UNUSUAL}
     labels = sorted({*labels, UNUSUAL}) if invented else labels
     application = _front_end_of(request.init, survey) if request.init else survey.plan(recordings)
-    hearing, normal_indices = application.hearing, [labels.index(label) for label in normal]
+    hearing = application.hearing
+    lasting = [labels.index(label) for label in normal if label not in normal_for_s]
     window_samples = hearing.window_samples
     split, remarks = split_sets(
         request.sources, [load_clips(found, labels, hearing) for found in sets], labels, hearing, rng
@@ -87,12 +103,13 @@ def prepare(
         log.info("No fault is named, so the model will alarm on anything unusual")
         add_invented(split, labels.index(UNUSUAL), hearing, rng)
     if not request.init:
-        application = survey.tune(application, split.training, normal_indices)
+        application = survey.tune(application, split.training, lasting)
     for recording in recordings:
         application.hearing.check_rate(recording.rate_hz, recording.path)
     noise = load_noise(request.noise, application.hearing.rate_hz, window_samples) if request.noise else []
     noise = [noise[index] for index in rng.permutation(len(noise))]
     held = len(noise) // 5
+    noise += _as_noise(without_machine, application.hearing)  # none is held out: it was labelled to be learnt
     simulated = any(is_simulated(recording.path) for recording in recordings)
     return TrainingSet(
         application,
@@ -100,6 +117,7 @@ def prepare(
         noise[held:],
         noise[:held] or noise,
         invented,
+        normal_for_s,
         labels=labels,
         normal=normal,
         simulated=simulated,
@@ -107,9 +125,47 @@ def prepare(
     )
 
 
+def _spans_where(recordings: Sequence[Recording], has_machine: bool) -> list[Recording]:
+    kept = []
+    for recording in recordings:
+        if spans := [span for span in recording.spans if (span.label != NO_MACHINE) == has_machine]:
+            kept.append(replace(recording, spans=spans))
+    return kept
+
+
+def _as_noise(recordings: Sequence[Recording], hearing: Hearing) -> list[Samples]:
+    sounds, rate_hz = [], hearing.rate_hz
+    for recording in recordings:
+        whole = DiskSound.open(recording.path, rate_hz)
+        sounds += [whole[round(span.start_s * rate_hz) : round(span.end_s * rate_hz)] for span in recording.spans]
+    return [clip for _, clip in as_noise(sounds, rate_hz, hearing.window_samples)]
+
+
+def _normal_labels(
+    data: Path, labels: Sequence[str], request: TrainingRequest, usual: Sequence[str]
+) -> tuple[list[str], dict[str, float]]:
+    """All that raise no alarm, and the limits of those that do so only for a while."""
+    if not labels:
+        raise InputError(f"{data}: holds only '{NO_MACHINE}'; add recordings of the machine at work")
+    if NO_MACHINE in map(label_key, request.normal_for_s):
+        raise InputError(f"--normal-for {NO_MACHINE}: a machine may be off for any time; leave it out")
+    asked = request.normal_among(labels, usual)
+    inherited, faults = {}, set[str]()
+    if request.init:
+        earlier = request.init.info
+        inherited = {label: s for label, s in earlier.normal_for_s.items() if label_key(label) in spellings(labels)}
+        faults = set(spellings(earlier.labels)) - set(spellings([*earlier.normal, *asked]))
+    limits_s = choose_limits(data, labels, {**inherited, **request.normal_for_s}, faults)
+    if not (others := [label for label in labels if label not in limits_s]):
+        raise InputError(f"{data}: all its labels are normal only for a while; add recordings of ordinary work")
+    asked = [label for label in asked if label_key(label) not in spellings([*limits_s, NO_MACHINE])]
+    lasting = choose_normal(data, others, asked, usual, needs_fault=False)
+    return [label for label in labels if label in lasting or label in limits_s], limits_s
+
+
 def _same_spelling(sets: Sequence[Sequence[Recording]]) -> list[list[Recording]]:
     """As the earliest set has each label."""
-    spelt = FirstSpelling({UNUSUAL: UNUSUAL})
+    spelt = FirstSpelling({UNUSUAL: UNUSUAL, NO_MACHINE: NO_MACHINE})
 
     def respelt(recording: Recording) -> Recording:
         spans = [span._replace(label=spelt(span.label)) for span in recording.spans]

@@ -14,7 +14,7 @@ from tqdm import tqdm
 from edge_app.monitor import Monitor
 from edge_app.sound import Hearing
 from firmware.bundle import Bundle
-from firmware.manifest import UNUSUAL, Manifest
+from firmware.manifest import NO_MACHINE, UNUSUAL, Manifest
 from hw.errors import InputError
 from hw.source import SoundBlock
 from training.folders import choose_split, is_simulated
@@ -64,8 +64,11 @@ def evaluate_sound(
 def _readings(manifest: Manifest, rival: Manifest | None, found: set[str]) -> dict[str, str]:
     """By key, the model's label for each of the data's. One that it lacks has at least to be on the right side."""
     known = {label_key(label): UNUSUAL for label in found} if manifest.faults == [UNUSUAL] else {}
+    ordinary = [label for label in manifest.normal if label not in (NO_MACHINE, *manifest.normal_for_s)]
     for label in rival.labels if rival else ():
-        known[label_key(label)] = manifest.normal[-1] if rival and label in rival.normal else manifest.faults[0]
+        known[label_key(label)] = (
+            (ordinary or manifest.normal)[-1] if rival and label in rival.normal else manifest.faults[0]
+        )
     return known | spellings(manifest.labels)
 
 

@@ -28,7 +28,12 @@ def learn_sound(data: TrainingSet[Any], settings: Augmentation, invention: Inven
     rng, hearing, count = np.random.default_rng(0), data.application.hearing, len(data.labels)
     length = glance_samples(hearing.rate_hz, hearing.top_hz)
     steady = settings.model_copy(
-        update={"splice_share": 0, "sudden_share": 0, "colour_db": max(_LEAST_COLOUR_DB, settings.colour_db)}
+        update={
+            "splice_share": 0,
+            "sudden_share": 0,
+            "elsewhere_share": 0,
+            "colour_db": max(_LEAST_COLOUR_DB, settings.colour_db),
+        }
     )
 
     def by_label(windows: Samples, labels: NDArray[np.int64]) -> list[list[Glance]]:
@@ -38,7 +43,7 @@ def learn_sound(data: TrainingSet[Any], settings: Augmentation, invention: Inven
     sides = []
     for clips, noise in ((data.split.training, data.training_noise), (data.split.validation, data.validation_noise)):
         noises = (synthetic_noise(rng, hearing.rate_hz, _NOISE_CLIPS, invention), noise)
-        material = Material(clips, data.normal_indices, noises, np.zeros((count, count)))
+        material = Material(clips, data.normal_indices, noises, np.zeros((count, count)), brief=data.brief_indices)
         mixer = Mixer(material, replace(hearing, window_samples=length), steady, rng)
         sides.append(by_label(*mixer.windows(_GLANCES_PER_LABEL * count)))
     recorded = by_label(*cut_windows(data.split.training, length, length, _GLANCES_PER_LABEL))

@@ -10,7 +10,7 @@ from edge_app.sound import SILENCE_RMS, Hearing
 from hw.source import Samples
 from training.recipe import LabelledData
 from training.run import VALIDATION, Run, stored_arrays
-from training.sound.augment import Material, Mixer
+from training.sound.augment import Material, Mixer, surroundings_of
 from training.sound.clips import Clip, cut_windows
 from training.sound.course import Method
 from training.sound.disk import excerpts
@@ -20,6 +20,7 @@ from training.sound.synthesis import from_db
 
 _MOST_SAMPLES, _PIECE_WINDOWS = 80_000_000, 20  # beyond that, pieces from all over it are kept
 _NOISE_CLIPS = 180
+_ROOM_CLIPS, _ROOM_STREAMS, _ROOM_S = 42, 40, 0.8
 # Training overdoes synthetic noise on purpose. At that level one invented burst would set the rule's speed.
 _INVENTED_NOISE_DB = -6.0
 _CALIBRATION_WINDOWS = 200
@@ -54,11 +55,22 @@ def release_data(run: Run, hearing: Hearing, settings: SoundSettings, method: Me
         sounds, labels = np.split(stored["samples"], stored["ends"][:-1]), stored["labels"].tolist()
         groups = stored["groups"].astype(str).tolist()
     clips = [Clip(*fields) for fields in zip(sounds, labels, groups, strict=False)]
-    normal = [info.labels.index(label) for label in info.normal]
+    evidence_s = np.array(info.figures["evidence_s"])  # between the labels that were recorded
+    normal = [index for index, label in enumerate(info.labels[: len(evidence_s)]) if label in info.normal]
     rng = np.random.default_rng([settings.seed, 1])  # other noise than the run has heard
     invented = synthetic_noise(rng, hearing.rate_hz, _NOISE_CLIPS, method.invention)
     noises = ([clip * from_db(_INVENTED_NOISE_DB) for clip in invented], sounds[len(labels) :])
-    mixer = Mixer(Material(clips, normal, noises, np.array(info.figures["evidence_s"])), hearing, settings, rng)
+    brief_labels = [info.labels.index(label) for label in info.normal_for_s]
+    material = Material(clips, normal, noises, evidence_s, brief=brief_labels)
+    # A few extreme windows would stretch the int8 ranges, and cost the ordinary ones their precision.
+    ordinary = settings.model_copy(update={"regrown_share": 0.0, "elsewhere_share": 0.0})
+    mixer = Mixer(material, hearing, ordinary, rng)
+    rooms = []
+    if len(info.labels) > len(evidence_s):  # a run of format 1 has not learnt NO_MACHINE
+        around = surroundings_of(
+            material, noises[1], hearing, settings, rng.spawn(1)[0], _ROOM_CLIPS, invented=info.invented
+        )
+        rooms = [around.stream(hearing.window_s + method.pace.confirm_s + _ROOM_S) for _ in range(_ROOM_STREAMS)]
     length = hearing.window_samples
     # An invented fault may repeat its sound, and the gate takes every example for news.
     brief = [
@@ -80,4 +92,5 @@ def release_data(run: Run, hearing: Hearing, settings: SoundSettings, method: Me
         streams=mixer.streams(info.labels, settings.onsets, method.pace.confirm_s),
         distinct_normal_s=sum(len(clip.samples) for clip in clips if clip.label in normal) / hearing.rate_hz,
         pace=method.pace,
+        rooms=rooms,
     )

@@ -1,6 +1,7 @@
 """Noise to mix into training sound: synthetic clips of the kinds that any room has, and the user's own."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from itertools import cycle
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,8 +14,8 @@ from hw.sound_file import SUFFIXES
 from hw.source import Samples
 from training.folders import visible_files
 from training.sound.clips import Clip, cut_windows
-from training.sound.disk import DiskSound, excerpts
-from training.sound.synthesis import Signal, from_db, shaped_noise, shaped_pulses, unit_rms, wander
+from training.sound.disk import DiskSound, Sound, excerpts
+from training.sound.synthesis import Signal, from_db, reverberant, shaped_noise, shaped_pulses, unit_rms, wander
 
 _CLIP_S = 1.5
 _MOST_OWN_SAMPLES, _OWN_PIECE_S = 64_000_000, 5  # beyond that, pieces from all over it are taken
@@ -48,6 +49,39 @@ def synthetic_noise(
     return noises
 
 
+def room_noise(
+    rng: np.random.Generator, length: int, rate_hz: int, count: int, faults: Sequence[Clip]
+) -> list[Samples]:
+    """Clips of unit RMS that go on and on."""
+    kinds = cycle((_steady, _plain, _patter, _hum, _plain, _mains, _steady, _whines, _patter, _plain))
+    colours = _colours(rng, rate_hz, count, faults)
+    return [unit_rms(next(kinds)(rng, length, rate_hz, colour)).astype(np.float32) for colour in colours]
+
+
+def clatter(rng: np.random.Generator, length: int, rate_hz: int, count: int, faults: Sequence[Clip]) -> list[Samples]:
+    """Clips of unit RMS that come and go."""
+    kinds = cycle((_knocks, _bursts, _clinks, _knocks, _calls, _bursts, _clinks))
+    sounds = (next(kinds)(rng, length, rate_hz, colour) for colour in _colours(rng, rate_hz, count, faults))
+    return [unit_rms(reverberant(rng, sound, rate_hz)).astype(np.float32) for sound in sounds]
+
+
+def _colours(rng: np.random.Generator, rate_hz: int, count: int, faults: Sequence[Clip]) -> Iterator[Colour]:
+    """Every third is roughly like one of the `faults`, if there are any."""
+    outlines = _outlines(faults, rate_hz) if faults else []
+    for index in range(count):
+        is_alike = bool(outlines) and index % 3 == 0
+        yield _colour(rng, *(outlines[rng.integers(len(outlines))] if is_alike else _random_outline(rng, rate_hz)))
+
+
+def as_noise(sounds: Sequence[Sound], rate_hz: int, min_samples: int) -> list[tuple[int, Samples]]:
+    """What is not silent of them, at unit RMS and repeated up to `min_samples`. Each comes with its sound's index."""
+    clips = []
+    for index, part in excerpts(sounds, _MOST_OWN_SAMPLES, _OWN_PIECE_S * rate_hz):
+        if len(samples := np.asarray(part)) and samples.std() >= SILENCE_RMS:
+            clips.append((index, np.resize(samples / samples.std(), max(len(samples), min_samples))))
+    return clips
+
+
 def load_noise(folder: Path, rate_hz: int, min_samples: int) -> list[Samples]:
     """The user's noise, each clip at unit RMS and repeated if it is shorter than `min_samples`."""
     if not folder.exists():
@@ -55,15 +89,14 @@ def load_noise(folder: Path, rate_hz: int, min_samples: int) -> list[Samples]:
     paths = [path for path in visible_files(folder) if path.suffix.lower() in SUFFIXES] if folder.is_dir() else [folder]
     if not paths:
         raise InputError(f"{folder}: holds no sound files to use as noise")
-    sounds, clips = [DiskSound.open(path, rate_hz) for path in paths], []
-    for index, part in excerpts(sounds, _MOST_OWN_SAMPLES, _OWN_PIECE_S * rate_hz):
-        if len(samples := np.asarray(part)) and samples.std() >= SILENCE_RMS:
-            clips.append(np.resize(samples / samples.std(), max(len(samples), min_samples)))
-        elif len(part) == len(sounds[index]):
-            raise InputError(f"{paths[index]}: is silent, so it is no use as noise; remove it")
+    sounds = [DiskSound.open(path, rate_hz) for path in paths]
+    clips = as_noise(sounds, rate_hz, min_samples)
+    silent = set(range(len(paths))) - {index for index, _ in clips}
+    if silent and sum(map(len, sounds)) <= _MOST_OWN_SAMPLES:  # otherwise they were not all read
+        raise InputError(f"{paths[min(silent)]}: is silent, so it is no use as noise; remove it")
     if not clips:
         raise InputError(f"{folder}: is silent nearly throughout, so it is no use as noise; trim it")
-    return clips
+    return [clip for _, clip in clips]
 
 
 def _outlines(clips: Sequence[Clip], rate_hz: int) -> list[tuple[Signal, Signal]]:
@@ -97,6 +130,49 @@ def _steady(rng: np.random.Generator, length: int, rate_hz: int, colour: Colour)
     """Fans, rain, air lines."""
     swell = np.exp(rng.uniform(0, 0.8) * wander(rng, length, rate_hz, rng.uniform(0.5, 30)))
     return shaped_noise(rng, length, rate_hz, colour) * swell
+
+
+def _plain(rng: np.random.Generator, length: int, rate_hz: int, _: Colour) -> Signal:
+    """Smooth in spectrum, from the hiss of rain to the rumble of ventilation."""
+    knee_hz = np.exp(rng.uniform(np.log(30), np.log(rate_hz / 4)))
+    rise, fall = max(0.0, rng.uniform(-1.5, 1)), max(0.0, rng.uniform(-0.3, 2.5))
+    return shaped_noise(rng, length, rate_hz, lambda hz: (hz / knee_hz) ** rise / (1 + (hz / knee_hz) ** (rise + fall)))
+
+
+def _mains(rng: np.random.Generator, length: int, rate_hz: int, _: Colour) -> Signal:
+    """From a transformer's hum to the buzz of an open input."""
+    mains_hz, slope = rng.choice([50, 60]), rng.uniform(0.3, 2)
+    period = np.arange(rate_hz // 10) / rate_hz  # holds whole cycles of either
+    orders = np.arange(1, min(rng.integers(4, 120), rate_hz // 2 // mains_hz))
+    heights = orders**-slope * np.where(orders % 2, 1, rng.uniform(0, 1.5)) * np.exp(rng.normal(0, 0.4, len(orders)))
+    buzz = heights @ np.sin(2 * np.pi * (np.outer(orders * mains_hz, period) + rng.random((len(orders), 1))))
+    return unit_rms(np.resize(buzz, length)) + from_db(rng.uniform(-70, -15)) * rng.standard_normal(length)
+
+
+def _whines(rng: np.random.Generator, length: int, rate_hz: int, colour: Colour) -> Signal:
+    """Other machines: a few tones over their noise."""
+    return _tones(rng, length, rate_hz) + from_db(rng.uniform(-15, 10)) * _plain(rng, length, rate_hz, colour)
+
+
+def _patter(rng: np.random.Generator, length: int, rate_hz: int, colour: Colour) -> Signal:
+    """Running water, frying, a rattling conveyor."""
+    swell = np.exp(rng.uniform(0.3, 1.2) * wander(rng, length, rate_hz, np.exp(rng.uniform(np.log(20), np.log(500)))))
+    is_smooth = rng.random() < 0.5
+    return (_plain(rng, length, rate_hz, colour) if is_smooth else shaped_noise(rng, length, rate_hz, colour)) * swell
+
+
+def _clinks(rng: np.random.Generator, length: int, rate_hz: int, colour: Colour) -> Signal:
+    """Metal, glass and crockery that ring when struck, and beeps."""
+    envelope = _events(rng, length, rate_hz, rng.integers(2, 10), rise_s=(1e-4, 5e-3), fall_s=(0.01, 0.3))
+    strike = from_db(rng.uniform(-25, 5)) * shaped_noise(rng, length, rate_hz, colour) * envelope**3
+    return _tones(rng, length, rate_hz) * envelope + strike / max(1.0, float(envelope.max())) ** 2
+
+
+def _tones(rng: np.random.Generator, length: int, rate_hz: int) -> Signal:
+    turns = np.arange(length, dtype=np.float32) / rate_hz
+    pitches_hz = rate_hz * rng.uniform(0.06, 0.6, rng.integers(1, 9)) ** 2
+    tones = [from_db(rng.uniform(-20, 0)) * np.sin(np.float32(2 * np.pi * hz) * turns) for hz in pitches_hz]
+    return unit_rms(np.sum(tones, axis=0, dtype=np.float64))
 
 
 def _hum(rng: np.random.Generator, length: int, rate_hz: int, colour: Colour) -> Signal:

@@ -23,8 +23,9 @@ def float_reaction(network: Any, data: TrainingSet[Any], mixer: Mixer, confirm_s
     def score(features: Features) -> Q15:
         return np.rint(Q15_ONE * predict(network, features)).astype(np.int32)
 
-    is_fault, streams = ~np.isin(data.labels, data.normal), mixer.streams(data.labels, _ONSETS, confirm_s)
+    taught = data.taught
+    is_fault, streams = ~np.isin(taught.labels, taught.normal), mixer.streams(taught.labels, _ONSETS, confirm_s)
     traces = [trace_of(stream, data.application, score, is_fault) for stream in streams]
     unsmoothed = [trace.fault_scores_q15.tolist() for trace in traces]
-    tally = try_rule(rule, traces, unsmoothed, data.normal, data.application.hop_s)
+    tally = try_rule(rule, traces, unsmoothed, taught.normal, data.application.hop_s)
     return {key: value for key, value in tally.figures().items() if key in ("faults", "missed", "reaction_ms")}

@@ -21,6 +21,8 @@ from training.sound.settings import SoundSettings
 from training.weights import Network, load_weights
 
 SettingsT = TypeVar("SettingsT", bound=SoundSettings)
+# Invented faults come in all strengths already, and it is by its level that a machine at rest is told from them.
+_WITH_INVENTED_FAULTS = {"no_machine_share": 0.1, "regrown_share": 0.0, "elsewhere_share": 0.0, "talk_share": 0.0}
 
 
 class SoundRecipe(Recipe, Generic[ListenerT, SettingsT]):
@@ -51,7 +53,9 @@ class SoundRecipe(Recipe, Generic[ListenerT, SettingsT]):
         settings = validate(self.settings_type, request.settings, "--set")
         rng = np.random.default_rng(settings.seed)
         data = prepare(request, self.survey(settings), self.usual_normal, rng)
-        settings = settings.unless_set(**self.suggestions(data))
+        settings = settings.unless_set(
+            **(_WITH_INVENTED_FAULTS if data.invented else {}) | dict(self.suggestions(data))
+        )
         method = self.method(settings, data.application, data.invented)
         return Course(data, settings, method, self.evidence_s(settings, data), rng)
 

@@ -16,5 +16,9 @@ class BandWishes(Record):
 
 
 class SoundSettings(Schedule, Augmentation):
+    no_machine_share: float = Field(0.2, gt=0, le=0.5)
+    talk_share: float = Field(0.08, ge=0, le=1)
+    regrown_share: float = Field(0.08, ge=0, le=1)
+    elsewhere_share: float = Field(0.2, ge=0, le=1)
     # Onsets in the validation streams that `quantize` fits the alarm rule on
     onsets: int = Field(150, ge=5, le=10_000)

@@ -5,8 +5,13 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 from scipy.fft import irfft, next_fast_len, rfft, rfftfreq
+from scipy.signal import fftconvolve
+
+from hw.source import Samples
 
 Signal = NDArray[np.float64]
+
+_CONVERTER_NOISE_DB = (-101.0, -86.0)  # from that of 16 bits alone
 
 
 def from_db(decibels: float) -> float:
@@ -27,10 +32,25 @@ def shaped_pulses(pitch_hz: Signal, rate_hz: int, gain: Callable[[Signal], Signa
     return unit_rms(filtered(np.diff(np.floor(np.cumsum(pitch_hz) / rate_hz), prepend=0), rate_hz, gain))
 
 
-def filtered(signal: Signal, rate_hz: int, gain: Callable[[Signal], Signal]) -> Signal:
+def filtered(signal: Signal | Samples, rate_hz: int, gain: Callable[[Signal], Signal]) -> Signal:
     padded = next_fast_len(len(signal), real=True)
     spectrum = rfft(signal - signal.mean(), padded) * gain(rfftfreq(padded, 1 / rate_hz))
     return irfft(spectrum, padded)[: len(signal)]
+
+
+def reverberant(rng: np.random.Generator, signal: Signal, rate_hz: int) -> Signal:
+    """Heard from anywhere between close by and across a hall."""
+    reverberation_s = rng.uniform(0.1, 0.9)
+    age = np.linspace(0, 1, round(reverberation_s * rate_hz))
+    echoes = rng.standard_normal(len(age)) * 1000**-age
+    echoes *= from_db(rng.uniform(-35, 6)) / np.linalg.norm(echoes)
+    echoes[0] = 1
+    heard: Signal = fftconvolve(signal.astype(np.float32), echoes.astype(np.float32))[: len(signal)]
+    return heard
+
+
+def converter_noise(rng: np.random.Generator, length: int) -> Samples:
+    return rng.standard_normal(length, np.float32) * np.float32(from_db(rng.uniform(*_CONVERTER_NOISE_DB)))
 
 
 def wander(rng: np.random.Generator, length: int, rate_hz: int, changes_per_s: float) -> Signal:

@@ -32,6 +32,7 @@ log = logging.getLogger(__name__)
 def train(recipe: SoundRecipe[Any, Any], course: Course, request: TrainingRequest, folder: Path) -> Run:
     data, settings, method, rng, init = course.data, course.settings, course.method, course.rng, request.init
     application, hearing, split = data.application, data.application.hearing, data.split
+    labels = data.taught.labels
     log.info(
         "Listening up to %.0f Hz at a rate of %d Hz, for %s", hearing.top_hz, hearing.rate_hz, ", ".join(data.labels)
     )
@@ -42,9 +43,9 @@ def train(recipe: SoundRecipe[Any, Any], course: Course, request: TrainingReques
 
     draw, examiner = lessons(split.training), course.examiner(split.validation)
     # The network's operations are too small to share between threads, and drawing batches needs a core.
-    network = new_network(lambda: recipe.network(settings, application, len(data.labels), data.invented), settings, 1)
+    network = new_network(lambda: recipe.network(settings, application, len(labels), data.invented), settings, 1)
     if init and init.info.invented == data.invented:  # otherwise the two networks have nothing in common
-        start_from(init, recipe.load_network(init, init.final_weights), network, data.labels)
+        start_from(init, recipe.load_network(init, init.final_weights), network, labels)
     starting_weights, goal = network.get_weights(), labelling_goal(network, course.exam(examiner))
     history, kept_epoch = fit(network, draw, goal, settings, request.checkpoint("first", rng))
 
@@ -52,7 +53,7 @@ def train(recipe: SoundRecipe[Any, Any], course: Course, request: TrainingReques
     windows, truth = place_windows(split.validation, length, length // 4, _SCORED_WINDOWS_PER_LABEL)
     scores, embeddings = scores_and_embeddings(network, lambda batch: application.features(np.stack(batch)), windows)
     figures: dict[str, Any] = {
-        "validation": classification_figures(truth, scores.argmax(axis=1), data.labels),
+        "validation": classification_figures(truth, scores.argmax(axis=1), labels),
         "evidence_s": course.evidence_s.round(5).tolist(),
         "split_by_time": [data.labels[label] for label in split.by_time],
         "history": history,
@@ -62,9 +63,10 @@ def train(recipe: SoundRecipe[Any, Any], course: Course, request: TrainingReques
     run = Run.create(
         folder,
         recipe.name,
-        data,
+        data.taught,
         application.settings,
         settings,
+        normal_for_s=data.normal_for_s,
         familiar=learn_sound(data, settings, method.invention),
         refit=_is_scarce(split) and figures["validation"]["accuracy"] < method.refit_below_accuracy,
         invented=data.invented,

@@ -1,0 +1,60 @@
+"""A sound's steady spectrum in a few bands, and a fault made stronger or weaker against normal work."""
+
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.fft import rfft
+
+from edge_app.sound import Hearing
+from hw.source import Samples
+from training.sound.synthesis import Signal, filtered
+
+_BANDS = 24
+_BINS = 8 * _BANDS
+_MOST_FRAMES = 40
+_GROWTH_DB = (-12.0, 32.0)
+_LEAST_EXCESS_DB = 9.0  # a fault is made no fainter than this, or normal work would be taught as one
+_GAIN_PERCENTILE = 20
+_MARGIN = (1.1, 1.6)  # a band counts as the fault's own where it has this many times the normal power
+_SKIRT_DB_PER_OCTAVE = (4.0, 15.0)
+
+
+def bands_db(sound: Samples, hearing: Hearing) -> Signal:
+    """The median over time, which passes over a click."""
+    length, edges = _plan(len(sound), hearing)
+    frames = sound[: len(sound) // length * length].reshape(-1, length)[:_MOST_FRAMES]
+    power = np.abs(rfft(frames * np.hanning(length).astype(np.float32))[:, : edges[-1]]) ** 2
+    bands = np.add.reduceat(power, edges[:-1], axis=1) / np.diff(edges)
+    levels_db: Signal = 10 * np.log10(np.sort(bands, axis=0)[len(bands) // 2] + 1e-14)
+    return levels_db
+
+
+def shape_db(sound: Samples, hearing: Hearing) -> Signal:
+    """What no gain changes."""
+    levels_db = bands_db(sound, hearing)
+    return levels_db - float(levels_db.mean())
+
+
+def regrown(rng: np.random.Generator, fault: Samples, normal: Samples, hearing: Hearing) -> Samples:
+    """The fault with more, or less, of whatever it adds to the normal sound. A gain alone would raise both."""
+    rise_db = bands_db(fault, hearing) - bands_db(normal, hearing)
+    rise_db -= np.percentile(rise_db, _GAIN_PERCENTILE)  # the two may differ in load or gain
+    rise_db = np.convolve(np.pad(rise_db, 1, "edge"), (0.25, 0.5, 0.25), "valid")
+    growth_db = rng.uniform(np.clip(_LEAST_EXCESS_DB - rise_db.max(), _GROWTH_DB[0], 0), _GROWTH_DB[1])
+    length, edges = _plan(len(fault), hearing)
+    centres_hz = (edges[:-1] + edges[1:] - 1) / 2 * hearing.rate_hz / length
+    own_share = (1 - rng.uniform(*_MARGIN) * 10 ** (-rise_db / 10)).clip(0)
+    if growth_db > 0:  # it then shows in the bands beside those where it could be measured
+        octaves = np.abs(np.log2(centres_hz[:, None] / centres_hz))
+        own_share = (own_share * 10 ** (-rng.uniform(*_SKIRT_DB_PER_OCTAVE) * octaves / 10)).max(axis=1)
+    gains = np.sqrt(1 + (10 ** (growth_db / 10) - 1) * own_share)
+    return filtered(fault, hearing.rate_hz, lambda hz: np.interp(hz, centres_hz, gains)).astype(np.float32)
+
+
+@lru_cache
+def _plan(samples: int, hearing: Hearing) -> tuple[int, NDArray[np.int64]]:
+    """A frame's length, and the bins at which bands start. They widen with frequency."""
+    length = min(samples, round(_BINS * hearing.rate_hz / hearing.top_hz))
+    top_bin = max(2, hearing.top_hz * length / hearing.rate_hz)
+    return length, np.unique(np.rint(np.linspace(1, top_bin**0.5, _BANDS + 1) ** 2).astype(np.int64))
