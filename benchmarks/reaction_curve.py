@@ -46,7 +46,7 @@ class Point(NamedTuple):
 def _trace(bundle: Bundle, sounds: Iterable[Samples], spans: list[Span]) -> Trace:
     manifest, score = bundle.manifest, partial(score_features, Int8Model(bundle.members[MODEL], bundle.name))
     stream = LabelledStream(in_blocks(sounds, RATE_HZ), spans)
-    return trace_of(stream, Scalpel(manifest.front_end), score, np.isin(manifest.labels, manifest.faults))
+    return trace_of(stream, Scalpel(manifest.front_end), score, manifest.labels, manifest.normal)
 
 
 def _every(trace: Trace, hops: int, hop_s: float) -> Trace:

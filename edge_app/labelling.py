@@ -6,6 +6,7 @@ from collections.abc import Callable
 from edge_app.events import Event, Payload
 from edge_app.ewma import Q15, Ewma
 from edge_app.frontend import Judge, Window
+from edge_app.machine_gate import MachineGate
 from edge_app.suppression import LISTEN_BETWEEN_S
 from edge_app.trigger import Trigger, respaced
 from firmware.manifest import Q15_ONE, UNUSUAL, Manifest
@@ -19,7 +20,7 @@ class LabelJudge(Judge):
 
     def __init__(self, manifest: Manifest, hop_s: float, advice: Callable[[str], str]) -> None:
         """`advice` says what the crew should do about a label."""
-        self._labels, self._hop_s = manifest.labels, hop_s
+        self._labels, self._normal, self._hop_s = manifest.labels, manifest.normal, hop_s
         self._rule = respaced(manifest.alarm_rule, manifest.hop_ms / 1000, hop_s)
         self._advice = {label: _ON_UNUSUAL if label == UNUSUAL else advice(label) for label in manifest.faults}
         self._advice |= {label: _overdue_advice(label, limit_s) for label, limit_s in manifest.normal_for_s.items()}
@@ -31,6 +32,7 @@ class LabelJudge(Judge):
         self.restart()
 
     def restart(self) -> None:
+        self._gate = MachineGate(self._labels, self._normal, self._hop_s)
         self._ewma = Ewma(self._rule.alpha_q15, len(self._labels))
         self._trigger = Trigger(self._rule, self._hop_s)
         # On all but plain normal work, so that wavering between a leak and soot blowing clears nothing.
@@ -51,7 +53,7 @@ class LabelJudge(Judge):
         return self._labels[self._ewma.state.argmax()]
 
     def update(self, scores_q15: Q15, window: Window) -> list[Event]:
-        smoothed = self._ewma.update(scores_q15)[self._indices].tolist()
+        smoothed = self._ewma.update(self._gate.update(scores_q15))[self._indices].tolist()
         self._trigger.update(smoothed[: self._fault_count])
         found = [] if self._trigger.fault is None else [self.faults[self._trigger.fault]]
         if self._limits:

@@ -55,7 +55,8 @@ class LabelExam(ScoreExam):
             [*data.streams, *data.rooms], desc="Fitting the alarm rule", unit="stream", file=sys.stderr, disable=None
         )
         traces = [
-            trace_of(stream, self._application, partial(score_features, model), self._is_fault) for stream in streams
+            trace_of(stream, self._application, partial(score_features, model), info.labels, info.normal)
+            for stream in streams
         ]
         count = len(data.streams)
         fit = fit_rule(traces[:count], info.normal, self._application.hop_s, data.pace, rooms=traces[count:])

@@ -27,11 +27,11 @@ from training.streams import spans_of
 LEAK = "superheater"
 
 
-def sound_of(plan, distances_db=(0,), seed=1):
+def sound_of(plan, distances_db=(0,), seed=1, growth_db=0):
     """Loud leaks, which a network learns in seconds."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(furnace, "_LEAK_DB", (3, 8))
-        return record(np.random.default_rng(seed), spans_of(plan, RATE_HZ), distances_db)
+        return record(np.random.default_rng(seed), spans_of(plan, RATE_HZ), distances_db, growth_db)
 
 
 @pytest.fixture(scope="session")
@@ -90,6 +90,15 @@ def test_the_nearest_sensor_is_named_and_not_the_one_with_most_gain(plant_room, 
     assert alarms["s0"].message.startswith("Sensor 's0': This sounds like a leak in the superheater.")
     assert "2 sensors hear it, 's1' best" in alarms["s0"].message
     assert [event.at_s > calm_s + 6 for _, event in events if event.kind == "clear"] == [True, True]
+
+
+@pytest.mark.parametrize(("distance_db", "growth_db", "gain"), [(5, 25, 1), (-15, 0, 1), (0, 0, 0.03)])
+def test_a_leak_that_grows_or_starts_loud_or_is_heard_faintly_stays_a_leak(plant_room, distance_db, growth_db, gain):
+    sound = gain * sound_of([(NO_LEAK, 4), (LEAK, 12)], [distance_db], growth_db=growth_db)
+    monitor = Monitor(bundle := read_bundle(plant_room.model))
+    steps = list(monitor.feed([SoundBlock(sound, RATE_HZ, 0)]))
+    assert [event.kind for step in steps for event in step.events if event.kind != "health"][:2] == ["alarm"]
+    assert {bundle.manifest.labels[step.scores_q15.argmax()] for step in steps[-45:]} <= set(bundle.manifest.faults)
 
 
 def test_a_puff_raises_nothing_and_a_dead_channel_only_its_own_failure(plant_room, tmp_path):
@@ -199,12 +208,12 @@ def test_a_pin_and_a_command_suppress_for_a_bounded_time(plant):
     assert plant.messages("told/event")[0]["by"] == "soot blower 4"
 
 
-def test_the_simulator_has_five_classes_and_a_stream_with_soot_blowing(tmp_path, monkeypatch):
+def test_the_simulator_labels_its_five_classes_and_soot_blowing(tmp_path, monkeypatch):
     monkeypatch.setattr(simulator, "_SENSORS", {"train": 2, "test": 1})
     stream = simulator.write_set(tmp_path, seed=0)
     for split in ("train", "test"):
         labels = {span.label for recording in find_recordings(tmp_path / split) for span in recording.spans}
-        assert labels == {NO_LEAK, *furnace.BANKS} and len(labels) == 5
+        assert labels == {NO_LEAK, SOOT_BLOWING, *furnace.BANKS} and len(labels) == 6
     sound = soundfile.read(stream)[0]
     assert sound.shape[1] == len(load_config(tmp_path / "device.toml").monitor) == 4
     (blowing,) = (span for span in simulator.stream_spans(None) if span.label == SOOT_BLOWING)

@@ -69,7 +69,7 @@ def test_a_network_that_always_says_normal_gets_no_bundle(workshop, tmp_path, re
     shutil.copytree(workshop.run, tmp_path / "run")
     run = Run.open(tmp_path / "run")
     network = ScalpelRecipe().load_network(run, WEIGHTS)
-    network.get_layer(HEAD).bias.assign(40 * keras.ops.one_hot(run.info.labels.index("stable"), 4))
+    network.get_layer(HEAD).bias.assign(40 * keras.ops.one_hot(run.info.labels.index("stable"), len(run.info.labels)))
     network.save_weights(run.folder / WEIGHTS)
     line = refusal("quantize", run.folder, "--out", tmp_path / "model.ewb")
     assert "no bundle was written, because the model is of no use: it flags 0% of faults" in line
@@ -99,12 +99,14 @@ def test_quantize_writes_no_bundle_whose_self_test_input_leads_to_no_decision(wo
 USUAL_PACE = Pace(0.03, 0.25)
 
 
-def fitted(glitch_hops, normal_score=0, fault_score=32767, pace=USUAL_PACE):
+def fitted(glitch_hops, normal_score=0, fault_score=32767, pace=USUAL_PACE, rooms=()):
     """Four seconds of normal work with one glitch in it, then a second of a fault, twice over."""
     scores = np.array(([normal_score] * 800 + [fault_score] * 200) * 2, np.int32)
     scores[400 : 400 + glitch_hops] = 32767
     spans = [Span(0, 4, "good"), Span(4, 5, "bad"), Span(5, 9, "good"), Span(9, 10, "bad")]
-    return fit_rule([Trace((HOP_S * np.arange(1, 2001)).tolist(), scores[:, None], spans)], ["good"], HOP_S, pace)
+    return fit_rule(
+        [Trace((HOP_S * np.arange(1, 2001)).tolist(), scores[:, None], spans)], ["good"], HOP_S, pace, rooms
+    )
 
 
 def test_clean_scores_trip_at_once_and_glitchy_ones_wait():
@@ -114,6 +116,31 @@ def test_clean_scores_trip_at_once_and_glitchy_ones_wait():
         assert (tally.false_alarms, tally.missed.total()) == (0, 0)
         reactions_ms.append(tally.reaction_ms(100))
     assert reactions_ms[0] <= 15 < reactions_ms[1] <= 40 < 100 < reactions_ms[2]
+
+
+def hundred_faults(noisy_scores):
+    """A quarter of them score 0.99 and the others 0.7. One stretch of normal work has `noisy_scores` in it."""
+    scores, spans = [], []
+    for index in range(100):
+        scores += [0] * 400 + [32500 if index % 4 == 0 else 23000] * 100
+        spans += [Span(2.5 * index, 2.5 * index + 2, "good"), Span(2.5 * index + 2, 2.5 * index + 2.5, "bad")]
+    scores[10 : 10 + len(noisy_scores)] = noisy_scores
+    return Trace((HOP_S * np.arange(1, len(scores) + 1)).tolist(), np.array(scores, np.int32)[:, None], spans)
+
+
+def test_one_noisy_stretch_does_not_deafen_the_rule():
+    tally = fit_rule([hundred_faults([26000] * 250)], ["good"], HOP_S, USUAL_PACE).tally
+    assert (tally.false_alarms, tally.missed.total()) == (1, 0)
+
+
+def test_the_rule_passes_over_rooms_as_far_as_its_budget_allows():
+    def room(hops):
+        scores = np.array([0] * 50 + [32767] * hops + [0] * 50, np.int32)
+        return Trace((HOP_S * np.arange(1, len(scores) + 1)).tolist(), scores[:, None], [Span(0, 2, "good")])
+
+    fit = fitted(0, rooms=[room(4), room(200)])
+    assert (fit.alarmed_rooms, fit.tally.false_alarms) == (1, 0)
+    assert fitted(0).tally.reaction_ms(95) < fit.tally.reaction_ms(95) <= 30
 
 
 def test_a_user_may_buy_speed_with_false_alarms_and_is_told_the_price():

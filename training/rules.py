@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from itertools import islice
 
 import numpy as np
-from numpy.typing import NDArray
 
 from edge_app.ewma import Q15, Ewma
 from edge_app.frontend import Application, Features
+from edge_app.machine_gate import MachineGate
 from edge_app.site import ANYWHERE
 from edge_app.trigger import Trigger
 from firmware.manifest import AlarmRule
@@ -30,17 +30,24 @@ class Trace:
 
 
 def trace_of(
-    stream: LabelledStream, application: Application, score: Callable[[Features], Q15], is_fault: NDArray[np.bool_]
+    stream: LabelledStream,
+    application: Application,
+    score: Callable[[Features], Q15],
+    labels: Sequence[str],
+    normal: Sequence[str],
 ) -> Trace:
     """`score` takes a batch."""
     front_end = application.front_end(ANYWHERE)
     pushed = (window for block in stream.blocks for window in front_end.push(block))
     windows = ((window.at_s, window.features) for window in pushed if window.features is not None)
-    times_s, scores_q15 = [], [np.zeros((0, len(is_fault)), np.int32)]
+    gate = MachineGate(labels, normal, application.hop_s)
+    times_s: list[float] = []
+    scores_q15: list[Q15] = []
     while batch := list(islice(windows, _WINDOWS_AT_ONCE)):
         times_s += [at_s for at_s, _ in batch]
-        scores_q15.append(score(np.stack([features for _, features in batch])))
-    return Trace(times_s, np.concatenate(scores_q15)[:, is_fault], stream.spans)
+        scores_q15 += map(gate.update, score(np.stack([features for _, features in batch])))
+    by_label = np.array(scores_q15, np.int32).reshape(-1, len(labels))
+    return Trace(times_s, by_label[:, ~np.isin(labels, normal)], stream.spans)
 
 
 def smooth(trace: Trace, alpha_q15: int) -> Smoothed:

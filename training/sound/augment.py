@@ -35,8 +35,6 @@ _ONSETS_PER_STREAM = 5
 _MAX_COLOUR_KNOTS = 12
 _COLOUR_TAPS = 32
 _FAINTEST_DB = -78.0
-_FALSE_START_SHARE = 0.25
-_FALSE_START_S, _FALSE_START_DB = (0.005, 0.08), (-5.0, 25.0)
 _TALK_DB = (-10.0, 12.0)  # against the machine, which is then still heard between the words and beside the formants
 _COMPARED_WINDOWS, _COMPARED_S = 800, 0.5
 _AT_REST_DB = 15.0  # below the quietest normal sound
@@ -142,8 +140,6 @@ class Mixer:
             sound = surroundings.scene(length)
             if rng.random() < _SWITCHED_SHARE:
                 self._stop_machine(sound)
-            elif rng.random() < _FALSE_START_SHARE:
-                self._start_falsely(sound)
             return sound
         sound = self._coloured(self._machine(label), self._settings.colour_db)
         if self._happens(self._settings.elsewhere_share):
@@ -164,15 +160,6 @@ class Mixer:
             if machine.std() > 2 * scene.std():  # a louder scene could hide a machine that goes on
                 scene[: len(machine)] += machine
 
-    def _start_falsely(self, scene: Samples) -> None:
-        """End the scene with a moment of a fault. So little is a fault only where the machine was heard before it."""
-        rng = self._rng
-        length = min(len(scene) // 3, round(rng.uniform(*_FALSE_START_S) * self._hearing.rate_hz))
-        label = rng.choice([label for label in range(self._label_count) if label not in self._normal])
-        moment = self._draw(int(label), length, None)[0]
-        level = min(float(scene.std()) * from_db(rng.uniform(*_FALSE_START_DB)), 0.3)
-        scene[-length:] += moment * np.float32(level / max(float(moment.std()), SILENCE_RMS))
-
     def _elsewhere(self, sound: Samples) -> Samples:
         """At any gain, so that neither a faint nor a clipped machine is taken for none."""
         sound = self._coloured(sound, self._settings.elsewhere_colour_db)
@@ -190,7 +177,7 @@ class Mixer:
             sound = self._regrown(sound, group)
         rms = float(sound.std())
         if self._surroundings and self._happens(self._settings.talk_share):
-            return sound + self._surroundings.talk(length) * np.float32(rms * from_db(rng.uniform(*_TALK_DB)))
+            return sound + self._surroundings.cover(length) * np.float32(rms * from_db(rng.uniform(*_TALK_DB)))
         intrude = rng.random() < self._settings.sudden_share
         if rng.random() < self._settings.splice_share * (1 - _ONSET_BIAS if is_normal else 1 + _ONSET_BIAS):
             is_onset = not is_normal and rng.random() < _ONSET_SHARE

@@ -13,7 +13,7 @@ from training.recipe import LabelledStream
 from training.sound.clips import Clip
 from training.sound.noise import clatter, room_noise
 from training.sound.spectra import shape_db
-from training.sound.synthesis import Signal, converter_noise, from_db
+from training.sound.synthesis import Signal, converter_noise, from_db, tones
 from training.sound.talk import talk
 from training.streams import Span
 
@@ -21,6 +21,7 @@ _LEVEL_DB = (-75.0, -10.0)
 _LEAST_CLIP_S = 1.5
 _TALK_SHARE, _CLATTER_SHARE = 0.3, 0.3  # the rest is the room alone
 _MOST_ABOVE_ROOM_DB = 50.0
+_WHINE_SHARE, _WHINE_DB = 0.2, 15.0
 _OWN_NOISE_SHARE = 0.3
 _SECOND_SOURCE_SHARE = 0.35
 _BAND_LIMITS_HZ = ((3300, 4000), (7000, 8000), (7000, 8000), (4000, 16_000))  # telephones, 16 kHz sound, codecs
@@ -52,8 +53,11 @@ class Surroundings:
         self._machine_samples = machine.windows.shape[1]
         self._machine_shapes_db = np.array([shape_db(window, hearing) for window in machine.windows])
 
-    def talk(self, length: int) -> Samples:
-        """At about unit RMS."""
+    def cover(self, length: int) -> Samples:
+        """What may be louder than a machine and not hide it: talk at about unit RMS, or a still louder whine."""
+        if self._rng.random() < _WHINE_SHARE:
+            whine = tones(self._rng, length, self._hearing.rate_hz, most=2)
+            return (from_db(self._rng.uniform(0, _WHINE_DB)) * whine).astype(np.float32)
         return self._recoloured(self._excerpt(self._talk, length), self._band_limit_hz())
 
     def scene(self, length: int) -> Samples:

@@ -15,7 +15,7 @@ from hw.source import Samples
 from training.folders import visible_files
 from training.sound.clips import Clip, cut_windows
 from training.sound.disk import DiskSound, Sound, excerpts
-from training.sound.synthesis import Signal, from_db, reverberant, shaped_noise, shaped_pulses, unit_rms, wander
+from training.sound.synthesis import Signal, from_db, reverberant, shaped_noise, shaped_pulses, tones, unit_rms, wander
 
 _CLIP_S = 1.5
 _MOST_OWN_SAMPLES, _OWN_PIECE_S = 64_000_000, 5  # beyond that, pieces from all over it are taken
@@ -151,7 +151,7 @@ def _mains(rng: np.random.Generator, length: int, rate_hz: int, _: Colour) -> Si
 
 def _whines(rng: np.random.Generator, length: int, rate_hz: int, colour: Colour) -> Signal:
     """Other machines: a few tones over their noise."""
-    return _tones(rng, length, rate_hz) + from_db(rng.uniform(-15, 10)) * _plain(rng, length, rate_hz, colour)
+    return tones(rng, length, rate_hz, most=8) + from_db(rng.uniform(-15, 10)) * _plain(rng, length, rate_hz, colour)
 
 
 def _patter(rng: np.random.Generator, length: int, rate_hz: int, colour: Colour) -> Signal:
@@ -165,14 +165,7 @@ def _clinks(rng: np.random.Generator, length: int, rate_hz: int, colour: Colour)
     """Metal, glass and crockery that ring when struck, and beeps."""
     envelope = _events(rng, length, rate_hz, rng.integers(2, 10), rise_s=(1e-4, 5e-3), fall_s=(0.01, 0.3))
     strike = from_db(rng.uniform(-25, 5)) * shaped_noise(rng, length, rate_hz, colour) * envelope**3
-    return _tones(rng, length, rate_hz) * envelope + strike / max(1.0, float(envelope.max())) ** 2
-
-
-def _tones(rng: np.random.Generator, length: int, rate_hz: int) -> Signal:
-    turns = np.arange(length, dtype=np.float32) / rate_hz
-    pitches_hz = rate_hz * rng.uniform(0.06, 0.6, rng.integers(1, 9)) ** 2
-    tones = [from_db(rng.uniform(-20, 0)) * np.sin(np.float32(2 * np.pi * hz) * turns) for hz in pitches_hz]
-    return unit_rms(np.sum(tones, axis=0, dtype=np.float64))
+    return tones(rng, length, rate_hz, most=8) * envelope + strike / max(1.0, float(envelope.max())) ** 2
 
 
 def _hum(rng: np.random.Generator, length: int, rate_hz: int, colour: Colour) -> Signal:

@@ -24,8 +24,8 @@ def float_reaction(network: Any, data: TrainingSet[Any], mixer: Mixer, confirm_s
         return np.rint(Q15_ONE * predict(network, features)).astype(np.int32)
 
     taught = data.taught
-    is_fault, streams = ~np.isin(taught.labels, taught.normal), mixer.streams(taught.labels, _ONSETS, confirm_s)
-    traces = [trace_of(stream, data.application, score, is_fault) for stream in streams]
+    streams = mixer.streams(taught.labels, _ONSETS, confirm_s)
+    traces = [trace_of(stream, data.application, score, taught.labels, taught.normal) for stream in streams]
     unsmoothed = [trace.fault_scores_q15.tolist() for trace in traces]
     tally = try_rule(rule, traces, unsmoothed, taught.normal, data.application.hop_s)
     return {key: value for key, value in tally.figures().items() if key in ("faults", "missed", "reaction_ms")}

@@ -32,6 +32,13 @@ def shaped_pulses(pitch_hz: Signal, rate_hz: int, gain: Callable[[Signal], Signa
     return unit_rms(filtered(np.diff(np.floor(np.cumsum(pitch_hz) / rate_hz), prepend=0), rate_hz, gain))
 
 
+def tones(rng: np.random.Generator, length: int, rate_hz: int, most: int) -> Signal:
+    """Up to `most` steady ones of unrelated pitch, at unit RMS together."""
+    cycles_per_sample = rng.uniform(0.04, 0.6, rng.integers(1, most + 1)) ** 2
+    phases = 2 * np.pi * (np.outer(cycles_per_sample, np.arange(length)) % 1).astype(np.float32)
+    return unit_rms(10 ** rng.uniform(-1, 0, len(phases)) @ np.sin(phases))
+
+
 def filtered(signal: Signal | Samples, rate_hz: int, gain: Callable[[Signal], Signal]) -> Signal:
     padded = next_fast_len(len(signal), real=True)
     spectrum = rfft(signal - signal.mean(), padded) * gain(rfftfreq(padded, 1 / rate_hz))
