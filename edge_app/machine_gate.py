@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from edge_app.ewma import Q15
 from firmware.manifest import NO_MACHINE, Q15_ONE
 
-# With these, a machine that starts with a fault is believed after about a quarter of a second.
-_MEMORY_S = 0.65
+# With these, a machine that starts with a fault is believed after 0.36 s, which is longer than a spoken "s".
+_MEMORY_S = 1.0
 _CLOSED_FROM_Q15 = 0.7 * Q15_ONE
 
 

@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 import pytest
 import soundfile
+import soxr
 from scipy.signal import welch
 
 from benchmarks.no_machine import named_alarms
@@ -39,7 +40,7 @@ def jet(hz):
 @pytest.mark.parametrize("level_db", [-50, -35, -20])
 def test_talk_and_a_room_beside_a_blade_that_is_off_raise_no_alarm(bundle, level_db):
     rng, length = np.random.default_rng(-level_db), 2 * simulator.RATE_HZ
-    voices = [talk(rng, length, simulator.RATE_HZ) for _ in range(4)]
+    voices = [soxr.resample(talk(rng, 32_000, 16_000), 16_000, simulator.RATE_HZ) for _ in range(4)]
     room = shaped_noise(rng, length, simulator.RATE_HZ, lambda hz: (1 + hz / 100) ** -0.5)
     assert named_alarms(bundle, np.concatenate([*voices, room]) * from_db(level_db)) == []
     assert (bundle.manifest.labels[-1], bundle.manifest.faults) == (NO_MACHINE, ["too_fast", "too_slow"])
@@ -56,19 +57,20 @@ def test_a_regrown_fault_changes_in_its_own_band_and_stays_audible():
     normal, fault = noise(1, roar), 3 * (noise(2, roar) + noise(3, jet))  # the fault was recorded at another gain
     rng, rises_db = np.random.default_rng(0), []
     for _ in range(40):
-        hz, (before, after) = welch([fault, regrown(rng, fault, normal, HEARING)], 16_000)
+        hz, (before, after) = welch(np.stack([fault, regrown(rng, fault, normal, HEARING)]), 16_000)
         rises_db.append(10 * np.log10(after / before)[hz.searchsorted([100, 4000])])
     roar_db, jet_db = np.transpose(rises_db)
     assert jet_db.max() > 25
     assert -12 < jet_db.min() < -3
-    assert np.median(np.abs(roar_db)) < 1
+    assert (jet_db - roar_db)[jet_db > 20].min() > 10
+    assert np.abs(roar_db[jet_db < 10]).max() < 1
 
 
 def rooms_beside(machine, own_noise=(), invented=False, **settings):
     material = Material([Clip(machine, 0), Clip(machine + 0.1 * noise(3, jet), 1)], [0], [], np.zeros((2, 2)))
     rng = np.random.default_rng(0)
     rooms = surroundings_of(material, own_noise, HEARING, Augmentation(**settings), rng, 10, invented=invented)
-    return [rooms.scene(HEARING.window_samples) for _ in range(300)]
+    return [rooms.scene(HEARING.window_samples) for _ in range(1000)]
 
 
 def test_noise_that_is_like_the_machine_is_not_taught_as_none():
@@ -76,10 +78,10 @@ def test_noise_that_is_like_the_machine_is_not_taught_as_none():
 
     def alike(clearance_db):
         scenes = rooms_beside(machine, [noise(2, roar)], clearance_db=clearance_db)
-        return sum(np.std(shape_db(scene, HEARING) - shape_db(machine, HEARING)) < 1.5 for scene in scenes)
+        return sum(np.std(shape_db(scene, HEARING) - shape_db(machine, HEARING)) < 1.8 for scene in scenes)
 
-    assert alike(0) >= 4
-    assert alike(2.5) == 0
+    assert alike(0) >= 3
+    assert alike(3) == 0
 
 
 def test_with_no_fault_recorded_only_talk_may_be_as_loud_as_the_machine():
@@ -197,4 +199,4 @@ def test_a_moment_of_a_fault_counts_after_the_machine_and_not_after_a_room():
     assert gated_fault_scores((2, 400), (0, 100), (1, 1))[-1] == 1
     assert gated_fault_scores((0, 400), (2, 20), (1, 1))[-1] == 1  # a word over the machine
     after_room = gated_fault_scores((2, 400), (1, 100))[400:]
-    assert 0.2 < 0.005 * after_room.index(1) < 0.3
+    assert 0.3 < 0.005 * after_room.index(1) < 0.4

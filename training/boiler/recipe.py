@@ -44,7 +44,7 @@ def _soot_blowings(seconds: float | None) -> list[tuple[float, Mapping[str, Any]
 class BoilerRecipe(SoundRecipe[Boiler, Settings]):
     name, listener, settings_type = "boiler", Boiler, Settings
     demo = Demo(
-        settings=("epochs=4", "onsets=20"),
+        settings=("epochs=5", "onsets=20"),
         sites={sensor: f"channel = {index}" for index, sensor in enumerate(simulator.STREAM_SENSORS)},
         commands=_soot_blowings,
     )

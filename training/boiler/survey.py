@@ -18,7 +18,7 @@ _WINDOWS_PER_LABEL = 30
 _LEAST_SPREAD = 1e-3
 _MOST_NORMAL_SHARE = 0.4
 _MANY_GROUPS = 50
-_WITH_MANY_SENSORS = {"colour_db": 0.5, "gain_db": 6.0, "splice_share": 0.25, "noise_share": 0.5, "epochs": 12}
+_WITH_MANY_SENSORS = {"colour_db": 0.5, "gain_db": 6.0, "splice_share": 0.25, "noise_share": 0.5, "epochs": 16}
 
 
 def survey(settings: Settings) -> Survey[Boiler]:

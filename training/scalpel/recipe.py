@@ -34,7 +34,7 @@ _UNUSUAL_SETTINGS = {
 class ScalpelRecipe(SoundRecipe[Scalpel, Settings]):
     name, listener, settings_type = "scalpel", Scalpel, Settings
     simulator, usual_normal = simulator, simulator.NORMAL
-    demo = Demo(settings=("epochs=6", "onsets=50"), sites={"scalpel": ""})
+    demo = Demo(settings=("epochs=8", "onsets=50"), sites={"scalpel": ""})
 
     def survey(self, settings: Settings) -> Survey[Scalpel]:
         return survey.survey(settings)

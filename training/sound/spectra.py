@@ -12,11 +12,13 @@ from training.sound.synthesis import Signal, filtered
 
 _BANDS = 24
 _BINS = 8 * _BANDS
-_MOST_FRAMES = 40
+_MOST_FRAMES = 80
 _GROWTH_DB = (-12.0, 32.0)
 _LEAST_EXCESS_DB = 9.0  # a fault is made no fainter than this, or normal work would be taught as one
 _GAIN_PERCENTILE = 20
-_MARGIN = (1.1, 1.6)  # a band counts as the fault's own where it has this many times the normal power
+# A band counts as the fault's own where it has this many times the normal power, and more than chance gives it.
+_MARGIN = (1.05, 1.4)
+_CHANCE_DB = 32.0  # over the root of the bins and frames behind it
 _SKIRT_DB_PER_OCTAVE = (4.0, 15.0)
 
 
@@ -44,7 +46,10 @@ def regrown(rng: np.random.Generator, fault: Samples, normal: Samples, hearing: 
     growth_db = rng.uniform(np.clip(_LEAST_EXCESS_DB - rise_db.max(), _GROWTH_DB[0], 0), _GROWTH_DB[1])
     length, edges = _plan(len(fault), hearing)
     centres_hz = (edges[:-1] + edges[1:] - 1) / 2 * hearing.rate_hz / length
-    own_share = (1 - rng.uniform(*_MARGIN) * 10 ** (-rise_db / 10)).clip(0)
+    chance_db = _CHANCE_DB / np.sqrt(np.diff(edges) * min(_MOST_FRAMES, len(fault) // length))
+    own_share = 1 - rng.uniform(*_MARGIN) * 10 ** (-rise_db / 10)
+    own_share[rise_db < chance_db] = 0
+    own_share = own_share.clip(0)
     if growth_db > 0:  # it then shows in the bands beside those where it could be measured
         octaves = np.abs(np.log2(centres_hz[:, None] / centres_hz))
         own_share = (own_share * 10 ** (-rng.uniform(*_SKIRT_DB_PER_OCTAVE) * octaves / 10)).max(axis=1)
