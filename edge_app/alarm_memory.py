@@ -16,6 +16,7 @@ class Memory(Record):
     owed_clear: str | None = None  # the label of a flickering alarm that has ended, while its `clear` waits
     onset_s: float | None = None
     stood_s: float = 0.0  # until the latest change
+    fault_levels_db: list[float] = []  # in bands, by which another model can tell whether the fault's sound is covered
 
     def after_reboot(self, now_s: float) -> "Memory":
         """Nothing tells how long the board was off. So shelving ends, and that time counts in no duration."""

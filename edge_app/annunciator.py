@@ -11,6 +11,7 @@ from edge_app.events import Event
 
 AlarmState = Literal["normal", "unacknowledged", "acknowledged", "returned", "latched", "shelved"]
 MAX_LISTED_IDS = 100  # a conveyor may be full of lumps for hours
+_STORED_EVERY_S = 3.0
 
 
 class Annunciator:
@@ -82,6 +83,10 @@ class Annunciator:
         if labels != self.standing:
             self._change(standing=list(labels), owed_clear=None)
 
+    def note_levels(self, fault_levels_db: list[float]) -> None:
+        if fault_levels_db and self.standing and not self.memory.fault_levels_db:
+            self._change(fault_levels_db=fault_levels_db)
+
     def end(self, clear: Event, now_s: float, may_return: bool = False) -> list[Event]:
         """With `may_return`, a fault that comes back soon is the same alarm."""
         if not self.standing:
@@ -99,6 +104,9 @@ class Annunciator:
         if self.memory.owed_clear and now_s >= self._owed_until_s:
             self._same_until_s = -math.inf
             events += self._pay_clear(Event("clear", at_s, ""))
+        # Ever more seldom, so that a power cut takes at most a tenth from a long alarm's duration.
+        if self.standing and self._stood_s(now_s) > 1.1 * self.memory.stood_s + _STORED_EVERY_S:
+            self._change(stood_s=self._stood_s(now_s))
         if self.memory.shelved_until_s is not None and now_s >= self.memory.shelved_until_s:
             events += self.unshelve(at_s)
         return events
@@ -140,7 +148,7 @@ class Annunciator:
     def _announce(self, alarm: Event, label: str, now_s: float, is_onset: bool) -> list[Event]:
         events = self._pay_clear(Event("clear", alarm.at_s, ""))
         if not self.standing:
-            self._change(alarm_ids=[], onset_s=now_s)
+            self._change(alarm_ids=[], onset_s=now_s, fault_levels_db=[])
         event_id, memory = uuid.uuid4().hex, self.memory
         alarm_id = event_id if is_onset else memory.alarm_ids[-1]
         self._announced.add(label)

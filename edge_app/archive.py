@@ -21,6 +21,7 @@ KEPT_PLATES = 10_000
 _FULL_BYTES, _ROOMY_BYTES = 8 << 20, 12 << 20  # free; what is left is for events
 _BLOCK_BYTES = 4096
 _DAMAGED = ".damaged"
+_RETRY_S = 60.0
 _DAY_S = 86_400
 _MOST_OVERDUE_S = 7 * _DAY_S  # a file that seems to have expired longer ago may have been dated by a wrong clock
 _CHECK_FOR_S = 0.05  # at a time
@@ -47,6 +48,7 @@ class Archive:
         self._damaged_count = 0
         self._size_bytes = sum(kept.size_bytes for kept in self._kept)
         self.is_full = False
+        self._retry_at_s = 0.0  # after a write that failed
         self.changes = 0
 
     def keep(self, monitor: str, evidence_id: str, files: Mapping[str, bytes]) -> bool:
@@ -63,6 +65,7 @@ class Archive:
                 self._size_bytes += self._kept[-1].size_bytes
         except (FirmwareError, OSError) as error:
             log.warning("The evidence of event %s was not saved: %s", evidence_id, error)
+            self._retry_at_s = time.monotonic() + _RETRY_S
             return False
         self.changes += 1
         return True
@@ -85,6 +88,7 @@ class Archive:
             keep_newest(newest, KEPT_PLATES)
         except (FirmwareError, OSError) as error:
             log.warning("The record of plate %s was not saved: %s", plate["plate"], error)
+            self._retry_at_s = time.monotonic() + _RETRY_S
 
     def evidence_of(self, evidence_id: str) -> dict[str, bytes]:
         """By file name."""
@@ -103,7 +107,7 @@ class Archive:
         try:
             free_bytes = shutil.disk_usage(self._config.state_dir).free
             self.is_full = free_bytes < (_ROOMY_BYTES if self.is_full else _FULL_BYTES)
-            self.is_full |= not os.access(self._config.state_dir, os.W_OK)
+            self.is_full |= now_s < self._retry_at_s or not os.access(self._config.state_dir, os.W_OK)
             while self._kept and now_s - self._kept[0].made_at_s > self._keep_s:
                 self._delete_oldest()
             self._make_room(0)

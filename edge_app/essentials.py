@@ -33,10 +33,12 @@ def read_essentials(path: Path) -> Essentials:
         text = path.read_bytes().decode("utf-8-sig", errors="replace")
     except OSError:
         return Essentials(None, None, None, None)
+    is_cut_short = False
     try:
         settings = list(_parsed_settings(tomli.loads(text)))
-    except (tomli.TOMLDecodeError, RecursionError):
+    except (tomli.TOMLDecodeError, RecursionError) as error:
         settings = list(_scanned_settings(text))
+        is_cut_short = "end of document" in str(error)
     values: dict[str, list[str]] = {}
     for key, words in settings:
         values.setdefault(_closest(key, _KEYS) or "", []).extend(words)
@@ -46,7 +48,12 @@ def read_essentials(path: Path) -> Essentials:
     with suppress(RuntimeError):  # from ~nobody
         if folder := _only(values.get("state_dir", [])):
             state_dir = path.absolute().parent / Path(folder).expanduser()
-    return Essentials(state_dir, driver, fault_pin, _is_active_high(fault_pin, values))
+    is_high = _is_active_high(fault_pin, values)
+    # However the scan took it, a second mention may be in active_low. So may what has been cut off.
+    mentions = re.findall(rf"(?<![\w.-]){re.escape(fault_pin or '')}(?![\w.-])", _without_comments(text))
+    if is_high and (len(mentions) != 1 or is_cut_short):
+        is_high = None
+    return Essentials(state_dir, driver, fault_pin, is_high)
 
 
 def _is_active_high(pin: str | None, values: Mapping[str, list[str]]) -> bool | None:
@@ -73,9 +80,13 @@ def _parsed_settings(table: Mapping[str, Any]) -> Iterator[tuple[str, list[str]]
 
 def _scanned_settings(text: str) -> Iterator[tuple[str, list[str]]]:
     """The same from what is not TOML: a quote, a bracket or an equals sign may be missing."""
-    _, *parts = _KEY.split(_COMMENT.sub(lambda match: match[1] or "", text))
+    _, *parts = _KEY.split(_without_comments(text))
     for key, value in zip(parts[::2], parts[1::2], strict=True):
         yield key.strip(), re.findall(_QUOTED, value) or re.findall(r"[\w./~-]+", value.partition("\n")[0])
+
+
+def _without_comments(text: str) -> str:
+    return _COMMENT.sub(lambda match: match[1] or "", text)
 
 
 def _closest(word: str, words: tuple[str, ...]) -> str | None:

@@ -62,9 +62,9 @@ class Doubt:
         elif doubts.total() >= _DOUBTED_FROM and doubts[self.cause] <= 1:
             self.cause = doubts.most_common(1)[0][0]
 
-    def forget(self) -> None:
-        self._recent.clear()
-        self.cause = self.newest = ""
+    def assume(self, cause: str) -> None:
+        self._recent.extend([cause] * _GLANCES)
+        self.cause = self.newest = cause
 
     def verdict(self, glance: Glance, label: str) -> str:
         """`label` is what the model makes of this input."""

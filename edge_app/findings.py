@@ -28,6 +28,7 @@ class FindingsRelay:
             events = annunciator.hear(judge.alarms(at_s)[0], judge.found[0], now_s, same_for_s)
         else:
             annunciator.overhear(bool(judge.found), at_s, same_for_s)
+        annunciator.note_levels(pipeline.fault_levels_db)
         if not (annunciator.standing and may_clear and pipeline.is_normal(at_s)):
             return events
         label, confidence = judge.leader()

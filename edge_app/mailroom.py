@@ -40,6 +40,7 @@ class Mailroom:
         self.publisher = Publisher(mqtt, config.device, outbox, desk.receive)
         self._courier.start(self.publisher)
         self._evidence.start(self.publisher)
+        self._roomy_events = mqtt.outbox_events // 2  # it may never empty, while it holds one that is refused
         self._clock = Clock()
         self._gists: dict[str, list[object]] = {}
         self._metrics_stored_at_s: dict[str, float] = {}
@@ -85,7 +86,8 @@ class Mailroom:
 
     def losses(self, states: Mapping[str, Payload]) -> list[Payload]:
         """Once the outbox has room again, so that owning up to a loss causes no other."""
-        if not self.publisher.is_connected or len(self._outbox) or len(states) < len(self._config.monitor):
+        has_room = len(self._outbox) < self._roomy_events
+        if not (self.publisher.is_connected and has_room) or len(states) < len(self._config.monitor):
             return []
         losses = []
         for monitor, lost in self._outbox.take_lost().items():

@@ -14,10 +14,11 @@ from edge_app.findings import FindingsRelay
 from edge_app.frontend import Application, Window
 from edge_app.health import Health, Recurrence
 from edge_app.pipeline import Pipeline
-from edge_app.presence import LIKE_REST, Circumstances
+from edge_app.presence import LIKE_REST, SHOWS_REST, Circumstances
 from edge_app.site import ANYWHERE, Site
 from edge_app.standby import Standby
 from edge_app.suppression import Suppression
+from edge_app.trigger import same_alarm_for_s
 from firmware.bundle import Bundle
 from firmware.errors import FirmwareError
 from firmware.manifest import Manifest
@@ -207,6 +208,7 @@ class Monitor:
 
     def fail(self, cause: str, detail: str = "") -> list[Event]:
         """No decisions can come. It ends when they come again."""
+        self._annunciator.overhear(False, self.at_s, 0.0)
         return self.health.fail(cause, self.at_s, detail)
 
     # Commands
@@ -262,7 +264,9 @@ class Monitor:
 
     def switch(self, now_s: float) -> list[Event]:
         """To the successor. An alarm stands until that is sure that it is over."""
+        doubt = self.pipeline.doubt if self.pipeline else ""
         pipeline = self.pipeline = self._successor or self._running
+        pipeline.assume_doubt(doubt)  # until it has seen for itself
         self._successor = None
         self._findings.owes_items = True
         self._suppression.limit_s = self._allowed_suppression_s()
@@ -270,7 +274,7 @@ class Monitor:
         again = " again" if self._successor_outcome == "restored" else ""
         message = f"Now running model {self.model_version}{again}."
         update = Event("update", self.at_s, message, details={"outcome": self._successor_outcome})
-        return [update, *self.health.doubt(pipeline.doubt, self.at_s), *self._follow([], self.at_s, now_s)]
+        return [update, *self._follow([], self.at_s, now_s)]
 
     # The inside
 
@@ -290,9 +294,13 @@ class Monitor:
 
     @property
     def _circumstances(self) -> Circumstances:
-        standby = self._standby
-        has_alarm = bool(self._annunciator.standing)
-        return Circumstances(has_alarm, self._suppression.is_active, standby.is_active, standby.running_pin is True)
+        return Circumstances(
+            standing=next(iter(self.memory.standing), None),
+            fault_levels_db=self.memory.fault_levels_db,
+            is_suppressed=self._suppression.is_active,
+            is_in_standby=self._standby.is_active,
+            is_said_to_run=self._standby.running_pin is True,
+        )
 
     def _allowed_suppression_s(self) -> float:
         if self._suppress_limit_s is not None:
@@ -318,9 +326,10 @@ class Monitor:
             events += self.health.doubt(pipeline.doubt, at_s)
             events += self._follow(judged, at_s, now_s)
         elif window.cause:
-            pipeline.activity = "at_rest" if is_silent_at_rest else "unknown"
+            pipeline.activity = "at_rest" if is_in_standby and window.cause in SHOWS_REST else "unknown"
+            self._annunciator.overhear(False, at_s, same_alarm_for_s(pipeline.manifest.alarm_rule))
         if is_silent_at_rest:
-            pipeline.forget_doubt()
+            pipeline.assume_doubt("")
             events += self.health.doubt("", at_s)
         if is_in_standby:
             events += self._check_standby(at_s, now_s)
@@ -332,18 +341,17 @@ class Monitor:
         return self._findings.pass_on(self._running, judged, at_s, now_s, may_raise=may_raise, may_clear=may_clear)
 
     def _check_standby(self, at_s: float, now_s: float) -> list[Event]:
-        activity, events = self._running.activity, []
-        if activity == "at_rest":
+        events = self._follow_standby(self._standby.note_activity(self._running.activity, at_s))
+        if self._standby.is_at_rest:
             events += self._annunciator.end(Event("clear", at_s, "The machine has stopped."), now_s)
             self._findings.owes_items = True
-        events += self._follow_standby(self._standby.note_work(activity == "working", at_s))
         return events + self.health.note("not_at_rest", self._standby.is_doubted, at_s)
 
     def _follow_standby(self, events: list[Event]) -> list[Event]:
         """`events` tell that it has begun or ended, if it has."""
         if not events or self.pipeline is None or self.application.works_in_rows:
             return events
-        self.pipeline.forget_doubt()
+        self.pipeline.assume_doubt("")
         if not self._standby.is_active:
             self._listen_again()
             self.health.allow_pause(_WAKING_S)

@@ -57,6 +57,10 @@ class Pipeline:
         return self._doubt.cause
 
     @property
+    def fault_levels_db(self) -> list[float]:
+        return self._presence.fault_levels_db
+
+    @property
     def is_deaf(self) -> bool:
         """Whether the newest glance found no sign of a working sensor, so that the scores mean nothing."""
         return self._doubt.newest in DEAFENING
@@ -92,13 +96,14 @@ class Pipeline:
         # A glance would hold up the pin, so one that is due waits for a step that raises nothing.
         is_rising = bool(self.judge.found) and (bool(events) or self.judge.found != found_before)
         is_due = window.at_s - self._glanced_at_s >= 0.99 * GLANCE_S and not is_rising
-        is_ending = circumstances.has_alarm and self.judge.is_quiet and not was_quiet
+        is_ending = circumstances.standing is not None and self.judge.is_quiet and not was_quiet
         if scores_q15 is not None and (is_due or is_ending):
             self._glance(window, circumstances)
         return scores_q15, events
 
-    def forget_doubt(self) -> None:
-        self._doubt.forget()
+    def assume_doubt(self, cause: str) -> None:
+        """As if it had lasted. Without a cause, all doubt is forgotten."""
+        self._doubt.assume(cause)
 
     def _glance(self, window: Window, circumstances: Circumstances) -> None:
         glance = self.front_end.glance(window)

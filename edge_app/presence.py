@@ -1,25 +1,29 @@
 """Whether the machine is at work, at rest, or cannot be made out."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple, Protocol
 
 from edge_app.familiarity import Glance
 
 Activity = Literal["working", "at_rest", "unknown"]
 LIKE_REST = ("silence", "hiss", "hum", "black", "washed_out", "covered", "frozen")  # how a machine that is off may seem
+SHOWS_REST = ("silence", "hiss", "black")  # the others are as likely a failed sensor, and so end no alarm
 _STILL_GLANCES = 30  # longer than it takes to see that a belt runs
 
 
 class Circumstances(NamedTuple):
     """What the monitor knows, and a model does not."""
 
-    has_alarm: bool = False
+    standing: str | None = None  # the label of the alarm
+    fault_levels_db: Sequence[float] = ()  # as they were stored, perhaps under another model
     is_suppressed: bool = False
     is_in_standby: bool = False
     is_said_to_run: bool = False  # by the running pin
 
 
 class Presence(Protocol):
+    fault_levels_db: list[float]  # of the standing alarm's fault, once they are known
+
     def take(self, glance: Glance, label: str, cause: str, circumstances: Circumstances) -> tuple[Activity, str]:
         """`label` is the model's, and `cause` any reason to doubt this glance. Returns it, or a truer one."""
 
@@ -30,6 +34,7 @@ class MotionPresence:
     def __init__(self, is_moving: Callable[[], bool]) -> None:
         self._is_moving = is_moving
         self._still_glances = 0
+        self.fault_levels_db: list[float] = []
 
     def take(self, glance: Glance, label: str, cause: str, circumstances: Circumstances) -> tuple[Activity, str]:
         if self._is_moving():

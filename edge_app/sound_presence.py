@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edge_app.familiarity import GLANCE_S, Glance, Traits
-from edge_app.presence import LIKE_REST, Activity, Circumstances
+from edge_app.presence import LIKE_REST, SHOWS_REST, Activity, Circumstances
 from edge_app.sound_check import BAND_SHARES, HUM_BANDS, is_plain_hiss
 from firmware.manifest import NO_MACHINE, UNUSUAL, Manifest
 
@@ -38,13 +38,17 @@ class _FaultSound:
         self.faintest_db = math.inf  # ever, so that a fault which has grown slowly is still known to have
 
     @property
+    def is_known(self) -> bool:
+        return len(self._glances) > 3
+
+    @property
     def bands(self) -> Bands:
         return np.sort(self._glances, axis=0)[(len(self._glances) + 1) // 4]
 
     def take(self, bands: Bands) -> None:
         self._glances.append(bands)
         level_db = statistics.median_high(_total_db(each) for each in list(self._glances)[-3:])
-        self.faintest_db = min(self.faintest_db, level_db) if len(self._glances) > 3 else level_db
+        self.faintest_db = min(self.faintest_db, level_db) if self.is_known else level_db
 
 
 class SoundPresence:
@@ -64,16 +68,16 @@ class SoundPresence:
         # By label, as last heard with no alarm standing
         self._normal_db: dict[str, deque[float]] = defaultdict(lambda: deque(maxlen=_WORK_GLANCES))
         self._faults_heard: dict[str, _FaultSound] = defaultdict(_FaultSound)  # during the standing alarm
+        self.fault_levels_db: list[float] = []
 
     def take(self, glance: Glance, label: str, cause: str, circumstances: Circumstances) -> tuple[Activity, str]:
         bands = _bands(glance.traits)
         self._window_db.append(_total_db(bands))
-        if not circumstances.has_alarm:
-            self._faults_heard.clear()
+        self._follow_alarm(label, circumstances)
         if cause == "hiss" and label in self._faults and self._may_be_faint_fault(glance.traits):
             cause = "unfamiliar"
         if cause in LIKE_REST or cause == "looped":
-            return "at_rest" if circumstances.is_in_standby and cause in LIKE_REST else "unknown", cause
+            return "at_rest" if circumstances.is_in_standby and cause in SHOWS_REST else "unknown", cause
         # A bundle of format 1 gives a label of work to any sound, so in standby the levels overrule it.
         is_overruled = circumstances.is_in_standby and not self._knows_rest and bool(self._work)
         if label == NO_MACHINE or (is_overruled and self._is_gone(bands)):
@@ -85,8 +89,20 @@ class SoundPresence:
         if label in self._idle:
             must_work = self._is_always_at_work and circumstances.is_said_to_run
             return "unknown" if cause else "at_rest", cause or ("no_machine" if must_work else "")
-        self._remember(bands, label, cause, circumstances.has_alarm)
+        self._remember(bands, label, cause, circumstances.standing is not None)
         return "working" if self._knows_rest or not cause else "unknown", cause
+
+    def _follow_alarm(self, label: str, circumstances: Circumstances) -> None:
+        """What the standing fault sounds like outlasts a restart and a change of model."""
+        if circumstances.standing is None:
+            self._faults_heard.clear()
+            self.fault_levels_db = []
+        elif not self._faults_heard and len(circumstances.fault_levels_db) == len(BAND_SHARES):
+            self._faults_heard[circumstances.standing].take(np.array(circumstances.fault_levels_db, np.float32))
+        elif self._faults_heard and not self.fault_levels_db:
+            first = next(iter(self._faults_heard.values()))
+            if first.is_known or label not in self._faults:
+                self.fault_levels_db = first.bands.astype(float).round(1).tolist()
 
     def _may_be_faint_fault(self, traits: Traits) -> bool:
         """A leak is a hiss too. It adds to the machine's sound, where a dead microphone takes that away."""
@@ -97,7 +113,7 @@ class SoundPresence:
     def _without_machine(self, bands: Bands, cause: str, circumstances: Circumstances) -> tuple[Activity, str]:
         self._since_work.append(bands)
         if not self._is_gone(np.min(self._since_work, axis=0)):
-            return "unknown", cause if cause == "clipping" else "masked" if circumstances.has_alarm else "unfamiliar"
+            return "unknown", cause if cause == "clipping" else "masked" if circumstances.standing else "unfamiliar"
         if circumstances.is_said_to_run or (self._is_always_at_work and not self._idle):
             return "at_rest", "no_machine"
         return "at_rest", cause if cause == "clipping" else ""

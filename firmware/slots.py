@@ -4,7 +4,8 @@ Each change is a rename or an unlink, and a start takes the first whole bundle o
 So the files are all the state that there is, and no moment is a bad one to lose power.
 """
 
-from collections.abc import Sequence
+import hashlib
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -34,6 +35,9 @@ class Slots:
     def load(self) -> Stored:
         """Checks the signature at every load: the card may have been changed, or the key withdrawn."""
         stored, damage = self._first_whole(_NEWEST_FIRST, self._trusted)
+        if self._trusted is not None:
+            with suppress(OSError):
+                self._note_trust(stored, damage)
         if stored is None:
             empty = f"{self._folder}: monitor '{self._monitor}' has no model yet; run `edgewarden flash` first"
             raise FirmwareError(next(iter(damage.values()), empty))
@@ -52,7 +56,8 @@ class Slots:
         """Of the bundles that this one would fall back on. Returns how many there were."""
         count = 0
         for older in _NEWEST_FIRST[_NEWEST_FIRST.index(slot) + 1 :]:
-            if self._first_whole([older], None)[1]:  # one whose key is withdrawn may be trusted again
+            # One whose key is withdrawn may be trusted again.
+            if (self._folder / older).exists() and not self._undamaged(older):
                 count += 1
                 with suppress(OSError):
                     self._move(older, "damaged.ewb")
@@ -117,6 +122,23 @@ class Slots:
         unended = [path.suffix[1:] for path in self._folder.glob("run.*")]
         return boot in unended or len(unended) >= _MAX_POWER_CUTS
 
+    def _note_trust(self, stored: Stored | None, passed_over: Iterable[str]) -> None:
+        """An empty file marks a bundle whose key is withdrawn, so that damaged keys cannot bring it back."""
+        for bundle in filter(None, map(self._undamaged, passed_over)):
+            self._distrust_marker(bundle).touch()
+        if stored:
+            self._distrust_marker(stored.bundle).unlink(missing_ok=True)
+
+    def _distrust_marker(self, bundle: Bundle) -> Path:
+        return self._folder / f"distrusted.{hashlib.sha256(bundle.signature or b'').hexdigest()[:16]}"
+
+    def _undamaged(self, slot: str) -> Bundle | None:
+        """Whoever signed it."""
+        with suppress(OSError, FirmwareError):
+            bundle = unpack(read_bytes(self._folder / slot), slot)
+            return bundle if bundle.signature else None
+        return None
+
     def _forget_runs(self) -> None:
         for path in self._folder.glob("run.*"):
             path.unlink()
@@ -136,6 +158,8 @@ class Slots:
                     bundle = unpack(read_bytes(path), str(path), trusted)
                     if bundle.signature is None:
                         raise FirmwareError(f"{path}: has lost its signature; flash it again")
+                    if trusted is None and self._distrust_marker(bundle).exists():
+                        raise FirmwareError(f"{path}: its key was not trusted when the keys were last whole")
                     return Stored(bundle, slot, damage), damage
             except FirmwareError as error:
                 damage[slot] = str(error)

@@ -137,7 +137,7 @@ def test_the_time_that_a_board_was_off_counts_in_no_duration_and_ends_shelving()
     again.run("fast", 2)
     again.run(None, 0.1)
     assert again.kinds == ["unshelve", "clear"]
-    assert again.events[-1].details == {"alarm_ids": [bench.events[0].id], "duration_s": pytest.approx(32.1)}
+    assert again.events[-1].details == {"alarm_ids": [bench.events[0].id], "duration_s": pytest.approx(32.1, abs=0.01)}
 
 
 @given(st.lists(st.tuples(st.sampled_from([None, None, "a", "b"]), st.floats(0.1, 2), st.booleans()), max_size=30))

@@ -200,3 +200,12 @@ def test_a_changed_line_of_the_history_is_left_out_and_counted_once(tmp_path):
     for expected in (1, 0):
         history = History(tmp_path)
         assert (history.events(), history.lost_lines) == (events[1:], expected)
+
+
+def test_evidence_that_cannot_be_saved_is_ill_health_until_it_is_tried_again(tmp_path):
+    (tmp_path / "evidence").touch()
+    archive = archive_in(tmp_path)
+    assert not archive.keep("m", "e", {".wav": b"sound"})
+    for later_s, is_full in ((0, True), (61, False)):
+        archive.tend(time.monotonic() + later_s)
+        assert archive.is_full == is_full

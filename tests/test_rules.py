@@ -35,7 +35,6 @@ class Plant(RuleBasedStateMachine):
         self.monitor = Monitor(self.new_model(), self.site, memory=memory)
         self.at_s, self.sound = 0.0, "nothing"
         self.lasted_s = self.unheard_s = self.listened_s = self.standby_s = 0.0
-        self.has_decided = False
         self.recent = []  # the last second's sounds
         self.is_shelved = self.monitor.state()["alarm_state"] == "shelved"
         if self.running_pin is not None:
@@ -83,7 +82,6 @@ class Plant(RuleBasedStateMachine):
             self.at_s += HOP_S
             blocks = [ScriptedBlock(SOUNDS[name], self.at_s)]
             for step in monitor.feed(blocks, now_s=self.now_s):
-                self.has_decided |= step.scores_q15 is not None
                 self.tell(step.events)
             if monitor.prepare_successor(blocks):
                 self.tell(monitor.switch(self.now_s))
@@ -107,16 +105,16 @@ class Plant(RuleBasedStateMachine):
         elif self.sound == "soot":  # beyond its limit it is a fault itself
             self.unheard_s, self.has_new_onset = 0.0, False
             assert outputs.alarms or heard_s < SOOT_LIMIT_S + 1, "rule 5"
-        elif self.sound != "nothing" and self.has_decided:
+        elif self.sound != "nothing":
             self.unheard_s += HOP_S
         if self.must_sound and self.monitor.memory.standing:
             assert outputs.horn != self.is_shelved, "rule 1: the horn"
         assert not (outputs.horn and self.is_shelved)
 
     def check_ending(self, stood, state):
-        ends = {"work", "rest", *(("silence", "hiss", "hum") if state["standby"] else ())}
         if stood and not self.monitor.memory.standing:
-            assert ends & set(self.recent[-3:]), "rule 2"
+            is_switched_off = state["standby"] and set(self.recent[:-2]) <= {"silence", "hiss", "rest", "nothing"}
+            assert is_switched_off or {"work", "rest"} & set(self.recent[-3:]), "rule 2"
         if self.monitor.memory.standing:
             assert self.open_ids, "a subscriber would take the alarm for over"
             assert state["alarm"] == "active"

@@ -100,3 +100,12 @@ def test_an_interruption_at_any_call_leaves_the_old_or_the_new_model(slots, tmp_
     assert (len(left), set(left)) == (len(calls), {"b", "c"})
     assert calls[:5] == ["create", "write", "fsync", "rename", "unlink"]
     assert calls.count("rename") == 4
+
+
+def test_damaged_keys_do_not_bring_back_a_model_whose_key_was_withdrawn(slots, tmp_path):
+    unknown, withdrawn = (Slots(tmp_path / "state", "m", trusted) for trusted in (None, []))
+    assert running(unknown) == ("b", ACTIVE)
+    for each in (withdrawn, unknown):
+        with pytest.raises(FirmwareError):
+            each.load()
+    assert running(slots) == running(unknown) == ("b", ACTIVE)

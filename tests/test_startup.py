@@ -302,3 +302,19 @@ def test_an_absurd_sample_gives_one_line(tmp_path, sample):
     command = [sys.executable, "-m", "edgewarden", "replay", RELEASED / "bundles/scalpel.ewb", tmp_path / "odd.wav"]
     (line,) = subprocess.run(command, capture_output=True, text=True).stderr.splitlines()
     assert "odd.wav: holds" in line
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        'fault_pin = "GPIO27"\nactive_low = ["GPIO17", GPIO27]',
+        'fault_pin = "GPIO27"\nactive_low = ["GPIO17", "GPIO27]',
+        'fault_pin = "GPIO27"\nactive_low = ["GPIO17", GPIO27"]',
+        'fault_pin = "GPIO27"\nactive_low: GPIO27',
+        'fault_pin = "GPIO2',
+        'fault_pin = "GPIO27"\nactive_low = ["',
+    ],
+)
+def test_broken_toml_never_drives_a_pin_to_the_healthy_level(tmp_path, lines):
+    (path := tmp_path / "device.toml").write_text(f'[[monitor]]\nalarm_pin = "GPIO17"\n[gpio]\n{lines}')
+    assert read_essentials(path).fault_is_high is not True

@@ -1,5 +1,6 @@
 """Input on which a monitor could be wrong while it looks healthy. The models are real, and the input is simulated."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -186,3 +187,46 @@ def test_rest_ends_an_alarm_unless_the_machine_should_be_at_work(is_always_at_wo
     script(monitor, ("work", 1), ("leak", 1), ("rest", 3))
     state = [monitor.state()[key] for key in ("alarm", "at_rest", "cause")]
     assert state == (["active", False, "no_machine"] if is_always_at_work or running_pin else ["normal", True, None])
+
+
+@pytest.mark.parametrize("outage", ["silence", "device_lost"])
+def test_an_ack_from_before_a_restart_does_not_swallow_a_fault_after_an_outage(outage):
+    monitor = Monitor(scripted_pipeline())
+    script(monitor, ("leak", 1))
+    monitor.acknowledge("Kim", "noon")
+    monitor = Monitor(scripted_pipeline(), memory=monitor.memory)
+    script(monitor, ("silence", 3)) if outage == "silence" else monitor.fail(outage)
+    assert (of_alarms(script(monitor, ("leak", 1))), monitor.outputs.horn) == (["alarm"], True)
+
+
+@pytest.mark.parametrize("change", ["restart", "flash"])
+def test_a_covered_fault_on_a_quiet_sensor_outlasts_a_restart_and_a_flash(change, monkeypatch):
+    for name in ("work", "leak", "talk over the machine"):
+        monkeypatch.setitem(SOUNDS, name, replace(SOUNDS[name], bands_db=SOUNDS[name].bands_db - 35))
+    monitor = Monitor(scripted_pipeline())
+    script(monitor, ("leak", 2), ("talk over the machine", 3))
+    if change == "restart":
+        monitor = Monitor(scripted_pipeline(), memory=Memory.model_validate_json(monitor.memory.model_dump_json()))
+    else:
+        monitor.offer(scripted_pipeline("2"))
+        assert monitor.prepare_successor([ScriptedBlock(SOUNDS["talk over the machine"], monitor.at_s)])
+        assert [event.kind for event in monitor.switch(monitor.at_s)] == ["update"]
+    events = script(monitor, ("talk over the machine", 5))
+    assert [event.cause for event in events] == ["masked"] * (change == "restart")
+    assert monitor.outputs.alarms == ["leak"]
+
+
+def test_a_dropout_in_standby_is_not_rest():
+    monitor = Monitor(scripted_pipeline())
+    script(monitor, ("leak", 1))
+    monitor.note_running_pin(False)
+    assert of_alarms(script(monitor, ("silence", 1), ("leak", 1), ("hum", 3))) == []
+    assert of_alarms(script(monitor, ("silence", 2))) == ["clear"]
+
+
+def test_a_reboot_takes_little_from_an_alarms_duration():
+    monitor = Monitor(scripted_pipeline())
+    script(monitor, ("leak", 100))
+    monitor = Monitor(scripted_pipeline(), memory=monitor.memory.after_reboot(0))
+    (clear,) = script(monitor, ("leak", 2), ("work", 1))
+    assert 89 < clear.details["duration_s"] < 103
