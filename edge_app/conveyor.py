@@ -80,7 +80,7 @@ class FrameFrontEnd(FrontEnd):
 
     def __init__(self, detector: Detector, site: Site) -> None:
         self._detector, self._site = detector, site
-        self._motion = BeltMotion(site)
+        self._motion: BeltMotion | None = None
         self._freeze = FreezeCheck()
         self._level_db = 0.0
         self._unviewed: Image | None = None
@@ -89,10 +89,10 @@ class FrameFrontEnd(FrontEnd):
     def level_db(self) -> float:
         return self._level_db
 
-    @property
-    def is_moving(self) -> bool:
+    def watch_motion(self, is_wanted: bool) -> bool:
         """Whether the belt has been seen to run for some seconds, and still does."""
-        return self._motion.is_moving and not self._freeze.is_frozen
+        self._motion = (self._motion or BeltMotion(self._site)) if is_wanted else None
+        return self._motion is not None and self._motion.is_moving and not self._freeze.is_frozen
 
     def push(self, block: Frame) -> list[Window]:
         if not isinstance(block, Frame):
@@ -100,7 +100,8 @@ class FrameFrontEnd(FrontEnd):
         fitted = fit_into(block.image, self._detector.settings.input_px)
         brightness = Brightness(fitted)
         self._level_db, self._unviewed = brightness.level_db, block.image
-        self._motion.take(brightness.grey, block.end_s)
+        if self._motion:
+            self._motion.take(brightness.grey, block.end_s)
         self._freeze.take(block)
         if cause := self._flaw(block, brightness):
             return [Window(block.end_s, None, cause)]

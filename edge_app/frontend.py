@@ -31,9 +31,8 @@ class FrontEnd(Protocol):
     def level_db(self) -> float:
         """The newest input's level, against full scale."""
 
-    @property
-    def is_moving(self) -> bool:
-        """Whether a camera sees the machine run."""
+    def watch_motion(self, is_wanted: bool) -> bool:
+        """Whether a camera sees the machine run. That is costly, so it looks only for as long as it is wanted."""
         return False
 
     def push(self, block: Any) -> list[Window]:
@@ -122,7 +121,7 @@ class Application(Protocol):
         """Raises InputError if the site's settings do not suit the model."""
 
     def presence(self, manifest: Manifest, front_end: FrontEnd) -> Presence:
-        return MotionPresence(lambda: front_end.is_moving)
+        return MotionPresence(front_end.watch_motion)
 
     def features(self, raw: Any) -> Features:
         """The model's inputs for a batch of raw windows: what the front end gives, without streaming."""

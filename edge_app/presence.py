@@ -31,15 +31,14 @@ class Presence(Protocol):
 class MotionPresence:
     """An empty belt may look still while it runs, so a still picture is rest only where standby says so too."""
 
-    def __init__(self, is_moving: Callable[[], bool]) -> None:
-        self._is_moving = is_moving
+    def __init__(self, watch_motion: Callable[[bool], bool]) -> None:
+        self._watch_motion = watch_motion
         self._still_glances = 0
         self.fault_levels_db: list[float] = []
 
     def take(self, glance: Glance, label: str, cause: str, circumstances: Circumstances) -> tuple[Activity, str]:
-        if self._is_moving():
-            self._still_glances = 0
+        is_moving = self._watch_motion(circumstances.is_in_standby)
+        self._still_glances = self._still_glances + 1 if circumstances.is_in_standby and not is_moving else 0
+        if is_moving:
             return "working", cause
-        self._still_glances += 1
-        is_at_rest = circumstances.is_in_standby and self._still_glances >= _STILL_GLANCES
-        return "at_rest" if is_at_rest else "unknown", cause
+        return "at_rest" if self._still_glances >= _STILL_GLANCES else "unknown", cause

@@ -128,7 +128,7 @@ def are_moving(frames, site=ANYWHERE):
     front_end, flags = CONVEYOR.front_end(site), []
     for frame in frames:
         front_end.push(frame)
-        flags.append(front_end.is_moving)
+        flags.append(front_end.watch_motion(True))
     return flags
 
 
