@@ -5,6 +5,7 @@ import json
 import numpy as np
 import soundfile
 
+from benchmarks.no_machine import named_alarms
 from edge_app.inference import Int8Model
 from edgewarden.broker import HOST
 from firmware.bundle import MODEL, read_bundle
@@ -45,6 +46,9 @@ def test_the_whole_loop(tmp_path, refusal):
     found = find_recordings(tmp_path / "found.wav")[0].spans
     assert [span.label for span in found] == ["unusual"] * 2
     np.testing.assert_allclose([span[:2] for span in found], [(3, 6), (9, 12)], atol=0.9)
+
+    room = shaped_noise(rng, 3 * RATE_HZ, RATE_HZ, lambda hz: 1 / (1 + hz / 200)) * calm.std() / 30
+    assert named_alarms(read_bundle(first.model), np.r_[calm[-1], room]) == []  # a shutdown
 
     soundfile.write(tmp_path / "day.wav", np.r_[calm[-1], pump, np.tile(calm[-2], 20)], RATE_HZ)
     plant = Plant(tmp_path, first)

@@ -10,7 +10,6 @@ from firmware.manifest import NO_MACHINE
 from firmware.signed import PLAIN_TEXT
 from hw.errors import InputError
 
-IDLE = "idle"
 _SOOT_BLOWING = re.compile(r"soot[ _-]?blow(ing|ers?|s)?")
 _SOOT_BLOWING_LIMIT_S = 900.0
 

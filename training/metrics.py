@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.metrics import confusion_matrix, precision_recall_fscore_support
 
+from edge_app.sound_presence import IDLE
 from firmware.manifest import NO_MACHINE
-from training.labels import IDLE, label_key
+from training.labels import label_key
 
 
 def credited(truth: ArrayLike, predicted: ArrayLike, labels: Sequence[str]) -> NDArray[np.int64]:
