@@ -57,6 +57,12 @@ def test_a_start_from_other_labels_keeps_all_but_the_head():
     assert not np.array_equal(old.get_layer(HEAD).kernel, new.get_layer(HEAD).kernel)
 
 
+def test_a_start_from_a_run_without_no_machine_keeps_what_its_head_knew():
+    old, new = (build_network(Settings(**SMALL), APPLICATION, labels) for labels in (2, 3))
+    start_from(SimpleNamespace(info=SimpleNamespace(labels=["a", "b"])), old, new, ["a", "b", "no_machine"])
+    assert np.array_equal(old.get_layer(HEAD).kernel, new.get_layer(HEAD).kernel[:, :2])
+
+
 def test_fitting_is_seeded_stops_early_and_keeps_the_best_weights():
     def history():
         start_tensorflow(7, threads=1)

@@ -84,14 +84,14 @@ def test_noise_that_is_like_the_machine_is_not_taught_as_none():
     assert alike(3) == 0
 
 
-def test_with_no_fault_recorded_only_talk_may_be_as_loud_as_the_machine():
+def test_with_no_fault_recorded_nothing_as_loud_as_the_machine_is_taught_as_none():
     machine = 0.02 * noise(1, roar)
 
-    def loud_throughout(invented):
+    def loud_share(invented):
         scenes = rooms_beside(machine, invented=invented)
-        return np.mean([scene.reshape(10, -1).std(axis=1).min() > 0.01 for scene in scenes])
+        return np.mean([scene.std() > 0.015 for scene in scenes])
 
-    assert loud_throughout(invented=True) < 0.04 < 0.15 < loud_throughout(invented=False)
+    assert loud_share(invented=True) < 0.002 < 0.15 < loud_share(invented=False)
 
 
 def test_no_machine_is_right_of_an_idle_machine_and_wrong_of_one_at_work():

@@ -15,6 +15,7 @@ class FrontEndWishes(BandWishes):
 
 
 class Settings(SoundSettings, FrontEndWishes):
+    epochs: int = Field(24, ge=1)
     loudest_db: float = Field(12.0, ge=-40, le=20)
     min_evidence_ms: float = Field(14.0, ge=1, le=100)
     # Network

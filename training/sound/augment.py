@@ -39,6 +39,7 @@ _TALK_DB = (-10.0, 12.0)  # against the machine, which is then still heard betwe
 _COMPARED_WINDOWS, _COMPARED_S = 800, 0.5
 _AT_REST_DB = 15.0  # below the quietest normal sound
 _SPARED_BRIEF_SHARE = 0.5
+_TOO_LOUD_SHARE = 0.12  # of invented faults
 _BURST_S = 0.1  # a loud sound that is briefer than this may be a bang
 _SWITCHED_SHARE = 0.12  # of windows: the machine stops in those of no machine, and starts in a third as many others
 _STARTED_SHARE = 0.6  # of a window: what it takes to tell a machine that has started from a hiss or a clatter
@@ -141,6 +142,8 @@ class Mixer:
             if rng.random() < _SWITCHED_SHARE:
                 self._stop_machine(sound)
             return sound
+        if surroundings and surroundings.has_ceiling and label not in self._normal and rng.random() < _TOO_LOUD_SHARE:
+            return surroundings.too_loud(length)  # or its spectrum, and not its level, would make a sound no machine
         sound = self._coloured(self._machine(label), self._settings.colour_db)
         if self._happens(self._settings.elsewhere_share):
             sound = self._elsewhere(sound)

@@ -26,6 +26,7 @@ _OWN_NOISE_SHARE = 0.3
 _SECOND_SOURCE_SHARE = 0.35
 _BAND_LIMITS_HZ = ((3300, 4000), (7000, 8000), (7000, 8000), (4000, 16_000))  # telephones, 16 kHz sound, codecs
 _BAND_LIMITED_SHARE = 0.35
+_TOO_LOUD_DB = (8.0, 40.0)
 _ATTEMPTS = 20
 
 
@@ -36,7 +37,7 @@ class Machine:
     windows: Samples  # of every label
     clearance_db: float  # the least RMS distance of a room's spectrum from each of theirs
     faults: Sequence[Clip] = ()  # some noise is coloured like these
-    above_db: float = np.inf  # all but talk that is louder than this may be a fault that nobody has recorded
+    above_db: float = np.inf  # any sound that is louder than this may be a fault that nobody has recorded
 
 
 class Surroundings:
@@ -65,18 +66,26 @@ class Surroundings:
         sound = self._room(length, limit_hz)
         kind = rng.random()
         is_talk = kind < _TALK_SHARE
-        room_db = 0.0
         if kind < _TALK_SHARE + _CLATTER_SHARE:
             events = self._excerpt(self._talk if is_talk else self._clatter, length)
             if rng.random() < _SECOND_SOURCE_SHARE:
                 events += from_db(rng.uniform(-20, 0)) * self._excerpt(self._talk + self._clatter, length)
             room_db = -_MOST_ABOVE_ROOM_DB * rng.random() ** (1 if is_talk else 3)
             sound = from_db(room_db) * sound + self._recoloured(events, limit_hz)
-        loudest_db = min(_LEVEL_DB[1], self._loudest_db - (room_db if is_talk else 0))
+        loudest_db = min(_LEVEL_DB[1], self._loudest_db)
         sound *= from_db(rng.uniform(min(_LEVEL_DB[0], loudest_db - 10), loudest_db))
         if rng.random() < 0.7 or sound.std() < SILENCE_RMS:
             sound += converter_noise(rng, length)
         return sound.clip(-1, 1)
+
+    @property
+    def has_ceiling(self) -> bool:
+        return bool(np.isfinite(self._loudest_db))
+
+    def too_loud(self, length: int) -> Samples:
+        """Steady sound that a scene might have, but well above the ceiling."""
+        level_db = self._loudest_db + self._rng.uniform(*_TOO_LOUD_DB)
+        return self._room(length, self._band_limit_hz()) * np.float32(from_db(level_db))
 
     def stream(self, seconds: float) -> LabelledStream:
         sound, rate_hz = self.scene(round(seconds * self._hearing.rate_hz)), self._hearing.rate_hz
