@@ -21,6 +21,7 @@ _REMEDIES = {
     "hum": "The input is only mains hum. Check the microphone's cable and its shield.",
     "no_machine": "The machine should be at work, but its sound is gone. Check the sensor, or use standby.",
     "masked": "Louder sound covers the fault, so the alarm stands. Go and listen, and reset the alarm if it is over.",
+    "faint": "The sound has suddenly become far fainter. Check the sensor, and reset if its gain was changed.",
     "not_at_rest": "The machine is at work in standby. End the standby, or check the running pin's wire.",
     "no_model": "The monitor has no model that it can run. Flash one.",
     "overruns": "The input keeps breaking up. Check the load on the board and the USB cable.",
@@ -48,7 +49,9 @@ DEAFENING = ("looped", "hiss", "black", "washed_out", "covered")  # doubts under
 # What may hold although decisions come, the worst first
 _CONCERNS: dict[str, Status] = {
     **dict.fromkeys((*DEAFENING, "no_machine", "not_at_rest"), "failure"),
-    **dict.fromkeys(("clipping", "hum", "masked", "unfamiliar", "overruns", "missed_deadlines"), "out_of_spec"),
+    **dict.fromkeys(
+        ("clipping", "hum", "masked", "faint", "unfamiliar", "overruns", "missed_deadlines"), "out_of_spec"
+    ),
     **dict.fromkeys(("service_stalled", "damaged_keys", "disk_full", "damaged_model"), "maintenance"),
     **dict.fromkeys(("service_fault", "evidence_fault"), "maintenance"),
     **dict.fromkeys(("name_clash", "broker_refusal"), "maintenance"),

@@ -13,6 +13,7 @@ from firmware.manifest import Q15_ONE, UNUSUAL, Manifest
 
 _ON_UNUSUAL = "This is unlike normal work. Go and listen, then mark the alarm as right or wrong."
 _LONGEST_STEP_S = 1.0
+_LEAST_SHARE = 0.25  # or the edges of a fault would count towards another label's limit
 
 
 class LabelJudge(Judge):
@@ -60,7 +61,7 @@ class LabelJudge(Judge):
             self._wide_trigger.update(smoothed)
             is_heard = self._wide_trigger.fault is not None and not found
             leading = max(self._limits, key=lambda limit: self.score(limit.label))
-            if is_heard and leading.is_outlasted(window.at_s):
+            if is_heard and self.score(leading.label) >= _LEAST_SHARE and leading.is_outlasted(window.at_s):
                 found = [leading.label]
         self.found = found
         return []

@@ -18,7 +18,7 @@ from edge_app.site import ANYWHERE, Site
 from firmware.bundle import MODEL, Bundle
 from hw.source import Block
 
-_LOUD = ("clipping", "unfamiliar", "masked", "no_machine")  # how what alarms are suppressed for may sound
+_LOUD = ("clipping", "unfamiliar", "masked", "faint", "no_machine")  # how what alarms are suppressed for may sound
 _CLEAN_GLANCES = 2  # before an alarm may clear: one may fall between two words
 
 
@@ -36,15 +36,18 @@ class Pipeline:
         self.front_end = self.application.front_end(self.site)
         self.flaw = ""  # why the newest window had nothing to judge
         self.activity: Activity = "unknown"
-        self._presence = self.application.presence(self.manifest, self.front_end)
         self._doubt = Doubt(self.manifest)
         self._glanced_at_s, self._decided_at_s = -math.inf, math.inf
         self._clean_glances = _CLEAN_GLANCES
+        self.judge = self.application.judge(self.manifest, self.site)
         self.judge_afresh()
 
     def judge_afresh(self) -> None:
-        self.judge = self.application.judge(self.manifest, self.site)
-        self._judging_since_s = math.inf
+        """Forget what was found, and how loud it was. The time that a normal label has had still counts."""
+        if self.judge.counts_items:
+            self.judge = self.application.judge(self.manifest, self.site)
+        self._presence = self.application.presence(self.manifest, self.front_end)
+        self.confirm_afresh()
 
     def confirm_afresh(self) -> None:
         """After a time in which the scores meant little."""
@@ -67,7 +70,7 @@ class Pipeline:
 
     def is_normal(self, at_s: float) -> bool:
         """Whether the input is recognized as normal work or as rest. Finding no fault is not enough."""
-        is_clean = self._clean_glances >= _CLEAN_GLANCES and not self.doubt
+        is_clean = self._clean_glances >= _CLEAN_GLANCES and not (self.doubt or self._presence.is_changing)
         return self.judge.is_quiet and self.is_settled(at_s) and is_clean
 
     def is_settled(self, at_s: float) -> bool:

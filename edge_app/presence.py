@@ -23,12 +23,13 @@ class Circumstances(NamedTuple):
 
 class Presence(Protocol):
     fault_levels_db: list[float]  # of the standing alarm's fault, once they are known
+    is_changing: bool = False  # so that the model's label cannot be believed just yet
 
     def take(self, glance: Glance, label: str, cause: str, circumstances: Circumstances) -> tuple[Activity, str]:
         """`label` is the model's, and `cause` any reason to doubt this glance. Returns it, or a truer one."""
 
 
-class MotionPresence:
+class MotionPresence(Presence):
     """An empty belt may look still while it runs, so a still picture is rest only where standby says so too."""
 
     def __init__(self, watch_motion: Callable[[bool], bool]) -> None:

@@ -22,7 +22,7 @@ _EDGES = np.linspace(_LOWEST_SHARE**0.5, 1, BANDS + 1) ** 2  # as shares of the 
 BAND_SHARES = np.diff(_EDGES).astype(np.float32)
 LONGEST_LOOP_S = 1.4  # a buffer of 65,536 samples at 48 kHz
 _LOOP_SAMPLES = 256  # no real sound repeats this many exactly
-_MAINS_HZ = np.outer((50, 60), np.linspace(0.996, 1.004, 9)).ravel()
+_MAINS_HZ = np.outer((50, 60), np.linspace(0.988, 1.012, 25)).ravel()
 _HUM_SHARE, _HUM_WEIGHTED_SHARE = 0.7, 0.9  # the taper leaves pure hum 0.94; a real compressor has had 0.87
 _LOW_HZ, _LOW_SHARE = 400, 0.01  # a whistle may lie on a harmonic, but has none of the first ones
 

@@ -25,6 +25,7 @@ _QUIETER_DB = 2.0  # steady sound that is as loud as the machine was may be the 
 _SAME_SHAPE_DB = 3.0
 _DROP_DB = 4.0  # in a band, which shows that the fault's sound has left it
 _COVER_DB = 4.0
+_FAINT_DB = 15.0
 _UNHEARD_DB = 4.0  # how far a normal label that this sensor has not yet heard may lie above the training's
 
 Bands = NDArray[np.float32]  # in decibels
@@ -58,22 +59,25 @@ class SoundPresence:
         self._knows_rest = NO_MACHINE in manifest.labels
         self._is_always_at_work = is_always_at_work
         self._taught = {label: _bands(np.array(each.own.centre)) for label, each in manifest.familiar.items()}
-        self._taught_work = [
-            bands for label, bands in self._taught.items() if label not in (*self._idle, NO_MACHINE, UNUSUAL)
-        ]
+        not_work = (*self._idle, NO_MACHINE, UNUSUAL)
+        self._taught_work = [bands for label, bands in self._taught.items() if label not in not_work]
         # A pause in the covering sound shows nothing until the model's whole window lies within it.
         self._window_db: deque[float] = deque(maxlen=round(window_s / GLANCE_S) + 1)
         self._since_work: deque[Bands] = deque(maxlen=_FLOOR_GLANCES)
         self._work: deque[Bands] = deque(maxlen=_WORK_GLANCES)
         # By label, as last heard with no alarm standing
+        self._normal: dict[str, deque[Bands]] = defaultdict(lambda: deque(maxlen=_WORK_GLANCES))
         self._normal_db: dict[str, deque[float]] = defaultdict(lambda: deque(maxlen=_WORK_GLANCES))
+        self._normal_glances = 0  # in a row
         self._faults_heard: dict[str, _FaultSound] = defaultdict(_FaultSound)  # during the standing alarm
         self.fault_levels_db: list[float] = []
+        self.is_changing = False
 
     def take(self, glance: Glance, label: str, cause: str, circumstances: Circumstances) -> tuple[Activity, str]:
         bands = _bands(glance.traits)
         self._window_db.append(_total_db(bands))
         self._follow_alarm(label, circumstances)
+        self._follow_change(bands, label, circumstances)
         if cause == "hiss" and label in self._faults and self._may_be_faint_fault(glance.traits):
             cause = "unfamiliar"
         if cause in LIKE_REST or cause == "looped":
@@ -82,13 +86,14 @@ class SoundPresence:
         is_overruled = circumstances.is_in_standby and not self._knows_rest and bool(self._work)
         if label == NO_MACHINE or (is_overruled and self._is_gone(bands)):
             return self._without_machine(bands, cause, circumstances)
-        self._since_work.clear()
         if label not in self._faults and self._is_covered(bands, label):
             activity: Activity = "working" if self._knows_rest and label not in self._idle else "unknown"
             return activity, cause if cause == "clipping" else "masked"
         if label in self._idle:
-            must_work = self._is_always_at_work and circumstances.is_said_to_run
-            return "unknown" if cause else "at_rest", cause or ("no_machine" if must_work else "")
+            return self._idling(bands, label, cause, circumstances)
+        self._since_work.clear()
+        if self._is_faint(label, circumstances):
+            return "unknown", "faint"
         self._remember(bands, label, cause, circumstances.standing is not None)
         return "working" if self._knows_rest or not cause else "unknown", cause
 
@@ -104,6 +109,13 @@ class SoundPresence:
             if first.is_known or label not in self._faults:
                 self.fault_levels_db = first.bands.astype(float).round(1).tolist()
 
+    def _follow_change(self, bands: Bands, label: str, circumstances: Circumstances) -> None:
+        """While a new sound fills its window a model may say anything, unless that is the normal one of before."""
+        self._normal_glances = 0 if label in self._faults or label == NO_MACHINE else self._normal_glances + 1
+        self.is_changing = False
+        if circumstances.standing and label in self._normal and self._normal_glances <= len(self._window_db):
+            self.is_changing = bool((bands - np.median(self._normal[label], axis=0)).std() > _SAME_SHAPE_DB)
+
     def _may_be_faint_fault(self, traits: Traits) -> bool:
         """A leak is a hiss too. It adds to the machine's sound, where a dead microphone takes that away."""
         if is_plain_hiss(traits):
@@ -118,21 +130,44 @@ class SoundPresence:
             return "at_rest", "no_machine"
         return "at_rest", cause if cause == "clipping" else ""
 
+    def _idling(self, bands: Bands, label: str, cause: str, circumstances: Circumstances) -> tuple[Activity, str]:
+        """A model may take a working machine under noise for an idle one, but then its sound has not gone."""
+        self._since_work.append(bands)
+        floor, taught = np.min(self._since_work, axis=0), self._taught.get(label)
+        usual_db = 0.0 if taught is None else min((_lack_db(work, taught) for work in self._taught_work), default=0.0)
+        if any(_lack_db(machine, floor) < min(usual_db / 2, _GONE_DB / 2) for machine in self._machine_sounds):
+            cause = cause or ("masked" if circumstances.standing else "unfamiliar")
+        if cause:
+            return "unknown", cause
+        return "at_rest", "no_machine" if self._is_always_at_work and circumstances.is_said_to_run else ""
+
+    def _is_faint(self, label: str, circumstances: Circumstances) -> bool:
+        """Normal work that is suddenly far fainter than it was. Only a boiler's is known to be that steady."""
+        if label not in self._normal_db or not (circumstances.standing or self._is_always_at_work):
+            return False
+        faults_db = [fault.faintest_db for fault in self._faults_heard.values()]
+        before_db = min([statistics.median(self._normal_db[label]), *faults_db])
+        return self._window_db[-1] < before_db - _FAINT_DB
+
     def _remember(self, bands: Bands, label: str, cause: str, has_alarm: bool) -> None:
         if not cause:
             self._work.append(bands)
         if label not in self._faults:
             if not (cause or has_alarm):
+                self._normal[label].append(bands)
                 self._normal_db[label].append(self._window_db[-1])
         elif has_alarm:
             self._faults_heard[label].take(bands)
 
-    def _is_gone(self, floor: Bands) -> bool:
+    @property
+    def _machine_sounds(self) -> list[Bands]:
+        """The best knowledge of what would be heard if the machine were at work."""
         if self._faults_heard:
-            return all(_is_missing(fault.bands, floor) for fault in self._faults_heard.values())
-        if self._work:
-            return _is_missing(np.median(self._work, axis=0), floor)
-        return all(_is_missing(taught, floor) for taught in self._taught_work)
+            return [fault.bands for fault in self._faults_heard.values()]
+        return [np.median(self._work, axis=0)] if self._work else self._taught_work
+
+    def _is_gone(self, floor: Bands) -> bool:
+        return all(_is_missing(machine, floor) for machine in self._machine_sounds)
 
     def _is_covered(self, bands: Bands, label: str) -> bool:
         """All of a standing fault's sound may still be there, under more than this normal label brings."""
@@ -150,12 +185,16 @@ class SoundPresence:
 
 def _is_missing(machine: Bands, floor: Bands) -> bool:
     """The same sound, only fainter, is the sensor's trouble and not rest."""
-    machine_db = _total_db(machine)
     return bool(
-        _total_db(np.minimum(machine, floor)) <= machine_db - _GONE_DB
-        and _total_db(floor) <= machine_db - _QUIETER_DB
+        _lack_db(machine, floor) >= _GONE_DB
+        and _total_db(floor) <= _total_db(machine) - _QUIETER_DB
         and (machine - floor).std() > _SAME_SHAPE_DB
     )
+
+
+def _lack_db(machine: Bands, floor: Bands) -> float:
+    """How much of the machine's power cannot be there."""
+    return _total_db(machine) - _total_db(np.minimum(machine, floor))
 
 
 def _bands(traits: Traits) -> Bands:

@@ -18,7 +18,7 @@ from firmware.manifest import NO_MACHINE, Q15_ONE, AlarmRule, Familiar, Manifest
 HOP_S = 0.1
 CONFIRM_S = 0.2
 SOOT_LIMIT_S = 6.0
-LABELS = ["work", "leak", "knock", "soot", NO_MACHINE]
+LABELS = ["work", "leak", "knock", "soot", "idle", NO_MACHINE]
 
 
 def peak(band, level_db):
@@ -30,6 +30,7 @@ def together(*spectra):
 
 
 SPECTRA = {"work": peak(10, -30), "leak": peak(20, -30), "knock": peak(15, -28), "soot": peak(8, -15)}
+SPECTRA["idle"] = peak(3, -50)
 _ROOM, _TALK = peak(0, -60), peak(5, -5)
 _UNDER_TALK = together(_TALK, *SPECTRA.values())
 
@@ -49,6 +50,7 @@ SOUNDS = {
     "strange work": Sound("work", peak(23, -30)),
     "talk over the machine": Sound(NO_MACHINE, _UNDER_TALK),
     "talk taken for work": Sound("work", _UNDER_TALK),
+    "noise taken for idle": Sound("idle", together(SPECTRA["work"], SPECTRA["leak"], SPECTRA["knock"], peak(3, -30))),
     "rest": Sound(NO_MACHINE, _ROOM),
     "hum": Sound("work", SPECTRA["work"], "hum"),
     "looped": Sound("work", SPECTRA["work"], "looped"),
@@ -117,18 +119,22 @@ class _Echo:
 
 
 def scripted_pipeline(version="1", is_always_at_work=False, counts_items=False):
+    def named(labels):
+        """A boiler that was taught no idle label has a second kind of work in its place."""
+        return ["low_load" if label == "idle" and is_always_at_work else label for label in labels]
+
     whitening = (np.eye(BANDS + 1) / 4).tolist()
     familiar = {
         label: Familiar(own=Spread(centre=_traits(spectrum).tolist(), whitening=whitening), limit=3)
-        for label, spectrum in SPECTRA.items()
+        for label, spectrum in zip(named(SPECTRA), SPECTRA.values(), strict=True)
     }
     rule = AlarmRule(alpha_q15=24000, on_q15=20000, off_q15=10000, hold_ms=300, confirm_ms=round(1000 * CONFIRM_S))
     manifest = Manifest(
         model_version=version,
         application="scripted",
         data="simulated",
-        labels=LABELS,
-        normal=["work", "soot", NO_MACHINE],
+        labels=named(LABELS),
+        normal=named(["work", "soot", "idle", NO_MACHINE]),
         normal_for_s={"soot": SOOT_LIMIT_S},
         front_end={"is_always_at_work": is_always_at_work, "counts_items": counts_items},
         hop_ms=1000 * HOP_S,

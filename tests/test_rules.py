@@ -113,8 +113,14 @@ class Plant(RuleBasedStateMachine):
 
     def check_ending(self, stood, state):
         if stood and not self.monitor.memory.standing:
-            is_switched_off = state["standby"] and set(self.recent[:-2]) <= {"silence", "hiss", "rest", "nothing"}
-            assert is_switched_off or {"work", "rest"} & set(self.recent[-3:]), "rule 2"
+            is_switched_off = state["standby"] and set(self.recent[:-2]) <= {
+                "silence",
+                "hiss",
+                "rest",
+                "idle",
+                "nothing",
+            }
+            assert is_switched_off or {"work", "rest", "idle"} & set(self.recent[-3:]), "rule 2"
         if self.monitor.memory.standing:
             assert self.open_ids, "a subscriber would take the alarm for over"
             assert state["alarm"] == "active"

@@ -71,7 +71,7 @@ def test_a_leak_that_grows_goes_on_standing(boiler):
     assert (set(kinds), monitor.state()["alarm"]) == ({"alarm"}, "active")
 
 
-@pytest.mark.parametrize(("mains_hz", "fall"), [(50, 1), (50.1, 0.5), (59.9, 1.5)])
+@pytest.mark.parametrize(("mains_hz", "fall"), [(50, 1), (50.1, 0.5), (49.5, 1), (60.4, 1.5)])
 def test_mains_buzz_during_a_leak_is_ill_health_and_the_alarm_stands(boiler, mains_hz, fall):
     time_s = np.arange(6 * BOILER_HZ) / BOILER_HZ
     buzz = sum(np.sin(2 * np.pi * mains_hz * n * time_s) / n**fall for n in range(1, 120))
@@ -230,3 +230,34 @@ def test_a_reboot_takes_little_from_an_alarms_duration():
     monitor = Monitor(scripted_pipeline(), memory=monitor.memory.after_reboot(0))
     (clear,) = script(monitor, ("leak", 2), ("work", 1))
     assert 89 < clear.details["duration_s"] < 103
+
+
+def test_a_reset_gives_overdue_soot_blowing_no_new_limit():
+    monitor = Monitor(scripted_pipeline())
+    assert of_alarms(script(monitor, ("soot", SOOT_LIMIT_S + 1))) == ["alarm"]
+    monitor.reset_alarm("Kim", monitor.at_s)
+    assert of_alarms(script(monitor, ("soot", 1))) == ["alarm"]
+
+
+def test_the_edges_of_a_leak_count_towards_no_limit():
+    events = script(Monitor(scripted_pipeline()), ("soot", SOOT_LIMIT_S - 0.5), *[("leak", 1), ("work", 3)] * 5)
+    assert {event.label for event in events if event.kind == "alarm"} == {"leak"}
+
+
+def test_a_boiler_that_falls_to_a_faint_rumble_is_ill_health_until_a_reset(boiler):
+    sound = tubes(("no_leak", 6), ("superheater", 5), ("no_leak", 10))
+    sound[11 * BOILER_HZ :] /= 12
+    monitor = Monitor(boiler)
+    assert set(of_alarms(play(monitor, sound[: 16 * BOILER_HZ], BOILER_HZ))) == {"alarm"}
+    assert monitor.state()["cause"] == "faint"
+    monitor.reset_alarm("Kim", monitor.at_s)
+    play(monitor, sound[16 * BOILER_HZ :], BOILER_HZ)
+    assert monitor.state()["cause"] != "faint"
+
+
+def test_idle_is_believed_only_where_the_machines_sound_has_gone(monkeypatch):
+    monkeypatch.setattr("edge_app.familiarity._Known.is_strange", lambda *_: False)  # as with a loosely known label
+    monitor = Monitor(scripted_pipeline())
+    assert [event.cause for event in script(monitor, ("work", 3), ("noise taken for idle", 3))] == ["unfamiliar"]
+    script(monitor, ("idle", 3))
+    assert (monitor.state()["at_rest"], monitor.state()["health"]) == (True, "ok")

@@ -165,7 +165,7 @@ def _normal_labels(
 
 def _same_spelling(sets: Sequence[Sequence[Recording]]) -> list[list[Recording]]:
     """As the earliest set has each label."""
-    spelt = FirstSpelling({UNUSUAL: UNUSUAL, NO_MACHINE: NO_MACHINE})
+    spelt = FirstSpelling({UNUSUAL: UNUSUAL, **dict.fromkeys((NO_MACHINE, "no machine", "no-machine"), NO_MACHINE)})
 
     def respelt(recording: Recording) -> Recording:
         spans = [span._replace(label=spelt(span.label)) for span in recording.spans]
