@@ -20,6 +20,7 @@ IDLE = "idle"
 _FLOOR_GLANCES = 10  # two seconds, within which talk and clatter pause
 _WORK_GLANCES = 15
 _FAULT_GLANCES = 25
+_PLAIN_GLANCES = 3
 _GONE_DB = 8.0  # of the machine's power, at least this much is missing
 _QUIETER_DB = 2.0  # steady sound that is as loud as the machine was may be the machine
 _SAME_SHAPE_DB = 3.0
@@ -68,7 +69,7 @@ class SoundPresence:
         # By label, as last heard with no alarm standing
         self._normal: dict[str, deque[Bands]] = defaultdict(lambda: deque(maxlen=_WORK_GLANCES))
         self._normal_db: dict[str, deque[float]] = defaultdict(lambda: deque(maxlen=_WORK_GLANCES))
-        self._normal_glances = 0  # in a row
+        self._normal_glances = self._familiar_glances = 0  # in a row
         self._faults_heard: dict[str, _FaultSound] = defaultdict(_FaultSound)  # during the standing alarm
         self.fault_levels_db: list[float] = []
         self.is_changing = False
@@ -78,6 +79,7 @@ class SoundPresence:
         self._window_db.append(_total_db(bands))
         self._follow_alarm(label, circumstances)
         self._follow_change(bands, label, circumstances)
+        is_plain_work = self._is_plain_work(label, cause)
         if cause == "hiss" and label in self._faults and self._may_be_faint_fault(glance.traits):
             cause = "unfamiliar"
         if cause in LIKE_REST or cause == "looped":
@@ -86,13 +88,13 @@ class SoundPresence:
         is_overruled = circumstances.is_in_standby and not self._knows_rest and bool(self._work)
         if label == NO_MACHINE or (is_overruled and self._is_gone(bands)):
             return self._without_machine(bands, cause, circumstances)
-        if label not in self._faults and self._is_covered(bands, label):
+        if label not in self._faults and not is_plain_work and self._is_covered(bands, label):
             activity: Activity = "working" if self._knows_rest and label not in self._idle else "unknown"
             return activity, cause if cause == "clipping" else "masked"
         if label in self._idle:
             return self._idling(bands, label, cause, circumstances)
         self._since_work.clear()
-        if self._is_faint(label, circumstances):
+        if not is_plain_work and self._is_faint(label, circumstances):
             return "unknown", "faint"
         self._remember(bands, label, cause, circumstances.standing is not None)
         return "working" if self._knows_rest or not cause else "unknown", cause
@@ -115,6 +117,12 @@ class SoundPresence:
         self.is_changing = False
         if circumstances.standing and label in self._normal and self._normal_glances <= len(self._window_db):
             self.is_changing = bool((bands - np.median(self._normal[label], axis=0)).std() > _SAME_SHAPE_DB)
+
+    def _is_plain_work(self, label: str, cause: str) -> bool:
+        """A cut has one state at a time, so familiar work counts at any level. A boiler's roar can hide a leak."""
+        is_familiar = not cause and label not in (*self._faults, *self._idle, NO_MACHINE)
+        self._familiar_glances = self._familiar_glances + 1 if is_familiar else 0
+        return self._knows_rest and not self._is_always_at_work and self._familiar_glances >= _PLAIN_GLANCES
 
     def _may_be_faint_fault(self, traits: Traits) -> bool:
         """A leak is a hiss too. It adds to the machine's sound, where a dead microphone takes that away."""

@@ -32,7 +32,8 @@ def together(*spectra):
 SPECTRA = {"work": peak(10, -30), "leak": peak(20, -30), "knock": peak(15, -28), "soot": peak(8, -15)}
 SPECTRA["idle"] = peak(3, -50)
 _ROOM, _TALK = peak(0, -60), peak(5, -5)
-_UNDER_TALK = together(_TALK, *SPECTRA.values())
+_STRANGE = -peak(12, 55)
+_UNDER_TALK = together(_TALK, _STRANGE, *SPECTRA.values())
 
 
 @dataclass(frozen=True)
@@ -45,12 +46,14 @@ class Sound:
 SOUNDS = {
     **{label: Sound(label, spectrum) for label, spectrum in SPECTRA.items()},
     "clipped leak": Sound("leak", SPECTRA["leak"], "clipping"),
-    "strange knock": Sound("knock", peak(2, -30)),
+    "strange knock": Sound("knock", _STRANGE),
     "clipped work": Sound("work", SPECTRA["work"], "clipping"),
     "strange work": Sound("work", peak(23, -30)),
     "talk over the machine": Sound(NO_MACHINE, _UNDER_TALK),
     "talk taken for work": Sound("work", _UNDER_TALK),
-    "noise taken for idle": Sound("idle", together(SPECTRA["work"], SPECTRA["leak"], SPECTRA["knock"], peak(3, -30))),
+    "noise taken for idle": Sound(
+        "idle", together(_STRANGE, SPECTRA["work"], SPECTRA["leak"], SPECTRA["knock"], peak(3, -30))
+    ),
     "rest": Sound(NO_MACHINE, _ROOM),
     "hum": Sound("work", SPECTRA["work"], "hum"),
     "looped": Sound("work", SPECTRA["work"], "looped"),

@@ -106,8 +106,9 @@ def data(tmp_path):
     return tmp_path
 
 
-def test_recordings_of_no_machine_are_learnt_as_the_users_noise(data):
-    write(data, "No_Machine", [9])
+@pytest.mark.parametrize("spelling", ["No_Machine", "no machine", "No-Machine"])
+def test_recordings_of_no_machine_are_learnt_as_the_users_noise(data, spelling):
+    write(data, spelling, [9])
     found = prepared(data, normal=["stable", NO_MACHINE])
     assert (found.taught.labels, found.taught.normal) == (["chatter", "stable", NO_MACHINE], ["stable", NO_MACHINE])
     assert len(found.training_noise) == 1

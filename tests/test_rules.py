@@ -16,6 +16,7 @@ from tests.scripted import CONFIRM_S, HOP_S, SOOT_LIMIT_S, SOUNDS, ScriptedBlock
 FAULTS = {name for name, sound in SOUNDS.items() if sound.label in ("leak", "knock")}
 WORK = {"work", "leak", "knock", "soot", "clipped leak", "clipped work"}
 DEAF = {"silence", "hiss", "looped", "hum", "nothing"}
+LIKE_OFF = {"silence", "hiss", "rest", "idle", "nothing"}
 REACTION_S = CONFIRM_S + 0.5
 WHEN = {"time": "2027-01-01T00:00:00.000Z", "time_trusted": True, "uptime_s": 0}
 
@@ -113,13 +114,7 @@ class Plant(RuleBasedStateMachine):
 
     def check_ending(self, stood, state):
         if stood and not self.monitor.memory.standing:
-            is_switched_off = state["standby"] and set(self.recent[:-2]) <= {
-                "silence",
-                "hiss",
-                "rest",
-                "idle",
-                "nothing",
-            }
+            is_switched_off = state["standby"] and set(self.recent[:-2]) <= LIKE_OFF
             assert is_switched_off or {"work", "rest", "idle"} & set(self.recent[-3:]), "rule 2"
         if self.monitor.memory.standing:
             assert self.open_ids, "a subscriber would take the alarm for over"

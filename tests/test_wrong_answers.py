@@ -261,3 +261,10 @@ def test_idle_is_believed_only_where_the_machines_sound_has_gone(monkeypatch):
     assert [event.cause for event in script(monitor, ("work", 3), ("noise taken for idle", 3))] == ["unfamiliar"]
     script(monitor, ("idle", 3))
     assert (monitor.state()["at_rest"], monitor.state()["health"]) == (True, "ok")
+
+
+@pytest.mark.parametrize("gain_db", [-16, 12])
+def test_an_alarm_clears_when_good_cutting_follows_at_another_level(bundle, gain_db):
+    sound = cutting(("stable", 1), ("too_slow", 1), ("stable", 1.2)) * 10 ** (-gain_db / 40)
+    sound[2 * RATE_HZ :] *= 10 ** (gain_db / 20)
+    assert [event.kind for event in play(Monitor(bundle), sound)] == ["alarm", "clear"]
