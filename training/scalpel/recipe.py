@@ -16,8 +16,8 @@ from training.sound.noise import Invention
 from training.sound.recipe import SoundRecipe
 from training.weights import Network
 
-# 35 ms, less 5 for capture and compute, less 1 for the chance in a p95 of few onsets.
-_PACE = Pace(reaction_budget_s=0.029, notice_s=0.25)
+# 35 ms, less 5 for capture and compute, less 3 by which the p95 of a rule that was picked on few onsets flatters it.
+_PACE = Pace(reaction_budget_s=0.027, notice_s=0.25)
 # In its first moments, any passing noise is unusual.
 _UNUSUAL_PACE = Pace(reaction_budget_s=1.5, notice_s=0.25, confirm_s=0.5)
 _UNUSUAL_SETTINGS = {

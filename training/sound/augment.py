@@ -9,8 +9,10 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from edge_app.sound import SILENCE_RMS, Hearing
+from edge_app.sound_presence import IDLE
 from firmware.manifest import Record
 from hw.source import Samples, SoundBlock
+from training.labels import label_key
 from training.recipe import LabelledStream
 from training.sound.clips import Clip
 from training.sound.disk import Sound
@@ -111,6 +113,8 @@ class Mixer:
         """Normal work broken by faults. The sound is made as it is read, and can be read once."""
         normals = self._normal
         faults = [index for index in range(self._label_count) if index not in normals]
+        # A fault is quicker to tell from an idle machine, which would flatter the reaction.
+        at_work = [label for label in normals if label_key(labels[label]) != IDLE] or normals
         onsets = max(onsets, len(faults))
         calm_s = max(CLEAR_WITHIN_S, self._hearing.window_s) + confirm_s  # long enough for a false alarm
         streams = []
@@ -118,7 +122,9 @@ class Mixer:
             plan: list[tuple[int, float]] = []
             for onset in range(first, min(onsets, first + _ONSETS_PER_STREAM)):
                 fault = faults[onset % len(faults)]
-                plan += [(self._rng.choice(normals), calm_s * self._rng.uniform(0.8, 1.4)) for _ in range(2)]
+                plan += [
+                    (self._rng.choice(among), calm_s * self._rng.uniform(0.8, 1.4)) for among in (normals, at_work)
+                ]
                 # Weak evidence is given time to add up.
                 plan.append((fault, np.clip(15 * self._evidence_s[normals, fault].max(), 0.5, 3.0) + 1.5 * confirm_s))
             pieces = [(label, round(seconds * self._hearing.rate_hz)) for label, seconds in plan]
