@@ -21,6 +21,7 @@ LAST = RUNS_S * RATE_HZ - 1
 H264 = "-c:v libx264 -crf 23 -g 50"
 ENCODERS = {
     "ordinary": H264,
+    "fast": f"{H264} -preset veryfast",
     "low-latency": f"{H264} -preset ultrafast -tune zerolatency",
     "constant-rate": "-c:v libx264 -b:v 300k -maxrate 300k -bufsize 600k -g 25 -preset veryfast -tune zerolatency",
     "rare key frames": "-c:v libx264 -crf 23 -g 250 -preset veryfast",
@@ -83,7 +84,7 @@ def assert_frozen_for_good(flags, within_s):
 @pytest.mark.parametrize(
     ("kind", "encoder"),
     [
-        *(("one frame", encoder) for encoder in ("ordinary", "low-latency", "constant-rate", "mjpeg")),
+        *(("one frame", encoder) for encoder in ("ordinary", "fast", "low-latency", "constant-rate", "mjpeg")),
         *((kind, encoder) for kind in ("clock", "two frames") for encoder in ("ordinary", "mjpeg")),
     ],
 )
@@ -122,6 +123,11 @@ def test_a_camera_that_is_frozen_from_the_start_is_named(belt, tmp_path):
 )
 def test_a_stopped_belt_with_sensor_noise_is_not_frozen(belt, noise, runs_frames, encoder, tmp_path):
     assert not any(are_frozen(encoded(stopped(belt, noise, runs_frames), encoder, tmp_path)))
+
+
+@pytest.mark.parametrize("noise", [2.5, 3, 3.5])
+def test_noise_that_reaches_only_some_blocks_between_key_frames_is_life(belt, noise, tmp_path):
+    assert not any(are_frozen(encoded(stopped(belt, noise, runs_frames=0, seconds=10), "fast", tmp_path)))
 
 
 def are_moving(frames, site=ANYWHERE):

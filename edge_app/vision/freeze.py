@@ -34,6 +34,7 @@ _KEY_FRAME_SHARE, _RENEWED_SHARE = 0.5, 0.88  # of the detailed patches
 _ENOUGH_RENEWALS = 2  # in a row; one may differ only because the encoder has chosen another quality
 _LONG_CALM_S = 2.5  # after which one is enough, since the next would come too late
 _REMEMBERED_KEY_FRAMES = 4
+_SLIGHT_RATIO, _KEPT_RATIO = 0.33, 0.67  # of the change that the last key frame made
 
 _REPEATING_LIMIT_S = 0.7  # health adds a second
 _UNCOMPRESSED_LIMIT_S = 2.0
@@ -57,6 +58,11 @@ def patches_of(image: Image) -> Patches:
 def _differences(first: Patches, second: Patches) -> PerPatch:
     change = first - second
     return np.einsum("...i,...i", change, change) / _PATCH_PX**2
+
+
+def _typical(differences: PerPatch) -> float:
+    """The median, since a clock would rule the mean."""
+    return float(np.sort(differences)[len(differences) // 2])
 
 
 def _from_nearest(patches: Patches, earlier: Iterable[Patches]) -> PerPatch:
@@ -114,22 +120,35 @@ class _KeyFrames:
         self._earlier: deque[Patches] = deque(maxlen=_REMEMBERED_KEY_FRAMES)
         self._renewals = 0
         self._calm_s = 0.0
+        self._replaced: Patches | None = None  # by the last key frame with new noise
+        self._key_frame_step = 0.0
 
-    def renewals_in_a_row(self, patches: Patches, steps: PerPatch, passed_s: float) -> int:
-        """Zero unless this is a key frame with new noise. A wide change without any, as in refining, ends the row."""
+    def renewals_in_a_row(self, patches: Patches, steps: PerPatch, previous: Patches, passed_s: float) -> int:
+        """Zero unless this is a key frame with new noise. One without any ends the row, and so does refining."""
         detail = patches.var(axis=1)
         is_detailed = detail >= np.sort(detail)[2 * len(detail) // 3]
         self._calm_s += passed_s
         if (steps[is_detailed] > _SAME).mean() < _KEY_FRAME_SHARE:
             return 0
         is_new = np.min([steps, *(_differences(patches, each) for each in self._earlier)], axis=0) > _SAME
-        if is_new[is_detailed].mean() < _RENEWED_SHARE:
-            self._renewals = 0
-        else:
+        if is_new[is_detailed].mean() >= _RENEWED_SHARE:
             self._renewals = max(self._renewals + 1, _ENOUGH_RENEWALS if self._calm_s > _LONG_CALM_S else 1)
+            self._replaced = previous
+            self._key_frame_step = _typical(steps[is_detailed])
+        elif self._is_partial_noise(patches, steps, is_detailed):
+            return 0
+        else:
+            self._renewals = 0
+            self._replaced = None
         self._earlier.append(patches)
         self._calm_s = 0.0
         return self._renewals
+
+    def _is_partial_noise(self, patches: Patches, steps: PerPatch, is_detailed: NDArray[np.bool_]) -> bool:
+        """Some noise gets into the frames after a key frame. Unlike refining, it does not undo what that changed."""
+        if self._replaced is None or _typical(steps[is_detailed]) > _SLIGHT_RATIO * self._key_frame_step:
+            return False
+        return _typical(_differences(patches, self._replaced)[is_detailed]) > _KEPT_RATIO * self._key_frame_step
 
 
 class FreezeCheck:
@@ -180,7 +199,7 @@ class FreezeCheck:
         if not is_compressed:
             return has_changed_widely
         is_noisy = self._noise.shows_life(patches, steps, self._recent, passed_s)
-        renewals = self._key_frames.renewals_in_a_row(patches, steps, passed_s)
+        renewals = self._key_frames.renewals_in_a_row(patches, steps, self._recent[-1], passed_s)
         needed = _ENOUGH_RENEWALS + 1 if self.is_frozen else _ENOUGH_RENEWALS
         is_renewed = renewals >= needed and not self._noise.is_looping
         return has_changed_widely or is_noisy or is_renewed
