@@ -37,7 +37,8 @@ class LeakJudge(LabelJudge):
     def update(self, scores_q15: Q15, window: Window) -> list[Event]:
         events = super().update(scores_q15, window)
         self._recent_db.append(window.scene)
-        if self.is_quiet and window.at_s - self._noted_at_s >= _BACKGROUND_EVERY_S:
+        is_calm = self.is_quiet and self.likeliest not in self.faults  # scores start from zero, even amid a leak
+        if is_calm and window.at_s - self._noted_at_s >= _BACKGROUND_EVERY_S:
             self._background_db.append(self._recent_db[0])
             self._usual_db, self._noted_at_s = None, window.at_s
         return events

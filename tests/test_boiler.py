@@ -46,7 +46,7 @@ def plant_room(tmp_path_factory):
             soundfile.write(path := made.data / split / f"{seed}.wav", sound_of(plan, [seed % 10], seed), RATE_HZ)
             write_track(path, spans_of(plan, RATE_HZ))
     mark_simulated(made.data)
-    brief = ("--set", "epochs=2", "--set", "epoch_size=1536", "--set", "onsets=10")
+    brief = ("--set", "epochs=4", "--set", "epoch_size=1536", "--set", "onsets=10")
     edgewarden("train", "boiler", made.data, "--out", made.run, *brief)
     edgewarden("keygen", "--out", folder / "demo")
     edgewarden("quantize", made.run, "--out", made.model, "--key", made.key)

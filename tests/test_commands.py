@@ -40,7 +40,7 @@ def test_the_bundle_is_int8_signed_and_known_as_simulated(workshop, bundle):
     assert (shown["data"], shown["signed"], shown["normal"], shown["hop_ms"]) == (
         "simulated",
         True,
-        ["idle", "stable"],
+        ["idle", "stable", "no_machine"],
         5,
     )
     assert set(shown["figures"]["faults"]) == {"too_fast", "too_slow"}
@@ -50,7 +50,7 @@ def test_the_bundle_is_int8_signed_and_known_as_simulated(workshop, bundle):
 def test_evaluate_scores_quarter_windows_inside_spans(workshop):
     figures = json.loads(edgewarden("evaluate", workshop.model, workshop.data, "--json"))
     # Per recording, a span of s seconds holds (s - 0.2) / 0.05 + 1 windows.
-    assert np.sum(figures["confusion"], axis=1).tolist() == [3 * 7, 3 * 2 * 13, 3 * 11, 3 * 11]
+    assert np.sum(figures["confusion"], axis=1).tolist() == [3 * 7, 3 * 2 * 13, 3 * 11, 3 * 11, 0]
     assert figures["hours"] == pytest.approx(3 * 2.1 / 3600, abs=1e-6)
     assert min(figures["accuracy"], figures["macro_f1"]) > 0.95
     assert (figures["missed"], figures["false_alarms"], figures["reaction_ms"]["count"]) == (0, 0, 6)
@@ -154,7 +154,7 @@ def test_training_from_a_run_with_other_labels_and_own_noise(workshop, cut, tmp_
     info = Run.open(tmp_path / "run").info
     assert (info.data, info.labels, info.front_end) == (
         "real",
-        [r"$\x$", "calm"],
+        [r"$\x$", "calm", "no_machine"],
         Run.open(workshop.run).info.front_end,
     )
     assert "split by time" in (tmp_path / "run" / "report.html").read_text()

@@ -48,7 +48,8 @@ def cutter(tmp_path_factory):
     edgewarden("train", "scalpel", folder / "cuts", "--out", folder / "run", *(f"--set={each}" for each in SMALL))
     edgewarden("quantize", folder / "run", "--out", folder / "sound.ewb", "--key", folder / "key.key")
     sound, _ = simulator.record(rng, [("stable", 3), ("too_fast", 3)])
-    pcm = np.rint(32767 * soxr.resample(sound, simulator.RATE_HZ, 48_000)).astype("<i2").repeat(2).reshape(6, -1)
-    (folder / "stable.raw").write_bytes(pcm[1].tobytes())
-    (folder / "too_fast.raw").write_bytes(pcm[4].tobytes())
+    pcm = np.rint(32767 * soxr.resample(sound, simulator.RATE_HZ, 48_000)).astype("<i2").repeat(2).reshape(12, -1)
+    # Two seconds of each: the device would take a shorter loop for a card that repeats its buffer.
+    (folder / "stable.raw").write_bytes(pcm[1:5].tobytes())
+    (folder / "too_fast.raw").write_bytes(pcm[7:11].tobytes())
     return folder
