@@ -259,13 +259,13 @@ def test_the_demo_runs_the_monitor_beside_its_own_broker(workshop, tmp_path):
 
 def test_scarce_close_classes_ship_a_refit_and_keep_the_held_out_figures(tmp_path):
     rng = np.random.default_rng(0)
-    for label, height in (("stable", 0), ("worn", 0.15)):
+    for label, height in (("stable", 0), ("worn", 0.3)):
         (tmp_path / "data" / label).mkdir(parents=True)
         for name in "abc":
             sound = shaped_noise(rng, 160_000, 8000, lambda hz, height=height: 1 + height * (abs(hz - 2000) < 500))
             soundfile.write(tmp_path / "data" / label / f"{name}.wav", 0.1 * sound, 8000)
     small = [
-        f"--set={each}" for each in ("layers=1", "units=8", "steps=3", "epochs=2", "learning_rate=0.01", "onsets=10")
+        f"--set={each}" for each in ("layers=1", "units=8", "steps=3", "epochs=2", "learning_rate=0.01", "onsets=20")
     ]
     edgewarden("train", "scalpel", tmp_path / "data", "--out", tmp_path / "run", *small)
     assert "before the network was trained again" in edgewarden(
