@@ -151,6 +151,8 @@ def test_foreign_names_origins_and_requests_are_refused(plant):
 def test_a_token_guards_everything_and_a_browser_keeps_it(plant, refusal):
     address, token = add_console(plant, 'token_file = "token"'), plant.folder / "token"
     token.write_text("short")
+    recording = (plant.folder / "cut.wav").read_bytes()
+    soundfile.write(plant.folder / "cut.wav", np.zeros(2 * RATE_HZ), RATE_HZ)  # it monitors all the same, to the end
     assert (
         "at least 16"
         in subprocess.run(
@@ -160,6 +162,7 @@ def test_a_token_guards_everything_and_a_browser_keeps_it(plant, refusal):
             text=True,
         ).stderr
     )
+    (plant.folder / "cut.wav").write_bytes(recording)
     token.write_text(f"{TOKEN}\r\n")
     with browsing(address) as page, plant.device():
         wait_for(lambda: is_up(address))

@@ -12,7 +12,7 @@ def hearing(label, strength_db, is_deciding=True):
         leader=lambda: (label, 0.9),
         strength_db=lambda asked: strength_db if asked == label else None,
     )
-    return SimpleNamespace(judge=judge, is_deciding=is_deciding)
+    return SimpleNamespace(pipeline=SimpleNamespace(judge=judge), is_deciding=is_deciding)
 
 
 def test_a_failed_sensor_has_no_say():

@@ -108,7 +108,8 @@ def test_bench_says_what_the_device_would_choose(workshop):
 
 def test_the_commands_of_a_sound_monitor_load_nothing_for_pictures_or_people(workshop, cut, tmp_path):
     soundfile.write(tmp_path / "cut.wav", cut, RATE_HZ)
-    command = [sys.executable, "-X", "importtime", "-m", "edgewarden", "replay", workshop.model, tmp_path / "cut.wav"]
+    with_run = "import edgewarden.running, edge_app.supervisor; from edgewarden.cli import main; main()"
+    command = [sys.executable, "-X", "importtime", "-c", with_run, "replay", workshop.model, tmp_path / "cut.wav"]
     lines = subprocess.run(command, capture_output=True, text=True, check=True).stderr.splitlines()
     loaded = {line.rpartition("|")[2].strip() for line in lines}
     assert "edge_app.service" in loaded

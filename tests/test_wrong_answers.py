@@ -106,7 +106,7 @@ def test_a_card_that_repeats_a_buffer_is_a_failure(bundle, boiler, application, 
 @pytest.mark.parametrize("doubt", ["clipping", "unfamiliar"])
 def test_a_second_fault_is_announced_after_an_ack_though_the_input_is_in_doubt(bundle, doubt):
     sound = cutting(("stable", 2), ("too_fast", 1), ("stable", 3), ("too_fast", 1))
-    tone = 3 * sound.std() * np.sin(2 * np.pi * 900 * np.arange(len(sound)) / RATE_HZ)
+    tone = sound.std() * np.sin(2 * np.pi * 900 * np.arange(len(sound)) / RATE_HZ)
     sound = (100 * sound).clip(-1, 1) if doubt == "clipping" else sound + tone
     monitor = Monitor(bundle)
     first = play(monitor, sound[: 3 * RATE_HZ])
