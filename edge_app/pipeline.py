@@ -40,7 +40,8 @@ class Pipeline:
         self._glanced_at_s, self._decided_at_s = -math.inf, math.inf
         self._clean_glances = _CLEAN_GLANCES
         self.judge = self.application.judge(self.manifest, self.site)
-        self.judge_afresh()
+        self._presence = self.application.presence(self.manifest, self.front_end)
+        self._judging_since_s = math.inf
 
     def judge_afresh(self) -> None:
         """Forget what was found, and how loud it was. The time that a normal label has had still counts."""
