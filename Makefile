@@ -20,9 +20,9 @@ demo: .venv/has-train
 	$(BIN)/edgewarden demo
 
 bench: .venv/has-bench $(BENCH:%=%/model.ewb)
-	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m benchmarks.speed $(BENCH) 2>build/bench/speed.log \
+	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m benchmarks.speed.steps $(BENCH) 2>build/bench/speed.log \
 		|| { tail build/bench/speed.log; false; }
-	$(BIN)/python -m benchmarks.footprint build/bench/scalpel build/bench/boiler
+	$(BIN)/python -m benchmarks.speed.footprint build/bench/scalpel build/bench/boiler
 
 # The default networks, trained briefly: a step takes as long either way.
 build/bench/conveyor/model.ewb: BRIEFLY := --set epoch_size=800

@@ -1,21 +1,13 @@
 """The first thing that `run` does: make sure that it is alone, and show a fault. It imports nothing that is slow."""
 
 import fcntl
-import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from edge_app.essentials import read_essentials
-from edge_app.held_pins import HeldPins
-from firmware.atomic import make_folder
-from hw.errors import InputError
-
-PIN_ERRORS = (InputError, OSError, ModuleNotFoundError)
-
-
-class InUseError(InputError):
-    """Another process has the device."""
+from edge_app.config.essentials import read_essentials
+from edge_app.system.held_pins import PIN_ERRORS, HeldPins
+from edge_app.system.state_lock import claim_state, opened_folder
 
 
 @contextmanager
@@ -40,24 +32,3 @@ def claim_device(config_path: Path, pins: HeldPins) -> Iterator[bool]:
             with suppress(*PIN_ERRORS):
                 pins.claim(essentials.driver, {essentials.fault_pin: essentials.fault_is_high})
         yield has_state
-
-
-@contextmanager
-def claim_state(state_dir: Path) -> Iterator[None]:
-    """Have the state folder for this process alone."""
-    make_folder(state_dir)
-    with opened_folder(state_dir) as folder:
-        try:
-            fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError as error:
-            raise InUseError(f"{state_dir}: another `edgewarden run` or `flash` is using it; let that end") from error
-        yield
-
-
-@contextmanager
-def opened_folder(path: Path) -> Iterator[int]:
-    folder = os.open(path, os.O_RDONLY | os.O_DIRECTORY)
-    try:
-        yield folder
-    finally:
-        os.close(folder)

@@ -9,17 +9,17 @@ from collections.abc import Callable, Mapping
 from contextlib import ExitStack, closing
 from queue import SimpleQueue
 
-from edge_app import control
-from edge_app.config import DeviceConfig
-from edge_app.events import Payload
-from edge_app.held_pins import HeldPins
-from edge_app.line_writer import LineWriter, logging_in_background
-from edge_app.outbox import Outbox
-from edge_app.realtime import Start, run_realtime
-from edge_app.service import STOP_WITHIN_S, Service, open_outbox
-from edge_app.signals import setting_on_stop
-from edge_app.stored_alarms import StoredAlarms
-from edge_app.updates.keeper import Keeper, News
+from edge_app.config.device import DeviceConfig
+from edge_app.core.events import Payload
+from edge_app.ipc import control_socket
+from edge_app.realtime.loop import Start, run_realtime
+from edge_app.service.loop import STOP_WITHIN_S, Service, open_outbox
+from edge_app.service.storage.outbox import Outbox
+from edge_app.service.storage.stored_alarms import StoredAlarms
+from edge_app.service.updates.model_manager import Keeper, News
+from edge_app.system.held_pins import HeldPins
+from edge_app.system.line_writer import LineWriter, logging_in_background
+from edge_app.system.signals import setting_on_stop
 from hw.errors import InputError
 
 
@@ -46,7 +46,7 @@ def run_device(
         if not (waits_for_flash or any(start.bundle for start in starts.values())):
             raise InputError(starts[config.monitor[0].name].trouble)
         pins.claim(config.gpio.driver, config.resting_levels)
-        listener = stack.enter_context(control.listen(config.state_dir))
+        listener = stack.enter_context(control_socket.listen(config.state_dir))
         ours, theirs = multiprocessing.Pipe()
 
         def child() -> None:
@@ -68,7 +68,9 @@ def run_device(
             output = stack.enter_context(closing(LineWriter(sys.stdout)))
             service = Service(config, ours, keepers, news, outbox, lambda event: output.write(describe(event)))
             stack.callback(service.close)
-            threading.Thread(target=control.serve, args=(listener, service.answer), name="control", daemon=True).start()
+            threading.Thread(
+                target=control_socket.serve, args=(listener, service.answer), name="control", daemon=True
+            ).start()
             service.relay(stopping, set_fault_pin)
         finally:
             process.terminate()

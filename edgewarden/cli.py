@@ -23,8 +23,8 @@ def main() -> None:
 def _run_command(may_be_interrupted: bool) -> None:
     import logging
 
+    from edgewarden.commands.registry import app_for
     from edgewarden.problems import PROBLEMS, one_line
-    from edgewarden.subcommands import app_for
 
     if isinstance(sys.stdout, io.TextIOWrapper):  # a label that the locale cannot show must not stop a device
         sys.stdout.reconfigure(errors="backslashreplace")

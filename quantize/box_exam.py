@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from edge_app.ewma import Q15
-from edge_app.inference import Int8Model
-from edge_app.vision.detector import CONFIDENCE
+from edge_app.apps.vision.detector import CONFIDENCE
+from edge_app.core.ewma import Q15
+from edge_app.core.inference import Int8Model
 from firmware.manifest import Q15_ONE, AlarmRule
 from quantize import gate
 from training.images.scoring import (

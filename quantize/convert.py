@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from edge_app.frontend import Features
+from edge_app.core.interfaces import Features
 from quantize.gate import GateError
 from training.applications import recipe_of
 from training.run import Run

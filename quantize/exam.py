@@ -4,8 +4,8 @@ from typing import Any, Protocol
 
 from numpy.typing import NDArray
 
-from edge_app.ewma import Q15
-from edge_app.inference import Int8Model
+from edge_app.core.ewma import Q15
+from edge_app.core.inference import Int8Model
 from firmware.manifest import AlarmRule
 
 

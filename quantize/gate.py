@@ -10,9 +10,9 @@ import numpy as np
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from numpy.typing import NDArray
 
-from edge_app.frontend import Features
-from edge_app.inference import Int8Model
-from edge_app.updates.rehearsal import rehearse_at_any_speed
+from edge_app.core.inference import Int8Model
+from edge_app.core.interfaces import Features
+from edge_app.offline.dry_run import rehearse_at_any_speed
 from firmware.bundle import Bundle
 from firmware.errors import FirmwareError
 from hw.errors import InputError

@@ -4,9 +4,9 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from edge_app.eddy.plates import choose_label
-from edge_app.ewma import Q15
-from edge_app.inference import Int8Model
+from edge_app.apps.rivets.plates import choose_label
+from edge_app.core.ewma import Q15
+from edge_app.core.inference import Int8Model
 from firmware.manifest import Q15_ONE, AlarmRule
 from quantize.label_exam import ScoreExam
 from training.metrics import item_figures

@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 from tqdm import tqdm
 
-from edge_app.ewma import Q15
-from edge_app.frontend import Application
-from edge_app.inference import Int8Model
-from edge_app.selftest import score_features
+from edge_app.core.ewma import Q15
+from edge_app.core.inference import Int8Model
+from edge_app.core.interfaces import Application
+from edge_app.offline.selftest import score_features
 from firmware.manifest import AlarmRule
 from quantize import gate
 from quantize.alarm_fit import fit_rule

@@ -5,11 +5,11 @@ import logging
 from dataclasses import replace
 from datetime import datetime, timezone
 
-from edge_app.applications import application_named
-from edge_app.ewma import Q15
-from edge_app.frontend import Application, Features
-from edge_app.inference import Int8Model
-from edge_app.selftest import make_vectors, score_features, score_raw
+from edge_app.core.applications import application_named
+from edge_app.core.ewma import Q15
+from edge_app.core.inference import Int8Model
+from edge_app.core.interfaces import Application, Features
+from edge_app.offline.selftest import make_vectors, score_features, score_raw
 from firmware.bundle import MODEL, Bundle
 from firmware.manifest import Manifest
 from quantize import gate

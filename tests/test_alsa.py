@@ -8,8 +8,8 @@ import alsaaudio
 import numpy as np
 import pytest
 
-from edge_app.scalpel import Scalpel
-from edge_app.site import Site
+from edge_app.apps.scalpel.application import Scalpel
+from edge_app.core.site import Site
 from hw.alsa import AlsaSource
 from hw.errors import DeviceLostError, InputError
 

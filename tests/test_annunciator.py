@@ -6,12 +6,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edge_app import panel
-from edge_app.alarm_memory import Memory
-from edge_app.annunciator import MAX_LISTED_IDS, Annunciator
-from edge_app.config import DeviceConfig
-from edge_app.events import Event
-from edge_app.monitor import Outputs
+from edge_app.config.device import DeviceConfig
+from edge_app.core.alarm_memory import Memory
+from edge_app.core.annunciator import MAX_LISTED_IDS, Annunciator
+from edge_app.core.events import Event
+from edge_app.core.monitor import Outputs
+from edge_app.realtime import output_pins
 
 
 class Bench:
@@ -156,7 +156,7 @@ def test_pins_may_be_active_low_share_a_horn_and_hold_a_short_pulse():
     config = DeviceConfig(device="d", state_dir="s", trusted_keys=[], monitor=monitors, gpio=gpio)
     pins = config.resting_levels
     board, bench, resting = (
-        panel.Panel(config, SimpleNamespace(write=pins.__setitem__), lambda *_: None),
+        output_pins.Panel(config, SimpleNamespace(write=pins.__setitem__), lambda *_: None),
         Bench(),
         {"a": True, "b": False, "horn": False, "fault": False},
     )

@@ -6,9 +6,9 @@ import time
 import pytest
 from rich.console import Console
 
-from edge_app.clock import utc
-from edgewarden.board import Board, as_table
-from edgewarden.session import Message
+from edge_app.system.clock import utc
+from edgewarden.remote.session import Message
+from edgewarden.remote.watch_table import Board, as_table
 
 NORMAL = {"alarm": "normal", "label": "ok", "alarm_state": "normal", "health": "ok", "cause": None}
 ALARMED = NORMAL | {"alarm": "active", "alarm_state": "unacknowledged", "label": "leak"}

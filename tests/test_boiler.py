@@ -7,15 +7,15 @@ import numpy as np
 import pytest
 import soundfile
 
-from edge_app.config import load_config
-from edge_app.monitor import Monitor
-from edge_app.replay import replay
-from edge_app.site import Site
-from edgewarden.broker import HOST
+from edge_app.config.device import load_config
+from edge_app.core.monitor import Monitor
+from edge_app.core.site import Site
+from edge_app.offline.replay import replay
+from edgewarden.demo.broker import HOST
 from firmware.bundle import read_bundle
 from hw.source import SoundBlock
 from tests.conftest import Workshop, edgewarden
-from tests.page import add_console, browsing
+from tests.support.page import add_console, browsing
 from tests.test_device import Plant, wait_for
 from training.boiler import furnace, simulator
 from training.boiler.furnace import RATE_HZ, SOOT_BLOWING, record

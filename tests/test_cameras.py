@@ -11,8 +11,8 @@ import cv2
 import numpy as np
 import pytest
 
-from edge_app.inbox import Inbox
-from edge_app.reader import Arrival
+from edge_app.realtime.inbox import Inbox
+from edge_app.realtime.reader import Arrival
 from hw.camera import PicameraSource, RtspSource, V4l2Source
 from hw.errors import DeviceLostError, InputError
 from hw.source import Frame, SoundBlock

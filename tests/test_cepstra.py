@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from scipy.linalg import solve_toeplitz
 from scipy.signal import freqz, lfilter
 
-from edge_app.cepstra import FrameAnalyser, with_differences
-from edge_app.site import ANYWHERE, Site
+from edge_app.apps.boiler.cepstra import FrameAnalyser, with_differences
+from edge_app.core.site import ANYWHERE, Site
 from hw.source import SoundBlock
 from training.boiler.settings import Settings
 from training.boiler.survey import plan_front_end, tune_front_end

@@ -14,9 +14,9 @@ import pytest
 import soundfile
 import soxr
 
-from edge_app.inference import Int8Model
-from edge_app.monitor import Monitor
-from edge_app.selftest import make_vectors, read_vectors, self_test
+from edge_app.core.inference import Int8Model
+from edge_app.core.monitor import Monitor
+from edge_app.offline.selftest import make_vectors, read_vectors, self_test
 from firmware.bundle import MODEL, SELFTEST_INPUTS, SELFTEST_SCORES, read_bundle
 from firmware.errors import FirmwareError
 from hw.source import SoundBlock
@@ -161,7 +161,7 @@ def test_training_from_a_run_with_other_labels_and_own_noise(workshop, cut, tmp_
 
 
 def test_simulate_writes_a_marked_set_and_a_stream(tmp_path, monkeypatch):
-    from edgewarden.workstation import simulate
+    from edgewarden.commands.workstation import simulate
     from training.folders import is_simulated
     from training.sound.recordings import find_recordings
 

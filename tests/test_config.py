@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from edge_app.config import load_config
+from edge_app.config.device import load_config
 from hw.errors import InputError
 
 CONFIG = """

@@ -17,12 +17,12 @@ import pytest
 import soundfile
 from prometheus_client.parser import text_string_to_metric_families
 
-from benchmarks.rig import realtime_pid
-from benchmarks.variants import release
-from edge_app.history import KEPT_EVENTS, History
-from edge_app.sound_view import SoundView
+from edge_app.apps.sound.view import SoundView
+from edge_app.service.storage.history import KEPT_EVENTS, History
 from tests.conftest import edgewarden
-from tests.page import add_console, browsing
+from tests.support.model_variants import release
+from tests.support.page import add_console, browsing
+from tests.support.rig import realtime_pid
 from tests.test_device import Plant, wait_for
 from training.scalpel.simulator import RATE_HZ, record
 

@@ -12,16 +12,16 @@ import numpy as np
 import pytest
 from ai_edge_litert import interpreter
 
-from edge_app import inference
-from edge_app.archive import keep_newest
-from edge_app.monitor import Monitor
-from edge_app.selftest import make_vectors, read_vectors, self_test
-from edge_app.timing import bench
+from edge_app.core import inference
+from edge_app.core.monitor import Monitor
+from edge_app.offline.selftest import make_vectors, read_vectors, self_test
+from edge_app.offline.timing import bench
+from edge_app.service.storage.archive import keep_newest
 from firmware.bundle import SELFTEST_INPUTS, SELFTEST_SCORES, read_bundle
 from firmware.errors import FirmwareError
 from hw.source import Frame
 from tests.conftest import Workshop, edgewarden
-from tests.page import add_console, browsing
+from tests.support.page import add_console, browsing
 from tests.test_device import Plant, wait_for
 from tests.test_fitting import trains_on_two_devices
 from training.conveyor import simulator, trainer
@@ -118,7 +118,7 @@ def test_no_step_waits_for_an_import(pit, video):
     code = """
 import sys
 from pathlib import Path
-from edge_app.monitor import Monitor
+from edge_app.core.monitor import Monitor
 from firmware.bundle import read_bundle
 monitor = Monitor(read_bundle(Path(sys.argv[1])))
 frames = list(iter(monitor.application.open_recording(Path(sys.argv[2]), monitor.pipeline.site).read, None))

@@ -13,15 +13,15 @@ import numpy as np
 import pytest
 import soundfile
 
-from benchmarks.rig import realtime_pid
-from edge_app.broker import Broker
-from edge_app.config import load_config
-from edge_app.home_assistant import discovery
-from edgewarden.broker import HOST, free_port
-from edgewarden.session import Session
+from edge_app.config.broker import Broker
+from edge_app.config.device import load_config
+from edge_app.service.outputs.mqtt.home_assistant import discovery
+from edgewarden.demo.broker import HOST, free_port
+from edgewarden.remote.session import Session
 from hw.errors import InputError
 from tests.conftest import edgewarden
-from tests.schemas import DOCS, checked
+from tests.support.rig import realtime_pid
+from tests.support.schemas import DOCS, checked
 from tests.test_device import Plant, background, wait_for
 from training.scalpel.simulator import RATE_HZ, record
 
@@ -201,7 +201,7 @@ def test_the_crew_answers_an_alarm_and_only_engineers_get_evidence(plant, onset,
             assert [path.name for path in (folder / "fetched").iterdir()] == [f"{evidence}.png"]
             assert list(folder.rglob("*.wav")) == []
             edgewarden("reset", "cart", *crew)
-            monkeypatch.setattr("edgewarden.download._FIRST_PATIENCE_S", 1)
+            monkeypatch.setattr("edgewarden.remote.download._FIRST_PATIENCE_S", 1)
             assert "may not read its evidence" in refusal("evidence", "cart", evidence, *crew)
             assert [(event["kind"], event.get("by")) for event in plant.events() if event["kind"] != "health"] == [
                 ("alarm", None),

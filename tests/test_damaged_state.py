@@ -11,19 +11,19 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from benchmarks.damaged_state import WAYS, damage
-from benchmarks.variants import release
-from edge_app.alarm_memory import Memory
-from edge_app.archive import Archive
-from edge_app.config import DeviceConfig, load_config
-from edge_app.history import History
-from edge_app.outbox import ALARM, Outbox
-from edge_app.stored_alarms import StoredAlarms
+from benchmarks.reliability.damaged_state import WAYS, damage
+from edge_app.config.device import DeviceConfig, load_config
+from edge_app.core.alarm_memory import Memory
+from edge_app.service.storage.archive import Archive
+from edge_app.service.storage.history import History
+from edge_app.service.storage.outbox import ALARM, Outbox
+from edge_app.service.storage.stored_alarms import StoredAlarms
 from firmware import keys
 from firmware.bundle import read_bundle
 from firmware.keyring import Keyring
 from firmware.signed import SignedCommand
 from tests.conftest import edgewarden
+from tests.support.model_variants import release
 from tests.test_device import wait_for
 from tests.test_startup import RELEASED, Site
 
@@ -38,7 +38,9 @@ def store_alarm(path, memory=LATCHED):
 
 
 def test_a_seeded_sample_of_damaged_state_folders():
-    done = subprocess.run([sys.executable, "-m", "benchmarks.damaged_state", "--cases", "10"], capture_output=True)
+    done = subprocess.run(
+        [sys.executable, "-m", "benchmarks.reliability.damaged_state", "--cases", "10"], capture_output=True
+    )
     outcomes = [outcome for counts in json.loads(done.stdout).values() for outcome in counts]
     assert "reported" in outcomes
     assert not any(outcome.isupper() for outcome in outcomes), done.stderr.decode()

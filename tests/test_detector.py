@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchmarks.coco_ap import coco_ap50
-from edge_app.vision.boxes import Detections, iou
-from edge_app.vision.detector import REACH_ANCHORS, Detector, DetectorSettings
-from edge_app.vision.picture import Brightness, centred, enhance, fit_into, fitted_size
+from benchmarks.accuracy.coco_ap import coco_ap50
+from edge_app.apps.vision.boxes import Detections, iou
+from edge_app.apps.vision.detector import REACH_ANCHORS, Detector, DetectorSettings
+from edge_app.apps.vision.picture import Brightness, centred, enhance, fit_into, fitted_size
 from firmware.manifest import Q15_ONE
 from hw.errors import InputError
 from quantize import gate

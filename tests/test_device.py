@@ -16,16 +16,16 @@ import numpy as np
 import pytest
 import soundfile
 
-from benchmarks.rig import Rig, realtime_pid
-from edge_app.link import CAPACITY, Report, Reporter
-from edge_app.reader import read_source
-from edgewarden.broker import HOST, free_port
+from edge_app.ipc.messages import CAPACITY, Report, Reporter
+from edge_app.realtime.reader import read_source
+from edgewarden.demo.broker import HOST, free_port
 from firmware import keys
 from firmware.bundle import Bundle
 from hw.errors import DeviceLostError
 from hw.source import SoundBlock
 from tests.conftest import edgewarden
-from tests.schemas import checked
+from tests.support.rig import Rig, realtime_pid
+from tests.support.schemas import checked
 from training.scalpel.simulator import RATE_HZ
 
 

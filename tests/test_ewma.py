@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edge_app.ewma import Ewma
+from edge_app.core.ewma import Ewma
 
 alphas = st.integers(64, 32768)
 scores = st.integers(0, 32767)

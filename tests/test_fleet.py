@@ -9,21 +9,21 @@ import numpy as np
 import pytest
 import soundfile
 
-from benchmarks.mosquitto import Mosquitto
-from benchmarks.simulated_fleet import BadCable, make_device, running
-from benchmarks.variants import crying_wolf, release
-from edge_app.broker import Broker
-from edge_app.config import load_config
-from edge_app.updates.probation import Conduct
-from edgewarden.broker import HOST
+from edge_app.config.broker import Broker
+from edge_app.config.device import load_config
+from edge_app.service.updates.probation import Conduct
+from edgewarden.demo.broker import HOST
 from edgewarden.fleet.campaign import Rollout, Terms
 from edgewarden.fleet.reports import MonitorReport, Report, complaint
-from edgewarden.session import Session
+from edgewarden.remote.session import Session
 from firmware import keys
 from firmware.bundle import read_bundle
 from firmware.signed import SignedCommand
 from tests.conftest import edgewarden
-from tests.schemas import checked
+from tests.support.model_variants import crying_wolf, release
+from tests.support.mosquitto import Mosquitto
+from tests.support.schemas import checked
+from tests.support.simulated_fleet import BadCable, make_device, running
 from tests.test_bundle import MANIFEST
 from tests.test_crew import documented_broker
 from tests.test_device import Plant, wait_for

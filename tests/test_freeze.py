@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 import pytest
 
-from edge_app.site import ANYWHERE, Site
+from edge_app.core.site import ANYWHERE, Site
 from hw.source import Frame
 from hw.video_file import open_frames
 from tests.test_lumps import CONVEYOR

@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.signal import periodogram
 
-from edge_app.resample import PASSBAND, Resampler
-from edge_app.scalpel import Scalpel
-from edge_app.site import ANYWHERE
+from edge_app.apps.scalpel.application import Scalpel
+from edge_app.apps.sound.resample import PASSBAND, Resampler
+from edge_app.core.site import ANYWHERE
 from hw.errors import InputError
 from hw.source import SoundBlock
 

@@ -2,8 +2,8 @@ import keras
 import numpy as np
 import pytest
 
-from edge_app.inference import Int8Model
-from edge_app.selftest import score_features
+from edge_app.core.inference import Int8Model
+from edge_app.offline.selftest import score_features
 from quantize.convert import to_int8
 from quantize.fuse import fused
 from training.devices import start_tensorflow

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from edge_app.selftest import make_vectors, read_vectors
+from edge_app.offline.selftest import make_vectors, read_vectors
 from firmware.bundle import MAX_BYTES, MODEL, SELFTEST_INPUTS, SELFTEST_SCORES, Bundle, read_bundle
 from quantize import gate
 from quantize.alarm_fit import fit_rule

@@ -10,9 +10,9 @@ import gpiod
 import pytest
 from gpiod.line import Bias, Direction, Value
 
-from benchmarks.rig import STANDINS
 from hw.errors import InputError
 from hw.gpio import open_inputs, open_pins
+from tests.support.rig import STANDINS
 
 
 def fake_chips(monkeypatch, busy=False):

@@ -8,13 +8,13 @@ import numpy as np
 import pytest
 import soundfile
 
-from edge_app.archive import Archive
-from edge_app.config import DeviceConfig
-from edge_app.health import Recurrence
-from edge_app.monitor import Monitor
-from edge_app.sound_clip import SoundClip
-from edge_app.tape import Tape
-from edge_app.vision.picture_check import glance_at
+from edge_app.apps.sound.clip import SoundClip
+from edge_app.apps.sound.recent_sound import Tape
+from edge_app.apps.vision.input_stats import glance_at
+from edge_app.config.device import DeviceConfig
+from edge_app.core.health import Recurrence
+from edge_app.core.monitor import Monitor
+from edge_app.service.storage.archive import Archive
 from hw.source import SoundBlock
 from training.scalpel.simulator import RATE_HZ, record
 

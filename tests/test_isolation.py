@@ -8,11 +8,11 @@ from contextlib import closing
 
 import pytest
 
-from benchmarks.mosquitto import Mosquitto
-from benchmarks.rig import realtime_pid
-from edge_app.config import load_config
+from edge_app.config.device import load_config
 from firmware.bundle import read_bundle
 from tests.conftest import edgewarden
+from tests.support.mosquitto import Mosquitto
+from tests.support.rig import realtime_pid
 from tests.test_device import background, is_running, wait_for
 from tests.test_startup import Site
 
@@ -48,7 +48,7 @@ def breaking(method):
     """For the monitor that runs model 2, while a file named `broken` is there."""
     return f"""
 import os
-from edge_app.monitor import Monitor
+from edge_app.core.monitor import Monitor
 real = Monitor.{method}
 def broken(self, *arguments, **options):
     if self.model_version == "2" and os.path.exists(os.environ["PIN_LOG"] + ".broken"):
@@ -76,7 +76,7 @@ def test_an_error_in_a_step_fails_its_monitor_until_it_is_gone(tmp_path):
 def test_an_error_in_evidence_or_a_view_shows_and_stops_no_decision(tmp_path, method):
     site = Site(tmp_path, PAIR)
     replace_model(site, "a", site.variant("2"))
-    site.patch(f"{breaking(method)}\nfrom edge_app.link import Wish\nWish.__new__.__defaults__ = (True, False)")
+    site.patch(f"{breaking(method)}\nfrom edge_app.ipc.messages import Wish\nWish.__new__.__defaults__ = (True, False)")
     (tmp_path / "pins.log.broken").touch()
     with site.device():
         site.wait(monitor="a", kind="alarm")
@@ -90,8 +90,9 @@ def test_events_reach_the_broker_while_the_disk_and_the_output_hang(tmp_path):
     with closing(Mosquitto(tmp_path)) as broker:
         site = Site(tmp_path, ALARMING, f'[mqtt]\nurl = "{broker.url}"')
         site.patch(
-            "from edge_app import history, outbox_file, sound_clip\nfrom edge_app.updates.keeper import Keeper\n"
-            f"outbox_file.OutboxFile.write = history.History.write = sound_clip.SoundClip.files = {HANG}\n"
+            "from edge_app.apps.sound import clip\nfrom edge_app.service.storage import history, outbox_file\n"
+            "from edge_app.service.updates.model_manager import Keeper\n"
+            f"outbox_file.OutboxFile.write = history.History.write = clip.SoundClip.files = {HANG}\n"
             f"Keeper.take_state = {HANG}"
         )
         unread, full = os.pipe()
@@ -113,7 +114,7 @@ def test_events_reach_the_broker_while_the_disk_and_the_output_hang(tmp_path):
 
 def test_an_error_in_a_side_job_shows_and_ends_nothing(tmp_path):
     site = Site(tmp_path, ALARMING)
-    site.patch("from edge_app.sound_clip import SoundClip\nSoundClip.files = lambda *_: 1 / 0")
+    site.patch("from edge_app.apps.sound.clip import SoundClip\nSoundClip.files = lambda *_: 1 / 0")
     with site.device() as device:
         site.wait(status="maintenance", cause="service_fault")
     assert (device.returncode, "ZeroDivisionError" in site.log()) == (0, True)
@@ -121,7 +122,7 @@ def test_an_error_in_a_side_job_shows_and_ends_nothing(tmp_path):
 
 def test_a_stalled_service_shows_on_the_fault_pin_while_the_watchdog_is_still_fed(tmp_path):
     site = Site(tmp_path)
-    site.patch("from edge_app import realtime\nrealtime._SERVICE_STALLED_S = 2")
+    site.patch("from edge_app.realtime import loop\nloop._SERVICE_STALLED_S = 2")
     with site.systemd() as systemd, site.device() as device:
         wait_for(site.is_healthy)
         device.send_signal(signal.SIGSTOP)
@@ -138,7 +139,7 @@ def test_a_stalled_service_shows_on_the_fault_pin_while_the_watchdog_is_still_fe
 
 def test_the_service_shows_a_frozen_real_time_process_on_the_fault_pin(tmp_path):
     site = Site(tmp_path)
-    site.patch("from edge_app import overview\noverview.STATE_VALID_S = 2")
+    site.patch("from edge_app.service import state_cache\nstate_cache.STATE_VALID_S = 2")
     with site.device() as device:
         wait_for(site.is_healthy)
         os.kill(child := realtime_pid(device), signal.SIGSTOP)

@@ -2,8 +2,8 @@ import keras
 import numpy as np
 import pytest
 
-from edge_app.boiler import Boiler
-from edge_app.inference import Int8Model
+from edge_app.apps.boiler.application import Boiler
+from edge_app.core.inference import Int8Model
 from firmware.errors import FirmwareError
 from firmware.manifest import Q15_ONE
 from quantize.convert import to_int8

@@ -14,24 +14,24 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from benchmarks.throttle import Throttle
-from edge_app.archive import Archive
-from edge_app.broker import Broker
-from edge_app.clock import Clock
-from edge_app.config import load_config
-from edge_app.events import Event
-from edge_app.mailroom import Mailroom
-from edge_app.outbox import METRICS, Outbox
-from edge_app.updates.updater import Updater
-from edge_app.uplink.window import MAX_BYTES, MIN_BYTES, Window
-from edgewarden.board import Board
-from edgewarden.broker import HOST, embedded_broker, free_port
-from edgewarden.line import Line
-from edgewarden.session import Session
+from edge_app.config.broker import Broker
+from edge_app.config.device import load_config
+from edge_app.core.events import Event
+from edge_app.service.outputs.mqtt.output import Mailroom
+from edge_app.service.outputs.mqtt.send_window import MAX_BYTES, MIN_BYTES, Window
+from edge_app.service.storage.archive import Archive
+from edge_app.service.storage.outbox import METRICS, Outbox
+from edge_app.service.updates.updater import Updater
+from edge_app.system.clock import Clock
+from edgewarden.demo.broker import HOST, embedded_broker, free_port
+from edgewarden.remote.device_client import Line
+from edgewarden.remote.session import Session
+from edgewarden.remote.watch_table import Board
 from firmware import keys
 from hw.errors import InputError
 from tests.conftest import edgewarden
-from tests.schemas import DOCS, checked
+from tests.support.schemas import DOCS, checked
+from tests.support.throttle import Throttle
 from tests.test_device import background, wait_for
 
 EVIDENCE, MODEL = "e" * 32, "20261231.194403-afb66ba5"
@@ -225,7 +225,7 @@ def test_a_refused_state_is_said(site, caplog):
 
 
 def test_commands_that_the_rules_withhold_in_silence_are_said(site, caplog, monkeypatch):
-    monkeypatch.setattr("edge_app.uplink.subscriptions._ECHO_S", 0.5)
+    monkeypatch.setattr("edge_app.service.outputs.mqtt.subscriptions._ECHO_S", 0.5)
     site.start_broker(site.write_rules("pattern read edgewarden/%u/command"))
     device = site.device()
     wait_for(lambda: device.has("broker_refusal") and "to pass on edgewarden/cart/command" in caplog.text)
@@ -236,7 +236,7 @@ def test_commands_that_the_rules_withhold_in_silence_are_said(site, caplog, monk
 
 
 def test_the_access_rules_of_the_first_release_cause_no_ill_health(site, monkeypatch):
-    monkeypatch.setattr("edge_app.uplink.subscriptions._ECHO_S", 0.1)
+    monkeypatch.setattr("edge_app.service.outputs.mqtt.subscriptions._ECHO_S", 0.1)
     site.start_broker(site.write_rules("pattern read edgewarden/%u/status", "pattern write edgewarden/%u/command"))
     device = site.device()
     wait_for(lambda: len(site.payloads("state")) > 4)
@@ -300,7 +300,7 @@ def test_two_devices_with_one_name_both_know_it_and_both_get_their_alarms_throug
     rows = json.loads(edgewarden("watch", "--broker", login, "--json"))
     assert [(row["alarm"], row["cause"]) for row in rows] == [("unknown", "name_clash")] * 2
     second.close()
-    monkeypatch.setattr("edge_app.uplink.name_clash._OVER_AFTER_S", 1)
+    monkeypatch.setattr("edge_app.service.outputs.mqtt.name_clash._OVER_AFTER_S", 1)
     wait_for(lambda: site.payloads("status")[-1].get("name_clash") is False and not first.has("name_clash"))
 
 

@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 import tomli
 
-from edge_app.conveyor import Conveyor
-from edge_app.settings import validate
-from edge_app.site import ANYWHERE, Site
-from edge_app.vision.boxes import touches_edge
-from edge_app.vision.ground import Ground
+from edge_app.apps.conveyor.application import Conveyor
+from edge_app.apps.conveyor.ground import Ground
+from edge_app.apps.vision.boxes import touches_edge
+from edge_app.config.loading import validate
+from edge_app.core.site import ANYWHERE, Site
 from firmware.manifest import AlarmRule, Manifest
 from hw.errors import InputError
 from hw.source import Frame

@@ -4,16 +4,16 @@ from types import SimpleNamespace
 
 import pytest
 
-from edge_app.clerk import Clerk
-from edge_app.clock import Clock
-from edge_app.commands import Command
-from edge_app.config import load_config
-from edge_app.events import Event
-from edge_app.marks import Mark
-from edge_app.settings import validate
+from edge_app.config.device import load_config
+from edge_app.config.loading import validate
+from edge_app.core.events import Event
+from edge_app.ipc.commands import Command
+from edge_app.service.command_handlers import Clerk
+from edge_app.service.marks import Mark
+from edge_app.system.clock import Clock
 from firmware import keys
 from hw.errors import InputError
-from tests.schemas import checked
+from tests.support.schemas import checked
 from tests.test_bundle import MANIFEST
 
 LONG = "a leak in the second bank of the superheater, near the left wall, upper half"

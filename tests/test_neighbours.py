@@ -1,7 +1,7 @@
 from types import SimpleNamespace
 
-from edge_app.events import Event
-from edge_app.neighbours import located
+from edge_app.core.events import Event
+from edge_app.core.neighbours import located
 
 ALARM = Event("alarm", 1.0, "A leak.", "reheater", 0.9)
 

@@ -4,8 +4,8 @@ import keras
 import numpy as np
 import pytest
 
-from edge_app.inference import Int8Model
-from edge_app.scalpel import Scalpel
+from edge_app.apps.scalpel.application import Scalpel
+from edge_app.core.inference import Int8Model
 from quantize.convert import to_int8
 from training.devices import start_tensorflow
 from training.fitting import fit, labelling_goal

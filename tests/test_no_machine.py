@@ -7,9 +7,9 @@ import soundfile
 import soxr
 from scipy.signal import welch
 
-from benchmarks.no_machine import named_alarms
-from edge_app.machine_gate import MachineGate
-from edge_app.sound import Hearing
+from benchmarks.accuracy.no_machine import named_alarms
+from edge_app.apps.sound.application import Hearing
+from edge_app.core.machine_gate import MachineGate
 from firmware.manifest import NO_MACHINE, Q15_ONE
 from hw.errors import InputError
 from tests.test_review import prepared, write

@@ -9,7 +9,7 @@ import soxr
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edge_app.sound import Hearing
+from edge_app.apps.sound.application import Hearing
 from training.images.catalogue import find_images
 from training.images.samples import open_samples
 from training.sound import disk, holdout, noise

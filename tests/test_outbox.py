@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edge_app import clock
-from edge_app import outbox_file as module
-from edge_app.outbox import ALARM, METRICS, ROUTINE, Outbox
+from edge_app.service.storage import outbox_file as module
+from edge_app.service.storage.outbox import ALARM, METRICS, ROUTINE, Outbox
+from edge_app.system import clock
 
 
 def numbers(outbox):

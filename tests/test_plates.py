@@ -6,11 +6,11 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
-from edge_app.clock import Clock
-from edge_app.eddy.gates import UnfitRowError
-from edge_app.eddy.plates import PlateJudge, Rivet, type_and_grade
-from edge_app.eddy.records import save_plate
-from edge_app.frontend import Window
+from edge_app.apps.rivets.gates import UnfitRowError
+from edge_app.apps.rivets.plates import PlateJudge, Rivet, type_and_grade
+from edge_app.apps.rivets.records import save_plate
+from edge_app.core.interfaces import Window
+from edge_app.system.clock import Clock
 from firmware.manifest import AlarmRule, Manifest
 from hw.source import ScanBlock
 

@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 import soundfile
 
-from benchmarks.rig import Rig
+from edge_app.recording.block_json import from_json, to_json
 from edge_app.recording.recorders import FrameRecorder, SoundRecorder
-from edge_app.recording.wire import from_json, to_json
-from edgewarden.broker import HOST
+from edgewarden.demo.broker import HOST
 from hw.source import Frame, SoundBlock
 from tests.conftest import edgewarden
+from tests.support.rig import Rig
 from tests.test_conveyor import belt
 from tests.test_device import Plant, background, wait_for
 from training.scalpel.simulator import RATE_HZ

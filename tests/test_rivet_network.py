@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.ndimage import gaussian_filter
 
-from edge_app.inference import Int8Model
+from edge_app.core.inference import Int8Model
 from quantize.convert import to_int8
 from training.devices import start_tensorflow
 from training.rivets import swarm

@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edge_app.eddy.cutting import cut_row
-from edge_app.eddy.gates import Gating, RowBuffer, UnfitRowError
+from edge_app.apps.rivets.cutting import cut_row
+from edge_app.apps.rivets.gates import Gating, RowBuffer, UnfitRowError
 from hw.scan_lines import DAMAGED
 from hw.source import Reading
 from training.rivets import physics

@@ -10,15 +10,15 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from benchmarks.probe_rig import Controller, Instrument, as_lines
-from edge_app.eddy.gates import MAX_READINGS
-from edge_app.inference import Int8Model
-from edge_app.monitor import Monitor
-from edgewarden.broker import HOST
+from edge_app.apps.rivets.gates import MAX_READINGS
+from edge_app.core.inference import Int8Model
+from edge_app.core.monitor import Monitor
+from edgewarden.demo.broker import HOST
 from firmware.bundle import MODEL, read_bundle
 from hw.source import Reading, ScanBlock
 from tests.conftest import Workshop, edgewarden
-from tests.page import COLOURS, add_console, browsing
+from tests.support.page import COLOURS, add_console, browsing
+from tests.support.probe_rig import Controller, Instrument, as_lines
 from tests.test_device import Plant, background, wait_for
 from tests.test_fitting import trains_on_two_devices
 from tests.test_rivet_rows import USUAL, row_of

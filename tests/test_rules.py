@@ -6,12 +6,12 @@ from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule
 
-from edge_app.alarm_memory import Memory
-from edge_app.monitor import Monitor
-from edge_app.site import Site
-from edge_app.standby import DOUBTED_AFTER_S, ENDED_AFTER_S
-from tests.schemas import checked
-from tests.scripted import CONFIRM_S, HOP_S, SOOT_LIMIT_S, SOUNDS, ScriptedBlock, scripted_pipeline
+from edge_app.core.alarm_memory import Memory
+from edge_app.core.monitor import Monitor
+from edge_app.core.site import Site
+from edge_app.core.standby import DOUBTED_AFTER_S, ENDED_AFTER_S
+from tests.support.schemas import checked
+from tests.support.scripted import CONFIRM_S, HOP_S, SOOT_LIMIT_S, SOUNDS, ScriptedBlock, scripted_pipeline
 
 FAULTS = {name for name, sound in SOUNDS.items() if sound.label in ("leak", "knock")}
 WORK = {"work", "leak", "knock", "soot", "clipped leak", "clipped work"}

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from edgewarden.scanpath import scanpath
+from edgewarden.commands.scanpath import scanpath
 
 
 def poses_of(tmp_path, **options):

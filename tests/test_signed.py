@@ -4,11 +4,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from edge_app.commands import CommandDesk
+from edge_app.ipc.commands import CommandDesk
 from firmware import keys
 from firmware.keyring import Keyring
 from firmware.signed import Ledger, SignedCommand
-from tests.schemas import checked
+from tests.support.schemas import checked
 from tests.test_bundle import KEY, OTHER_KEY, TRUSTED
 from tests.test_suppression import DEVICE
 

@@ -5,7 +5,7 @@ import sys
 import pytest
 from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 
-from benchmarks.interruptions import build_shim, interrupting
+from benchmarks.reliability.interruptions import build_shim, interrupting
 from firmware.bundle import Bundle
 from firmware.errors import FirmwareError
 from firmware.slots import ACTIVE, PREVIOUS, TRIAL, Slots

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 import soundfile
 
-from benchmarks.streams import read_mono
 from hw.errors import InputError
+from tests.support.streams import read_mono
 
 TONE = 0.5 * np.sin(np.arange(48_000) * 0.1)
 

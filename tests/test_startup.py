@@ -17,17 +17,17 @@ import numpy as np
 import pytest
 import soundfile
 
-from benchmarks.mosquitto import Mosquitto
-from benchmarks.rig import Rig, install
-from benchmarks.variants import release
-from edge_app import held_pins
-from edge_app.config import load_config
-from edge_app.essentials import read_essentials
-from edge_app.updates.keeper import Keeper
-from edgewarden.broker import free_port
+from edge_app.config.device import load_config
+from edge_app.config.essentials import read_essentials
+from edge_app.service.updates.model_manager import Keeper
+from edge_app.system import held_pins
+from edgewarden.demo.broker import free_port
 from firmware.bundle import read_bundle
 from tests.conftest import edgewarden
-from tests.schemas import checked
+from tests.support.model_variants import release
+from tests.support.mosquitto import Mosquitto
+from tests.support.rig import Rig, install
+from tests.support.schemas import checked
 from tests.test_device import background, unhurried, wait_for
 from training.scalpel.simulator import RATE_HZ, record
 

@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edge_app import contacts
-from edge_app.commands import MAX_PER_SECOND, CommandDesk
-from edge_app.config import DeviceConfig
-from edge_app.suppression import LISTEN_BETWEEN_S, Suppression
+from edge_app.config.device import DeviceConfig
+from edge_app.core.suppression import LISTEN_BETWEEN_S, Suppression
+from edge_app.ipc.commands import MAX_PER_SECOND, CommandDesk
+from edge_app.realtime import input_pins
 
 DEVICE = DeviceConfig(
     device="unit2",
@@ -64,7 +64,7 @@ def test_whatever_asks_the_monitor_listens_for_half_a_minute_after_each_limit(pa
 def test_a_spike_on_an_input_is_no_request(monkeypatch):
     levels = iter([0, 0, 1, 0, 1, 1, 1, 1, 0, 1])
     monkeypatch.setattr("hw.gpio.NullPins.read", lambda *_: bool(next(levels)))
-    inputs = contacts.Contacts("none", ["GPIO24"])
+    inputs = input_pins.Contacts("none", ["GPIO24"])
     assert [inputs.poll(0.04 * count)["GPIO24"] for count in range(9)] == [False] * 6 + [True] * 3
 
 

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.signal import welch
 
-from edge_app.sound import Hearing
+from edge_app.apps.sound.application import Hearing
 from hw.errors import InputError
 from training.recipe import TrainingRequest
 from training.run import Source

@@ -1,5 +1,5 @@
-from edge_app.health import Health
-from edge_app.trigger import Trigger
+from edge_app.core.health import Health
+from edge_app.core.trigger import Trigger
 from firmware.manifest import AlarmRule
 
 RULE = AlarmRule(alpha_q15=16384, on_q15=20000, off_q15=10000, hold_ms=30)

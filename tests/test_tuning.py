@@ -10,12 +10,12 @@ import soundfile
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edge_app import tuning
-from edge_app.config import MonitorConfig
-from edge_app.ewma import Ewma
-from edge_app.monitor import Monitor
-from edge_app.site import Site
-from edge_app.trigger import respaced
+from edge_app.config.device import MonitorConfig
+from edge_app.core.ewma import Ewma
+from edge_app.core.monitor import Monitor
+from edge_app.core.site import Site
+from edge_app.core.trigger import respaced
+from edge_app.offline import autotune
 from firmware.bundle import Bundle
 from firmware.manifest import Q15_ONE, AlarmRule
 from hw.errors import InputError
@@ -35,14 +35,14 @@ from training.scalpel.simulator import RATE_HZ
     ],
 )
 def test_threads_are_added_while_they_help_and_are_needed(monkeypatch, steps_ms, spare_cores, threads):
-    monkeypatch.setattr(tuning, "step_s", lambda _, count: steps_ms[count - 1] / 1000)
-    monkeypatch.setattr(tuning, "spare_cores", lambda: spare_cores)
-    assert tuning.best_threads(None) == threads
+    monkeypatch.setattr(autotune, "step_s", lambda _, count: steps_ms[count - 1] / 1000)
+    monkeypatch.setattr(autotune, "spare_cores", lambda: spare_cores)
+    assert autotune.best_threads(None) == threads
 
 
 def tuner(bundles, **settings):
     configs = [MonitorConfig(name=str(index), source="alsa:mic", **settings) for index in range(len(bundles))]
-    return tuning.Tuner(configs, {config.name: each for config, each in zip(configs, bundles, strict=True)})
+    return autotune.Tuner(configs, {config.name: each for config, each in zip(configs, bundles, strict=True)})
 
 
 @pytest.mark.parametrize(
@@ -57,7 +57,7 @@ def tuner(bundles, **settings):
     ],
 )
 def test_on_a_slow_or_crowded_board_the_busiest_decide_less_often(bundle, monkeypatch, caplog, steps_ms, hops_ms):
-    monkeypatch.setattr(tuning, "loop_share", lambda each, hop_ms, _: float(each.manifest.model_version) / hop_ms)
+    monkeypatch.setattr(autotune, "loop_share", lambda each, hop_ms, _: float(each.manifest.model_version) / hop_ms)
     manifests = (bundle.manifest.model_copy(update={"model_version": str(step_ms)}) for step_ms in steps_ms)
     bundles = [Bundle.create("model", manifest, bundle.members) for manifest in manifests]
     chosen = tuner(bundles)
@@ -108,9 +108,9 @@ def test_bench_says_what_the_device_would_choose(workshop):
 
 def test_the_commands_of_a_sound_monitor_load_nothing_for_pictures_or_people(workshop, cut, tmp_path):
     soundfile.write(tmp_path / "cut.wav", cut, RATE_HZ)
-    with_run = "import edgewarden.running, edge_app.supervisor; from edgewarden.cli import main; main()"
+    with_run = "import edgewarden.commands.run, edge_app.supervisor; from edgewarden.cli import main; main()"
     command = [sys.executable, "-X", "importtime", "-c", with_run, "replay", workshop.model, tmp_path / "cut.wav"]
     lines = subprocess.run(command, capture_output=True, text=True, check=True).stderr.splitlines()
     loaded = {line.rpartition("|")[2].strip() for line in lines}
-    assert "edge_app.service" in loaded
+    assert "edge_app.service.loop" in loaded
     assert not loaded & {"cv2", "PIL", "rich", "openpyxl", "serial"}

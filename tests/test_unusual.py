@@ -5,9 +5,9 @@ import json
 import numpy as np
 import soundfile
 
-from benchmarks.no_machine import named_alarms
-from edge_app.inference import Int8Model
-from edgewarden.broker import HOST
+from benchmarks.accuracy.no_machine import named_alarms
+from edge_app.core.inference import Int8Model
+from edgewarden.demo.broker import HOST
 from firmware.bundle import MODEL, read_bundle
 from tests.conftest import Workshop, edgewarden
 from tests.test_device import Plant, wait_for

@@ -12,17 +12,17 @@ import numpy as np
 import pytest
 import soundfile
 
-from benchmarks.rig import realtime_pid
-from benchmarks.variants import crying_wolf, release
-from edge_app.config import load_config
-from edge_app.link import Update
-from edge_app.updates import rehearsal
-from edge_app.updates.keeper import Keeper
-from edge_app.updates.probation import Probation
+from edge_app.config.device import load_config
+from edge_app.ipc.messages import Update
+from edge_app.offline import dry_run
+from edge_app.service.updates.model_manager import Keeper
+from edge_app.service.updates.probation import Probation
 from firmware import keys
 from firmware.bundle import MODEL, SELFTEST_SCORES, Bundle
 from firmware.errors import FirmwareError
 from tests.conftest import edgewarden
+from tests.support.model_variants import crying_wolf, release
+from tests.support.rig import realtime_pid
 from tests.test_device import Plant, is_running, wait_for
 from training.scalpel.simulator import RATE_HZ
 
@@ -180,16 +180,16 @@ def test_a_simulated_model_needs_leave_to_use_a_live_sensor(plant, new, refusal)
 def test_a_self_test_may_crash_or_hang(bundle, tmp_path, monkeypatch, trouble, cause):
     (python := tmp_path / "python").write_text(f"#!/bin/sh\n{trouble}\n")
     python.chmod(0o755)
-    monkeypatch.setattr(rehearsal.sys, "executable", python)
-    monkeypatch.setattr(rehearsal, "TIMEOUT_S", 2)
+    monkeypatch.setattr(dry_run.sys, "executable", python)
+    monkeypatch.setattr(dry_run, "TIMEOUT_S", 2)
     with pytest.raises(FirmwareError, match=cause):
-        rehearsal.rehearse(bundle, 1)
+        dry_run.rehearse(bundle, 1)
 
 
 def test_a_model_over_the_budget_is_refused(bundle, monkeypatch):
-    monkeypatch.setattr(rehearsal, "STEP_BUDGET_S", 1e-6)
+    monkeypatch.setattr(dry_run, "STEP_BUDGET_S", 1e-6)
     with pytest.raises(FirmwareError, match="a step takes"):
-        rehearsal.rehearse(bundle, 1)
+        dry_run.rehearse(bundle, 1)
 
 
 def test_doctor_names_each_problem_and_pulses_the_outputs(plant):

@@ -6,14 +6,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from edge_app.alarm_memory import Memory
-from edge_app.monitor import Monitor
-from edge_app.standby import DOUBTED_AFTER_S, ENDED_AFTER_S
-from edge_app.stretches import Stretches
+from edge_app.core.alarm_memory import Memory
+from edge_app.core.monitor import Monitor
+from edge_app.core.standby import DOUBTED_AFTER_S, ENDED_AFTER_S
+from edge_app.offline.label_track import Stretches
 from firmware.bundle import read_bundle
 from hw.source import SoundBlock
 from hw.video_file import open_frames
-from tests.scripted import HOP_S, SOOT_LIMIT_S, SOUNDS, ScriptedBlock, scripted_pipeline
+from tests.support.scripted import HOP_S, SOOT_LIMIT_S, SOUNDS, ScriptedBlock, scripted_pipeline
 from training.boiler import furnace
 from training.scalpel.simulator import RATE_HZ, record
 from training.streams import spans_of
@@ -256,7 +256,9 @@ def test_a_boiler_that_falls_to_a_faint_rumble_is_ill_health_until_a_reset(boile
 
 
 def test_idle_is_believed_only_where_the_machines_sound_has_gone(monkeypatch):
-    monkeypatch.setattr("edge_app.familiarity._Known.is_strange", lambda *_: False)  # as with a loosely known label
+    monkeypatch.setattr(
+        "edge_app.core.input_check._Known.is_strange", lambda *_: False
+    )  # as with a loosely known label
     monitor = Monitor(scripted_pipeline())
     assert [event.cause for event in script(monitor, ("work", 3), ("noise taken for idle", 3))] == ["unfamiliar"]
     script(monitor, ("idle", 3))

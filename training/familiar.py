@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from edge_app.familiarity import Distance, Glance, Traits
+from edge_app.core.input_check import Distance, Glance, Traits
 from firmware.manifest import Familiar, Spread
 
 _USUAL_FLAW_SHARE = 0.1

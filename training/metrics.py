@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.metrics import confusion_matrix, precision_recall_fscore_support
 
-from edge_app.sound_presence import IDLE
+from edge_app.apps.sound.presence import IDLE
 from firmware.manifest import NO_MACHINE
 from training.labels import label_key
 

@@ -10,7 +10,7 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from edge_app.vision.detector import Detector
+from edge_app.apps.vision.detector import Detector
 from firmware.bundle import Bundle
 from firmware.manifest import Manifest
 from hw.errors import InputError

@@ -6,11 +6,11 @@ from itertools import islice
 
 import numpy as np
 
-from edge_app.ewma import Q15, Ewma
-from edge_app.frontend import Application, Features
-from edge_app.machine_gate import MachineGate
-from edge_app.site import ANYWHERE
-from edge_app.trigger import Trigger
+from edge_app.core.ewma import Q15, Ewma
+from edge_app.core.interfaces import Application, Features
+from edge_app.core.machine_gate import MachineGate
+from edge_app.core.site import ANYWHERE
+from edge_app.core.trigger import Trigger
 from firmware.manifest import AlarmRule
 from training.recipe import LabelledStream
 from training.streams import Span, Tally, note_change

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from benchmarks.comparisons import Figures, Results
-from edge_app.settings import validate
-from edge_app.vision.boxes import sides
-from edge_app.vision.detector import Detector
+from edge_app.apps.vision.boxes import sides
+from edge_app.apps.vision.detector import Detector
+from edge_app.config.loading import validate
 from training.conveyor.coach import Coach
 from training.conveyor.data import TrainingSet, prepare
 from training.conveyor.loss import targets

@@ -12,10 +12,10 @@ from scipy.special import expit
 from sklearn.neural_network import BernoulliRBM
 
 from benchmarks.comparisons import Figures, Results
-from edge_app.eddy.cutting import cut_row
-from edge_app.eddy.gates import RowBuffer
-from edge_app.rivets import STEPS_PER_SPREAD
-from edge_app.settings import validate
+from edge_app.apps.rivets.application import STEPS_PER_SPREAD
+from edge_app.apps.rivets.cutting import cut_row
+from edge_app.apps.rivets.gates import RowBuffer
+from edge_app.config.loading import validate
 from training.devices import new_network, predict
 from training.folders import choose_split
 from training.recipe import TrainingRequest

@@ -7,13 +7,13 @@ from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
-from edge_app import control
-from edge_app.applications import application_named
-from edge_app.config import DeviceConfig, MonitorConfig
-from edge_app.contacts import Contacts
-from edge_app.conveyor import open_camera
-from edge_app.recording.wire import from_json
-from edge_app.rivets import open_probe
+from edge_app.apps.conveyor.application import open_camera
+from edge_app.apps.rivets.application import open_probe
+from edge_app.config.device import DeviceConfig, MonitorConfig
+from edge_app.core.applications import application_named
+from edge_app.ipc import control_socket
+from edge_app.realtime.input_pins import Contacts
+from edge_app.recording.block_json import from_json
 from firmware.manifest import Manifest
 from hw import scan_file, sound_file
 from hw.alsa import AlsaSource
@@ -32,7 +32,7 @@ _ROW_ENDS_AFTER_S = 1.0
 def blocks_of(
     config: DeviceConfig, monitor: MonitorConfig, manifest: Manifest | None, rate_hz: int | None
 ) -> Iterator[Block]:
-    if control.ask(config.state_dir, {"request": "status"}):
+    if control_socket.ask(config.state_dir, {"request": "status"}):
         if rate_hz:
             raise InputError("--rate: the running device has set the rate; stop it, or leave the option out")
         yield from _tapped(config, monitor)
@@ -44,7 +44,7 @@ def blocks_of(
 
 def _tapped(config: DeviceConfig, monitor: MonitorConfig) -> Iterator[Block]:
     request, heard_at_s = {"request": "listen", "id": uuid.uuid4().hex, "monitor": monitor.name}, time.monotonic()
-    while answer := control.ask(config.state_dir, request):
+    while answer := control_socket.ask(config.state_dir, request):
         yield from map(from_json, answer["blocks"])
         heard_at_s = time.monotonic() if answer["blocks"] else heard_at_s
         if time.monotonic() - heard_at_s > _PATIENCE_S:

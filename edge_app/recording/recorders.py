@@ -11,11 +11,11 @@ import cv2
 import numpy as np
 import soundfile
 
-from edge_app.eddy.gates import MAX_READINGS
-from edge_app.site import Site
-from edge_app.sound import SILENCE_RMS
-from edge_app.sound_check import is_clipping
-from edge_app.vision.picture import Brightness, blank_cause, fit_into
+from edge_app.apps.rivets.gates import MAX_READINGS
+from edge_app.apps.sound.application import SILENCE_RMS
+from edge_app.apps.sound.input_stats import is_clipping
+from edge_app.apps.vision.picture import Brightness, blank_cause, fit_into
+from edge_app.core.site import Site
 from firmware.manifest import Manifest
 from hw.errors import InputError
 from hw.source import GATES, Block, Frame, Reading, Samples, ScanBlock, SoundBlock, full_scale_db, pick_channel

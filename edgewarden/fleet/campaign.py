@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from edgewarden.fleet.post import Post
+from edgewarden.fleet.broker_client import Post
 from edgewarden.fleet.reports import MonitorReport, Report, Standing, complaint, model_standing
 from firmware.manifest import Manifest
 

@@ -9,10 +9,10 @@ from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
+from edgewarden.fleet.broker_client import Post
 from edgewarden.fleet.campaign import UNDER_WAY, Campaign
-from edgewarden.fleet.post import Post
 from edgewarden.fleet.reports import Stage, Standing
-from edgewarden.session import printable
+from edgewarden.remote.session import printable
 
 _STAGES = get_args(Stage)  # the most pressing first
 _PERIOD_S = 0.5

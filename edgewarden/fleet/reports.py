@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from pydantic import BaseModel, Field
 
-from edge_app.updates.probation import Conduct
+from edge_app.service.updates.probation import Conduct
 from firmware.signed import MAX_SEQUENCE
 
 # Beyond three times as much as before, and beyond what chance or one real fault would add

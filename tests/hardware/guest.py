@@ -171,7 +171,7 @@ def sound(folder, chip):
     assert chip.is_high(ALARM)
     device.process.terminate()
     assert device.process.wait() == 0
-    from edge_app.outbox import Outbox
+    from edge_app.service.storage.outbox import Outbox
 
     assert Outbox(STATE / "outbox.sqlite", 10).notes["alarm/m"]["memory"]["standing"] == ["too_fast"]
     print("saw that an alarm is stored on a full disk")

@@ -6,10 +6,10 @@ import subprocess
 
 import pytest
 
-from benchmarks.same_events import compare
-from benchmarks.variants import release
+from benchmarks.accuracy.same_events import compare
 from firmware.bundle import read_bundle
 from tests.hardware.conftest import ROOT, boot
+from tests.support.model_variants import release
 
 PACKAGED = ROOT / "build" / "packaged"
 # What dpkg and the user tools keep of their own

@@ -6,9 +6,9 @@ import sys
 import keras
 import numpy as np
 
-from edge_app.conveyor import Conveyor
-from edge_app.inference import Int8Model
-from edge_app.selftest import make_vectors, score_raw
+from edge_app.apps.conveyor.application import Conveyor
+from edge_app.core.inference import Int8Model
+from edge_app.offline.selftest import make_vectors, score_raw
 from firmware import keys
 from firmware.bundle import MODEL, Bundle
 from firmware.manifest import AlarmRule, Manifest

@@ -10,16 +10,16 @@ from urllib.request import urlopen
 import numpy as np
 import pytest
 
-from benchmarks.probe_rig import Instrument
-from edge_app.config import load_config
-from edge_app.selftest import self_test
-from edge_app.settings import load_toml
-from edge_app.timing import bench
-from edgewarden.broker import HOST
+from edge_app.config.device import load_config
+from edge_app.config.loading import load_toml
+from edge_app.offline.selftest import self_test
+from edge_app.offline.timing import bench
+from edgewarden.demo.broker import HOST
 from firmware import keys
 from firmware.bundle import read_bundle, unpack
 from tests.conftest import edgewarden
-from tests.page import add_console
+from tests.support.page import add_console
+from tests.support.probe_rig import Instrument
 from tests.test_device import Plant, wait_for
 from training.folders import mark_simulated
 from training.scalpel import simulator

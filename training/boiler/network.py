@@ -6,8 +6,8 @@ import keras
 import numpy as np
 from keras import layers, ops
 
-from edge_app.boiler import STEPS_PER_SPREAD, Boiler
-from edge_app.cepstra import CEPSTRA, PROSODIC
+from edge_app.apps.boiler.application import STEPS_PER_SPREAD, Boiler
+from edge_app.apps.boiler.cepstra import CEPSTRA, PROSODIC
 from training.boiler.settings import LEAST_FRAMES, Settings
 from training.lstm import Lstm
 from training.weights import EMBEDDING, HEAD

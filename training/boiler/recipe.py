@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from edge_app.boiler import Boiler
+from edge_app.apps.boiler.application import Boiler
 from training.boiler import simulator, survey
 from training.boiler.furnace import SOOT_BLOWING
 from training.boiler.settings import Settings

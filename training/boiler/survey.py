@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from edge_app.boiler import CONTEXT_FRAMES, Boiler, FrontEndSettings
-from edge_app.cepstra import with_differences
-from edge_app.settings import validate
+from edge_app.apps.boiler.application import CONTEXT_FRAMES, Boiler, FrontEndSettings
+from edge_app.apps.boiler.cepstra import with_differences
+from edge_app.config.loading import validate
 from training.boiler.settings import LEAST_FRAMES, FrontEndWishes, Settings
 from training.sound.clips import Clip, cut_windows, groups_per_label
 from training.sound.data import Survey, usual_rate_hz, widest_band_hz

@@ -8,8 +8,8 @@ import keras
 import numpy as np
 from numpy.typing import NDArray
 
-from edge_app.vision.detector import Detector
-from edge_app.vision.picture import centred
+from edge_app.apps.vision.detector import Detector
+from edge_app.apps.vision.picture import centred
 from training.conveyor.loss import DetectionLoss, targets
 from training.devices import Batch, predict
 from training.fitting import Draw, Goal

@@ -9,7 +9,7 @@ from math import ceil
 import numpy as np
 from numpy.typing import NDArray
 
-from edge_app.vision.detector import Detector
+from edge_app.apps.vision.detector import Detector
 from hw.errors import InputError
 from training.conveyor.settings import Settings
 from training.conveyor.survey import plan_detector

@@ -8,8 +8,8 @@ import tensorflow as tf
 from keras import ops
 from numpy.typing import NDArray
 
-from edge_app.vision.boxes import centres, sides
-from edge_app.vision.detector import CONFIDENCE, REACH_ANCHORS, Detector
+from edge_app.apps.vision.boxes import centres, sides
+from edge_app.apps.vision.detector import CONFIDENCE, REACH_ANCHORS, Detector
 from training.images.samples import Truth
 
 _ANCHOR_RATIO = 4.0  # an anchor answers for boxes whose sides are within this factor of its own

@@ -5,8 +5,8 @@ from typing import Any
 import keras
 from keras import layers, ops
 
-from edge_app.settings import validate
-from edge_app.vision.detector import COARSEST_STRIDE, CONFIDENCE, DetectorSettings
+from edge_app.apps.vision.detector import COARSEST_STRIDE, CONFIDENCE, DetectorSettings
+from edge_app.config.loading import validate
 from training.conveyor.mobilenet import mobilenet
 from training.conveyor.settings import Settings
 from training.run import Run

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from edge_app.conveyor import Conveyor
-from edge_app.settings import validate
-from edge_app.vision.detector import Detector, DetectorSettings
+from edge_app.apps.conveyor.application import Conveyor
+from edge_app.apps.vision.detector import Detector, DetectorSettings
+from edge_app.config.loading import validate
 from firmware.bundle import Bundle
 from firmware.manifest import Manifest
 from training.conveyor import simulator

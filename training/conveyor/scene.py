@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from edge_app.vision.boxes import Boxes, areas
+from edge_app.apps.vision.boxes import Boxes, areas
 from hw.source import Image
 from training.conveyor.coal import MM_PER_PX, TROUGH_PX, Load, Piece, make_piece
 

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field, field_validator
 
-from edge_app.vision.detector import MAX_INPUT_PX
+from edge_app.apps.vision.detector import MAX_INPUT_PX
 from training.images.augment import Augmentation
 from training.schedule import Schedule
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from edge_app.vision.boxes import Boxes, centres, sides
+from edge_app.apps.vision.boxes import Boxes, centres, sides
 from hw.errors import InputError
 from hw.source import Image
 from hw.video_file import open_frames

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.cluster import KMeans
 
-from edge_app.vision.boxes import Boxes, sides, touches_edge
-from edge_app.vision.detector import COARSEST_STRIDE, MAX_INPUT_PX, DetectorSettings
-from edge_app.vision.picture import Size, fitted_size
+from edge_app.apps.vision.boxes import Boxes, sides, touches_edge
+from edge_app.apps.vision.detector import COARSEST_STRIDE, MAX_INPUT_PX, DetectorSettings
+from edge_app.apps.vision.picture import Size, fitted_size
 from hw.image_file import read_header
 from training.conveyor.settings import Settings
 from training.images.catalogue import Entry

@@ -9,7 +9,7 @@ from pathlib import Path
 import keras
 import numpy as np
 
-from edge_app.vision.boxes import Boxes, sides
+from edge_app.apps.vision.boxes import Boxes, sides
 from training.conveyor import mobilenet
 from training.conveyor.coach import Coach
 from training.conveyor.data import TrainingSet

@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 from pydantic import Field
 
-from edge_app.vision.boxes import Boxes, areas, sides
-from edge_app.vision.picture import MID_GREY, Size, pad_to, size_of
+from edge_app.apps.vision.boxes import Boxes, areas, sides
+from edge_app.apps.vision.picture import MID_GREY, Size, pad_to, size_of
 from firmware.manifest import Record
 from hw.source import Image
 from training.images.samples import Sample, StoredSample, Truth

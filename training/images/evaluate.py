@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
-from edge_app.monitor import Monitor
-from edge_app.vision.boxes import Detections
-from edge_app.vision.detector import Detector
-from edge_app.vision.picture import size_of
+from edge_app.apps.vision.boxes import Detections
+from edge_app.apps.vision.detector import Detector
+from edge_app.apps.vision.picture import size_of
+from edge_app.core.monitor import Monitor
 from firmware.bundle import Bundle
 from hw.image_file import read_image
 from hw.source import Frame

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from edge_app.familiarity import ANY_LABEL
-from edge_app.vision.picture import Brightness
-from edge_app.vision.picture_check import glance_at
+from edge_app.apps.vision.input_stats import glance_at
+from edge_app.apps.vision.picture import Brightness
+from edge_app.core.input_check import ANY_LABEL
 from firmware.manifest import Familiar
 from training.familiar import learn
 from training.images.samples import Sample, StoredSample

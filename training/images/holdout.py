@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from edge_app.vision.detector import Detector
+from edge_app.apps.vision.detector import Detector
 from training.images.augment import Augmentation, Collage
 from training.images.samples import restore_samples
 from training.recipe import BoxedData

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
-from edge_app.vision.boxes import Boxes
+from edge_app.apps.vision.boxes import Boxes
 from firmware.manifest import Q15_ONE
 from hw.source import Image
 from training.images.scoring import Marked, curve, true_classes

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 from tqdm import tqdm
 
-from edge_app.vision.boxes import Boxes
-from edge_app.vision.picture import Size, fit_into, size_of
+from edge_app.apps.vision.boxes import Boxes
+from edge_app.apps.vision.picture import Size, fit_into, size_of
 from hw.image_file import read_image
 from hw.source import Image
 from training.images.catalogue import Entry

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from edge_app.ewma import Q15
-from edge_app.vision.boxes import Detections, areas, intersections, iou
-from edge_app.vision.detector import Detector
-from edge_app.vision.picture import size_of
+from edge_app.apps.vision.boxes import Detections, areas, intersections, iou
+from edge_app.apps.vision.detector import Detector
+from edge_app.apps.vision.picture import size_of
+from edge_app.core.ewma import Q15
 from firmware.manifest import Q15_ONE
 from training.images.samples import Sample, Truth
 

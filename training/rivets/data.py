@@ -11,10 +11,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from edge_app.eddy.cutting import cut_row
-from edge_app.eddy.gates import Curves, Gating, RowBuffer, UnfitRowError
-from edge_app.rivets import Rivets
-from edge_app.site import MAX_ROWS_PER_PLATE
+from edge_app.apps.rivets.application import Rivets
+from edge_app.apps.rivets.cutting import cut_row
+from edge_app.apps.rivets.gates import Curves, Gating, RowBuffer, UnfitRowError
+from edge_app.core.site import MAX_ROWS_PER_PLATE
 from hw.errors import InputError
 from hw.source import GATES
 from training.folders import choose_split, is_collected, is_simulated

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from edge_app.monitor import Monitor
-from edge_app.pipeline import Pipeline
-from edge_app.site import Site
+from edge_app.core.monitor import Monitor
+from edge_app.core.pipeline import Pipeline
+from edge_app.core.site import Site
 from firmware.bundle import Bundle
 from hw.errors import InputError
 from hw.scan_file import as_blocks

@@ -3,9 +3,9 @@
 import keras
 from keras import layers
 
-from edge_app.eddy.cutting import POSITIONS
-from edge_app.rivets import STEPS_PER_SPREAD
-from edge_app.settings import validate
+from edge_app.apps.rivets.application import STEPS_PER_SPREAD
+from edge_app.apps.rivets.cutting import POSITIONS
+from edge_app.config.loading import validate
 from hw.source import GATES
 from training.lstm import Lstm
 from training.rivets.rbm import Gcrbm

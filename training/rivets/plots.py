@@ -8,7 +8,7 @@ from matplotlib import colormaps
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
 
-from edge_app.eddy.gates import Curves
+from edge_app.apps.rivets.gates import Curves
 from hw.source import GATES
 from training.report import Plot, new_figure
 from training.rivets.data import RivetSet

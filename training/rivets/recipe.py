@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from edge_app.settings import validate
+from edge_app.config.loading import validate
 from firmware.bundle import Bundle
 from firmware.manifest import Manifest
 from training.recipe import Demo, ItemData, Recipe, TrainingRequest, refuse_sound_options

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from tqdm import tqdm
 
-from edge_app.eddy.plates import SCAN_AGAIN
-from edge_app.site import MAX_RIVETS_PER_ROW
+from edge_app.apps.rivets.plates import SCAN_AGAIN
+from edge_app.core.site import MAX_RIVETS_PER_ROW
 from hw.errors import InputError
 from hw.scan_file import SUFFIXES, ScanRow, read_scan, row_number
 from training.folders import label_table, visible_files, warn_of_unlabelled

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field, model_validator
 
-from edge_app.eddy.gates import Gating
+from edge_app.apps.rivets.gates import Gating
 from training.schedule import Schedule
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edge_app.eddy.gates import Curves, Gating
+from edge_app.apps.rivets.gates import Curves, Gating
 from hw.source import GATES
 from training.folders import mark_simulated
 from training.rivets.physics import LABELS, NORMAL, PITCH_MM, Conditions, scan_row

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from edge_app.eddy.cutting import (
+from edge_app.apps.rivets.application import oddness
+from edge_app.apps.rivets.cutting import (
     Signature,
     above_baseline,
     cut_out,
@@ -16,8 +17,7 @@ from edge_app.eddy.cutting import (
     strength_of,
     without_spikes,
 )
-from edge_app.eddy.gates import Curves
-from edge_app.rivets import oddness
+from edge_app.apps.rivets.gates import Curves
 from hw.errors import InputError
 from hw.source import GATES
 

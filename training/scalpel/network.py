@@ -7,7 +7,7 @@ import numpy as np
 from keras import layers, ops
 from numpy.typing import NDArray
 
-from edge_app.scalpel import Scalpel
+from edge_app.apps.scalpel.application import Scalpel
 from training.scalpel.settings import Settings
 from training.weights import EMBEDDING, HEAD
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from edge_app.scalpel import Scalpel
+from edge_app.apps.scalpel.application import Scalpel
 from training.recipe import Demo, Pace
 from training.scalpel import simulator, survey
 from training.scalpel.settings import Settings

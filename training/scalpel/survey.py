@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from scipy.stats import norm
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
-from edge_app.scalpel import MIN_BINS, FrontEndSettings, Scalpel
-from edge_app.settings import validate
+from edge_app.apps.scalpel.application import MIN_BINS, FrontEndSettings, Scalpel
+from edge_app.config.loading import validate
 from training.scalpel.settings import FrontEndWishes, Settings
 from training.sound.clips import Clip, Split, cut_windows
 from training.sound.data import Survey, usual_rate_hz, widest_band_hz

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from edge_app.sound import SILENCE_RMS, Hearing
-from edge_app.sound_presence import IDLE
+from edge_app.apps.sound.application import SILENCE_RMS, Hearing
+from edge_app.apps.sound.presence import IDLE
 from firmware.manifest import Record
 from hw.source import Samples, SoundBlock
 from training.labels import label_key

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from tqdm import tqdm
 
-from edge_app.sound import SILENCE_RMS, Hearing
+from edge_app.apps.sound.application import SILENCE_RMS, Hearing
 from hw.errors import InputError
 from hw.source import Samples
 from training.sound.disk import DiskSound, Sound

@@ -9,8 +9,8 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from edge_app.resample import PASSBAND
-from edge_app.sound import Hearing, Listener
+from edge_app.apps.sound.application import Hearing, Listener
+from edge_app.apps.sound.resample import PASSBAND
 from firmware.manifest import NO_MACHINE, UNUSUAL
 from hw.errors import InputError
 from hw.source import Samples

@@ -11,8 +11,8 @@ import numpy as np
 from sklearn.metrics import roc_auc_score
 from tqdm import tqdm
 
-from edge_app.monitor import Monitor
-from edge_app.sound import Hearing
+from edge_app.apps.sound.application import Hearing
+from edge_app.core.monitor import Monitor
 from firmware.bundle import Bundle
 from firmware.manifest import NO_MACHINE, UNUSUAL, Manifest
 from hw.errors import InputError

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from edge_app.familiarity import Glance, Traits
-from edge_app.sound_check import BANDS, glance_at, glance_samples
+from edge_app.apps.sound.input_stats import BANDS, glance_at, glance_samples
+from edge_app.core.input_check import Glance, Traits
 from firmware.manifest import Familiar
 from hw.source import Samples
 from training.familiar import learn, spread_of

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from edge_app.sound import SILENCE_RMS, Hearing
+from edge_app.apps.sound.application import SILENCE_RMS, Hearing
 from hw.source import Samples
 from training.recipe import LabelledData
 from training.run import VALIDATION, Run, stored_arrays

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.fft import irfft, next_fast_len, rfft, rfftfreq
 
-from edge_app.sound import SILENCE_RMS, Hearing
+from edge_app.apps.sound.application import SILENCE_RMS, Hearing
 from firmware.manifest import NO_MACHINE
 from hw.source import Samples, SoundBlock
 from training.recipe import LabelledStream

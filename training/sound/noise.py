@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.signal import periodogram
 
-from edge_app.sound import SILENCE_RMS
+from edge_app.apps.sound.application import SILENCE_RMS
 from hw.errors import InputError
 from hw.sound_file import SUFFIXES
 from hw.source import Samples

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.signal import welch
 
-from edge_app.sound import Hearing
+from edge_app.apps.sound.application import Hearing
 from training.report import Plot, add_legend, new_figure
 from training.sound.clips import Clip, cut_windows
 

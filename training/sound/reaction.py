@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from edge_app.ewma import Q15
-from edge_app.frontend import Features
+from edge_app.core.ewma import Q15
+from edge_app.core.interfaces import Features
 from firmware.manifest import Q15_ONE, AlarmRule
 from training.devices import predict
 from training.rules import trace_of, try_rule

@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from edge_app.settings import validate
+from edge_app.config.loading import validate
 from firmware.bundle import Bundle
 from firmware.manifest import Manifest
 from training.recipe import LabelledData, Recipe, TrainingRequest

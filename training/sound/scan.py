@@ -7,7 +7,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from scipy.ndimage import maximum_filter1d
 
-from edge_app.sound_check import is_clipping
+from edge_app.apps.sound.input_stats import is_clipping
 from hw.source import Samples
 from training.sound.disk import Sound, pieces
 

@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from edge_app.sound import MAX_RATE_HZ
+from edge_app.apps.sound.application import MAX_RATE_HZ
 from firmware.manifest import Record
 from training.schedule import Schedule
 from training.sound.augment import Augmentation

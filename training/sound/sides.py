@@ -6,7 +6,7 @@ from itertools import islice
 
 import numpy as np
 
-from edge_app.sound import Hearing
+from edge_app.apps.sound.application import Hearing
 from training.folders import is_collected
 from training.run import Source
 from training.sound import review

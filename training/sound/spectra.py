@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.fft import rfft
 
-from edge_app.sound import Hearing
+from edge_app.apps.sound.application import Hearing
 from hw.source import Samples
 from training.sound.synthesis import Signal, filtered
 

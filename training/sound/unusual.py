@@ -10,7 +10,7 @@ import numpy as np
 import soxr
 from scipy.ndimage import uniform_filter1d
 
-from edge_app.sound import Hearing
+from edge_app.apps.sound.application import Hearing
 from training.sound.clips import Clip
 from training.sound.synthesis import Signal, filtered, from_db, shaped_noise, shaped_pulses, wander
 

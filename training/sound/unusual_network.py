@@ -9,7 +9,7 @@ import numpy as np
 from keras import layers, ops
 from numpy.typing import NDArray
 
-from edge_app.sound import Listener
+from edge_app.apps.sound.application import Listener
 from training.devices import Batch
 from training.weights import EMBEDDING, HEAD
 

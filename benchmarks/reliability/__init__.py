@@ -1,0 +1,1 @@
+"""Whole devices through faults, updates and long runs."""

@@ -1,0 +1,124 @@
+"""Runs the commands of docs/first-model.md as they are written, with simulated sound through libasound.
+
+python -m benchmarks.reliability.tutorial
+"""
+
+import json
+import os
+import re
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+import urllib.request
+from collections.abc import Callable
+from contextlib import ExitStack
+from pathlib import Path
+
+import numpy as np
+import soundfile
+import soxr
+
+from edge_app.core.events import Payload
+from hw.source import Samples
+from tests.support.browser import chromium
+from tests.support.rig import Rig
+from training.scalpel import simulator
+from training.sound.synthesis import shaped_noise, shaped_pulses
+
+_PAGE = Path(__file__).parents[2] / "docs" / "first-model.md"
+_CONSOLE = "http://127.0.0.1:8080/"
+_RATE_HZ = 48_000
+_RECORDING_PERIOD, _MONITORING_PERIOD = 960, 256
+
+
+class Machine:
+    """One blade, which plays on without a repeat for as long as the tutorial takes."""
+
+    def __init__(self, rig: Rig) -> None:
+        rng, seconds = np.random.default_rng(3), {"idle": 60, "stable": 240, "too_fast": 10}
+        whole = soxr.resample(simulator.record(rng, list(seconds.items()))[0], simulator.RATE_HZ, _RATE_HZ)
+        self.sounds = dict(zip(seconds, np.split(whole, _RATE_HZ * np.cumsum([*seconds.values()])[:-1]), strict=True))
+        stable = self.sounds["stable"]
+        whine = shaped_pulses(np.full(len(stable), 310.0), _RATE_HZ, lambda hz: 1 / (1 + ((hz - 2200) / 900) ** 2))
+        rush = shaped_noise(rng, len(stable), _RATE_HZ, lambda hz: 1 / (1 + ((hz - 12_000) / 2500) ** 4))
+        self.sounds["pump"] = (stable + 0.6 * stable.std() * (whine + rush)).astype(np.float32)
+        self.state, self.period, self._rig = "stable", _RECORDING_PERIOD, rig
+        threading.Thread(target=self._play, daemon=True).start()
+
+    def _play(self) -> None:
+        started_s, position = time.monotonic(), 0
+        while True:
+            piece: Samples = self.sounds[self.state].take(np.arange(position, position + self.period), mode="wrap")
+            position += len(piece)
+            time.sleep(max(0.0, started_s + position / _RATE_HZ - time.monotonic()))
+            self._rig.offer(piece)
+
+
+def main() -> None:
+    setup, recording, first, second, naming = re.findall(r"```sh\n(.*?)```", _PAGE.read_text(), re.DOTALL)
+    with tempfile.TemporaryDirectory() as scratch, ExitStack() as stack:
+        folder = Path(scratch)
+        rig = Rig(folder)
+        with (folder / "asound.conf").open("a") as config:
+            config.write("\npcm.default mic\n")
+        environment = rig.environment | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
+        machine = Machine(rig)
+
+        def shell(script: str) -> None:
+            print(f"$ {script}", file=sys.stderr, flush=True)
+            command = ["bash", "-ec", f"exec {script[:-1]}" if script.endswith("&") else script]
+            process = subprocess.Popen(command, cwd=folder, env=environment, stdout=sys.stderr)
+            if script.endswith("&"):
+                stack.enter_context(process)
+                stack.callback(process.terminate)
+            elif process.wait():
+                raise SystemExit(f"failed: {script}")
+
+        def alarms_during(state: str, seconds: float) -> int:
+            before, machine.state = len(_events("alarm")), state
+            time.sleep(seconds)
+            machine.state = "stable"
+            time.sleep(3)
+            return len(_events("alarm")) - before
+
+        shell(setup)
+        for line in recording.splitlines():
+            machine.state = line.split("--label ")[1].split()[0]
+            shell(line)
+        machine.state, machine.period = "stable", _MONITORING_PERIOD
+        for line in first.splitlines():
+            shell(line)
+        time.sleep(5)
+        figures = {"first": {"stable": alarms_during("stable", 10), "pump": alarms_during("pump", 5)}}
+        with chromium() as browser:
+            browser.implicitly_wait(10)
+            browser.get(_CONSOLE)
+            browser.find_element("xpath", "//li[@data-kind='alarm']/button[.='Wrong']").click()
+            browser.find_element("css selector", "#events [aria-pressed=true]")
+        for line in second.splitlines():
+            shell(line)
+        _wait(lambda: _events("update"))
+        figures["second"] = {"pump": alarms_during("pump", 30), "too_fast": alarms_during("too_fast", 4)}
+        shift = [machine.sounds[state][-4 * _RATE_HZ :] for state in ("stable", "too_fast", "pump")]
+        soundfile.write(folder / "shift.wav", np.concatenate(shift), _RATE_HZ)
+        shell(naming)
+        print(json.dumps({"alarms": figures, "track": (folder / "shift.txt").read_text()}))
+
+
+def _events(kind: str) -> list[Payload]:
+    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(f"{_CONSOLE}api/events") as answer:
+        return [event for event in json.load(answer)["events"] if event["kind"] == kind]
+
+
+def _wait(condition: Callable[[], object]) -> None:
+    deadline_s = time.monotonic() + 30
+    while not condition():
+        if time.monotonic() > deadline_s:
+            raise SystemExit("the new model did not take over")
+        time.sleep(0.2)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Boiler tubes: leaks, from the sound on the casing."""

@@ -1,0 +1,170 @@
+"""Tube sound: a window is two seconds of prosodic features and cepstra, and a boiler has many sensors."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
+from pydantic import Field, PositiveFloat, model_validator
+
+from edge_app.apps.boiler.cepstra import CEPSTRA, PROSODIC, Description, FrameAnalyser, Values, with_differences
+from edge_app.apps.boiler.leaks import LeakJudge
+from edge_app.apps.sound.application import (
+    MAX_RATE_HZ,
+    SILENCE_RMS,
+    SITE_KEYS,
+    Hearing,
+    Listener,
+    SoundFrontEnd,
+    silence_cause,
+)
+from edge_app.core.interfaces import Window
+from edge_app.core.site import Site
+from firmware.manifest import Manifest, Record
+from hw.source import Samples, SoundBlock
+
+CONTEXT_FRAMES = 2  # the second difference of a window's first frame needs these
+STEPS_PER_SPREAD = 24.0  # of int8, which then spans over five standard deviations
+_TURNS = 10  # a hop is read in this many blocks, and a device's monitors take turns to decide in them
+_BRIDGED_S = 0.5  # sound on both sides of a shorter break still makes one window
+_LONGEST_HOP_S = 0.41  # an alarm has to clear within a second
+
+Int8 = NDArray[np.int8]
+
+
+class FrontEndSettings(Record):
+    rate_hz: int = Field(ge=1000, le=MAX_RATE_HZ)
+    top_hz: float = Field(gt=0)
+    frame_samples: int = Field(ge=16, le=32768)
+    step_samples: int = Field(ge=1)
+    frames: int = Field(ge=1, le=1000)
+    hop_frames: int = Field(ge=1)
+    coefficients: int = Field(ge=8, le=256)
+    lpc_order: int = Field(ge=2, le=64)
+    # Of the training sound: each feature's mean and standard deviation, and the bands' levels in normal work.
+    centre: list[float] = []
+    spread: list[PositiveFloat] = []
+    normal_db: list[float] = []
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> "FrontEndSettings":
+        if self.step_samples > self.frame_samples or self.hop_frames > self.frames:
+            raise ValueError("frames must touch, and a hop must fit the window")
+        least_bins = max(self.coefficients, self.lpc_order) + 2
+        if not least_bins * self.rate_hz / self.frame_samples <= self.top_hz <= self.rate_hz / 2:
+            raise ValueError("top_hz must be at most half the rate, and span more bins than there are coefficients")
+        sizes = (len(self.centre), len(self.spread), len(self.normal_db))
+        if any(sizes) and sizes != (self.width, self.width, self.coefficients):
+            raise ValueError("centre, spread and normal_db do not match the coefficients")
+        return self
+
+    @property
+    def width(self) -> int:
+        return PROSODIC + 3 * len(CEPSTRA) * self.coefficients
+
+
+class Boiler(Listener):
+    settings: FrontEndSettings
+    suppress_limit_s = 900.0
+    keeps_sound = True
+    is_always_at_work = True
+    feature_spread = STEPS_PER_SPREAD
+
+    def __init__(self, settings: Mapping[str, Any]) -> None:
+        self.settings = given = FrontEndSettings.model_validate(settings)
+        self.hearing = Hearing(
+            given.rate_hz,
+            given.top_hz,
+            window_samples=(given.frames + CONTEXT_FRAMES - 1) * given.step_samples + given.frame_samples,
+            hop_samples=given.hop_frames * given.step_samples,
+            blocks_per_hop=_TURNS,
+        )
+        self.starts_within_s = self.hearing.window_s + self.hop_s + 1.0
+        self._analyser = FrameAnalyser(
+            given.rate_hz, given.frame_samples, given.top_hz, given.coefficients, given.lpc_order
+        )
+        self._centre = np.array(given.centre or [0.0], np.float32)
+        self._gain = STEPS_PER_SPREAD / np.array(given.spread or [1.0], np.float32)
+
+    def coarser(self) -> "Boiler | None":
+        hop_frames = 2 * self.settings.hop_frames
+        fits = 2 * self.hop_s <= _LONGEST_HOP_S and hop_frames <= self.settings.frames
+        return Boiler(self.settings.model_dump() | {"hop_frames": hop_frames}) if fits else None
+
+    def describe(self, samples: Samples) -> Description:
+        """Every whole frame of a run of sound."""
+        frames = sliding_window_view(samples, self.settings.frame_samples)[:: self.settings.step_samples]
+        return self._analyser.describe(frames)
+
+    def quantized(self, values: Values) -> Int8:
+        """The model's input for all but the context frames."""
+        return np.rint((with_differences(values) - self._centre) * self._gain).clip(-128, 127).astype(np.int8)
+
+    def features(self, raw: NDArray[Any]) -> Int8:
+        return np.stack([self.quantized(self.describe(window).values) for window in raw])
+
+    def front_end(self, site: Site) -> "StreamingFrontEnd":
+        return StreamingFrontEnd(self, site)
+
+    def judge(self, manifest: Manifest, site: Site) -> LeakJudge:
+        site.allow_only(SITE_KEYS, "microphone")
+        return LeakJudge(manifest, self.hop_s, self.settings.normal_db)
+
+
+class StreamingFrontEnd(SoundFrontEnd):
+    """Describes a hop's frames together when the last of them is whole, and keeps them for the later windows."""
+
+    def __init__(self, application: Boiler, site: Site) -> None:
+        self._application, self._settings = application, application.settings
+        super().__init__(application.hearing, site.channel)
+        self._pending: list[Samples] = []
+        self._run_samples = 0
+        self._unwanted_samples = site.turn % _TURNS * application.hearing.hop_samples // _TURNS
+        self._heard_until_s = -math.inf
+        self._silent_s = 0.0
+        self._context: Values = np.zeros((0, PROSODIC + len(CEPSTRA) * self._settings.coefficients), np.float32)
+        self._rows: Int8 = np.zeros((0, self._settings.width), np.int8)
+
+    def push(self, block: SoundBlock) -> list[Window]:
+        samples, restarted = self._stream.push(block)
+        if restarted:
+            # Nothing is dropped, or a card that overruns in every hop would never give a decision.
+            self._run_samples = 0
+        self._run_samples += len(samples)
+        self._pending.append(samples[self._unwanted_samples :])
+        self._unwanted_samples = max(0, self._unwanted_samples - len(samples))
+        windows = []
+        while sum(map(len, self._pending)) >= (length := self._samples_due()):
+            pending = self._pending[0] if len(self._pending) == 1 else np.concatenate(self._pending)
+            at_s = self._stream.position_s(self._run_samples - len(pending) + length)
+            self._pending = [pending[length - self._settings.frame_samples + self._settings.step_samples :]]
+            if window := self._take(pending[:length], at_s):
+                windows.append(window)
+        return windows
+
+    def _samples_due(self) -> int:
+        """A hop, or while the window fills, what leaves a whole number of hops to come."""
+        settings = self._settings
+        lacking = settings.frames + CONTEXT_FRAMES - len(self._rows) - len(self._context)
+        return (lacking - 1) % settings.hop_frames * settings.step_samples + settings.frame_samples
+
+    def _take(self, samples: Samples, at_s: float) -> Window | None:
+        if at_s - self._heard_until_s > _BRIDGED_S + self._application.hop_s:
+            self._context, self._rows = self._context[:0], self._rows[:0]
+        step = self._settings.step_samples
+        rms = samples[len(samples) % step :].reshape(-1, step).std(axis=1)
+        self._rms = float(rms.mean())
+        if rms.min() < SILENCE_RMS:  # it has a cepstrum too, which the network would put a label on
+            self._silent_s += self._application.hop_s
+            return Window(at_s, None, silence_cause(samples)) if self._silent_s > _BRIDGED_S else None
+        self._heard_until_s, self._silent_s = at_s, 0.0
+        description = self._application.describe(samples)
+        values = np.concatenate((self._context, description.values))
+        self._context = values[-CONTEXT_FRAMES:]
+        if len(values) > CONTEXT_FRAMES:
+            self._rows = np.concatenate((self._rows, self._application.quantized(values)))[-self._settings.frames :]
+        if len(self._rows) < self._settings.frames:
+            return None
+        return Window(at_s, self._rows, scene=description.bands_db.mean(axis=0))

@@ -1,0 +1,1 @@
+"""The coal conveyor: oversized lumps and blockages, from a camera."""

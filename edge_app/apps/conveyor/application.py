@@ -1,0 +1,125 @@
+"""Camera frames of a conveyor: each is a window, and the network finds the lumps in it."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, cast
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from edge_app.apps.conveyor.belt_motion import BeltMotion
+from edge_app.apps.conveyor.lumps import LumpJudge, Scene
+from edge_app.apps.vision.detector import Detector, DetectorSettings
+from edge_app.apps.vision.freeze import FreezeCheck
+from edge_app.apps.vision.input_stats import glance_at
+from edge_app.apps.vision.picture import Brightness, Size, blank_cause, centred, fit_into, fitted_size, size_of
+from edge_app.apps.vision.snapshots import FrameView
+from edge_app.core.input_check import Glance
+from edge_app.core.interfaces import Application, Features, FrontEnd, Window
+from edge_app.core.site import Site
+from firmware.manifest import Manifest
+from hw.camera import PicameraSource, RtspSource, V4l2Source
+from hw.errors import InputError
+from hw.paced import PacedSource
+from hw.source import Frame, Image, Source, without_login
+from hw.video_file import open_frames
+
+_SITE_KEYS = ("frame_px", "roi", "scale", "oversize_mm", "blockage_s")
+_SHAPE_TOLERANCE = 0.01
+
+
+class Conveyor(Application):
+    hop_s = 0.04  # nominal: the camera sets the pace
+    starts_within_s = 10.0  # a network camera takes seconds to connect
+
+    def __init__(self, settings: Mapping[str, Any]) -> None:
+        self.detector = Detector(DetectorSettings.model_validate(settings))
+
+    def front_end(self, site: Site) -> "FrameFrontEnd":
+        return FrameFrontEnd(self.detector, site)
+
+    def judge(self, manifest: Manifest, site: Site) -> LumpJudge:
+        site.allow_only(_SITE_KEYS, "camera")
+        return LumpJudge(self.detector, manifest, site)
+
+    def features(self, raw: Iterable[Image]) -> Features:
+        input_px = self.detector.settings.input_px
+        return centred(np.stack([self.detector.canvas(fit_into(image, input_px)) for image in raw]))
+
+    def as_blocks(self, raw: NDArray[Any]) -> list[Frame]:
+        """At the size of the training images, since shrinking a frame is part of a step."""
+        size = fitted_size(size_of(raw[0]), self.detector.settings.frame_px)
+        return [Frame(cast(Image, cv2.resize(image, size)), count * self.hop_s) for count, image in enumerate(raw, 1)]
+
+    def open_recording(self, path: Path, site: Site) -> Source[Frame]:
+        return open_frames(path)
+
+    def open_source(self, url: str, site: Site, start_s: float) -> Source[Frame]:
+        return open_camera(url, site.frame_px or self.detector.settings.frame_px, start_s)
+
+
+def open_camera(url: str, size: Size, start_s: float) -> Source[Frame]:
+    kind, _, place = url.partition(":")
+    if kind == "file":
+        return PacedSource(open_frames(Path(place)))
+    if kind == "v4l2":
+        return V4l2Source(place, size, start_s)
+    if kind == "picamera":
+        return PicameraSource(place, size, start_s)
+    if kind in ("rtsp", "rtsps"):
+        return RtspSource(url, start_s)
+    raise InputError(
+        f"{without_login(url)}: this model watches a camera, so its source is v4l2:PATH, picamera:N, "
+        "rtsp://HOST/PATH or file:PATH"
+    )
+
+
+class FrameFrontEnd(FrontEnd):
+    """Passes on only frames that show something: a network finds no lump in a black or frozen picture either."""
+
+    def __init__(self, detector: Detector, site: Site) -> None:
+        self._detector, self._site = detector, site
+        self._motion: BeltMotion | None = None
+        self._freeze = FreezeCheck()
+        self._level_db = 0.0
+        self._unviewed: Image | None = None
+
+    @property
+    def level_db(self) -> float:
+        return self._level_db
+
+    def watch_motion(self, is_wanted: bool) -> bool:
+        """Whether the belt has been seen to run for some seconds, and still does."""
+        self._motion = (self._motion or BeltMotion(self._site)) if is_wanted else None
+        return self._motion is not None and self._motion.is_moving and not self._freeze.is_frozen
+
+    def push(self, block: Frame) -> list[Window]:
+        if not isinstance(block, Frame):
+            raise InputError("this model watches a camera, and the monitor's source is not one")
+        fitted = fit_into(block.image, self._detector.settings.input_px)
+        brightness = Brightness(fitted)
+        self._level_db, self._unviewed = brightness.level_db, block.image
+        if self._motion:
+            self._motion.take(brightness.grey, block.end_s)
+        self._freeze.take(block)
+        if cause := self._flaw(block, brightness):
+            return [Window(block.end_s, None, cause)]
+        features = centred(self._detector.canvas(fitted, brightness))
+        return [Window(block.end_s, features, scene=Scene(block, brightness.grey))]
+
+    def glance(self, window: Window) -> Glance:
+        return glance_at(window.scene.grey)
+
+    def view(self) -> FrameView | None:
+        image, self._unviewed = self._unviewed, None
+        return None if image is None else FrameView.of(image, self._site.frame_px)
+
+    def _flaw(self, frame: Frame, brightness: Brightness) -> str | None:
+        (width, height), measured = size_of(frame.image), self._site.frame_px
+        is_measured = measured and (self._site.roi or self._site.scale)
+        if measured and is_measured and abs(width * measured[1] / (height * measured[0]) - 1) > _SHAPE_TOLERANCE:
+            return "frame_shape"
+        if brightness.is_blank:
+            return blank_cause(brightness.median)
+        return "frozen" if self._freeze.is_frozen else None

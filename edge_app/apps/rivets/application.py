@@ -1,0 +1,162 @@
+"""Pulsed eddy-current scans: a window is one rivet, cut out once its whole row has been seen."""
+
+import math
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field
+
+from edge_app.apps.rivets.cutting import POSITIONS, PerGate, Signature, cut_row, strength_of
+from edge_app.apps.rivets.gates import MAX_READINGS, Gating, RowBuffer, UnfitRowError
+from edge_app.apps.rivets.plates import PlateJudge, Rivet
+from edge_app.apps.rivets.trace import RowTrace
+from edge_app.core.interfaces import Application, FrontEnd, Window
+from edge_app.core.site import MAX_RIVETS_PER_ROW, MAX_ROWS_PER_PLATE, Site
+from firmware.manifest import Manifest, Record
+from hw.errors import InputError
+from hw.paced import PacedSource
+from hw.probe import SerialSource
+from hw.scan_file import USUAL_PERIOD_S, ScanFileSource
+from hw.scan_lines import DAMAGED
+from hw.source import GATES, Reading, ScanBlock, Source, full_scale_db, without_login
+
+STEPS_PER_SPREAD = 12.0  # of int8, which then spans ten standard deviations
+_SITE_KEYS = ("rivets_per_row", "rows_per_plate", "baud", "unit")
+_VIEWED_READINGS = 400
+_QUIET_S = 0.5  # this long without a reading, within a row, is a gap
+
+
+class FrontEndSettings(Record):
+    rivets_per_row: int = Field(ge=1, le=MAX_RIVETS_PER_ROW)
+    rows_per_plate: int = Field(ge=1, le=MAX_ROWS_PER_PLATE)
+    gating: Gating
+    signature: Signature
+    # The normal training rivets' mean, and the matrix that takes away what their gates have in common
+    centre: list[PerGate] = Field(min_length=POSITIONS, max_length=POSITIONS)
+    whitening: list[PerGate] = Field(min_length=GATES, max_length=GATES)
+    greatest_oddness: float = Field(gt=0)  # of a rivet that may pass
+
+
+def oddness(whitened: NDArray[Any]) -> NDArray[np.float32]:
+    """How far each rivet lies from the normal one."""
+    return np.sqrt(np.square(whitened, dtype=np.float32).mean(axis=(1, 2)))
+
+
+class Rivets(Application):
+    hop_s = USUAL_PERIOD_S  # nominal: the instrument sets the pace
+    starts_within_s = 10.0  # a workbook takes seconds to open
+    works_in_rows = True
+
+    def __init__(self, settings: Mapping[str, Any]) -> None:
+        self.settings = FrontEndSettings.model_validate(settings)
+        self._centre = np.array(self.settings.centre, np.float32)
+        self._whitening = STEPS_PER_SPREAD * np.array(self.settings.whitening, np.float32)
+
+    def front_end(self, site: Site) -> "RowFrontEnd":
+        return RowFrontEnd(self, site.rivets_per_row or self.settings.rivets_per_row)
+
+    def judge(self, manifest: Manifest, site: Site) -> PlateJudge:
+        site.allow_only(_SITE_KEYS, "probe")
+        return PlateJudge(
+            manifest,
+            site.rows_per_plate or self.settings.rows_per_plate,
+            site.rivets_per_row or self.settings.rivets_per_row,
+        )
+
+    def features(self, raw: NDArray[Any]) -> NDArray[np.int8]:
+        return np.rint((raw - self._centre) @ self._whitening).clip(-128, 127).astype(np.int8)
+
+    def as_blocks(self, raw: NDArray[Any]) -> list[ScanBlock]:
+        """One row of the mean normal rivet, a hundred readings to each.
+
+        Not of `raw`: a defect's cut-out may end far from the bare plate, and the joint would look like lost readings.
+        """
+        signature, count = self.settings.signature, self.settings.rivets_per_row
+        stretched = np.asarray(cv2.resize(self._centre, (GATES, 2 * POSITIONS)), np.float32)
+        curves = np.tile(np.pad(stretched, ((18, 18), (0, 0)), "linear_ramp"), (count, 1))
+        # As much bare plate as gives the row the usual level
+        level = np.mean(signature.level_range) - np.median(strength_of(curves, signature.plate))
+        curves = curves + level * np.array(signature.plate)
+        readings = [Reading(volts, tick) for tick, volts in enumerate(curves.astype(np.float32))]
+        end_s = len(readings) * self.hop_s
+        return [ScanBlock(0.0, mark="start_row"), ScanBlock(end_s, readings), ScanBlock(end_s, mark="end_row")]
+
+    def open_recording(self, path: Path, site: Site) -> Source[ScanBlock]:
+        return ScanFileSource(path, site.unit)
+
+    def open_source(self, url: str, site: Site, start_s: float) -> Source[ScanBlock]:
+        return open_probe(url, site, start_s)
+
+
+def open_probe(url: str, site: Site, start_s: float) -> Source[ScanBlock]:
+    kind, _, place = url.partition(":")
+    if kind == "file":
+        return PacedSource(ScanFileSource(Path(place), site.unit))
+    if kind == "serial":
+        return SerialSource(place, site.baud, site.unit, start_s)
+    raise InputError(f"{without_login(url)}: this model reads a probe, so its source is serial:PATH or file:PATH")
+
+
+class RowFrontEnd(FrontEnd):
+    """Only a whole row shows that no rivet was skipped, and so which one each bump is."""
+
+    def __init__(self, application: Rivets, count: int) -> None:
+        self._application, self._count = application, count
+        self._row: RowBuffer | None = None
+        self._heard_at_s = 0.0
+        self._is_deaf = False  # the instrument was silent when it should have spoken, and has been since
+        self._volts = np.zeros(1, np.float32)  # of the newest reading
+        self._ended = RowBuffer(application.settings.gating)
+
+    @property
+    def level_db(self) -> float:
+        """Against one volt."""
+        return full_scale_db(math.sqrt(np.square(self._volts).mean()))
+
+    def push(self, block: ScanBlock) -> list[Window]:
+        if not isinstance(block, ScanBlock):
+            raise InputError("this model reads a probe, and the monitor's source is not one")
+        self._take(block)
+        scenes: list[object] = []
+        if self._row is not None and (block.mark or len(self._row) > MAX_READINGS):
+            row, self._row = self._row, None
+            self._ended = row
+            try:
+                if block.mark != "end_row":
+                    raise UnfitRowError("unended", "nothing ended it; check the row signal")
+                cut = cut_row(row.curves(), self._application.settings.signature, self._count)
+            except UnfitRowError as error:
+                self._is_deaf |= error.cause == "no_data"
+                scenes.append(error)
+            else:
+                features = self._application.features(cut)
+                is_odd = oddness(features) > STEPS_PER_SPREAD * self._application.settings.greatest_oddness
+                return [
+                    Window(block.end_s, each, scene=Rivet(bool(odd)))
+                    for each, odd in zip(features, is_odd, strict=True)
+                ]
+        if block.mark == "start_row":
+            self._row, self._heard_at_s = RowBuffer(self._application.settings.gating), block.end_s
+        return [Window(block.end_s, None, "no_samples" if self._is_deaf else "", scene) for scene in (*scenes, block)]
+
+    def evidence(self, at_s: float) -> RowTrace:
+        return RowTrace(self._ended.as_read())
+
+    def view(self) -> RowTrace:
+        return RowTrace((self._row or self._ended).as_read(_VIEWED_READINGS))
+
+    def _take(self, block: ScanBlock) -> None:
+        newest = next((reading for reading in reversed(block.readings) if len(reading.volts)), None)
+        was_quiet = block.end_s - self._heard_at_s > _QUIET_S
+        if self._row is not None:
+            # A pause loses nothing if the instrument's own count shows so.
+            if block.after_gap or (not block.readings and was_quiet and not self._row.has_ticks):
+                self._row.extend([DAMAGED])
+            self._row.extend(block.readings)
+            self._is_deaf |= was_quiet
+        if newest:
+            self._heard_at_s, self._is_deaf, self._volts = block.end_s, False, newest.volts

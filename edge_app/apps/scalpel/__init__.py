@@ -1,0 +1,1 @@
+"""The bone scalpel: the state of a cut, from its sound."""

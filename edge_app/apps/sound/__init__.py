@@ -1,0 +1,1 @@
+"""What the applications that listen share."""

@@ -1,0 +1,74 @@
+"""Both ends of a single-scale detector: what goes in, and what its output means."""
+
+import numpy as np
+from pydantic import Field, PositiveFloat, PositiveInt, model_validator
+
+from edge_app.apps.vision.boxes import Detections, suppress
+from edge_app.apps.vision.picture import Brightness, Size, enhance, fitted_size, pad_to
+from edge_app.core.ewma import Q15
+from firmware.manifest import Q15_ONE, Record
+from hw.source import Image
+
+# Each cell and anchor gives scores from 0 to 1: x, y, width, height, confidence, and then one for each class
+# if there are several.
+CONFIDENCE = 4
+_REACH_CELLS = 1.5  # how far from the middle of its cell a box's centre may lie
+REACH_ANCHORS = 6.0  # how many times larger or smaller than its anchor a side may be
+COARSEST_STRIDE = 32
+MAX_INPUT_PX = 2048
+_MAX_CANDIDATES = 2000
+
+
+class DetectorSettings(Record):
+    input_px: tuple[PositiveInt, PositiveInt]
+    stride: int = Field(ge=4, le=COARSEST_STRIDE)
+    anchors_px: list[tuple[PositiveFloat, PositiveFloat]] = Field(min_length=1)
+    enhance: bool = True
+    frame_px: tuple[PositiveInt, PositiveInt]  # of most training images
+    taught_boxes: list[tuple[float, float, float, float]] = []  # a sample, as shares of their images' sides
+
+    @model_validator(mode="after")
+    def _has_whole_cells(self) -> "DetectorSettings":
+        if any(side % COARSEST_STRIDE or side > MAX_INPUT_PX for side in self.input_px):
+            raise ValueError(f"input_px must be multiples of {COARSEST_STRIDE}, up to {MAX_INPUT_PX}")
+        return self
+
+
+class Detector:
+    def __init__(self, settings: DetectorSettings) -> None:
+        self.settings = settings
+        self.grid = (settings.input_px[1] // settings.stride, settings.input_px[0] // settings.stride)
+        rows, columns, anchors = np.indices((*self.grid, len(settings.anchors_px))).reshape(3, -1)
+        # One row for each of the network's answers.
+        self.centres_px = ((np.stack((columns, rows), axis=1) + 0.5) * settings.stride).astype(np.float32)
+        self.anchors_px = np.array(settings.anchors_px, np.float32)[anchors]
+        self.reach_px = np.full((len(anchors), 1), _REACH_CELLS * settings.stride, np.float32)
+
+    def enhanced(self, fitted: Image, brightness: Brightness | None = None) -> Image:
+        return enhance(fitted, brightness or Brightness(fitted)) if self.settings.enhance else fitted
+
+    def canvas(self, fitted: Image, brightness: Brightness | None = None) -> Image:
+        """The picture that the network sees, from one that is already scaled to fit."""
+        return pad_to(self.enhanced(fitted, brightness), self.settings.input_px)
+
+    def decode(self, scores_q15: Q15, frame_px: Size, floor_q15: int, one_class_each: bool = False) -> Detections:
+        """What scores at least `floor_q15`, in the frame's own pixels. An object in doubt gets a box for each class."""
+        answers = scores_q15.reshape(len(self.anchors_px), -1)
+        (places,) = np.nonzero(answers[:, CONFIDENCE] >= floor_q15)
+        scores = answers[places, CONFIDENCE, None]
+        if answers.shape[1] > CONFIDENCE + 1:
+            scores = scores * answers[places, CONFIDENCE + 1 :] >> 15
+        rows, classes = np.nonzero(scores >= floor_q15)
+        best = np.argsort(-scores[rows, classes], kind="stable")[:_MAX_CANDIDATES]
+        rows, classes = rows[best], classes[best]
+        places = places[rows]
+
+        signed = answers[places, :CONFIDENCE].astype(np.float32) * np.float32(2 / Q15_ONE) - 1
+        centres = self.centres_px[places] + signed[:, :2] * self.reach_px[places]
+        halves = self.anchors_px[places] * np.float32(REACH_ANCHORS) ** signed[:, 2:] / 2
+        fitted = np.array(2 * fitted_size(frame_px, self.settings.input_px), np.float32)
+        boxes = np.hstack((centres - halves, centres + halves)).clip(0, fitted)
+        in_picture = (boxes[:, 2:] - boxes[:, :2] >= 1).all(axis=1)
+        candidates = Detections(boxes[in_picture], scores[rows, classes][in_picture], classes[in_picture])
+        found = suppress(candidates, one_class_each)
+        return found._replace(boxes=found.boxes * (np.array(2 * frame_px, np.float32) / fitted))

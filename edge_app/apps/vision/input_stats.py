@@ -1,0 +1,30 @@
+"""Glances at a camera's picture: how much it shows at each scale."""
+
+import math
+from typing import cast
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from edge_app.apps.vision.picture import blank_cause
+from edge_app.core.input_check import Glance
+from hw.source import Image
+
+_SCALES = 4
+_LEAST_DETAIL = 0.45  # in grey levels, at the scales where a sensor's noise has averaged out
+
+
+def glance_at(grey: Image) -> Glance:
+    """Its traits are logarithms: of the contrast at each scale against the brightness, and of the brightness."""
+    level, details = grey.astype(np.float32), []
+    for _ in range(_SCALES):
+        coarser = cv2.pyrDown(level)
+        finer = cv2.pyrUp(coarser, dstsize=level.shape[::-1])
+        rim = min(2, min(level.shape) // 4)  # where a mere slope would look like an edge
+        detail = (level - finer)[rim : len(level) - rim, rim : level.shape[1] - rim]
+        details.append(math.sqrt(np.square(detail).mean()))
+        level = cast(NDArray[np.float32], coarser)
+    brightness = float(level.mean()) + 1
+    traits = np.log(np.array([*((detail + 0.1) / brightness for detail in details), brightness], np.float32))
+    return Glance(traits, blank_cause(brightness) if max(details[2:]) < _LEAST_DETAIL else "")

@@ -1,0 +1,142 @@
+"""What the monitor asks of an application, whatever its sensor."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol
+
+from numpy.typing import NDArray
+
+from edge_app.core.events import Event, Evidence, Payload, View
+from edge_app.core.ewma import Q15
+from edge_app.core.input_check import Glance
+from edge_app.core.presence import MotionPresence, Presence
+from edge_app.core.site import Site
+from firmware.manifest import Manifest
+from hw.source import Block, Source
+
+Features = NDArray[Any]  # float32, or int8 where the front end can quantize as it goes
+
+
+class Window(NamedTuple):
+    """One occasion to decide."""
+
+    at_s: float  # position in the input of the newest sample used
+    features: Features | None  # None when there is nothing to judge
+    cause: str = ""  # why there is nothing; empty if nothing is due
+    scene: Any = None  # what the application's judge needs of the input besides the scores
+
+
+class FrontEnd(Protocol):
+    @property
+    def level_db(self) -> float:
+        """The newest input's level, against full scale."""
+
+    def watch_motion(self, is_wanted: bool) -> bool:
+        """Whether a camera sees the machine run. That is costly, so it looks only for as long as it is wanted."""
+        return False
+
+    def push(self, block: Any) -> list[Window]:
+        """Take the next block from the source. Raises InputError if the model cannot use such input."""
+
+    def glance(self, window: Window) -> Glance | None:
+        """At the input behind a window of the newest block."""
+        return None
+
+    def evidence(self, at_s: float) -> Evidence | None:
+        """The input around an alarm that brought none of its own."""
+        return None
+
+    def view(self) -> View | None:
+        """None if nothing has come since the last."""
+        return None
+
+
+class Judge(Protocol):
+    """Turns a model's successive scores into findings. Whether an alarm stands is not its business."""
+
+    faults: list[str]  # every label that an alarm may have
+    found: list[str]  # those that it finds now, the most pressing first
+    counts_items: bool  # each alarm event is about a thing of its own, not about a condition that may flicker
+    settle_s: float  # how long it must judge before its silence shows that an earlier alarm is over
+    is_scanning: bool = False  # a row has started and not ended
+    is_amid_plate: bool = False  # another model could not take over what has been begun
+
+    @property
+    def is_quiet(self) -> bool:
+        """Whether it finds nothing, and suspects nothing."""
+        return not self.found
+
+    @property
+    def likeliest(self) -> str:
+        """The label of the newest input, confirmed or not."""
+        return self.leader()[0]
+
+    def update(self, scores_q15: Q15, window: Window) -> list[Event]:
+        """Returns the events about items. A condition needs none."""
+
+    def note(self, window: Window) -> list[Event]:
+        """Take a window that has no features."""
+        return []
+
+    def restart(self) -> None:
+        """A condition has to be confirmed anew. Items are followed as before."""
+        return
+
+    def alarms(self, at_s: float) -> list[Event]:
+        """How to announce what it finds now."""
+
+    def leader(self) -> tuple[str, float | None]:
+        """The fault that it finds, or else the likeliest label, with its smoothed score."""
+
+    def view(self) -> Payload:
+        """What the console draws over the input."""
+        return {}
+
+    def strength_db(self, label: str) -> float | None:
+        """How well the sensor hears this fault now, where sensors can be compared. None if it does not."""
+        return None
+
+
+class Application(Protocol):
+    """An application, set up with one bundle's front-end settings."""
+
+    starts_within_s: float  # how long the first decision may take
+    suppress_limit_s: float = 0.0  # unless the site sets it; 0 allows no suppression
+    keeps_sound: bool = False  # as evidence, unless the site says otherwise; a microphone hears people
+    is_always_at_work: bool = False  # unless it was taught an idle label, so that rest means a sensor's trouble
+    works_in_rows: bool = False  # the plant starts and ends its input, and no window stands in for an earlier one
+
+    def __init__(self, settings: Mapping[str, Any]) -> None: ...
+
+    @property
+    def hop_s(self) -> float: ...
+
+    def coarser(self) -> "Application | None":
+        """With twice the hop, for a board that cannot keep up. None if it has no longer hop."""
+        return None
+
+    def front_end(self, site: Site) -> FrontEnd: ...
+
+    def judge(self, manifest: Manifest, site: Site) -> Judge:
+        """Raises InputError if the site's settings do not suit the model."""
+
+    def presence(self, manifest: Manifest, front_end: FrontEnd) -> Presence:
+        return MotionPresence(front_end.watch_motion)
+
+    def features(self, raw: Any) -> Features:
+        """The model's inputs for a batch of raw windows: what the front end gives, without streaming."""
+
+    def as_blocks(self, raw: NDArray[Any]) -> Sequence[Block]:
+        """Raw windows as a source would deliver them, a hop at a time."""
+
+    def open_recording(self, path: Path, site: Site) -> Source[Block]:
+        """A recording, to be read at full speed."""
+
+    def open_source(self, url: str, site: Site, start_s: float) -> Source[Block]:
+        """A live source whose positions count on from `start_s`."""
+
+
+def hops_ms(application: Application) -> list[float]:
+    """Its own, and each longer one that it can have."""
+    coarser = application.coarser()
+    return [round(1000 * application.hop_s, 3), *(hops_ms(coarser) if coarser else ())]

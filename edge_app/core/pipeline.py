@@ -1,0 +1,123 @@
+"""A model with its front end, its judge and its checks of the input. It finds faults, and keeps no alarm."""
+
+import math
+
+# NumPy would load these on first use, which takes an alarm's step past its budget.
+import numpy.fft
+import numpy.ma  # noqa: F401
+
+from edge_app.core.applications import application_of
+from edge_app.core.events import Event
+from edge_app.core.ewma import Q15
+from edge_app.core.health import DEAF_AFTER_S, DEAFENING
+from edge_app.core.inference import Int8Model
+from edge_app.core.input_check import GLANCE_S, Doubt
+from edge_app.core.interfaces import Window
+from edge_app.core.presence import Activity, Circumstances
+from edge_app.core.site import ANYWHERE, Site
+from firmware.bundle import MODEL, Bundle
+from hw.source import Block
+
+_LOUD = ("clipping", "unfamiliar", "masked", "faint", "no_machine")  # how what alarms are suppressed for may sound
+_CLEAN_GLANCES = 2  # before an alarm may clear: one may fall between two words
+
+
+class Pipeline:
+    def __init__(self, bundle: Bundle, site: Site = ANYWHERE, threads: int = 1) -> None:
+        self.bundle, self.manifest, self.site, self.threads = bundle, bundle.manifest, site, threads
+        self.application = application_of(bundle)
+        while 1000 * self.application.hop_s < 0.99 * (site.hop_ms or 0) and (coarser := self.application.coarser()):
+            self.application = coarser
+        self._model = Int8Model(bundle.members[MODEL], bundle.name, threads)
+        self.reset()
+
+    def reset(self) -> None:
+        """Forget all input."""
+        self.front_end = self.application.front_end(self.site)
+        self.flaw = ""  # why the newest window had nothing to judge
+        self.activity: Activity = "unknown"
+        self._doubt = Doubt(self.manifest)
+        self._glanced_at_s, self._decided_at_s = -math.inf, math.inf
+        self._clean_glances = _CLEAN_GLANCES
+        self.judge = self.application.judge(self.manifest, self.site)
+        self._presence = self.application.presence(self.manifest, self.front_end)
+        self._judging_since_s = math.inf
+
+    def judge_afresh(self) -> None:
+        """Forget what was found, and how loud it was. The time that a normal label has had still counts."""
+        if self.judge.counts_items:
+            self.judge = self.application.judge(self.manifest, self.site)
+        self._presence = self.application.presence(self.manifest, self.front_end)
+        self.confirm_afresh()
+
+    def confirm_afresh(self) -> None:
+        """After a time in which the scores meant little."""
+        self.judge.restart()
+        self._judging_since_s = math.inf
+
+    @property
+    def doubt(self) -> str:
+        """Why the input cannot be trusted, once that has lasted."""
+        return self._doubt.cause
+
+    @property
+    def fault_levels_db(self) -> list[float]:
+        return self._presence.fault_levels_db
+
+    @property
+    def is_deaf(self) -> bool:
+        """Whether the newest glance found no sign of a working sensor, so that the scores mean nothing."""
+        return self._doubt.newest in DEAFENING
+
+    def is_normal(self, at_s: float) -> bool:
+        """Whether the input is recognized as normal work or as rest. Finding no fault is not enough."""
+        is_clean = self._clean_glances >= _CLEAN_GLANCES and not (self.doubt or self._presence.is_changing)
+        return self.judge.is_quiet and self.is_settled(at_s) and is_clean
+
+    def is_settled(self, at_s: float) -> bool:
+        """Whether it has judged for long enough to have found a fault that is there."""
+        return at_s - self._judging_since_s >= self.judge.settle_s or self._judging_since_s == -math.inf
+
+    def push(self, block: Block) -> list[Window]:
+        windows = self.front_end.push(block)
+        if windows:
+            self.flaw = windows[-1].cause
+        return windows
+
+    def decide(self, window: Window, circumstances: Circumstances) -> tuple[Q15 | None, list[Event]]:
+        """The model's scores, if the window has features, and the judge's events."""
+        if window.at_s - self._decided_at_s > DEAF_AFTER_S and not self.judge.counts_items:
+            self.confirm_afresh()  # scores from before a gap say nothing about the input after it
+        self._decided_at_s = window.at_s
+        found_before, was_quiet = self.judge.found, self.judge.is_quiet
+        if window.features is None:
+            scores_q15, events = None, self.judge.note(window)
+        else:
+            scores_q15 = self._model.scores_q15(window.features)
+            events = self.judge.update(scores_q15, window)
+        # A judge that has seen a fault knows when that has ended, however new it is.
+        self._judging_since_s = -math.inf if self.judge.found else min(self._judging_since_s, window.at_s)
+        # A glance would hold up the pin, so one that is due waits for a step that raises nothing.
+        is_rising = bool(self.judge.found) and (bool(events) or self.judge.found != found_before)
+        is_due = window.at_s - self._glanced_at_s >= 0.99 * GLANCE_S and not is_rising
+        is_ending = circumstances.standing is not None and self.judge.is_quiet and not was_quiet
+        if scores_q15 is not None and (is_due or is_ending):
+            self._glance(window, circumstances)
+        return scores_q15, events
+
+    def assume_doubt(self, cause: str) -> None:
+        """As if it had lasted. Without a cause, all doubt is forgotten."""
+        self._doubt.assume(cause)
+
+    def _glance(self, window: Window, circumstances: Circumstances) -> None:
+        glance = self.front_end.glance(window)
+        if glance is None:
+            return
+        self._glanced_at_s = window.at_s
+        label = self.judge.likeliest
+        self.activity, cause = self._presence.take(glance, label, self._doubt.verdict(glance, label), circumstances)
+        self._clean_glances = 0 if cause else self._clean_glances + 1
+        is_excused = (circumstances.is_suppressed and cause in _LOUD) or (
+            circumstances.is_in_standby and cause != "looped"
+        )
+        self._doubt.take("" if is_excused else cause)

@@ -1,0 +1,81 @@
+"""The sources that a running device reads, and which monitors each one feeds."""
+
+import threading
+from collections.abc import Sequence
+from functools import partial
+from itertools import groupby
+
+from edge_app.config.device import MonitorConfig
+from edge_app.core.interfaces import Application
+from edge_app.realtime.inbox import Inbox
+from edge_app.realtime.live_monitor import Station
+from edge_app.realtime.reader import Arrival, read_source
+from hw.errors import DeviceLostError, InputError
+from hw.source import Block, Source, without_login
+
+
+class Sources:
+    def __init__(self, stations: Sequence[Station]) -> None:
+        self._stations, self._inbox = stations, Inbox()
+        self._open: set[str] = set()
+        self._ended: set[str] = set()
+        self.unusable: dict[str, Exception] = {}
+
+    @property
+    def have_ended(self) -> bool:
+        """A device whose monitors all lack a model has opened none, and waits for a flash."""
+        return not self._open and bool(self._ended or self.unusable)
+
+    def open(self, url: str) -> None:
+        """Unless it is open already, or no monitor of it has a model."""
+        listeners = [(each.monitor.application, each.config) for each in self._listeners(url)]
+        if url in self._open or url in self._ended or not listeners:
+            return
+        self._open.add(url)
+        self.unusable.pop(url, None)
+        arguments = url, partial(_open_shared, url, listeners), self._inbox.put
+        threading.Thread(target=read_source, args=arguments, name=listeners[0][1].name, daemon=True).start()
+
+    def deliver(self, timeout_s: float) -> None:
+        """Wait for input, and give it to its monitors."""
+        # The sort is stable, so each source's blocks stay in order.
+        arrivals = sorted(self._inbox.take_all(timeout_s), key=lambda arrival: arrival.source)
+        for _, run in groupby(arrivals, key=lambda arrival: (arrival.source, type(arrival.content))):
+            self._handle(list(run))
+
+    def _listeners(self, url: str) -> list[Station]:
+        return [each for each in self._stations if each.config.source == url and each.monitor.pipeline]
+
+    def _handle(self, run: list[Arrival]) -> None:
+        """Act on arrivals of one kind from one source."""
+        url, content, at_s = run[0]
+        if content is None:
+            self._open.remove(url)
+            self._ended.add(url)
+        elif isinstance(content, DeviceLostError):
+            for station in self._listeners(url):
+                station.tell(station.monitor.fail("device_lost", str(content)))
+        elif isinstance(content, Exception):  # the other sources go on
+            is_expected = isinstance(content, InputError | OSError)
+            self.unusable[url] = content if is_expected else InputError(f"{without_login(url)}: {content!r}")
+            self._open.remove(url)
+            for station in self._listeners(url):
+                station.tell(station.monitor.fail("unusable", str(self.unusable[url])))
+        else:
+            blocks = [each.content for each in run if not isinstance(each.content, Exception | None)]
+            for station in self._listeners(url):
+                station.take(blocks, at_s)
+
+
+def _open_shared(url: str, listeners: Sequence[tuple[Application, MonitorConfig]], start_s: float) -> Source[Block]:
+    """For as many channels as it can serve, and the first model that it can. The others then fail by themselves."""
+    refusals = []
+    for site in sorted((site for _, site in listeners), key=lambda site: -(site.channel or 0)):
+        for application, _ in listeners:
+            try:
+                return application.open_source(url, site, start_s)
+            except DeviceLostError:
+                raise
+            except InputError as error:
+                refusals.append(error)
+    raise refusals[0]

@@ -1,0 +1,1 @@
+"""The ways by which events and states leave the device."""

@@ -1,0 +1,45 @@
+"""The retained message by which Home Assistant discovers a device: its MQTT device discovery, since 2024.11."""
+
+import json
+import re
+
+from edge_app.config.device import DeviceConfig
+from edge_app.core.events import Payload
+from edge_app.ipc.messages import STATE_VALID_S
+
+# `None` is how Home Assistant spells unknown.
+_ALARM = "{{ {'active': 'ON', 'normal': 'OFF', 'standby': 'OFF'}.get(value_json.alarm, 'None') }}"
+
+
+def discovery(config: DeviceConfig, version: str) -> tuple[str, Payload]:
+    """Its topic and payload."""
+    root, device_id = f"edgewarden/{config.device}", _as_id(config.device)
+    components = {}
+    for name in (monitor.name for monitor in config.monitor):
+        watching = {"state_topic": f"{root}/{name}/state", "expire_after": round(STATE_VALID_S)}
+        problem, sensor = (
+            {"platform": "binary_sensor", "device_class": "problem", **watching},
+            {"platform": "sensor", **watching},
+        )
+        ack = json.dumps({"command": "ack", "monitor": name, "by": "Home Assistant"})
+        entities: dict[str, Payload] = {
+            "alarm": problem | {"value_template": _ALARM},
+            "fault": problem | {"value_template": "{{ 'OFF' if value_json.health == 'ok' else 'ON' }}"},
+            "label": sensor | {"value_template": "{{ value_json.label }}"},
+            "health": sensor | {"value_template": "{{ value_json.cause or value_json.health }}"},
+            "acknowledge": {"platform": "button", "command_topic": f"{root}/command", "payload_press": ack},
+        }
+        for role, entity in entities.items():
+            key = f"{_as_id(name)}--{role}"
+            components[key] = entity | {"name": f"{name} {role}", "unique_id": f"edgewarden--{device_id}--{key}"}
+    return f"homeassistant/device/{device_id}/edgewarden/config", {
+        "device": {"identifiers": [f"edgewarden--{device_id}"], "name": config.device, "sw_version": version},
+        "origin": {"name": "Edgewarden", "sw_version": version},
+        "availability_topic": f"{root}/status",
+        "availability_template": "{{ value_json.status }}",
+        "components": components,
+    }
+
+
+def _as_id(name: str) -> str:
+    return re.sub(r"[^a-zA-Z0-9_-]", lambda found: f"_{ord(found[0]):x}_", name)

@@ -1,0 +1,133 @@
+"""The device's topics under edgewarden/<device>/."""
+
+import logging
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from queue import SimpleQueue
+
+from paho.mqtt.client import MQTTMessage
+
+from edge_app.config.broker import Broker
+from edge_app.core.events import Payload
+from edge_app.service.outputs.mqtt.connection import Connection
+from edge_app.service.outputs.mqtt.send_queue import Message, Piece, SendQueue
+from edge_app.service.storage.outbox import METRICS, Outbox
+from edge_app.service.storage.outbox_file import Letter
+
+_BATCH = 100
+_OFFER_PERIOD_S = 1.0  # for what was refused, or what the disk was slow to give
+_FLUSH_S = 3.0
+log = logging.getLogger(__name__)
+
+
+class Publisher:
+    """Connects and reconnects in the background. `deliver` and `close` are for the outbox's thread."""
+
+    def __init__(
+        self, broker: Broker, device: str, outbox: Outbox, on_command: Callable[[bytes, bool, str], Payload | None]
+    ) -> None:
+        """`on_command` is told whether the message was retained and its topic, and may give a reply."""
+        self._outbox, self._on_command, self._url = outbox, on_command, broker.url
+        self._waiting = SendQueue(expects_event=lambda: outbox.newest_seq != self._offered_seq)
+        self._connection = Connection(broker, device, self._waiting, self._on_message)
+        self.root, self.clash = self._connection.root, self._connection.clash
+        self._followed: dict[str, SimpleQueue[bytes]] = {}
+        self._offered_at_s, self._offered_seq = 0.0, 0
+        self._has_offered = False
+        self.deliver()
+        self._connection.start()
+
+    @property
+    def is_connected(self) -> bool:
+        return self._connection.is_up.is_set()
+
+    @property
+    def is_busy(self) -> bool:
+        return self._has_offered and self.is_connected
+
+    @property
+    def is_refused(self) -> bool:
+        return bool(self._connection.refusals.standing())
+
+    def deliver(self) -> None:
+        """Drop from the outbox what the broker has confirmed, and offer the oldest of the rest."""
+        confirmed, now_s = self._waiting.take_confirmed(), time.monotonic()
+        self._outbox.drop(confirmed)
+        is_due = len(self._outbox) > 0 and now_s - self._offered_at_s > _OFFER_PERIOD_S
+        if not (confirmed or is_due or self._outbox.newest_seq != self._offered_seq):
+            return
+        events, metrics = self._oldest(are_metrics=False), self._oldest(are_metrics=True)
+        self._has_offered = bool(events or metrics)
+        self._waiting.offer_stored(events, metrics)
+        self._offered_at_s, self._offered_seq = now_s, self._outbox.newest_seq
+        self._connection.wake()
+
+    def reply(self, payload: Payload) -> None:
+        if self.is_connected:
+            self._waiting.add_reply(f"{self.root}/reply", payload)
+            self._connection.wake()
+
+    def send_metrics(self, monitor: str, payload: Payload) -> None:
+        self._waiting.set_metrics(f"{self.root}/{monitor}/metrics", payload)
+        self._connection.wake()
+
+    def send_piece(self, command_id: str | None, offset: int, data: bytes) -> None:
+        """On a topic of its own, which the broker can close to those who may not hear a room."""
+        self._waiting.add_piece(Piece(f"{self.root}/evidence", command_id, offset, data))
+        self._connection.wake()
+
+    def retain(self, topic: str, payload: Payload, is_urgent: bool = False) -> None:
+        """At a whole topic. Only the latest value matters, so it is not queued, and is sent again after a reconnect."""
+        if self._waiting.set_retained(topic, payload, is_urgent):
+            self._connection.wake()
+
+    @contextmanager
+    def following(self, topic: str) -> Iterator[SimpleQueue[bytes]]:
+        """A message of a topic outside the device's own, through any reconnects."""
+        arrivals = self._followed[topic] = SimpleQueue()
+        self._connection.follow(topic)
+        try:
+            yield arrivals
+        finally:
+            self._connection.unfollow(topic)
+            del self._followed[topic]
+
+    def close(self) -> None:
+        connection = self._connection
+        connection.is_up.wait(0 if connection.complaint else _FLUSH_S)
+        deadline_s = time.monotonic() + _FLUSH_S
+        self.deliver()
+        while self.is_connected and time.monotonic() < deadline_s:
+            if not (self.is_busy or self._waiting.has_news(connection.refusals.standing())):
+                break
+            time.sleep(0.01)
+            self.deliver()
+        self.retain(connection.status_topic, connection.offline, is_urgent=True)
+        connection.close(_FLUSH_S)
+        self._outbox.drop(self._waiting.take_confirmed())
+        if len(self._outbox):
+            log.warning("%d messages wait for %s, and are sent after the next start", len(self._outbox), self._url)
+
+    def _oldest(self, are_metrics: bool) -> list[Message]:
+        """Without what the broker refuses, which would otherwise fill the batch."""
+        held = self._connection.refusals.held()
+
+        def is_wanted(letter: Letter) -> bool:
+            return (letter.rank == METRICS) == are_metrics and not self._as_message(letter).is_among(held)
+
+        return list(map(self._as_message, self._outbox.oldest(_BATCH, is_wanted)))
+
+    def _as_message(self, letter: Letter) -> Message:
+        topic = f"{self.root}/{letter.monitor}/{'metrics' if letter.rank == METRICS else 'event'}"
+        return Message(topic, letter.payload, seq=letter.seq)
+
+    def _on_message(self, message: MQTTMessage) -> None:
+        # An empty message is how a retained one is cleared.
+        if not (payload := bytes(message.payload)):
+            return
+        if not message.topic.startswith(f"{self.root}/"):
+            if (arrivals := self._followed.get(message.topic)) and arrivals.empty():
+                arrivals.put(payload)
+        elif reply := self._on_command(payload, message.retain, message.topic):
+            self.reply(reply)

@@ -1,0 +1,133 @@
+"""Carries out signed commands in the order of their sequence numbers, on a thread of its own."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from typing import NamedTuple
+
+from edge_app.config.device import DeviceConfig, MonitorConfig
+from edge_app.core.events import Payload
+from edge_app.ipc.commands import refusal
+from edge_app.service.outputs.mqtt.publisher import Publisher
+from edge_app.service.updates.chunks import download
+from edge_app.service.updates.updater import Updater
+from firmware import keys
+from firmware.signed import Ledger, SignedCommand
+from hw.errors import InputError
+
+_MAX_WAITING = 64
+_REPORTED = 8
+_GATHER_S = 0.5  # a broker hands over retained messages in any order
+log = logging.getLogger(__name__)
+
+
+class _Letter(NamedTuple):
+    command: SignedCommand
+    topic: str
+
+
+class Courier:
+    def __init__(self, config: DeviceConfig, updater: Updater) -> None:
+        self._config, self._updater = config, updater
+        self._ledger, self._keyring = Ledger(config.state_dir), config.keyring()
+        self._changed = threading.Condition()
+        self._waiting: list[_Letter] = []
+        self._progress: dict[int, Payload] = {}
+        self._done = self._ledger.last  # lags the ledger until the command's effect shows too
+
+    def start(self, publisher: Publisher) -> None:
+        threading.Thread(target=self._work, args=(publisher,), name="courier", daemon=True).start()
+
+    def receive(self, command: SignedCommand, topic: str, is_retained: bool) -> None:
+        """Raises InputError for one that can be refused at a glance."""
+        if command.signature is None:
+            raise InputError(f"{command.command} must be signed; send it with `edgewarden {command.command} --broker`")
+        if command.device != self._config.device:
+            raise InputError(f"this command is for device '{command.device}'")
+        with self._changed:
+            if command.sequence <= self._ledger.last:
+                if is_retained:  # as it comes with every reconnect
+                    return
+                raise InputError("this command, or a later one, has been dealt with already")
+            if len(self._waiting) >= _MAX_WAITING:
+                raise InputError("too many commands wait already")
+            if (command, topic) not in self._waiting:
+                self._waiting.append(_Letter(command, topic))
+                self._changed.notify()
+
+    def report(self) -> Payload:
+        with self._changed:
+            done, commands = self._done, list(self._progress.values())
+        return {
+            "sequence": done,
+            "commands": commands,
+            "keys": [keys.fingerprint(key) for key in self._keyring.current],
+            "monitors": {name: keeper.report() for name, keeper in self._updater.keepers.items()},
+        }
+
+    def _work(self, publisher: Publisher) -> None:
+        while True:
+            with self._changed:
+                self._changed.wait_for(lambda: self._waiting)
+            time.sleep(_GATHER_S)
+            while self._waiting:
+                with self._changed:
+                    letter = min(self._waiting, key=lambda each: each.command.sequence)
+                if letter.command.sequence > self._ledger.last:
+                    publisher.reply(self._deal_with(letter, publisher))
+                with self._changed:
+                    self._waiting.remove(letter)
+
+    def _deal_with(self, letter: _Letter, publisher: Publisher) -> Payload:
+        command = letter.command
+        try:
+            self._keyring.check_intact()
+            if not command.signer(self._keyring.current):
+                raise InputError("the command is not signed by a key that this device trusts")
+            try:
+                self._carry_out(letter, publisher)
+            finally:  # not before, so that an update goes on after a power cut
+                self._ledger.enter(command.sequence)
+        except Exception as error:  # this thread is the only way to mend the device from afar
+            log.warning("Refused a %s command: %s", command.command, error)
+            self._note(command, "refused", error=str(error))
+            return refusal(str(command.sequence), str(error))
+        self._note(command, "done")
+        return {"id": str(command.sequence), "ok": True}
+
+    def _carry_out(self, letter: _Letter, publisher: Publisher) -> None:
+        command = letter.command
+        if command.command == "rotate":
+            self._keyring.rotate(command)
+        elif command.command == "rollback":
+            self._ledger.enter(command.sequence)  # twice would go back twice
+            self._updater.roll_back(self._config.match_monitors(command.monitor), command.model)
+        else:
+            monitors = self._monitors_for(command)
+            data = download(publisher, command.sha256 or "", command.size_bytes or 0, self._follower(letter))
+            self._note(command, "testing")
+            self._updater.flash(data, "the bundle", monitors, downgrade=command.downgrade)
+
+    def _monitors_for(self, command: SignedCommand) -> list[MonitorConfig]:
+        keepers, named = self._updater.keepers, self._config.match_monitors(command.monitor)
+        if monitors := [each for each in named if keepers[each.name].application == command.application]:
+            return monitors
+        raise InputError(f"no monitor '{command.monitor}' runs {command.application} here")
+
+    def _follower(self, letter: _Letter) -> Callable[[float], bool]:
+        def is_wanted(share: float) -> bool:
+            self._note(letter.command, "receiving", share=round(share, 2))
+            with self._changed:
+                rivals = [command for command, topic in self._waiting if topic == letter.topic]
+            later = (command for command in rivals if command.sequence > letter.command.sequence)
+            return not any(command.signer(self._keyring.current) for command in later)
+
+        return is_wanted
+
+    def _note(self, command: SignedCommand, stage: str, **details: object) -> None:
+        with self._changed:
+            self._progress[command.sequence] = {"sequence": command.sequence, "stage": stage, **details}
+            if len(self._progress) > _REPORTED:
+                del self._progress[next(iter(self._progress))]
+            self._done = self._ledger.last

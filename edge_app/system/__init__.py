@@ -1,0 +1,1 @@
+"""What both of the device's processes need of the operating system."""

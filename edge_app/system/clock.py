@@ -1,0 +1,60 @@
+"""Wall time, and whether it can be believed. A Pi has none until NTP answers. Durations never use it."""
+
+import ctypes
+import time
+from datetime import datetime, timezone
+from pathlib import Path
+
+from edge_app.core.events import Payload
+
+_TIME_ERROR = 5  # adjtimex(2): the clock is not synchronized
+_TIMEX_BYTES = 512
+_JUMP_S = 1.0
+_DISTRUST_S = 60.0  # after a jump, which may be undone again
+
+
+def utc(unix_s: float) -> str:
+    return datetime.fromtimestamp(unix_s, timezone.utc).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def unix_s_of(utc_text: str) -> float:
+    return datetime.fromisoformat(utc_text.replace("Z", "+00:00")).timestamp()
+
+
+def boot_id() -> str:
+    """The monotonic clock starts again with each."""
+    return Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+
+
+def is_synchronized() -> bool:
+    # An empty request only reads.
+    return 0 <= _libc.adjtimex(ctypes.create_string_buffer(_TIMEX_BYTES)) < _TIME_ERROR
+
+
+_libc = ctypes.PyDLL(None)  # keeps the interpreter's lock, which the real-time loop would have to wait for again
+
+
+class JumpWatch:
+    """Notices when wall time moves against the monotonic clock."""
+
+    def __init__(self) -> None:
+        self._offset_s = time.time() - time.monotonic()
+        self._distrusted_until_s = 0.0
+
+    def is_steady(self, unix_s: float, uptime_s: float) -> bool:
+        if abs(unix_s - uptime_s - self._offset_s) > _JUMP_S:
+            self._distrusted_until_s = uptime_s + _DISTRUST_S
+        self._offset_s = unix_s - uptime_s
+        return uptime_s >= self._distrusted_until_s
+
+
+_jumps = JumpWatch()  # one for the process, so that a Clock made after a jump knows of it
+
+
+class Clock:
+    def now(self, valid_s: float | None = None) -> Payload:
+        """The fields that date a message, and with `valid_s` those that say when to stop believing it."""
+        unix_s, uptime_s = time.time(), time.monotonic()
+        is_trusted = _jumps.is_steady(unix_s, uptime_s) and is_synchronized()
+        fields = {"time": utc(unix_s), "time_trusted": is_trusted, "uptime_s": round(uptime_s, 3)}
+        return fields if valid_s is None else {**fields, "valid_s": valid_s, "expires": utc(unix_s + valid_s)}

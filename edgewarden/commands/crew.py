@@ -1,0 +1,115 @@
+"""The crew's commands, which reach devices through the broker."""
+
+import json
+import math
+import time
+from contextlib import closing
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from rich.console import Console
+from rich.live import Live
+
+from edge_app.core.events import Payload
+from edgewarden.commands.options import AsJson, BrokerOption, broker_of
+from edgewarden.remote.device_client import Line
+from edgewarden.remote.session import Session, printable
+from edgewarden.remote.watch_table import TOPICS, Board, as_table
+from firmware.atomic import write_file
+
+_FIRST_LOOK_S = 2.5  # a live device refreshes its state twice in this time, unless its link is slow
+_REDRAW_S = 0.5
+
+Device = Annotated[str, typer.Argument(metavar="DEVICE")]
+Monitors = Annotated[str, typer.Option("--monitor", metavar="NAME", help="* stands for anything.")]
+By = Annotated[str | None, typer.Option(metavar="NAME", help="Who you are; by default, your login.")]
+End = Annotated[bool, typer.Option("--end", help="End it now.")]
+
+
+def watch(
+    broker: BrokerOption,
+    once: Annotated[bool, typer.Option("--once", help="Print one table and stop.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Show a live table of all devices, their alarms and their health."""
+    board, console = Board(), Console()
+    is_live = console.is_terminal and not (once or as_json)
+    with closing(Session(broker_of(broker), TOPICS)) as session:
+
+        def listen(seconds: float) -> None:
+            for message in session.messages(seconds):
+                board.take(message, time.monotonic())
+
+        listen(_FIRST_LOOK_S)
+        show_by_s = time.monotonic() + (_FIRST_LOOK_S if is_live else math.inf)
+        while board.awaits_a_state(time.monotonic()) and time.monotonic() < show_by_s:
+            listen(_REDRAW_S)
+        if as_json:
+            print(json.dumps([row._asdict() for row in board.rows(time.monotonic())]))
+        elif not is_live:
+            console.print(as_table(board.rows(time.monotonic()), session.is_connected))
+        else:
+            with Live(console=console, screen=True, auto_refresh=False) as live:
+                while True:
+                    table = as_table(board.rows(time.monotonic()), session.is_connected, max(1, console.height - 3))
+                    live.update(table, refresh=True)
+                    listen(_REDRAW_S)
+
+
+def ack(device: Device, broker: BrokerOption, monitor: Monitors = "*", by: By = None) -> None:
+    """Acknowledge a device's alarms, which silences its horn."""
+    acknowledged = _ask(broker, device, {"command": "ack", "monitor": monitor}, by).get("monitors")
+    print(f"Acknowledged: {_listed(acknowledged)}." if acknowledged else "No alarm waited to be acknowledged.")
+
+
+def shelve(
+    device: Device,
+    broker: BrokerOption,
+    minutes: Annotated[float, typer.Option(help="The device may grant fewer.")] = 30.0,
+    monitor: Monitors = "*",
+    by: By = None,
+    end: End = False,
+) -> None:
+    """Keep the horn off for a while. Pins and events go on."""
+    command = {"command": "unshelve"} if end else {"command": "shelve", "seconds": 60 * minutes}
+    reply = _ask(broker, device, {**command, "monitor": monitor}, by)
+    if end:
+        print(f"No longer shelved: {_listed(reply.get('monitors'))}.")
+    else:
+        granted = [f"{name} for {seconds / 60:g} minutes" for name, seconds in reply["seconds"].items()]
+        print(f"Shelved: {_listed(granted)}.")
+
+
+def reset(device: Device, broker: BrokerOption, monitor: Monitors = "*", by: By = None) -> None:
+    """Forget a device's alarms, for a new case or shift. A fault that is still there alarms again."""
+    print(f"Reset: {_listed(_ask(broker, device, {'command': 'reset', 'monitor': monitor}, by).get('monitors'))}.")
+
+
+def standby(device: Device, broker: BrokerOption, monitor: Monitors = "*", by: By = None, end: End = False) -> None:
+    """Tell a device that its machine is off."""
+    reply = _ask(broker, device, {"command": "running" if end else "standby", "monitor": monitor}, by)
+    print(f"{'Out of' if end else 'In'} standby: {_listed(reply.get('monitors'))}.")
+
+
+def evidence(
+    device: Device,
+    evidence_id: Annotated[str, typer.Argument(metavar="ID", help="The field `evidence` of an alarm.")],
+    broker: BrokerOption,
+    out: Annotated[Path, typer.Option(metavar="DIR")] = Path(),
+) -> None:
+    """Fetch an alarm's evidence from its device."""
+    with closing(Line(broker, device, ["evidence"])) as line:
+        files = line.evidence(evidence_id)
+    for name, content in files.items():
+        write_file(out / name, content, mode=0o640)
+        print(out / name)
+
+
+def _ask(broker: str, device: str, command: Payload, by: str | None) -> Payload:
+    with closing(Line(broker, device, by=by)) as line:
+        return line.ask(command)
+
+
+def _listed(names: list[str] | None) -> str:
+    return ", ".join(map(printable, names or ()))

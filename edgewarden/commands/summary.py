@@ -1,0 +1,147 @@
+"""Figures and bundles as text for people."""
+
+from collections.abc import Mapping
+from textwrap import indent
+from typing import Any
+
+from edge_app.apps.rivets.records import as_text
+from edge_app.core.events import Payload
+from firmware.bundle import MODEL, Bundle
+from firmware.manifest import Q15_ONE
+
+
+def describe_event(event: Payload) -> str:
+    subject = event.get("label") or event.get("status") or event.get("cause") or event.get("by") or event["model"]
+    line = f"{event['at_s']:9.3f} s  {event['monitor']}  {event['kind'].upper():6} {subject}: {event['message']}"
+    return f"{line}\n{indent(as_text(event), ' ' * 14)}" if event["kind"] == "plate" else line
+
+
+def describe_bundle(bundle: Bundle) -> str:
+    manifest, rule = bundle.manifest, bundle.manifest.alarm_rule
+    pace = "frame" if "ap50" in manifest.figures else f"{manifest.hop_ms:g} ms"
+    limits = {label: f" for up to {limit_s:g} s" for label, limit_s in manifest.normal_for_s.items()}
+    normal = [label + limits.get(label, "") for label in manifest.normal]
+    rows = {
+        "Bundle": f"{bundle.name}, {'signed' if bundle.signature else 'not signed'}",
+        "Model": f"{manifest.application} {manifest.model_version}, int8, {len(bundle.members[MODEL]) // 1024} KiB",
+        "Trained on": f"{manifest.data} data",
+        "Normal": ", ".join(normal) or "whatever gets no box",
+        "Faults": ", ".join(manifest.faults),
+        "Front end": ", ".join(
+            f"{key} {'x'.join(map(str, value)) if key.endswith('_px') else value}"
+            for key, value in manifest.front_end.items()
+            if not isinstance(value, list | dict) or key in ("input_px", "frame_px")
+        ),
+        "Alarm rule": f"a rivet passes if its defects together score under {rule.on_q15 / Q15_ONE:.2f}"
+        if "items" in manifest.figures
+        else (
+            f"a decision every {pace}, alpha {rule.alpha_q15 / Q15_ONE:.3f}, "
+            f"on {rule.on_q15 / Q15_ONE:.2f}, off {rule.off_q15 / Q15_ONE:.2f}, hold {rule.hold_ms} ms"
+            + (f", confirmed for {rule.confirm_ms} ms" if rule.confirm_ms else "")
+        ),
+    }
+    caveat = ", before the network was trained again on all data" if manifest.figures.get("refit") else ""
+    caveat = (" with invented faults" if manifest.figures.get("invented") else "") + caveat
+    return f"{_table(rows)}\n\nOn validation data{caveat}:\n{describe_figures(manifest.figures)}"
+
+
+def headline(figures: Mapping[str, Any]) -> str:
+    return f"AP50 {figures['ap50']:.3f}" if "ap50" in figures else f"Accuracy {figures['accuracy']:.1%}"
+
+
+def describe_figures(figures: Mapping[str, Any]) -> str:
+    return _table(_rows(figures))
+
+
+def describe_change(old: Mapping[str, Any], new: Mapping[str, Any]) -> str:
+    """What a flash would change: each figure, and each recording whose alarms go differently."""
+    before, after = _rows(old), _rows(new)
+    rows = {}
+    for name in after | before:
+        was, now = before.get(name) or "none", after.get(name) or "none"
+        rows[name] = f"old  {was}\n{'':14}new  {now}" if was != now else "" if now == "none" else f"both {now}"
+    mistakes = [figures.get("mistakes", {}) for figures in (old, new)]
+    changed = [
+        f"{file}: {kind.replace('_', ' ')} {counts[0]} -> {counts[1]}"
+        for file in sorted(mistakes[0] | mistakes[1])
+        for kind in ("false_alarms", "missed")
+        if len(set(counts := [each.get(file, {}).get(kind, 0) for each in mistakes])) > 1
+    ]
+    return _table(rows | {"Changed": f"\n{'':14}".join(changed)})
+
+
+def _rows(figures: Mapping[str, Any]) -> dict[str, str]:
+    if "ap50" in figures:
+        return _box_rows(figures)
+    return _label_rows(figures) | (_item_rows(figures) if "items" in figures else _stream_rows(figures))
+
+
+def _box_rows(figures: Mapping[str, Any]) -> dict[str, str]:
+    in_float = f" ({figures['float_ap50']:.3f} in float)" if "float_ap50" in figures else ""
+    normal, with_fault = figures["normal_images"], figures["images"] - figures["normal_images"]
+    rows = {
+        "AP50": f"{figures['ap50']:.3f}{in_float}" if figures["per_class"] else "the data holds no box",
+        "Per class": ", ".join(f"{label} {row['ap50']:.3f}" for label, row in figures["per_class"].items()),
+        "Boxes": f"precision {figures['precision']:.1%}, recall {figures['recall']:.1%} "
+        f"at a confidence of {figures['threshold']:.2f}",
+        "Missed": f"{figures['missed']} of {with_fault} images with a fault",
+        "False alarms": f"{figures['false_alarms']} of {normal} images without one"
+        if normal
+        else "every image holds a fault",
+    }
+    if figures.get("blank_images"):
+        rows["Blank"] = f"{figures['blank_images']} images, in which nothing is found"
+    return rows
+
+
+def _label_rows(figures: Mapping[str, Any]) -> dict[str, str]:
+    in_float = f" ({figures['float_accuracy']:.1%} in float)" if "float_accuracy" in figures else ""
+    return {
+        "Accuracy": f"{figures['accuracy']:.1%}{in_float}, macro F1 {figures['macro_f1']:.1%}",
+        "Unweighted": f"precision {figures['uap']:.1%}, recall {figures['uar']:.1%}" if "uap" in figures else "",
+        "AUC": "" if figures.get("auc") is None else f"{figures['auc']:.4f}, of faults against normal input",
+        "Recall": ", ".join(f"{label} {row['recall']:.1%}" for label, row in figures["per_class"].items()),
+    }
+
+
+def _item_rows(figures: Mapping[str, Any]) -> dict[str, str]:
+    rows = {
+        "Missed": f"{figures['missed']} of {figures['items'] - figures['normal_items']} defective rivets passed",
+        "False alarms": f"{figures['false_alarms']} of {figures['normal_items']} normal rivets",
+    }
+    if figures.get("scan_again"):
+        rows["Not judged"] = f"{figures['scan_again']} rivets, counted as wrong. {figures['first_refusal']}"
+    return rows
+
+
+def _stream_rows(figures: Mapping[str, Any]) -> dict[str, str]:
+    reaction, bound = figures["reaction_ms"], figures["false_alarms_per_day_at_most"]
+    rows = {
+        "Missed": ", ".join(f"{label} {row['missed']} of {row['count']}" for label, row in figures["faults"].items())
+        or "the data holds no fault",
+        "Reaction": (
+            f"p50 {reaction['p50']:g} ms, p95 {reaction['p95']:g} ms over {reaction['count']} onsets"
+            if reaction["count"]
+            else "no change from normal to a fault was caught"
+        ),
+        "False alarms": (
+            f"{figures['false_alarms']} in {figures['hours']:.3g} hours of normal input, "
+            f"which allows up to {bound:,.0f} a day (95 % bound)"
+            if bound
+            else "the data holds no normal input"
+        ),
+    }
+    if (rooms := figures.get("rooms")) and rooms["count"]:
+        rows["No machine"] = (
+            f"an alarm in {rooms['alarmed']} of {rooms['count']} made-up rooms with talk, clatter or noise"
+        )
+    if quicker := figures.get("quicker_rules"):
+        choices = ", ".join(f"{each['reaction_ms']:g} ms with {each['false_alarms']}" for each in quicker)
+        rows["Quicker"] = f"{choices} false alarms in validation; choose with `quantize --reaction-ms`"
+    if figures.get("silent_s"):
+        rows["Not scored"] = f"{figures['silent_s']:g} s of silence"
+    return rows
+
+
+def _table(rows: Mapping[str, str]) -> str:
+    return "\n".join(f"{name:14}{text}" for name, text in rows.items() if text)

@@ -1,0 +1,136 @@
+"""The whole product on one machine: simulate, train, quantize, sign, flash, and run beside a broker."""
+
+import io
+import logging
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Mapping, Sequence
+from contextlib import redirect_stdout
+from importlib.metadata import version
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+import typer
+
+from edge_app.config.device import load_config
+from edge_app.core.applications import application_of
+from edge_app.core.site import ANYWHERE
+from edge_app.service.updates.local import flash
+from edgewarden.commands import workstation
+from edgewarden.commands.summary import describe_bundle
+from edgewarden.demo.subscriber import show, subscriber
+from firmware import keys
+from firmware.atomic import new_folder
+from firmware.bundle import read_bundle
+from hw.errors import InputError
+
+_CONFIG = """
+device = "demo"
+state_dir = "state"
+trusted_keys = ["demo.pub"]
+gpio = {{ driver = "none", fault_pin = "GPIO27" }}
+mqtt = {{ url = "{url}" }}
+console = {{ port = {console_port} }}
+
+{monitors}
+"""
+_MAX_LABEL_PINS = 4
+log = logging.getLogger(__name__)
+
+
+def demo(
+    app: workstation.App = "scalpel",
+    seconds: Annotated[
+        float | None,
+        typer.Option(min=1, max=3600, metavar="N", help="Run for this long, repeating the stream."),
+    ] = None,
+) -> None:
+    """Train on simulated data and run the real monitor on it. Needs no hardware or broker."""
+    from platformdirs import user_cache_path
+
+    from edgewarden.demo.broker import HOST, embedded_broker, free_port
+    from training.applications import recipe_of
+
+    recipe = recipe_of(app)
+    kept = user_cache_path("edgewarden") / f"demo-{app}-{version('edgewarden')}"
+    if not kept.exists():
+        _build(app, kept)
+    log.info("The demo's model and its report are in %s; delete that folder to train again.", kept)
+    bundle = read_bundle(kept / "model.ewb")
+    with tempfile.TemporaryDirectory() as scratch, embedded_broker() as port:
+        folder = Path(scratch)
+        stream = recipe.simulator.write_stream(folder, np.random.default_rng(1), seconds)
+        faults = application_of(bundle).judge(bundle.manifest, ANYWHERE).faults
+        tables, legend = _monitor_tables(recipe.demo.sites, stream.name, faults)
+        shutil.copy(kept / "demo.pub", folder)
+        config_path = folder / "device.toml"
+        text = _CONFIG.format(monitors=tables, url=f"mqtt://{HOST}:{port}", console_port=(console_port := free_port()))
+        config_path.write_text(text, encoding="utf-8")
+        config = load_config(config_path)
+        flash(bundle.pack(), bundle.name, config, config.monitor)
+        print(f"\nRunning on simulated input in real time, with a broker at {HOST}:{port}.")
+        print(f"The console is at http://{HOST}:{console_port}/ for as long as it runs; see --seconds.")
+        print(f"No pin is wired here. On a board: {legend}, GPIO27 monitor fault.\n", flush=True)
+        with subscriber(HOST, port, recipe.demo.commands(seconds), len(config.monitor)):
+            _run_device(config_path)
+        _keep(config.evidence_folder, kept / "evidence", "The evidence of each alarm:")
+        _keep(config.plates_folder(app), kept / "plates", "The map and the table of each plate:")
+
+
+def _keep(saved: Path, kept: Path, heading: str) -> None:
+    if saved.exists():
+        shutil.rmtree(kept, ignore_errors=True)
+        shutil.copytree(saved, kept)
+        print(f"\n{heading}")
+        for path in sorted(kept.rglob("*.*"), key=lambda path: path.stat().st_mtime):
+            print(path)
+
+
+def _build(app: str, kept: Path) -> None:
+    from training.applications import recipe_of
+
+    log.info("First start: making a model, which takes a few minutes.")
+    # The commands' own results would name the scratch folder.
+    with new_folder(kept) as folder, redirect_stdout(io.StringIO()):
+        workstation.simulate(app, folder / "data")
+        workstation.train(app, folder / "data", folder / "run", settings=list(recipe_of(app).demo.settings))
+        private_key, _ = keys.generate(folder / "demo")
+        workstation.quantize(folder / "run", folder / "model.ewb", private_key)
+        shutil.rmtree(folder / "data")
+    print(describe_bundle(read_bundle(kept / "model.ewb")))
+
+
+def _monitor_tables(sites: Mapping[str, str], stream: str, faults: Sequence[str]) -> tuple[str, str]:
+    """The monitors' part of device.toml, and what its pins mean. A lone monitor's few faults get pins too."""
+    has_label_pins = len(sites) == 1 and len(faults) <= _MAX_LABEL_PINS
+    label_pins = {label: f"GPIO{5 + index}" for index, label in enumerate(faults)} if has_label_pins else {}
+    alarm_pins = {name: f"GPIO{17 + index}" for index, name in enumerate(sites)}
+    labelled = ", ".join(f'{label} = "{pin}"' for label, pin in label_pins.items())
+    tables = (
+        f'[[monitor]]\nname = "{name}"\nsource = "file:{stream}"\n{site}\n'
+        f'alarm_pin = "{alarm_pins[name]}"\nlabel_pins = {{ {labelled} }}\n'
+        for name, site in sites.items()
+    )
+    meanings = {f"{name} alarm": pin for name, pin in alarm_pins.items()} | label_pins
+    meanings |= {meaning: pin for site in sites.values() for meaning, pin in re.findall(r'(\w+)_pin = "(\w+)"', site)}
+    return "\n".join(tables), ", ".join(f"{pin} {meaning}" for meaning, pin in meanings.items())
+
+
+def _run_device(config: Path) -> None:
+    """Run the real command. Its events are shown as they come back from the broker, and its log as it is."""
+    command = [sys.executable, "-m", "edgewarden", "run", "--config", config.name]
+    with subprocess.Popen(
+        command, cwd=config.parent, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
+    ) as device:
+        try:
+            for line in device.stderr or ():
+                show("device", line.rstrip())
+            device.wait()
+        finally:
+            device.terminate()
+    if device.returncode:
+        raise InputError("the demo's device stopped with the error above")

@@ -1,0 +1,1 @@
+"""Reaches devices through the broker, for a crew's commands."""

@@ -1,0 +1,1 @@
+"""Rigs, stand-ins and helpers that tests and benchmarks share."""
