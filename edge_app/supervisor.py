@@ -16,7 +16,7 @@ from edge_app.realtime.loop import Start, run_realtime
 from edge_app.service.loop import STOP_WITHIN_S, Service, open_outbox
 from edge_app.service.storage.outbox import Outbox
 from edge_app.service.storage.stored_alarms import StoredAlarms
-from edge_app.service.updates.model_manager import Keeper, News
+from edge_app.service.updates.model_manager import ModelManager, News
 from edge_app.system.held_pins import HeldPins
 from edge_app.system.line_writer import LineWriter, logging_in_background
 from edge_app.system.signals import setting_on_stop
@@ -39,10 +39,10 @@ def run_device(
         stack.enter_context(setting_on_stop(stopping))
         outbox = open_outbox(config)
         news: SimpleQueue[News] = SimpleQueue()
-        keepers = {monitor.name: Keeper(config, monitor, news) for monitor in config.monitor}
-        for keeper in keepers.values():
-            stack.callback(keeper.stop)
-        starts = _starts(keepers, outbox)
+        managers = {monitor.name: ModelManager(config, monitor, news) for monitor in config.monitor}
+        for manager in managers.values():
+            stack.callback(manager.stop)
+        starts = _starts(managers, outbox)
         if not (waits_for_flash or any(start.bundle for start in starts.values())):
             raise InputError(starts[config.monitor[0].name].trouble)
         pins.claim(config.gpio.driver, config.resting_levels)
@@ -66,7 +66,7 @@ def run_device(
         try:
             stack.enter_context(logging_in_background())
             output = stack.enter_context(closing(LineWriter(sys.stdout)))
-            service = Service(config, ours, keepers, news, outbox, lambda event: output.write(describe(event)))
+            service = Service(config, ours, managers, news, outbox, lambda event: output.write(describe(event)))
             stack.callback(service.close)
             threading.Thread(
                 target=control_socket.serve, args=(listener, service.answer), name="control", daemon=True
@@ -87,12 +87,12 @@ def run_device(
         return service.wants_restart
 
 
-def _starts(keepers: Mapping[str, Keeper], outbox: Outbox) -> dict[str, Start]:
+def _starts(managers: Mapping[str, ModelManager], outbox: Outbox) -> dict[str, Start]:
     alarms, starts = StoredAlarms(outbox), {}
-    for name, keeper in keepers.items():
+    for name, manager in managers.items():
         memory, model = alarms.recall(name)
-        bundle = keeper.start(alarming_model=model if memory.standing else "")
+        bundle = manager.start(alarming_model=model if memory.standing else "")
         if bundle:
             alarms.check_labels(name, bundle.manifest.labels)
-        starts[name] = Start(bundle, alarms.recall(name).memory, keeper.trouble)
+        starts[name] = Start(bundle, alarms.recall(name).memory, manager.trouble)
     return starts

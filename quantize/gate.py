@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from edge_app.core.inference import Int8Model
 from edge_app.core.interfaces import Features
-from edge_app.offline.dry_run import rehearse_at_any_speed
+from edge_app.offline.dry_run import run_dry_at_any_speed
 from firmware.bundle import Bundle
 from firmware.errors import FirmwareError
 from hw.errors import InputError
@@ -51,7 +51,7 @@ def check_runs(content: bytes, extremes: Mapping[str, Features]) -> None:
 def check_flashes(bundle: Bundle) -> None:
     """What `flash` and `bench` ask of a bundle on any board and at any site."""
     try:
-        rehearse_at_any_speed(bundle.signed(Ed25519PrivateKey.generate()), threads=1)  # a signature adds to its size
+        run_dry_at_any_speed(bundle.signed(Ed25519PrivateKey.generate()), threads=1)  # a signature adds to its size
     except FirmwareError as error:
         raise GateError(f"no device would take it: {str(error).removeprefix(f'{bundle.name}: ')}") from error
 

@@ -20,7 +20,7 @@ settings.load_profile("seeded")
 def pytest_collection_modifyitems(items):
     """A model is trained in only one worker."""
     for item in items:
-        for trained in {"workshop", "pit", "plant_room", "body_shop"} & set(item.fixturenames):
+        for trained in {"scalpel_model", "conveyor_model", "boiler_model", "rivet_model"} & set(item.fixturenames):
             item.add_marker(pytest.mark.xdist_group(trained))
 
 
@@ -33,7 +33,7 @@ def edgewarden(*arguments, **options):
 
 
 @dataclass
-class Workshop:
+class TrainedModel:
     data: Path
     run: Path
     model: Path
@@ -42,10 +42,10 @@ class Workshop:
 
 
 @pytest.fixture(scope="session")
-def workshop(tmp_path_factory):
+def scalpel_model(tmp_path_factory):
     """The whole default network, trained briefly on a small simulated set, quantized and signed."""
-    folder = tmp_path_factory.mktemp("workshop")
-    made = Workshop(*(folder / name for name in ("data", "run", "model.ewb", "demo.key", "demo.pub")))
+    folder = tmp_path_factory.mktemp("scalpel")
+    made = TrainedModel(*(folder / name for name in ("data", "run", "model.ewb", "demo.key", "demo.pub")))
     rng = np.random.default_rng(5)
     plan = [("idle", 0.5), ("stable", 0.8), ("too_fast", 0.7), ("stable", 0.8), ("too_slow", 0.7)]
     for split, count in (("train", 25), ("test", 3)):
@@ -60,8 +60,8 @@ def workshop(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def bundle(workshop):
-    return read_bundle(workshop.model)
+def bundle(scalpel_model):
+    return read_bundle(scalpel_model.model)
 
 
 @pytest.fixture(scope="session")

@@ -156,7 +156,7 @@ def test_pins_may_be_active_low_share_a_horn_and_hold_a_short_pulse():
     config = DeviceConfig(device="d", state_dir="s", trusted_keys=[], monitor=monitors, gpio=gpio)
     pins = config.resting_levels
     board, bench, resting = (
-        output_pins.Panel(config, SimpleNamespace(write=pins.__setitem__), lambda *_: None),
+        output_pins.OutputPins(config, SimpleNamespace(write=pins.__setitem__), lambda *_: None),
         Bench(),
         {"a": True, "b": False, "horn": False, "fault": False},
     )

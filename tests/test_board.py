@@ -8,7 +8,7 @@ from rich.console import Console
 
 from edge_app.system.clock import utc
 from edgewarden.remote.session import Message
-from edgewarden.remote.watch_table import Board, as_table
+from edgewarden.remote.watch_table import WatchTable, as_table
 
 NORMAL = {"alarm": "normal", "label": "ok", "alarm_state": "normal", "health": "ok", "cause": None}
 ALARMED = NORMAL | {"alarm": "active", "alarm_state": "unacknowledged", "label": "leak"}
@@ -23,7 +23,7 @@ def causes(board, now_s):
 
 
 def test_the_board_believes_only_states_that_keep_coming_and_shows_text_as_text():
-    board, hostile = Board(), ALARMED | {"label": "[red]\x1b[2J"}
+    board, hostile = WatchTable(), ALARMED | {"label": "[red]\x1b[2J"}
     for device, state, is_retained, now_s in (
         ("a", NORMAL, False, 9),
         ("b", NORMAL, True, 9),
@@ -45,7 +45,7 @@ def test_the_board_believes_only_states_that_keep_coming_and_shows_text_as_text(
 
 @pytest.mark.parametrize("identity", [{}, {"instance": "a"}])
 def test_states_that_fall_behind_are_stale_although_they_keep_coming_and_the_clock_is_untrusted(identity):
-    board, seen = Board(), []
+    board, seen = WatchTable(), []
     for second in range(30):  # the link carries a third of them in time
         hear(board, "a", NORMAL | identity | {"time_trusted": False, "uptime_s": 500 + second / 3}, second)
         seen += causes(board, second + 0.5)
@@ -58,13 +58,13 @@ def test_states_that_fall_behind_are_stale_although_they_keep_coming_and_the_clo
 
 @pytest.mark.parametrize(("is_trusted", "cause"), [(True, "stale"), (False, "")])
 def test_a_state_that_has_expired_is_stale_at_first_sight_if_its_clock_is_trusted(is_trusted, cause):
-    board = Board()
+    board = WatchTable()
     hear(board, "a", NORMAL | {"time_trusted": is_trusted, "expires": utc(time.time() - 21)}, 0)
     assert causes(board, 0) == [cause]
 
 
 def test_a_device_on_a_slow_link_is_waited_for_as_long_as_it_says():
-    board, state = Board(), NORMAL | {"valid_s": 12}
+    board, state = WatchTable(), NORMAL | {"valid_s": 12}
     hear(board, "a", state, 0, is_retained=True)
     assert [board.awaits_a_state(11), board.awaits_a_state(13)] == [True, False]
     hear(board, "a", state, 8)
@@ -73,7 +73,7 @@ def test_a_device_on_a_slow_link_is_waited_for_as_long_as_it_says():
 
 @pytest.mark.parametrize("last_word", [{}, {"alarm": "unknown", "health": "failure", "cause": "stopped"}])
 def test_an_unacknowledged_alarm_of_a_device_that_is_offline_comes_first_and_is_counted(last_word):
-    board = Board()
+    board = WatchTable()
     hear(board, "a", ALARMED, 0)
     hear(board, "b", NORMAL, 0, is_retained=True)
     hear(board, "z", ALARMED | last_word, 0, is_retained=True)
@@ -84,7 +84,7 @@ def test_an_unacknowledged_alarm_of_a_device_that_is_offline_comes_first_and_is_
 
 
 def test_two_devices_that_take_turns_under_one_name_are_a_clash_and_neither_hides_the_others_alarm():
-    board = Board()
+    board = WatchTable()
     for second, (instance, state) in enumerate([("a", NORMAL), ("b", ALARMED)] * 3):
         hear(board, "cart", state | {"instance": instance}, second)
         if second >= 2:

@@ -14,7 +14,7 @@ from edge_app.offline.replay import replay
 from edgewarden.demo.broker import HOST
 from firmware.bundle import read_bundle
 from hw.source import SoundBlock
-from tests.conftest import Workshop, edgewarden
+from tests.conftest import TrainedModel, edgewarden
 from tests.support.page import add_console, browsing
 from tests.test_device import Plant, wait_for
 from training.boiler import furnace, simulator
@@ -35,10 +35,10 @@ def sound_of(plan, distances_db=(0,), seed=1, growth_db=0):
 
 
 @pytest.fixture(scope="session")
-def plant_room(tmp_path_factory):
+def boiler_model(tmp_path_factory):
     """The whole default network, trained briefly on two banks, quantized and signed."""
-    folder = tmp_path_factory.mktemp("plant_room")
-    made = Workshop(*(folder / name for name in ("data", "run", "model.ewb", "demo.key", "demo.pub")))
+    folder = tmp_path_factory.mktemp("boiler")
+    made = TrainedModel(*(folder / name for name in ("data", "run", "model.ewb", "demo.key", "demo.pub")))
     plan = [(NO_LEAK, 4), (LEAK, 4), (NO_LEAK, 3), ("economizer", 4)]
     for split, seeds in (("train", range(100, 130)), ("test", range(200, 204))):
         (made.data / split).mkdir(parents=True)
@@ -54,34 +54,34 @@ def plant_room(tmp_path_factory):
 
 
 @pytest.fixture
-def plant(tmp_path, plant_room):
-    return Plant(tmp_path, plant_room)
+def plant(tmp_path, boiler_model):
+    return Plant(tmp_path, boiler_model)
 
 
-def test_the_report_and_the_int8_figures(plant_room):
-    report = (plant_room.run / "report.html").read_text()
+def test_the_report_and_the_int8_figures(boiler_model):
+    report = (boiler_model.run / "report.html").read_text()
     assert all(text in report for text in ("UAP", "UAR", "macro F1", "Confusion matrix", "Reaction time", "simulated"))
-    figures = json.loads(edgewarden("evaluate", plant_room.model, plant_room.data, "--json"))
+    figures = json.loads(edgewarden("evaluate", boiler_model.model, boiler_model.data, "--json"))
     assert min(figures["uap"], figures["uar"]) > 0.85
     assert (figures["missed"], figures["reaction_ms"]["count"]) == (0, 8)
     assert 2000 < figures["reaction_ms"]["p50"] < 3500
     # Half a second apart in spans of 4 s and of 3 s
     assert np.sum(figures["confusion"]) == pytest.approx(4 * (3 * 4 + 2), abs=4)
-    assert json.loads(edgewarden("bench", plant_room.model, "--steps", 20, "--json"))["hop_ms"] == 200
+    assert json.loads(edgewarden("bench", boiler_model.model, "--steps", 20, "--json"))["hop_ms"] == 200
 
 
-def events_of(plant_room, tmp_path, sound):
+def events_of(boiler_model, tmp_path, sound):
     soundfile.write(tmp_path / "card.wav", sound, RATE_HZ, subtype="FLOAT")
-    bundle = read_bundle(plant_room.model)
+    bundle = read_bundle(boiler_model.model)
     monitors = {f"s{channel}": Monitor(bundle, Site(channel=channel)) for channel in range(sound.shape[1])}
     return [(name, event) for name, step in replay(monitors, tmp_path / "card.wav") for event in step.events]
 
 
 @pytest.mark.parametrize("calm_s", [6, 0.01])
-def test_the_nearest_sensor_is_named_and_not_the_one_with_most_gain(plant_room, tmp_path, calm_s):
+def test_the_nearest_sensor_is_named_and_not_the_one_with_most_gain(boiler_model, tmp_path, calm_s):
     sound = sound_of([(NO_LEAK, calm_s), (LEAK, 6), (NO_LEAK, 2)], (8, 0, 60))
     sound *= np.array([2, 1, 1]) * 0.02 / sound.std(axis=0)
-    events = events_of(plant_room, tmp_path, sound)
+    events = events_of(boiler_model, tmp_path, sound)
     alarms = {name: event for name, event in events if event.kind == "alarm"}
     assert {name: (event.label, event.details["best_sensor"]) for name, event in alarms.items()} == {
         "s0": (LEAK, "s1"),
@@ -93,23 +93,23 @@ def test_the_nearest_sensor_is_named_and_not_the_one_with_most_gain(plant_room, 
 
 
 @pytest.mark.parametrize(("distance_db", "growth_db", "gain"), [(5, 25, 1), (-15, 0, 1), (0, 0, 0.03)])
-def test_a_leak_that_grows_or_starts_loud_or_is_heard_faintly_stays_a_leak(plant_room, distance_db, growth_db, gain):
+def test_a_leak_that_grows_or_starts_loud_or_is_heard_faintly_stays_a_leak(boiler_model, distance_db, growth_db, gain):
     sound = gain * sound_of([(NO_LEAK, 4), (LEAK, 12)], [distance_db], growth_db=growth_db)
-    monitor = Monitor(bundle := read_bundle(plant_room.model))
+    monitor = Monitor(bundle := read_bundle(boiler_model.model))
     steps = list(monitor.feed([SoundBlock(sound, RATE_HZ, 0)]))
     assert [event.kind for step in steps for event in step.events if event.kind != "health"][:2] == ["alarm"]
     assert {bundle.manifest.labels[step.scores_q15.argmax()] for step in steps[-45:]} <= set(bundle.manifest.faults)
 
 
-def test_a_puff_raises_nothing_and_a_dead_channel_only_its_own_failure(plant_room, tmp_path):
+def test_a_puff_raises_nothing_and_a_dead_channel_only_its_own_failure(boiler_model, tmp_path):
     sound = sound_of([(NO_LEAK, 4), (LEAK, 1), (NO_LEAK, 4)], (0, 0))
     sound[3 * RATE_HZ :, 1] = 0
-    ((name, event),) = events_of(plant_room, tmp_path, sound)
+    ((name, event),) = events_of(boiler_model, tmp_path, sound)
     assert (name, event.status, event.cause, event.at_s < 4.3) == ("s1", "failure", "silence", True)
 
 
-def test_suppression_raises_nothing_clears_nothing_and_still_notices_deafness(plant_room):
-    monitor, position = Monitor(read_bundle(plant_room.model)), 0
+def test_suppression_raises_nothing_clears_nothing_and_still_notices_deafness(boiler_model):
+    monitor, position = Monitor(read_bundle(boiler_model.model)), 0
 
     def hear(state, seconds, is_suppressed, gain=1):
         nonlocal position
@@ -133,7 +133,7 @@ def configure(plant, **monitors):
     plant.configure(monitors=tables, names="*")
 
 
-def test_a_device_with_several_sensors_of_which_some_fail(plant, plant_room):
+def test_a_device_with_several_sensors_of_which_some_fail(plant, boiler_model):
     sound = sound_of([(NO_LEAK, 4), (LEAK, 4), (NO_LEAK, 1.5)], (60, 0, 7))
     soundfile.write(plant.folder / "two.wav", sound[:, :2], RATE_HZ)
     soundfile.write(plant.folder / "one.wav", sound[:, 2], RATE_HZ)
@@ -172,10 +172,10 @@ def test_two_channels_of_one_card_through_libasound(plant):
         assert plant.levels("GPIO5") == [False]
 
 
-def test_replay_takes_the_monitors_of_one_source(plant, plant_room, refusal):
+def test_replay_takes_the_monitors_of_one_source(plant, boiler_model, refusal):
     soundfile.write(path := plant.folder / "two.wav", sound_of([(NO_LEAK, 3), (LEAK, 4)], (60, 0)), RATE_HZ)
     configure(plant, a0='source="alsa:a", channel=0', a1='source="alsa:a", channel=1', b='source="alsa:b"')
-    command = ("replay", plant_room.model, path, "--config", plant.config)
+    command = ("replay", boiler_model.model, path, "--config", plant.config)
     assert "do not share a source" in refusal(*command)
     assert json.loads(edgewarden(*command, "--monitor", "a*", "--json"))["best_sensor"] == "a1"
 

@@ -126,7 +126,7 @@ def windows(sound, sizes, application=BOILER, site=ANYWHERE, rate_hz=16_000):
 def test_streaming_gives_trainings_features_however_the_sound_is_cut(sizes, turn):
     sound, site = ringing(20_000), Site()
     site._turn = turn
-    found, length = windows(sound, sizes, site=site), BOILER.hearing.window_samples
+    found, length = windows(sound, sizes, site=site), BOILER.audio_spec.window_samples
     ends = [round(window.at_s * 16_000) for window in found]
     assert ends == list(range(length + 320 * (turn % 10), 20_001, 3200))
     expected = BOILER.features([sound[end - length : end] for end in ends])
@@ -157,7 +157,7 @@ def test_a_brief_break_is_bridged_and_a_long_silence_is_reported_and_forgotten()
     decided_s = np.array([window.at_s for window in found if window.features is not None])
     assert np.diff(decided_s[decided_s < 2.5]).max() == pytest.approx(0.4)
     assert {window.cause for window in found if 3.1 < window.at_s < 3.75} == {"stuck"}
-    assert decided_s[decided_s > 2.5][0] >= 3.75 + BOILER.hearing.window_s - 0.025  # less a frame
+    assert decided_s[decided_s > 2.5][0] >= 3.75 + BOILER.audio_spec.window_s - 0.025  # less a frame
 
     front_end = BOILER.front_end(ANYWHERE)
     overrunning = [SoundBlock(ringing(1600, count)[:, None], 16_000, 0.11 * count, True) for count in range(20)]
@@ -168,5 +168,5 @@ def test_a_brief_break_is_bridged_and_a_long_silence_is_reported_and_forgotten()
 def test_the_data_sets_the_rate_and_short_clips_shorten_the_window(rate_hz, seconds, frames):
     application = boiler(rate_hz, seconds)
     assert (application.settings.rate_hz, application.settings.frames) == (rate_hz, frames)
-    assert application.hearing.window_s < seconds
+    assert application.audio_spec.window_s < seconds
     assert 0.199 < application.hop_s <= 0.2

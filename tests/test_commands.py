@@ -29,14 +29,14 @@ from training.scalpel.simulator import RATE_HZ
 from training.sound.synthesis import shaped_noise
 
 
-def replay(workshop, path, sound, rate_hz=RATE_HZ):
+def replay(scalpel_model, path, sound, rate_hz=RATE_HZ):
     soundfile.write(path, sound, rate_hz)
-    return [json.loads(line) for line in edgewarden("replay", workshop.model, path, "--json").splitlines()]
+    return [json.loads(line) for line in edgewarden("replay", scalpel_model.model, path, "--json").splitlines()]
 
 
-def test_the_bundle_is_int8_signed_and_known_as_simulated(workshop, bundle):
+def test_the_bundle_is_int8_signed_and_known_as_simulated(scalpel_model, bundle):
     assert Int8Model(bundle.members[MODEL], "model").float_tensors() == []
-    shown = json.loads(edgewarden("inspect", workshop.model, "--json"))
+    shown = json.loads(edgewarden("inspect", scalpel_model.model, "--json"))
     assert (shown["data"], shown["signed"], shown["normal"], shown["hop_ms"]) == (
         "simulated",
         True,
@@ -44,11 +44,11 @@ def test_the_bundle_is_int8_signed_and_known_as_simulated(workshop, bundle):
         5,
     )
     assert set(shown["figures"]["faults"]) == {"too_fast", "too_slow"}
-    assert "a day (95 % bound)" in edgewarden("inspect", workshop.model)
+    assert "a day (95 % bound)" in edgewarden("inspect", scalpel_model.model)
 
 
-def test_evaluate_scores_quarter_windows_inside_spans(workshop):
-    figures = json.loads(edgewarden("evaluate", workshop.model, workshop.data, "--json"))
+def test_evaluate_scores_quarter_windows_inside_spans(scalpel_model):
+    figures = json.loads(edgewarden("evaluate", scalpel_model.model, scalpel_model.data, "--json"))
     # Per recording, a span of s seconds holds (s - 0.2) / 0.05 + 1 windows.
     assert np.sum(figures["confusion"], axis=1).tolist() == [3 * 7, 3 * 2 * 13, 3 * 11, 3 * 11, 0]
     assert figures["hours"] == pytest.approx(3 * 2.1 / 3600, abs=1e-6)
@@ -57,18 +57,18 @@ def test_evaluate_scores_quarter_windows_inside_spans(workshop):
 
 
 @pytest.mark.parametrize("rate_hz", [RATE_HZ, 44_100, 96_000])
-def test_replay_raises_and_clears_at_any_rate(workshop, bundle, cut, tmp_path, rate_hz):
+def test_replay_raises_and_clears_at_any_rate(scalpel_model, bundle, cut, tmp_path, rate_hz):
     stereo = np.stack([0 * cut, cut], axis=1)
-    alarm, clear = replay(workshop, tmp_path / "cut.flac", soxr.resample(stereo, RATE_HZ, rate_hz), rate_hz)
+    alarm, clear = replay(scalpel_model, tmp_path / "cut.flac", soxr.resample(stereo, RATE_HZ, rate_hz), rate_hz)
     assert (alarm["kind"], alarm["label"], clear["kind"]) == ("alarm", "too_fast", "clear")
     assert 1.5 < alarm["at_s"] < 1.7 < 2 < clear["at_s"] < 3
     assert {"id", "time", "device", "monitor", "message", "confidence"} < set(alarm)
     assert alarm["model"] == bundle.manifest.model_version
 
 
-def test_a_dead_microphone_is_a_failure_and_clears_no_alarm(workshop, cut, tmp_path):
+def test_a_dead_microphone_is_a_failure_and_clears_no_alarm(scalpel_model, cut, tmp_path):
     sound = np.concatenate([cut[: 2 * RATE_HZ], np.zeros(2 * RATE_HZ), cut[: RATE_HZ * 3 // 2]])
-    events = replay(workshop, tmp_path / "cut.wav", sound)
+    events = replay(scalpel_model, tmp_path / "cut.wav", sound)
     assert [(event["kind"], event.get("cause")) for event in events] == [
         ("alarm", None),
         ("health", "silence"),
@@ -114,8 +114,8 @@ def test_the_self_test_notices_other_scores(bundle):
         self_test(replace(bundle, members={**bundle.members, **make_vectors(inputs, scores[::-1])}))
 
 
-def test_sign_replaces_only_the_signature(workshop, bundle, tmp_path):
-    shutil.copy(workshop.model, tmp_path / "model.ewb")
+def test_sign_replaces_only_the_signature(scalpel_model, bundle, tmp_path):
+    shutil.copy(scalpel_model.model, tmp_path / "model.ewb")
     edgewarden("keygen", "--out", tmp_path / "other")
     edgewarden("sign", tmp_path / "model.ewb", "--key", tmp_path / "other.key")
     signed = read_bundle(tmp_path / "model.ewb")
@@ -123,17 +123,17 @@ def test_sign_replaces_only_the_signature(workshop, bundle, tmp_path):
     assert signed.signature not in (None, bundle.signature)
 
 
-def test_the_report_is_whole_and_labels_stay_text(workshop, tmp_path):
-    page = (workshop.run / "report.html").read_text()
+def test_the_report_is_whole_and_labels_stay_text(scalpel_model, tmp_path):
+    page = (scalpel_model.run / "report.html").read_text()
     for heading in ("Band energies", "Spectra", "Learning curves", "Confusion matrix", "Per class", "t-SNE"):
         assert f"<h2>{heading}</h2>" in page
     assert "trained on simulated data" in page
-    info = Run.open(workshop.run).info
+    info = Run.open(scalpel_model.run).info
     write_report(Run(tmp_path, info.model_copy(update={"labels": ["<script>", *info.labels[1:]]})), [], [])
     assert "<script>" not in (tmp_path / "report.html").read_text()
 
 
-def test_training_from_a_run_with_other_labels_and_own_noise(workshop, cut, tmp_path):
+def test_training_from_a_run_with_other_labels_and_own_noise(scalpel_model, cut, tmp_path):
     for label, sound in (("calm", cut[: RATE_HZ * 3 // 2]), (r"$\x$", np.tile(cut[RATE_HZ * 3 // 2 : 2 * RATE_HZ], 3))):
         (tmp_path / "data" / label).mkdir(parents=True)
         soundfile.write(tmp_path / "data" / label / "a.flac", soxr.resample(sound, RATE_HZ, 48_000), 48_000)
@@ -142,7 +142,7 @@ def test_training_from_a_run_with_other_labels_and_own_noise(workshop, cut, tmp_
         "--normal",
         "calm",
         "--init",
-        workshop.run,
+        scalpel_model.run,
         "--noise",
         tmp_path / "click.wav",
         "--set",
@@ -155,7 +155,7 @@ def test_training_from_a_run_with_other_labels_and_own_noise(workshop, cut, tmp_
     assert (info.data, info.labels, info.front_end) == (
         "real",
         [r"$\x$", "calm", "no_machine"],
-        Run.open(workshop.run).info.front_end,
+        Run.open(scalpel_model.run).info.front_end,
     )
     assert "split by time" in (tmp_path / "run" / "report.html").read_text()
 
@@ -191,38 +191,38 @@ def test_simulate_writes_a_marked_set_and_a_stream(tmp_path, monkeypatch):
         (None, ["--init", "nowhere"], "nowhere: has no run.json"),
     ],
 )
-def test_bad_training_input_gets_one_line_and_no_output(workshop, tmp_path, refusal, spoil, options, cause):
-    data = shutil.copytree(workshop.data / "test", tmp_path / "data")
+def test_bad_training_input_gets_one_line_and_no_output(scalpel_model, tmp_path, refusal, spoil, options, cause):
+    data = shutil.copytree(scalpel_model.data / "test", tmp_path / "data")
     if spoil:
         spoil(data)
     assert cause in refusal("train", "scalpel", data, "--out", tmp_path / "run", *options)
     assert {path.name for path in tmp_path.iterdir()} <= {"data"}
 
 
-def test_bad_input_to_the_other_commands_gets_one_line(workshop, cut, tmp_path, refusal):
+def test_bad_input_to_the_other_commands_gets_one_line(scalpel_model, cut, tmp_path, refusal):
     soundfile.write(tmp_path / "phone.wav", cut, 16_000)
     soundfile.write(tmp_path / "blip.wav", cut[:4], 48_000)
     soundfile.write(tmp_path / "odd.wav", cut, RATE_HZ)
     (tmp_path / "odd.txt").write_text("0\t1\tsqueal")
-    assert "phone.wav: a rate of 16000 Hz is too low" in refusal("replay", workshop.model, tmp_path / "phone.wav")
-    assert "blip.wav: too short" in refusal("replay", workshop.model, tmp_path / "blip.wav")
+    assert "phone.wav: a rate of 16000 Hz is too low" in refusal("replay", scalpel_model.model, tmp_path / "phone.wav")
+    assert "blip.wav: too short" in refusal("replay", scalpel_model.model, tmp_path / "blip.wav")
     assert "blip.wav: not a bundle" in refusal("bench", tmp_path / "blip.wav")
-    assert "odd.wav: the model has no label 'squeal'" in refusal("evaluate", workshop.model, tmp_path / "odd.wav")
+    assert "odd.wav: the model has no label 'squeal'" in refusal("evaluate", scalpel_model.model, tmp_path / "odd.wav")
     assert "none.toml: No such file" in refusal("run", "--config", tmp_path / "none.toml")
     assert "Missing option '--out'" in refusal("keygen")
-    options = ("--out", tmp_path / "out", "--init", workshop.run, "--set", "steps=5")
-    assert "leave out --set steps" in refusal("train", "scalpel", workshop.data, *options)
+    options = ("--out", tmp_path / "out", "--init", scalpel_model.run, "--set", "steps=5")
+    assert "leave out --set steps" in refusal("train", "scalpel", scalpel_model.data, *options)
     assert "choose from scalpel" in refusal("simulate", "lathe", "--out", tmp_path / "out")
 
 
-def test_device_commands_need_nothing_from_the_train_extra(workshop, tmp_path):
+def test_device_commands_need_nothing_from_the_train_extra(scalpel_model, tmp_path):
     for name in ("tensorflow", "keras", "sklearn", "scipy", "matplotlib", "soxr", "amqtt", "jinja2", "platformdirs"):
         (tmp_path / f"{name}.py").write_text(f"raise ModuleNotFoundError(name={name!r})")
     bare = os.environ | {"PYTHONPATH": str(tmp_path)}
-    step_ms = json.loads(edgewarden("bench", workshop.model, "--steps", "50", "--json", env=bare))["step_ms"]
+    step_ms = json.loads(edgewarden("bench", scalpel_model.model, "--steps", "50", "--json", env=bare))["step_ms"]
     assert 0 < step_ms["p50"] <= step_ms["p99"] <= step_ms["max"]
-    assert "ALARM" in edgewarden("replay", workshop.model, workshop.data / "test" / "cut0.wav", env=bare)
-    command = [sys.executable, "-m", "edgewarden", "quantize", workshop.run, "--out", tmp_path / "model.ewb"]
+    assert "ALARM" in edgewarden("replay", scalpel_model.model, scalpel_model.data / "test" / "cut0.wav", env=bare)
+    command = [sys.executable, "-m", "edgewarden", "quantize", scalpel_model.run, "--out", tmp_path / "model.ewb"]
     assert "with its `train` extra" in subprocess.run(command, env=bare, capture_output=True, text=True).stderr
 
 
@@ -243,11 +243,11 @@ def test_the_wheel_holds_every_source_file(tmp_path):
         assert {name for name in wheel.namelist() if "dist-info" not in name} == sources
 
 
-def test_the_demo_runs_the_monitor_beside_its_own_broker(workshop, tmp_path):
+def test_the_demo_runs_the_monitor_beside_its_own_broker(scalpel_model, tmp_path):
     kept = tmp_path / "edgewarden" / f"demo-scalpel-{edgewarden('--version').strip()}"
     kept.mkdir(parents=True)  # as a first start leaves it; `make test-install` runs that
-    shutil.copy(workshop.model, kept)
-    shutil.copy(workshop.public_key, kept)
+    shutil.copy(scalpel_model.model, kept)
+    shutil.copy(scalpel_model.public_key, kept)
     command = [sys.executable, "-m", "edgewarden", "demo", "--seconds", "4"]
     environment = os.environ | {"XDG_CACHE_HOME": str(tmp_path)}
     done = subprocess.run(command, env=environment, capture_output=True, text=True, check=True)

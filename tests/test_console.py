@@ -31,12 +31,12 @@ TOKEN = "0123456789abcdef"
 
 
 @pytest.fixture
-def plant(tmp_path, workshop):
+def plant(tmp_path, scalpel_model):
     """Two calm seconds, and then a fault that goes on."""
     sound, _ = record(np.random.default_rng(11), [("stable", 2), ("too_fast", 3)])
     sound = np.concatenate([sound[: 2 * RATE_HZ], np.resize(sound[2 * RATE_HZ :], 90 * RATE_HZ)])
     soundfile.write(tmp_path / "cut.wav", sound, RATE_HZ)
-    made = Plant(tmp_path, workshop)
+    made = Plant(tmp_path, scalpel_model)
     made.configure(monitors='{name="cut", source="file:cut.wav", horn_pin="GPIO18", keep_sound=true}')
     return made
 
@@ -62,7 +62,7 @@ def samples(address, **headers):
 
 def test_an_alarm_with_a_hostile_label_is_shown_acknowledged_heard_marked_and_exported(plant, bundle):
     labels = [HOSTILE if label == "too_fast" else label for label in bundle.manifest.labels]
-    model = release(bundle, plant.workshop.key, plant.folder / "m.ewb", HOSTILE, labels=labels, familiar={})
+    model = release(bundle, plant.scalpel_model.key, plant.folder / "m.ewb", HOSTILE, labels=labels, familiar={})
     edgewarden("flash", model, "--config", plant.config)
     address = add_console(plant)
     with browsing(address) as page, plant.device():

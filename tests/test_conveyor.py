@@ -20,7 +20,7 @@ from edge_app.service.storage.archive import keep_newest
 from firmware.bundle import SELFTEST_INPUTS, SELFTEST_SCORES, read_bundle
 from firmware.errors import FirmwareError
 from hw.source import Frame
-from tests.conftest import Workshop, edgewarden
+from tests.conftest import TrainedModel, edgewarden
 from tests.support.page import add_console, browsing
 from tests.test_device import Plant, wait_for
 from tests.test_fitting import trains_on_two_devices
@@ -44,9 +44,9 @@ def belt(travelled_px, box=None):
 
 
 @pytest.fixture(scope="module")
-def pit(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("pit")
-    made = Workshop(*(folder / name for name in ("data", "run", "model.ewb", "demo.key", "demo.pub")))
+def conveyor_model(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("conveyor")
+    made = TrainedModel(*(folder / name for name in ("data", "run", "model.ewb", "demo.key", "demo.pub")))
     rng = np.random.default_rng(5)
     for split, count in (("train", 90), ("test", 30)):
         (made.data / split).mkdir(parents=True)
@@ -74,25 +74,25 @@ def video(tmp_path_factory):
     return path
 
 
-def configured(tmp_path, pit, source):
-    plant = Plant(tmp_path, pit)
+def configured(tmp_path, conveyor_model, source):
+    plant = Plant(tmp_path, conveyor_model)
     site = ", ".join(simulator.SITE_TOML.replace("oversize_mm = 300", "oversize_mm = 400").splitlines())
     pins = 'alarm_pin="GPIO17", label_pins={lump="GPIO5", blockage="GPIO6"}'
     plant.configure(monitors=f'{{name="cut", source="{source}", blockage_s=1, {site}, {pins}}}')
     return plant
 
 
-def test_evaluate_and_the_report(pit):
-    figures = json.loads(edgewarden("evaluate", pit.model, pit.data, "--json"))
+def test_evaluate_and_the_report(conveyor_model):
+    figures = json.loads(edgewarden("evaluate", conveyor_model.model, conveyor_model.data, "--json"))
     assert (figures["data"], figures["images"]) == ("simulated", 30)
     assert min(figures["ap50"], figures["precision"], figures["recall"]) > 0.5
-    page = (pit.run / "report.html").read_text()
+    page = (conveyor_model.run / "report.html").read_text()
     for heading in ("Precision and recall", "Hits, misses and false boxes", "Learning curves"):
         assert f"<h2>{heading}</h2>" in page
 
 
-def test_a_video_sets_the_pins_reaches_mosquitto_and_replays_alike(pit, video, tmp_path):
-    plant = configured(tmp_path, pit, f"file:{video}")
+def test_a_video_sets_the_pins_reaches_mosquitto_and_replays_alike(conveyor_model, video, tmp_path):
+    plant = configured(tmp_path, conveyor_model, f"file:{video}")
     with plant.broker():
         with plant.device() as device:
             assert device.wait(60) == 0
@@ -109,12 +109,14 @@ def test_a_video_sets_the_pins_reaches_mosquitto_and_replays_alike(pit, video, t
         blue, _, red = cv2.imread(str(saved))[(top + bottom) // 2, left].tolist()
         assert red > blue + 80
 
-    replayed = edgewarden("replay", pit.model, video, "--config", plant.config, "--frames", tmp_path / "seen", "--json")
+    replayed = edgewarden(
+        "replay", conveyor_model.model, video, "--config", plant.config, "--frames", tmp_path / "seen", "--json"
+    )
     assert [(event["kind"], event["label"]) for event in map(json.loads, replayed.splitlines())] == story
     assert len(list((tmp_path / "seen").iterdir())) == 2
 
 
-def test_no_step_waits_for_an_import(pit, video):
+def test_no_step_waits_for_an_import(conveyor_model, video):
     code = """
 import sys
 from pathlib import Path
@@ -125,21 +127,23 @@ frames = list(iter(monitor.application.open_recording(Path(sys.argv[2]), monitor
 loaded = set(sys.modules)
 print(any(step.events for step in list(monitor.feed(frames))), set(sys.modules) - loaded)
 """
-    assert subprocess.check_output([sys.executable, "-c", code, pit.model, video], text=True) == "True set()\n"
+    assert (
+        subprocess.check_output([sys.executable, "-c", code, conveyor_model.model, video], text=True) == "True set()\n"
+    )
 
 
-def test_a_camera_that_is_not_there_is_a_failure_and_the_device_runs_on(pit, tmp_path):
-    plant = configured(tmp_path, pit, f"v4l2:{tmp_path}/video0")
+def test_a_camera_that_is_not_there_is_a_failure_and_the_device_runs_on(conveyor_model, tmp_path):
+    plant = configured(tmp_path, conveyor_model, f"v4l2:{tmp_path}/video0")
     with plant.device() as device:
         (event,) = wait_for(plant.events)
         assert (event["status"], event["cause"], device.poll()) == ("failure", "device_lost", None)
         assert plant.levels("GPIO27") == [True]
 
 
-def test_flat_frames_are_a_failure_and_any_shape_is_judged(pit):
+def test_flat_frames_are_a_failure_and_any_shape_is_judged(conveyor_model):
     rng = np.random.default_rng(0)
     for level, cause in ((0, "black"), (255, "washed_out"), (90, "covered")):
-        monitor = Monitor(read_bundle(pit.model))
+        monitor = Monitor(read_bundle(conveyor_model.model))
         frames = [Frame(np.full((592, 792, 3), level, np.uint8), count / 25) for count in range(40)]
         assert [event.cause for step in monitor.feed(frames) for event in step.events] == [cause]
         assert monitor.state()["alarm"] == "unknown"
@@ -149,26 +153,26 @@ def test_flat_frames_are_a_failure_and_any_shape_is_judged(pit):
         assert step.scores_q15 is not None
 
 
-def test_the_self_test_passes_on_other_kernels_and_bench_runs(pit, monkeypatch):
-    assert bench(read_bundle(pit.model), 1, 10)["step_ms"]["p50"] > 0
+def test_the_self_test_passes_on_other_kernels_and_bench_runs(conveyor_model, monkeypatch):
+    assert bench(read_bundle(conveyor_model.model), 1, 10)["step_ms"]["p50"] > 0
     built_in = interpreter.OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
     monkeypatch.setattr(
         inference,
         "Interpreter",
         lambda **options: interpreter.Interpreter(**options, experimental_op_resolver_type=built_in),
     )
-    self_test(bundle := read_bundle(pit.model))
+    self_test(bundle := read_bundle(conveyor_model.model))
     inputs, scores = (read_vectors(bundle, member) for member in (SELFTEST_INPUTS, SELFTEST_SCORES))
     with pytest.raises(FirmwareError, match="failed its self-test"):
         self_test(replace(bundle, members={**bundle.members, **make_vectors(inputs, scores[::-1])}))
 
 
-def test_a_run_with_other_classes_gives_all_but_its_class_layer(pit, tmp_path):
-    shutil.copytree(pit.data / "test", tmp_path, dirs_exist_ok=True)
+def test_a_run_with_other_classes_gives_all_but_its_class_layer(conveyor_model, tmp_path):
+    shutil.copytree(conveyor_model.data / "test", tmp_path, dirs_exist_ok=True)
     (tmp_path / "classes.txt").write_text("coal\nrock\n")
     for labels in tmp_path.glob("1*.txt"):
         labels.write_text("".join(f"1{line[1:]}\n" for line in labels.read_text().splitlines()))
-    settings, init = Settings(backbone="csp", width=16, input_px=96), Run.open(pit.run)
+    settings, init = Settings(backbone="csp", width=16, input_px=96), Run.open(conveyor_model.run)
     data = prepare(TrainingRequest([Source(path=tmp_path)]), settings, np.random.default_rng(0))
     network, earlier = trainer.starting_network(data, settings, init), load_network(init, WEIGHTS)
     assert network.get_layer(CLASS_HEAD).filters == 3 * 2
@@ -176,21 +180,21 @@ def test_a_run_with_other_classes_gives_all_but_its_class_layer(pit, tmp_path):
         np.testing.assert_equal(network.get_layer(name).get_weights(), earlier.get_layer(name).get_weights())
 
 
-def test_mistakes_get_one_line(pit, video, tmp_path, refusal):
-    config = configured(tmp_path, pit, f"file:{video}").config
+def test_mistakes_get_one_line(conveyor_model, video, tmp_path, refusal):
+    config = configured(tmp_path, conveyor_model, f"file:{video}").config
     config.write_text(config.read_text().replace("oversize_mm = 400", "oversize_mm = 150"))
-    assert "below the lumps that the model was taught" in refusal("flash", pit.model, "--config", config)
-    assert "below the lumps" in refusal("replay", pit.model, video, "--config", config)
-    assert "not readable as a video" in refusal("replay", pit.model, pit.key)
+    assert "below the lumps that the model was taught" in refusal("flash", conveyor_model.model, "--config", config)
+    assert "below the lumps" in refusal("replay", conveyor_model.model, video, "--config", config)
+    assert "not readable as a video" in refusal("replay", conveyor_model.model, conveyor_model.key)
     assert "give --init a run of scalpel" in refusal(
-        "train", "scalpel", pit.data, "--out", tmp_path / "run", "--init", pit.run
+        "train", "scalpel", conveyor_model.data, "--out", tmp_path / "run", "--init", conveyor_model.run
     )
     assert "--noise is for sound" in refusal(
-        "train", "conveyor", pit.data, "--out", tmp_path / "run", "--noise", tmp_path
+        "train", "conveyor", conveyor_model.data, "--out", tmp_path / "run", "--noise", tmp_path
     )
-    shutil.copytree(pit.data / "test", tmp_path / "other")
+    shutil.copytree(conveyor_model.data / "test", tmp_path / "other")
     (tmp_path / "other" / "classes.txt").write_text("rock\n")
-    assert ".txt: the model has no label 'rock'" in refusal("evaluate", pit.model, tmp_path / "other")
+    assert ".txt: the model has no label 'rock'" in refusal("evaluate", conveyor_model.model, tmp_path / "other")
 
 
 def test_only_the_newest_maps_are_kept_though_the_clock_went_back(tmp_path):
@@ -201,8 +205,8 @@ def test_only_the_newest_maps_are_kept_though_the_clock_went_back(tmp_path):
     assert sorted(path.stem for path in tmp_path.iterdir()) == ["a", "b", "d"]
 
 
-def test_the_console_draws_the_lump_and_its_marked_frame_is_trained_on(pit, video, tmp_path):
-    plant = configured(tmp_path, pit, f"file:{tmp_path}/stuck.mp4")
+def test_the_console_draws_the_lump_and_its_marked_frame_is_trained_on(conveyor_model, video, tmp_path):
+    plant = configured(tmp_path, conveyor_model, f"file:{tmp_path}/stuck.mp4")
     images = (
         belt(20 * count, (min(320, 20 * count - 160), 240, min(470, 20 * count - 10), 360)) for count in range(750)
     )
@@ -220,7 +224,7 @@ def test_the_console_draws_the_lump_and_its_marked_frame_is_trained_on(pit, vide
             edgewarden("collect", "conveyor", "--config", plant.config, "--out", tmp_path / verdict)
             (entry,) = find_images(tmp_path / verdict, "train")
             assert len(entry.marks) == boxes
-    sources = [Source(path=pit.data), Source(path=tmp_path / "wrong")]
+    sources = [Source(path=conveyor_model.data), Source(path=tmp_path / "wrong")]
     alone, both = (
         prepare(TrainingRequest(each), Settings(), np.random.default_rng(0)) for each in (sources[:1], sources)
     )
@@ -228,5 +232,5 @@ def test_the_console_draws_the_lump_and_its_marked_frame_is_trained_on(pit, vide
     assert len(both.training) > 1.25 * len(alone.training)
 
 
-def test_it_trains_on_two_devices(pit, tmp_path):
-    trains_on_two_devices(pit, "pit", tmp_path / "run")
+def test_it_trains_on_two_devices(conveyor_model, tmp_path):
+    trains_on_two_devices(conveyor_model, "conveyor", tmp_path / "run")

@@ -29,8 +29,8 @@ PINS = '{name="cut", source="alsa:mic", alarm_pin="GPIO17", horn_pin="GPIO18"%s}
 
 
 @pytest.fixture
-def plant(tmp_path, workshop):
-    return Plant(tmp_path, workshop)
+def plant(tmp_path, scalpel_model):
+    return Plant(tmp_path, scalpel_model)
 
 
 @pytest.fixture

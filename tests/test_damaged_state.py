@@ -57,11 +57,11 @@ def test_no_flipped_bit_changes_what_an_outbox_holds_unnoticed(tmp_path):
         content = file.read(5 * 4096)
         for place in np.flatnonzero(list(content)):
             os.pwrite(file.fileno(), bytes([content[place] ^ 1 << rng.integers(8)]), place)
-            (memory, letters), lost = opened()
+            (memory, messages), lost = opened()
             os.pwrite(file.fileno(), content[place : place + 1], place)
-            assert lost or (memory, letters) == whole
+            assert lost or (memory, messages) == whole
             assert memory in (LATCHED, Memory())
-            assert set(letters) <= set(whole[1])
+            assert set(messages) <= set(whole[1])
             noticed += bool(lost)
     assert noticed > 500
 
@@ -71,7 +71,7 @@ def test_what_is_intact_in_a_damaged_outbox_is_kept(tmp_path):
     path.write_bytes(path.read_bytes().replace(b'{"n": 1}', b'{"n": 3}')[:-4096])
     for lost in ({"outboxes": 1}, {}):
         with closing(Outbox(path, 100)) as outbox:
-            assert [letter.payload for letter in outbox.oldest(9)] == ['{"n": 0}', '{"n": 2}']
+            assert [stored.payload for stored in outbox.oldest(9)] == ['{"n": 0}', '{"n": 2}']
             assert (StoredAlarms(outbox).recall("cut").memory, outbox.take_damage()) == (LATCHED, lost)
 
 
@@ -81,8 +81,8 @@ def test_a_long_backlog_is_read_from_the_disk_and_checked_as_it_goes_out(tmp_pat
             outbox.put("cut", ALARM, {"n": number})
     with closing(Outbox(path, 9999)) as outbox:
         path.write_bytes(path.read_bytes().replace(b'{"n": 1400}', b'{"n": 1401}'))
-        letters = wait_for(lambda: len(found := outbox.oldest(9999)) == len(outbox) and found)
-        assert [json.loads(letter.payload)["n"] for letter in letters] == [*range(1400), *range(1401, 1500)]
+        messages = wait_for(lambda: len(found := outbox.oldest(9999)) == len(outbox) and found)
+        assert [json.loads(stored.payload)["n"] for stored in messages] == [*range(1400), *range(1401, 1500)]
         assert outbox.take_damage() == {"outboxes": 1}
 
 

@@ -64,8 +64,8 @@ def unhurried(payloads):
 class Plant:
     """A device's folder, with a broker and a subscriber on demand."""
 
-    def __init__(self, folder, workshop):
-        self.folder, self.workshop, self.port = folder, workshop, free_port()
+    def __init__(self, folder, scalpel_model):
+        self.folder, self.scalpel_model, self.port = folder, scalpel_model, free_port()
         # Otherwise a busy machine could make a model fail its probation.
         self.config, self.rig = folder / "device.toml", Rig(folder, has_priority=True)
 
@@ -74,11 +74,11 @@ class Plant:
         monitors = monitors or f'{{name="cut", source="{source}", {pins}}}'
         mqtt = mqtt or f'url = "mqtt://{HOST}:{self.port}"'
         self.config.write_text(
-            f'device = "cart"\nstate_dir = "{"deep/" * 25}state"\ntrusted_keys = ["{self.workshop.public_key}"]\n'
+            f'device = "cart"\nstate_dir = "{"deep/" * 25}state"\ntrusted_keys = ["{self.scalpel_model.public_key}"]\n'
             f"allow_simulated = true\nprobation_s = {probation_s}\nmonitor = [{monitors}]\n"
             f'[gpio]\ndriver = "rpi"\nfault_pin = "GPIO27"\nheartbeat_pin = "GPIO22"\n{gpio}\n[mqtt]\n{mqtt}\n'
         )
-        edgewarden("flash", self.workshop.model, "--config", self.config, "--monitor", names)
+        edgewarden("flash", self.scalpel_model.model, "--config", self.config, "--monitor", names)
 
     @contextmanager
     def broker(self, more_config=""):
@@ -124,8 +124,8 @@ class Plant:
 
 
 @pytest.fixture
-def plant(tmp_path, workshop):
-    return Plant(tmp_path, workshop)
+def plant(tmp_path, scalpel_model):
+    return Plant(tmp_path, scalpel_model)
 
 
 def is_running(pid):
@@ -161,18 +161,18 @@ def test_sound_through_libasound_sets_the_pin_and_reaches_mosquitto(plant, cut):
     assert plant.messages("cut/metrics")[0]["step_ms"]["p50"] > 0
 
 
-def test_a_file_gives_replays_decisions_on_each_channel_and_ends_the_run(plant, workshop, cut):
+def test_a_file_gives_replays_decisions_on_each_channel_and_ends_the_run(plant, scalpel_model, cut):
     calm = np.resize(cut[: RATE_HZ * 3 // 2], len(cut))
     soundfile.write(plant.folder / "two.wav", np.stack([calm, cut], axis=1), RATE_HZ)
     plant.configure(
         monitors='{name="cut", source="file:two.wav", channel=1}, {name="calm", source="file:two.wav", channel=0}'
     )
-    edgewarden("flash", workshop.model, "--config", plant.config, "--monitor", "calm")
+    edgewarden("flash", scalpel_model.model, "--config", plant.config, "--monitor", "calm")
     with plant.broker(), plant.device() as device:
         assert device.wait() == 0
         (metrics,) = wait_for(lambda: plant.messages("cut/metrics"))
     printed = edgewarden(
-        "replay", workshop.model, plant.folder / "two.wav", "--config", plant.config, "--monitor", "cut", "--json"
+        "replay", scalpel_model.model, plant.folder / "two.wav", "--config", plant.config, "--monitor", "cut", "--json"
     )
     replayed = [json.loads(line) for line in printed.splitlines()]
     # A loop that falls behind skips decisions, and says so.
@@ -233,10 +233,10 @@ def test_a_missing_card_is_a_failure_and_not_an_exit(plant):
     assert plant.levels("GPIO27") == [True]
 
 
-def test_a_flash_while_running_waits_for_the_alarm_to_clear(plant, workshop, bundle, cut, refusal):
+def test_a_flash_while_running_waits_for_the_alarm_to_clear(plant, scalpel_model, bundle, cut, refusal):
     def variant(name, **changes):
         made = Bundle.create(name, bundle.manifest.model_copy(update=changes), bundle.members)
-        (plant.folder / name).write_bytes(made.signed(keys.load_private(workshop.key)).pack())
+        (plant.folder / name).write_bytes(made.signed(keys.load_private(scalpel_model.key)).pack())
         return plant.folder / name
 
     plant.configure()
@@ -258,11 +258,11 @@ def test_a_flash_while_running_waits_for_the_alarm_to_clear(plant, workshop, bun
     ]
 
 
-def test_an_untrusted_or_unfitting_bundle_is_not_installed(plant, workshop, refusal):
+def test_an_untrusted_or_unfitting_bundle_is_not_installed(plant, scalpel_model, refusal):
     plant.configure()
     (stored,) = plant.folder.rglob("active.ewb")
     before = stored.read_bytes()
-    other = shutil.copy(workshop.model, plant.folder / "other.ewb")
+    other = shutil.copy(scalpel_model.model, plant.folder / "other.ewb")
     edgewarden("keygen", "--out", plant.folder / "other")
     edgewarden("sign", other, "--key", plant.folder / "other.key")
     assert "not signed by any" in refusal("flash", other, "--config", plant.config)
@@ -272,7 +272,7 @@ def test_an_untrusted_or_unfitting_bundle_is_not_installed(plant, workshop, refu
     stored.unlink()
     assert "has no model yet" in refusal("run", "--config", plant.config)
     plant.config.write_text(plant.config.read_text().replace("too_slow", "stall"))
-    assert "has no fault 'stall'" in refusal("flash", workshop.model, "--config", plant.config)
+    assert "has no fault 'stall'" in refusal("flash", scalpel_model.model, "--config", plant.config)
 
 
 def test_a_source_that_cannot_serve_stops_the_run_with_one_line(plant):

@@ -13,7 +13,7 @@ from training.scalpel.simulator import RATE_HZ
 ROOT = Path(__file__).parents[1]
 
 
-def test_two_files_and_two_lines_make_an_application(workshop, cut, tmp_path, monkeypatch):
+def test_two_files_and_two_lines_make_an_application(scalpel_model, cut, tmp_path, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
     for package in ("edgewarden", "quantize", "training", "edge_app", "firmware", "hw"):
         shutil.copytree(ROOT / package, tmp_path / package)
@@ -31,7 +31,7 @@ def test_two_files_and_two_lines_make_an_application(workshop, cut, tmp_path, mo
         (path := tmp_path / package / "applications.py").write_text(path.read_text().replace(*change))
     soundfile.write(tmp_path / "cut.wav", cut, RATE_HZ)
     brief = ("--set=epochs=3", "--set=learning_rate=0.03", "--set=onsets=10")
-    edgewarden("train", "pump", workshop.data, "--out", "run", *brief, cwd=tmp_path)
+    edgewarden("train", "pump", scalpel_model.data, "--out", "run", *brief, cwd=tmp_path)
     edgewarden("quantize", "run", "--out", "pump.ewb", cwd=tmp_path)
     events = map(json.loads, edgewarden("replay", "pump.ewb", "cut.wav", "--json", cwd=tmp_path).splitlines())
     (alarm,) = (event for event in events if event["kind"] == "alarm")

@@ -25,9 +25,9 @@ tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfigur
 """
 TINY = ("--set=epochs=2", "--set=epoch_size=64", "--set=batch_size=16")
 SMALL = {
-    "workshop": ("scalpel", "--set=layers=1", "--set=units=8", "--set=steps=3"),
-    "pit": ("conveyor", "--set=backbone=csp", "--set=width=16", "--set=input_px=64", "--set=refit=false"),
-    "body_shop": ("rivets", "--set=rbm_epochs=1", "--set=pso_rounds=1", "--set=lstm=none"),
+    "scalpel": ("scalpel", "--set=layers=1", "--set=units=8", "--set=steps=3"),
+    "conveyor": ("conveyor", "--set=backbone=csp", "--set=width=16", "--set=input_px=64", "--set=refit=false"),
+    "rivets": ("rivets", "--set=rbm_epochs=1", "--set=pso_rounds=1", "--set=lstm=none"),
 }
 
 
@@ -70,8 +70,8 @@ def test_other_data_other_settings_or_damage_start_afresh(tmp_path, caplog, othe
     assert "afresh" in caplog.text
 
 
-def test_the_same_command_goes_on_after_a_kill(workshop, tmp_path):
-    arguments = ["train", "scalpel", workshop.data, "--out", tmp_path / "run", *SMALL["workshop"][1:], *TINY]
+def test_the_same_command_goes_on_after_a_kill(scalpel_model, tmp_path):
+    arguments = ["train", "scalpel", scalpel_model.data, "--out", tmp_path / "run", *SMALL["scalpel"][1:], *TINY]
     command = [sys.executable, "-m", "edgewarden", *map(str, arguments)]
     with subprocess.Popen(command, stderr=subprocess.DEVNULL) as first:
         while first.poll() is None and not (tmp_path / ".run.resume" / "first.npz").exists():
@@ -138,5 +138,5 @@ def trains_on_two_devices(made, name, run):
     assert np.isfinite(Run.open(run).info.figures["history"]["val_loss"]).all()
 
 
-def test_the_scalpel_trains_on_two_devices(workshop, tmp_path):
-    trains_on_two_devices(workshop, "workshop", tmp_path / "run")
+def test_the_scalpel_trains_on_two_devices(scalpel_model, tmp_path):
+    trains_on_two_devices(scalpel_model, "scalpel", tmp_path / "run")

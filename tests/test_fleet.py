@@ -11,7 +11,7 @@ import soundfile
 
 from edge_app.config.broker import Broker
 from edge_app.config.device import load_config
-from edge_app.service.updates.probation import Conduct
+from edge_app.service.updates.probation import AlarmStats
 from edgewarden.demo.broker import HOST
 from edgewarden.fleet.campaign import Rollout, Terms
 from edgewarden.fleet.reports import MonitorReport, Report, complaint
@@ -54,18 +54,20 @@ def broker(tmp_path):
         yield started
 
 
-def test_a_bad_model_stops_at_the_first_and_a_good_one_reaches_all(tmp_path, broker, workshop, bundle):
-    old, good = (release(bundle, workshop.key, tmp_path / f"{version}.ewb", version) for version in "13")
-    fleet = ("--broker", broker.url, "--key", workshop.key, "--all", "--wait", "3")
+def test_a_bad_model_stops_at_the_first_and_a_good_one_reaches_all(tmp_path, broker, scalpel_model, bundle):
+    old, good = (release(bundle, scalpel_model.key, tmp_path / f"{version}.ewb", version) for version in "13")
+    fleet = ("--broker", broker.url, "--key", scalpel_model.key, "--all", "--wait", "3")
     with closing(BadCable(broker.port, good.stat().st_size // 3)) as cable:
         *present, late = configs = [
-            make_device(tmp_path / name, read_bundle(old), workshop.public_key, port, probation_s=15)
+            make_device(tmp_path / name, read_bundle(old), scalpel_model.public_key, port, probation_s=15)
             for name, port in zip("abcde", [broker.port] * 3 + [cable.port, broker.port], strict=True)
         ]
         with running(present):
             with running([late]):
                 wait_for(lambda: len(retained(broker.url, "edgewarden/+/update")) == 5)
-            said = failure("flash", crying_wolf(bundle, workshop.key, tmp_path / "2.ewb", "2"), *fleet, "--first", "2")
+            said = failure(
+                "flash", crying_wolf(bundle, scalpel_model.key, tmp_path / "2.ewb", "2"), *fleet, "--first", "2"
+            )
             assert "far worse with it: in alarm for" in said
             assert sorted(map(model_of, configs)) == list("11122")
             edgewarden("rollback", "--from", "2", *fleet)
@@ -83,10 +85,10 @@ def test_a_bad_model_stops_at_the_first_and_a_good_one_reaches_all(tmp_path, bro
     assert retained(broker.url, "edgewarden-bundles/+/size") == retained(broker.url, "edgewarden/+/command/#") == {}
 
 
-def test_a_command_works_once_for_its_device_and_with_a_trusted_key(tmp_path, broker, workshop, bundle):
-    one, two = (release(bundle, workshop.key, tmp_path / f"{version}.ewb", version) for version in ("9", "10"))
-    config = make_device(tmp_path / "cart", read_bundle(two), workshop.public_key, broker.port, probation_s=600)
-    key, (stranger, _) = keys.load_private(workshop.key), keys.generate(tmp_path / "stranger")
+def test_a_command_works_once_for_its_device_and_with_a_trusted_key(tmp_path, broker, scalpel_model, bundle):
+    one, two = (release(bundle, scalpel_model.key, tmp_path / f"{version}.ewb", version) for version in ("9", "10"))
+    config = make_device(tmp_path / "cart", read_bundle(two), scalpel_model.public_key, broker.port, probation_s=600)
+    key, (stranger, _) = keys.load_private(scalpel_model.key), keys.generate(tmp_path / "stranger")
     back = SignedCommand(command="rollback", device="cart", sequence=4_000_000_000_000)
 
     def reply_to(command):
@@ -97,7 +99,7 @@ def test_a_command_works_once_for_its_device_and_with_a_trusted_key(tmp_path, br
             )
             return checked("reply", next(session.messages(30)).payload).get("error")
 
-    fleet = ("--broker", broker.url, "--key", workshop.key, "--device", "cart")
+    fleet = ("--broker", broker.url, "--key", scalpel_model.key, "--device", "cart")
     with running([config]):
         wait_for(lambda: retained(broker.url, "edgewarden/cart/update"))
         assert "add --downgrade" in failure("flash", one, *fleet)
@@ -114,24 +116,24 @@ def test_a_command_works_once_for_its_device_and_with_a_trusted_key(tmp_path, br
         assert "dealt with already" in reply_to(back.signed(key))
 
 
-def test_a_device_that_was_away_gets_a_new_key_and_then_a_model_signed_with_it(tmp_path, workshop, bundle, cut):
+def test_a_device_that_was_away_gets_a_new_key_and_then_a_model_signed_with_it(tmp_path, scalpel_model, bundle, cut):
     """A real `edgewarden run`, under the documented access rules."""
-    plant, (new_key, _) = Plant(tmp_path, workshop), keys.generate(tmp_path / "next")
+    plant, (new_key, _) = Plant(tmp_path, scalpel_model), keys.generate(tmp_path / "next")
     soundfile.write(tmp_path / "calm.wav", np.resize(cut[: RATE_HZ * 3 // 2], 90 * RATE_HZ), RATE_HZ)
     new = release(bundle, new_key, tmp_path / "new.ewb", "30000101")
     fleet = ("--broker", tmp_path / "engineer.toml", "--device", "cart", "--key")
     with documented_broker(tmp_path) as (port, _):
         login = 'ca_file = "ca.crt"\ncert_file = "cart.crt"\nkey_file = "cart.key"'
         plant.configure("file:calm.wav", f'url = "mqtts://{HOST}:{port}"\n{login}')
-        assert "never seen it" in edgewarden("rotate", new_key, *fleet, workshop.key)
+        assert "never seen it" in edgewarden("rotate", new_key, *fleet, scalpel_model.key)
         edgewarden("flash", new, *fleet, new_key)
         with plant.device():
             wait_for(lambda: [event for event in plant.events() if event["model"] == "30000101"])
-            assert "not signed by a key" in failure("rollback", *fleet, workshop.key)
+            assert "not signed by a key" in failure("rollback", *fleet, scalpel_model.key)
             stale = shutil.copy(new, tmp_path / "stale.ewb")
-            edgewarden("sign", stale, "--key", workshop.key)
+            edgewarden("sign", stale, "--key", scalpel_model.key)
             assert "not signed by any" in failure("flash", stale, *fleet, new_key)
-            assert "1 done" in edgewarden("rotate", new_key, *fleet, workshop.key)
+            assert "1 done" in edgewarden("rotate", new_key, *fleet, scalpel_model.key)
             assert "1 done" in edgewarden("rollback", *fleet, new_key)  # to a model that the retired key signed
     assert model_of(plant.config) == bundle.manifest.model_version
 
@@ -161,25 +163,25 @@ class QuietPost:
 
 
 def test_the_rest_wait_for_the_first_and_a_revert_withdraws_every_open_offer():
-    post = QuietPost("abcdef")
-    post.statuses["a"]["status"], post.statuses["b"]["health"] = "offline", "failure"
-    rollout = Rollout(post, b"", MANIFEST, "abcdef", Terms("*", 2, False, False))
+    client = QuietPost("abcdef")
+    client.statuses["a"]["status"], client.statuses["b"]["health"] = "offline", "failure"
+    rollout = Rollout(client, b"", MANIFEST, "abcdef", Terms("*", 2, False, False))
 
     def sent():
-        post.sent.clear()
+        client.sent.clear()
         rollout.advance()
-        return "".join(device for device, _ in post.sent)
+        return "".join(device for device, _ in client.sent)
 
     assert sent() == "cd"
-    post.says("c", model="0", commands=[{"sequence": 1, "stage": "refused"}])
-    post.says("d", stage="probation")
+    client.says("c", model="0", commands=[{"sequence": 1, "stage": "refused"}])
+    client.says("d", stage="probation")
     assert sent() == "e"
-    post.says("e")
+    client.says("e")
     assert sent() == ""
-    post.says("d")
+    client.says("d")
     assert sent() == "abf"
-    post.says("f", model="0", reverted={"model": "1", "cause": "it crashed"})
-    assert (sent(), post.sent[0][1]) == ("ab", "rollback")
+    client.says("f", model="0", reverted={"model": "1", "cause": "it crashed"})
+    assert (sent(), client.sent[0][1]) == ("ab", "rollback")
     assert rollout.stopped_by == "f went back to its earlier model, since it crashed"
 
 
@@ -196,16 +198,16 @@ def test_the_rest_wait_for_the_first_and_a_revert_withdraws_every_open_offer():
     ],
 )
 def test_far_more_is_measured_against_the_day_before(before, since, cause):
-    conduct = {"before": Conduct(seconds=86_400, **before), "since": Conduct(seconds=600, **since)}
-    found = complaint([MonitorReport(application="", model="", stage="probation", **conduct)])
+    alarm_stats = {"before": AlarmStats(seconds=86_400, **before), "since": AlarmStats(seconds=600, **since)}
+    found = complaint([MonitorReport(application="", model="", stage="probation", **alarm_stats)])
     assert found.startswith(cause)
     assert bool(found) == bool(cause)
 
 
-def test_mistakes_get_one_line(workshop, refusal):
-    key = ("--key", workshop.key)
-    assert "needs --broker" in refusal("flash", workshop.model, *key, "--all")
-    assert "either --device or --all" in refusal("flash", workshop.model, *key, "--broker", "mqtt://localhost:1")
-    assert "needs --broker, --key" in refusal("flash", workshop.model, "--broker", "mqtt://localhost:1")
-    assert "choose one" in refusal("flash", workshop.model, "--all", "--config", "device.toml")
+def test_mistakes_get_one_line(scalpel_model, refusal):
+    key = ("--key", scalpel_model.key)
+    assert "needs --broker" in refusal("flash", scalpel_model.model, *key, "--all")
+    assert "either --device or --all" in refusal("flash", scalpel_model.model, *key, "--broker", "mqtt://localhost:1")
+    assert "needs --broker, --key" in refusal("flash", scalpel_model.model, "--broker", "mqtt://localhost:1")
+    assert "choose one" in refusal("flash", scalpel_model.model, "--all", "--config", "device.toml")
     assert "needs --from" in refusal("rollback", *key, "--all")

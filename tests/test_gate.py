@@ -58,15 +58,15 @@ def test_a_float_tensor_inside_the_model_is_refused():
         gate.check_runs(converter.convert(), {})
 
 
-def test_a_failed_conversion_is_one_line(workshop, tmp_path):
-    shutil.copytree(workshop.run, tmp_path / "run")
+def test_a_failed_conversion_is_one_line(scalpel_model, tmp_path):
+    shutil.copytree(scalpel_model.run, tmp_path / "run")
     (tmp_path / "run" / WEIGHTS).write_bytes(b"cut short")
     with pytest.raises(gate.GateError, match=r"conversion failed \(\S+weights\.h5: damaged"):
         convert(Run.open(tmp_path / "run"), WEIGHTS, np.zeros(1), np.zeros(1))
 
 
-def test_a_network_that_always_says_normal_gets_no_bundle(workshop, tmp_path, refusal):
-    shutil.copytree(workshop.run, tmp_path / "run")
+def test_a_network_that_always_says_normal_gets_no_bundle(scalpel_model, tmp_path, refusal):
+    shutil.copytree(scalpel_model.run, tmp_path / "run")
     run = Run.open(tmp_path / "run")
     network = ScalpelRecipe().load_network(run, WEIGHTS)
     network.get_layer(HEAD).bias.assign(40 * keras.ops.one_hot(run.info.labels.index("stable"), len(run.info.labels)))
@@ -89,9 +89,11 @@ def test_the_gate_refuses_what_flash_would(bundle):
         gate.check_flashes(with_vectors(bundle, np.zeros(MAX_BYTES, np.uint8), scores_q15))
 
 
-def test_quantize_writes_no_bundle_whose_self_test_input_leads_to_no_decision(workshop, tmp_path, monkeypatch, refusal):
+def test_quantize_writes_no_bundle_whose_self_test_input_leads_to_no_decision(
+    scalpel_model, tmp_path, monkeypatch, refusal
+):
     monkeypatch.setattr(LabelExam, "selftest_inputs", lambda exam, _: 0 * exam._examples[:2])
-    line = refusal("quantize", workshop.run, "--out", tmp_path / "model.ewb")
+    line = refusal("quantize", scalpel_model.run, "--out", tmp_path / "model.ewb")
     assert "no bundle was written, because no device would take it: its self-test input leads to no decision" in line
     assert not list(tmp_path.iterdir())
 
@@ -150,9 +152,9 @@ def test_a_user_may_buy_speed_with_false_alarms_and_is_told_the_price():
     assert careful.quicker[-1] == {"reaction_ms": 10, "false_alarms": 1}
 
 
-def test_quantize_fits_the_rule_to_the_reaction_that_is_asked_for(workshop, bundle, tmp_path):
+def test_quantize_fits_the_rule_to_the_reaction_that_is_asked_for(scalpel_model, bundle, tmp_path):
     wanted_ms = bundle.manifest.figures["quicker_rules"][-1]["reaction_ms"]
-    edgewarden("quantize", workshop.run, "--out", tmp_path / "m.ewb", "--reaction-ms", wanted_ms)
+    edgewarden("quantize", scalpel_model.run, "--out", tmp_path / "m.ewb", "--reaction-ms", wanted_ms)
     assert read_bundle(tmp_path / "m.ewb").manifest.figures["reaction_ms"]["p95"] == wanted_ms
 
 

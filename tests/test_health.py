@@ -9,8 +9,8 @@ import pytest
 import soundfile
 
 from edge_app.apps.sound.clip import SoundClip
-from edge_app.apps.sound.recent_sound import Tape
-from edge_app.apps.vision.input_stats import glance_at
+from edge_app.apps.sound.recent_sound import RecentSound
+from edge_app.apps.vision.input_stats import input_stats_of
 from edge_app.config.device import DeviceConfig
 from edge_app.core.health import Recurrence
 from edge_app.core.monitor import Monitor
@@ -104,15 +104,15 @@ def test_a_recurrence_needs_several_times_close_together():
 def test_a_lens_that_shows_only_a_glow_is_covered():
     glow = np.linspace(40, 120, 240)[:, None] + RNG.normal(0, 2, (240, 320))
     stones = cv2.resize(RNG.uniform(20, 40, (24, 32)), (320, 240))
-    assert [glance_at(picture.astype(np.uint8)).flaw for picture in (glow, stones)] == ["covered", ""]
+    assert [input_stats_of(picture.astype(np.uint8)).flaw for picture in (glow, stones)] == ["covered", ""]
 
 
 def test_the_tape_gives_back_what_it_heard_and_keeps_seconds_only():
-    tape, sound = Tape(channel=1), np.arange(4000, dtype=np.float32).reshape(-1, 2)
+    recent_sound, sound = RecentSound(channel=1), np.arange(4000, dtype=np.float32).reshape(-1, 2)
     for at in range(0, 2000, 40):
-        tape.push(SoundBlock(sound[at : at + 40], 100, at / 100))
-    np.testing.assert_equal(tape.before(18.5, 125), sound[1725:1850, 1:])
-    assert 700 <= len(tape.before(20, 2000)) <= 800
+        recent_sound.push(SoundBlock(sound[at : at + 40], 100, at / 100))
+    np.testing.assert_equal(recent_sound.before(18.5, 125), sound[1725:1850, 1:])
+    assert 700 <= len(recent_sound.before(20, 2000)) <= 800
 
 
 def test_evidence_keeps_to_its_quota_and_expires_by_the_monotonic_clock(tmp_path):

@@ -76,7 +76,9 @@ def test_an_error_in_a_step_fails_its_monitor_until_it_is_gone(tmp_path):
 def test_an_error_in_evidence_or_a_view_shows_and_stops_no_decision(tmp_path, method):
     site = Site(tmp_path, PAIR)
     replace_model(site, "a", site.variant("2"))
-    site.patch(f"{breaking(method)}\nfrom edge_app.ipc.messages import Wish\nWish.__new__.__defaults__ = (True, False)")
+    site.patch(
+        f"{breaking(method)}\nfrom edge_app.ipc.messages import StreamRequest\nWish.__new__.__defaults__ = (True, False)"
+    )
     (tmp_path / "pins.log.broken").touch()
     with site.device():
         site.wait(monitor="a", kind="alarm")
@@ -91,9 +93,9 @@ def test_events_reach_the_broker_while_the_disk_and_the_output_hang(tmp_path):
         site = Site(tmp_path, ALARMING, f'[mqtt]\nurl = "{broker.url}"')
         site.patch(
             "from edge_app.apps.sound import clip\nfrom edge_app.service.storage import history, outbox_file\n"
-            "from edge_app.service.updates.model_manager import Keeper\n"
+            "from edge_app.service.updates.model_manager import ModelManager\n"
             f"outbox_file.OutboxFile.write = history.History.write = clip.SoundClip.files = {HANG}\n"
-            f"Keeper.take_state = {HANG}"
+            f"ModelManager.take_state = {HANG}"
         )
         unread, full = os.pipe()
         os.write(full, bytes(1 << 16))

@@ -17,16 +17,16 @@ import pytest
 from edge_app.config.broker import Broker
 from edge_app.config.device import load_config
 from edge_app.core.events import Event
-from edge_app.service.outputs.mqtt.output import Mailroom
+from edge_app.service.outputs.mqtt.output import MqttOutput
 from edge_app.service.outputs.mqtt.send_window import MAX_BYTES, MIN_BYTES, Window
 from edge_app.service.storage.archive import Archive
 from edge_app.service.storage.outbox import METRICS, Outbox
 from edge_app.service.updates.updater import Updater
 from edge_app.system.clock import Clock
 from edgewarden.demo.broker import HOST, embedded_broker, free_port
-from edgewarden.remote.device_client import Line
+from edgewarden.remote.device_client import DeviceClient
 from edgewarden.remote.session import Session
-from edgewarden.remote.watch_table import Board
+from edgewarden.remote.watch_table import WatchTable
 from firmware import keys
 from hw.errors import InputError
 from tests.conftest import edgewarden
@@ -61,7 +61,7 @@ class Device:
         archive = Archive(config)
         archive.keep(self.names[0], EVIDENCE, {".wav": evidence, ".json": b"{}"})
         self.outbox, self.commands = Outbox(folder / "outbox.sqlite", 10_000), []
-        self.mailroom = Mailroom(config, config.mqtt, self.outbox, self.commands.append, Updater(config, {}), archive)
+        self.mqtt = MqttOutput(config, config.mqtt, self.outbox, self.commands.append, Updater(config, {}), archive)
         self.lock, self._stopping = threading.Lock(), threading.Event()
         self._thread = threading.Thread(target=self._run, daemon=True)
         self._thread.start()
@@ -74,13 +74,13 @@ class Device:
         return payload["id"]
 
     def has(self, concern):
-        return self.mailroom.concerns()[concern]
+        return self.mqtt.health_flags()[concern]
 
     def close(self):
         if not self._stopping.is_set():
             self._stopping.set()
             self._thread.join()
-            self.mailroom.publisher.close()
+            self.mqtt.publisher.close()
             self.outbox.close()
 
     def _run(self):
@@ -91,11 +91,11 @@ class Device:
                     states = {name: STATE | Clock().now(5.0) for name in self.names}
                     metrics = {**Clock().now(), "step_ms": STEP_MS, "level_db": -20.5, **dict.fromkeys(COUNTS, 0)}
                     for name, state in states.items():
-                        self.mailroom.state(name, state)
-                        if second % 5 == 0 and self.mailroom.publisher.is_connected:
-                            self.mailroom.metrics(name, metrics, second)
-                self.mailroom.publisher.deliver()
-                self.mailroom.status(states, False)
+                        self.mqtt.state(name, state)
+                        if second % 5 == 0 and self.mqtt.publisher.is_connected:
+                            self.mqtt.metrics(name, metrics, second)
+                self.mqtt.publisher.deliver()
+                self.mqtt.status(states, False)
 
 
 class Site:
@@ -193,7 +193,7 @@ def test_stored_events_keep_their_order_and_pass_stored_metrics_and_states(site)
         ]
         for event in events:
             device.outbox.put_event(event)
-        device.mailroom.state("sensor-0", STATE | {"alarm": "active"} | Clock().now(5.0))
+        device.mqtt.state("sensor-0", STATE | {"alarm": "active"} | Clock().now(5.0))
     wait_for(lambda: not len(device.outbox) and 1 in [each["level_db"] for each in site.payloads("metrics")])
     news = [
         each.payload
@@ -240,7 +240,7 @@ def test_the_access_rules_of_the_first_release_cause_no_ill_health(site, monkeyp
     site.start_broker(site.write_rules("pattern read edgewarden/%u/status", "pattern write edgewarden/%u/command"))
     device = site.device()
     wait_for(lambda: len(site.payloads("state")) > 4)
-    assert not any(device.mailroom.concerns().values())
+    assert not any(device.mqtt.health_flags().values())
 
 
 def test_a_refused_subscription_is_said_to_the_device_and_to_a_person(site, caplog):
@@ -257,7 +257,7 @@ def test_a_refused_subscription_is_said_to_the_device_and_to_a_person(site, capl
     device = site.device(has_login=False)
     wait_for(lambda: device.has("broker_refusal") and "subscription to edgewarden/cart/command (Not" in caplog.text)
     with pytest.raises(InputError, match="may not read edgewarden/cart/reply"):
-        Line(site.url, "cart")
+        DeviceClient(site.url, "cart")
 
 
 @pytest.mark.parametrize("limit", ["max_packet_size", "message_size_limit"])
@@ -315,7 +315,7 @@ def test_the_device_and_a_person_go_on_after_the_broker_has_been_restarted(site)
     wait_for(lambda: site.payloads("status") and session.is_connected)
     alarm_id = device.tell()
     wait_for(lambda: alarm_id in site.event_ids())
-    assert not any(device.mailroom.concerns().values())
+    assert not any(device.mqtt.health_flags().values())
 
 
 def test_a_restart_is_no_clash(site):
@@ -325,7 +325,7 @@ def test_a_restart_is_no_clash(site):
             wait_for(lambda count=count: len({each["instance"] for each in site.payloads("state")}) == count)
         assert not device.has("name_clash")
     assert wait_for(lambda: site.payloads("status")[-1]["status"] == "offline")
-    board = Board()
+    board = WatchTable()
     for message in site.heard:
         if message.levels[-1] in ("state", "status"):
             board.take(message, time.monotonic())
@@ -336,7 +336,7 @@ def test_evidence_comes_in_small_pieces_survives_lost_ones_and_is_checked_whole(
     site.start_broker("max_packet_size 32000\n")
     content = np.random.default_rng(0).bytes(1_000_000)
     device = site.device(evidence=content)
-    publisher, offsets = device.mailroom.publisher, []
+    publisher, offsets = device.mqtt.publisher, []
     send_piece = publisher.send_piece
 
     def lossy(command_id, offset, data):
@@ -346,7 +346,7 @@ def test_evidence_comes_in_small_pieces_survives_lost_ones_and_is_checked_whole(
 
     monkeypatch.setattr(publisher, "send_piece", lossy)
     wait_for(lambda: site.payloads("state"))
-    line = site.own(Line(site.url, "cart", ["evidence"]))
+    line = site.own(DeviceClient(site.url, "cart", ["evidence"]))
     assert line.evidence(EVIDENCE) == {f"{EVIDENCE}.wav": content, f"{EVIDENCE}.json": b"{}"}
     assert offsets[19] == offsets[20]
     assert len(offsets) < 300

@@ -8,7 +8,7 @@ from edge_app.config.device import load_config
 from edge_app.config.loading import validate
 from edge_app.core.events import Event
 from edge_app.ipc.commands import Command
-from edge_app.service.command_handlers import Clerk
+from edge_app.service.command_handlers import CommandHandlers
 from edge_app.service.marks import Mark
 from edge_app.system.clock import Clock
 from firmware import keys
@@ -23,26 +23,26 @@ BOILER = MANIFEST.model_copy(
 )
 
 
-class Desk:
+class Intake:
     def __init__(self, folder):
         keys.generate(folder / "key")
         (folder / "device.toml").write_text(
             'device = "d"\nstate_dir = "."\ntrusted_keys = ["key.pub"]\nmonitor = [{name = "m", source = "file:none"}]'
         )
-        self.folder, keeper = folder, SimpleNamespace(manifest=BOILER, model_version="1", has_model=True)
-        self.clerk = Clerk(load_config(folder / "device.toml"), {"m": keeper}, None, self._remember)
+        self.folder, manager = folder, SimpleNamespace(manifest=BOILER, model_version="1", has_model=True)
+        self.handlers = CommandHandlers(load_config(folder / "device.toml"), {"m": manager}, None, self._remember)
 
     def tell(self, kind="alarm", label="reheater", at_s=10.0, kept=(".wav", ".json"), **details):
         event = Event(kind, at_s, "", label, details=details).stamp("d", "m", "1", Clock().now())
         if kind == "alarm":
             event["evidence"] = event["id"] if kept else None
-            self.clerk.archive.keep("m", event["id"], dict.fromkeys(kept, b"x"))
-        self.clerk.history.remember(event)
+            self.handlers.archive.keep("m", event["id"], dict.fromkeys(kept, b"x"))
+        self.handlers.history.remember(event)
         return event["id"]
 
     def ask(self, command="mark", **fields):
-        reply = self.clerk.ask(validate(Command, {"command": command, **fields}, command))
-        self.clerk.work(0.0)
+        reply = self.handlers.ask(validate(Command, {"command": command, **fields}, command))
+        self.handlers.work(0.0)
         return checked("reply", reply.result(0))
 
     def mark(self, **fields):
@@ -50,67 +50,67 @@ class Desk:
         return Mark.model_validate_json(next(self.folder.rglob(f"*.{reply['event']}.mark")).read_bytes())
 
     def _remember(self, event):
-        self.clerk.history.remember(checked("event", event))
+        self.handlers.history.remember(checked("event", event))
 
 
 @pytest.fixture
-def desk(tmp_path):
-    return Desk(tmp_path)
+def intake(tmp_path):
+    return Intake(tmp_path)
 
 
-def test_a_mistyped_label_is_refused_and_a_new_class_is_made_on_purpose(desk):
-    desk.tell()
-    assert "did you mean 'reheater'?" in desk.ask(verdict="right", label="rehaeter")["error"]
-    assert "--new-label" in desk.ask(verdict="wrong", label="vacuum")["error"]
-    assert list(desk.folder.rglob("*.mark")) == []
-    assert desk.mark(verdict="right", label="Reheater").label == "reheater"
-    assert desk.mark(verdict="wrong", label="vacuum", new_label=True).label == "vacuum"
-    assert desk.mark(verdict="wrong", label="Vacuum").label == "vacuum"
+def test_a_mistyped_label_is_refused_and_a_new_class_is_made_on_purpose(intake):
+    intake.tell()
+    assert "did you mean 'reheater'?" in intake.ask(verdict="right", label="rehaeter")["error"]
+    assert "--new-label" in intake.ask(verdict="wrong", label="vacuum")["error"]
+    assert list(intake.folder.rglob("*.mark")) == []
+    assert intake.mark(verdict="right", label="Reheater").label == "reheater"
+    assert intake.mark(verdict="wrong", label="vacuum", new_label=True).label == "vacuum"
+    assert intake.mark(verdict="wrong", label="Vacuum").label == "vacuum"
     with pytest.raises(InputError, match="64 characters"):
-        desk.ask(verdict="right", label="x" * 65, new_label=True)
+        intake.ask(verdict="right", label="x" * 65, new_label=True)
 
 
-def test_a_wrong_alarm_was_work_and_not_silence_or_soot_blowing(desk):
-    desk.tell()
-    assert desk.mark(verdict="wrong").label == "no_leak"
+def test_a_wrong_alarm_was_work_and_not_silence_or_soot_blowing(intake):
+    intake.tell()
+    assert intake.mark(verdict="wrong").label == "no_leak"
 
 
-def test_a_label_of_over_64_characters_can_be_marked(desk):
-    desk.tell(label=LONG)
-    assert desk.mark(verdict="right").label == desk.mark(verdict="right", label=LONG).label == LONG
+def test_a_label_of_over_64_characters_can_be_marked(intake):
+    intake.tell(label=LONG)
+    assert intake.mark(verdict="right").label == intake.mark(verdict="right", label=LONG).label == LONG
 
 
-def test_a_mark_that_cannot_be_made_is_refused_and_ends_nothing(desk):
-    desk.tell(label="a\nb")
-    assert desk.ask(verdict="right")["ok"] is False
-    assert desk.ask(verdict="wrong")["ok"] is True
+def test_a_mark_that_cannot_be_made_is_refused_and_ends_nothing(intake):
+    intake.tell(label="a\nb")
+    assert intake.ask(verdict="right")["ok"] is False
+    assert intake.ask(verdict="wrong")["ok"] is True
 
 
 @pytest.mark.parametrize(
     ("kept", "said"), [((".png",), "keep_sound = true"), ((), "kept no evidence"), ((".wav", ".json"), None)]
 )
-def test_a_mark_that_teaches_nothing_says_so(desk, kept, said):
-    desk.tell(kept=kept)
-    warning = desk.ask(verdict="wrong").get("warning")
+def test_a_mark_that_teaches_nothing_says_so(intake, kept, said):
+    intake.tell(kept=kept)
+    warning = intake.ask(verdict="wrong").get("warning")
     assert (warning is None) if said is None else ("teaches nothing" in warning and said in warning)
-    assert ("teaches nothing" in desk.clerk.history.events()[-1]["message"]) == (said is not None)
+    assert ("teaches nothing" in intake.handlers.history.events()[-1]["message"]) == (said is not None)
 
 
-def test_a_mark_follows_its_alarm_by_id_and_older_history_by_order(desk):
+def test_a_mark_follows_its_alarm_by_id_and_older_history_by_order(intake):
     hold_s = BOILER.alarm_rule.hold_ms / 1000
-    old = desk.tell()
-    desk.tell("clear", at_s=14.0)
-    renamed = desk.tell(at_s=20.0, alarm_id="a" * 32)
-    desk.tell("clear", at_s=22.0, alarm_id="b" * 32, alarm_ids=["b" * 32])
-    desk.tell("clear", at_s=27.0, alarm_id="c" * 32, alarm_ids=["c" * 32, "a" * 32])
+    old = intake.tell()
+    intake.tell("clear", at_s=14.0)
+    renamed = intake.tell(at_s=20.0, alarm_id="a" * 32)
+    intake.tell("clear", at_s=22.0, alarm_id="b" * 32, alarm_ids=["b" * 32])
+    intake.tell("clear", at_s=27.0, alarm_id="c" * 32, alarm_ids=["c" * 32, "a" * 32])
     for event, alarm_id, lasted_s in ((old, old, 4), (renamed, "a" * 32, 7)):
-        mark = desk.mark(verdict="right", event=event)
+        mark = intake.mark(verdict="right", event=event)
         assert (mark.alarm_id, mark.lasted_s) == (alarm_id, pytest.approx(lasted_s - hold_s))
-        assert desk.clerk.history.events()[-1]["alarm_id"] == alarm_id
+        assert intake.handlers.history.events()[-1]["alarm_id"] == alarm_id
 
 
-def test_marks_are_listed_whole_or_in_pages(desk):
-    ids = [desk.mark(verdict="right", event=desk.tell()).alarm["id"] for _ in range(20)]
-    first, second = desk.ask("marks", offset=0), desk.ask("marks", offset=16)
+def test_marks_are_listed_whole_or_in_pages(intake):
+    ids = [intake.mark(verdict="right", event=intake.tell()).alarm["id"] for _ in range(20)]
+    first, second = intake.ask("marks", offset=0), intake.ask("marks", offset=16)
     assert (first["more"], second["more"], first["marked"] + second["marked"]) == (True, False, sorted(ids))
-    assert desk.ask("marks")["marked"] == ids
+    assert intake.ask("marks")["marked"] == ids

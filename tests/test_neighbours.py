@@ -16,7 +16,11 @@ def hearing(label, strength_db, is_deciding=True):
 
 
 def test_a_failed_sensor_has_no_say():
-    monitors = {"a": hearing("reheater", 3), "b": hearing("reheater", 9), "dead": hearing("reheater", 20, False)}
+    monitors = {
+        "a": hearing("reheater", 3),
+        "b": hearing("reheater", 9),
+        "dead": hearing("reheater", 20, False),
+    }
     assert located(ALARM, "a", monitors).details == {"best_sensor": "b", "heard_db": {"b": 9, "a": 3}}
 
 

@@ -8,7 +8,7 @@ import soxr
 from scipy.signal import welch
 
 from benchmarks.accuracy.no_machine import named_alarms
-from edge_app.apps.sound.application import Hearing
+from edge_app.apps.sound.application import AudioSpec
 from edge_app.core.machine_gate import MachineGate
 from firmware.manifest import NO_MACHINE, Q15_ONE
 from hw.errors import InputError
@@ -22,7 +22,7 @@ from training.sound.spectra import regrown, shape_db
 from training.sound.synthesis import from_db, shaped_noise
 from training.sound.talk import talk
 
-HEARING = Hearing(rate_hz=16_000, top_hz=7200, window_samples=8000, hop_samples=800)
+AUDIO_SPEC = AudioSpec(rate_hz=16_000, top_hz=7200, window_samples=8000, hop_samples=800)
 
 
 def noise(seed, gain, seconds=2):
@@ -57,7 +57,7 @@ def test_a_regrown_fault_changes_in_its_own_band_and_stays_audible():
     normal, fault = noise(1, roar), 3 * (noise(2, roar) + noise(3, jet))  # the fault was recorded at another gain
     rng, rises_db = np.random.default_rng(0), []
     for _ in range(40):
-        hz, (before, after) = welch(np.stack([fault, regrown(rng, fault, normal, HEARING)]), 16_000)
+        hz, (before, after) = welch(np.stack([fault, regrown(rng, fault, normal, AUDIO_SPEC)]), 16_000)
         rises_db.append(10 * np.log10(after / before)[hz.searchsorted([100, 4000])])
     roar_db, jet_db = np.transpose(rises_db)
     assert jet_db.max() > 25
@@ -69,8 +69,8 @@ def test_a_regrown_fault_changes_in_its_own_band_and_stays_audible():
 def rooms_beside(machine, own_noise=(), invented=False, **settings):
     material = Material([Clip(machine, 0), Clip(machine + 0.1 * noise(3, jet), 1)], [0], [], np.zeros((2, 2)))
     rng = np.random.default_rng(0)
-    rooms = surroundings_of(material, own_noise, HEARING, Augmentation(**settings), rng, 10, invented=invented)
-    return [rooms.scene(HEARING.window_samples) for _ in range(1000)]
+    rooms = surroundings_of(material, own_noise, AUDIO_SPEC, Augmentation(**settings), rng, 10, invented=invented)
+    return [rooms.scene(AUDIO_SPEC.window_samples) for _ in range(1000)]
 
 
 def test_noise_that_is_like_the_machine_is_not_taught_as_none():
@@ -78,7 +78,7 @@ def test_noise_that_is_like_the_machine_is_not_taught_as_none():
 
     def alike(clearance_db):
         scenes = rooms_beside(machine, [noise(2, roar)], clearance_db=clearance_db)
-        return sum(np.std(shape_db(scene, HEARING) - shape_db(machine, HEARING)) < 1.8 for scene in scenes)
+        return sum(np.std(shape_db(scene, AUDIO_SPEC) - shape_db(machine, AUDIO_SPEC)) < 1.8 for scene in scenes)
 
     assert alike(0) >= 3
     assert alike(3) == 0

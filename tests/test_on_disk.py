@@ -9,7 +9,7 @@ import soxr
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edge_app.apps.sound.application import Hearing
+from edge_app.apps.sound.application import AudioSpec
 from training.images.catalogue import find_images
 from training.images.samples import open_samples
 from training.sound import disk, holdout, noise
@@ -19,7 +19,7 @@ from training.sound.recordings import find_recordings
 from training.spool import Spool
 
 RATE_HZ, FRAMES = 8000, 100_000
-HEARING = Hearing(RATE_HZ, 3000, 800, 200)
+AUDIO_SPEC = AudioSpec(RATE_HZ, 3000, 800, 200)
 HISS = np.random.default_rng(0).normal(0, 0.1, FRAMES).astype(np.float32)
 
 
@@ -55,7 +55,7 @@ def test_a_long_recording_is_never_in_memory_whole(tmp_path, monkeypatch):
     soundfile.write(tmp_path / "hum" / "a.wav", np.tile(HISS, 100), RATE_HZ)
     monkeypatch.setattr(disk, "_chunk", disk._chunk.__wrapped__)
     tracemalloc.start()
-    (clip,) = load_clips(find_recordings(tmp_path), ["hum"], HEARING)
+    (clip,) = load_clips(find_recordings(tmp_path), ["hum"], AUDIO_SPEC)
     windows, _ = cut_windows([clip], 800, 1, 50)
     _, peak_bytes = tracemalloc.get_traced_memory()
     tracemalloc.stop()
@@ -77,7 +77,7 @@ def test_a_run_keeps_a_bounded_share_of_every_label_and_of_the_noise(tmp_path, m
     soundfile.write(tmp_path / "noise.wav", np.tile(HISS, 10), RATE_HZ)
     own_noise = noise.load_noise(tmp_path, RATE_HZ, 800)
     assert FRAMES / 2 < sum(map(len, own_noise)) <= FRAMES
-    holdout.save_holdout(tmp_path / "kept.npz", [Clip(np.tile(HISS, 30), 0), Clip(HISS[:900], 1)], [], HEARING)
+    holdout.save_holdout(tmp_path / "kept.npz", [Clip(np.tile(HISS, 30), 0), Clip(HISS[:900], 1)], [], AUDIO_SPEC)
     stored = np.load(tmp_path / "kept.npz")
     common, rare = np.bincount(stored["labels"], np.diff(stored["ends"], prepend=0))
     assert (common, rare) == (pytest.approx(FRAMES, rel=0.1), 900)

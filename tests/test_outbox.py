@@ -14,7 +14,7 @@ from edge_app.system import clock
 
 
 def numbers(outbox):
-    return [json.loads(letter.payload)["n"] for letter in outbox.oldest(10**6)]
+    return [json.loads(stored.payload)["n"] for stored in outbox.oldest(10**6)]
 
 
 def stop_growth(outbox, pages=1):
@@ -45,7 +45,7 @@ def test_it_is_a_queue_whatever_comes_between(tmp_path_factory, actions):
             outbox.put("m", ALARM, {"n": number})
             expected.append(number)
         elif action == "confirm":
-            outbox.drop([letter.seq for letter in outbox.oldest(2)] * 2)
+            outbox.drop([stored.seq for stored in outbox.oldest(2)] * 2)
             del expected[:2]
         elif action == "save":
             outbox.save()

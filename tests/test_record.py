@@ -40,8 +40,10 @@ def test_a_board_without_a_model_records_through_libasound_what_train_reads(tmp_
     assert np.array_equal(32768 * soundfile.read(calm.path)[0], np.rint(32768 * NOISE[:, 0]))
 
 
-def test_a_running_device_lends_its_sound_here_and_where_the_site_allows_over_mqtt(tmp_path, workshop, cut, refusal):
-    plant, calm = Plant(tmp_path, workshop), np.resize(cut[: RATE_HZ * 3 // 2], 90 * RATE_HZ)
+def test_a_running_device_lends_its_sound_here_and_where_the_site_allows_over_mqtt(
+    tmp_path, scalpel_model, cut, refusal
+):
+    plant, calm = Plant(tmp_path, scalpel_model), np.resize(cut[: RATE_HZ * 3 // 2], 90 * RATE_HZ)
     soundfile.write(tmp_path / "two.wav", np.stack([0 * calm, calm], axis=1), RATE_HZ)
     plant.configure(monitors='{name="cut", source="file:two.wav", channel=1}')
     options = ("record", "--seconds", 2, "--out", tmp_path / "set", "--label")

@@ -16,7 +16,7 @@ from edge_app.core.monitor import Monitor
 from edgewarden.demo.broker import HOST
 from firmware.bundle import MODEL, read_bundle
 from hw.source import Reading, ScanBlock
-from tests.conftest import Workshop, edgewarden
+from tests.conftest import TrainedModel, edgewarden
 from tests.support.page import COLOURS, add_console, browsing
 from tests.support.probe_rig import Controller, Instrument, as_lines
 from tests.test_device import Plant, background, wait_for
@@ -34,10 +34,10 @@ BRIEF = [
 
 
 @pytest.fixture(scope="session")
-def body_shop(tmp_path_factory):
+def rivet_model(tmp_path_factory):
     """The whole default network, trained briefly on two plain defects, quantized and signed."""
-    folder = tmp_path_factory.mktemp("body_shop")
-    made = Workshop(*(folder / name for name in ("data", "run", "model.ewb", "demo.key", "demo.pub")))
+    folder = tmp_path_factory.mktemp("rivets")
+    made = TrainedModel(*(folder / name for name in ("data", "run", "model.ewb", "demo.key", "demo.pub")))
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(simulator, "LABELS", (NORMAL, NORMAL, CRACK, "axial_severe"))
         for seed, (split, plates) in enumerate((("train", 20), ("test", 3))):
@@ -49,8 +49,8 @@ def body_shop(tmp_path_factory):
 
 
 @pytest.fixture
-def monitor(body_shop):
-    return Monitor(read_bundle(body_shop.model))
+def monitor(rivet_model):
+    return Monitor(read_bundle(rivet_model.model))
 
 
 def events_of(monitor, blocks, **options):
@@ -62,35 +62,35 @@ def row_blocks(curves):
     return [ScanBlock(0, mark="start_row"), ScanBlock(0.1, readings), ScanBlock(0.1, mark="end_row")]
 
 
-def test_the_report_and_the_int8_figures(body_shop):
-    report = (body_shop.run / "report.html").read_text()
+def test_the_report_and_the_int8_figures(rivet_model):
+    report = (rivet_model.run / "report.html").read_text()
     assert all(text in report for text in ("simulated data", "Reconstruction", "Confusion matrix"))
-    figures = json.loads(edgewarden("evaluate", body_shop.model, body_shop.data, "--json"))
+    figures = json.loads(edgewarden("evaluate", rivet_model.model, rivet_model.data, "--json"))
     assert (figures["data"], figures["items"], figures["accuracy"], figures["missed"]) == ("simulated", 45, 1, 0)
-    assert "0 of " in edgewarden("evaluate", body_shop.model, body_shop.data)
-    assert Int8Model(read_bundle(body_shop.model).members[MODEL], "").float_tensors() == []
-    assert json.loads(edgewarden("bench", body_shop.model, "--steps", 5, "--json"))["step_ms"]["p50"] > 0
+    assert "0 of " in edgewarden("evaluate", rivet_model.model, rivet_model.data)
+    assert Int8Model(read_bundle(rivet_model.model).members[MODEL], "").float_tensors() == []
+    assert json.loads(edgewarden("bench", rivet_model.model, "--steps", 5, "--json"))["step_ms"]["p50"] > 0
 
 
-def test_an_unreadable_row_counts_against_the_accuracy(body_shop, tmp_path):
-    data = shutil.copytree(body_shop.data / "test", tmp_path / "test")
+def test_an_unreadable_row_counts_against_the_accuracy(rivet_model, tmp_path):
+    data = shutil.copytree(rivet_model.data / "test", tmp_path / "test")
     lines = (data / "test001.csv").read_text().splitlines(keepends=True)
     (data / "test001.csv").write_text("".join(lines[:100] + lines[110:]))
-    figures = json.loads(edgewarden("evaluate", body_shop.model, data, "--json"))
+    figures = json.loads(edgewarden("evaluate", rivet_model.model, data, "--json"))
     assert (figures["scan_again"], figures["accuracy"]) == (5, round(40 / 45, 5))
 
 
-def test_init_keeps_the_rbms(body_shop, tmp_path):
+def test_init_keeps_the_rbms(rivet_model, tmp_path):
     edgewarden(
-        "train", "rivets", body_shop.data, "--out", tmp_path, "--init", body_shop.run, *BRIEF, "--set", "epochs=1"
+        "train", "rivets", rivet_model.data, "--out", tmp_path, "--init", rivet_model.run, *BRIEF, "--set", "epochs=1"
     )
     figures = json.loads((tmp_path / "run.json").read_text())["figures"]
     assert (figures["reconstruction_error"], figures["validation"]["accuracy"]) == ({}, 1)
 
 
-def test_replay_asks_for_the_lifted_row_again_and_saves_the_plate(body_shop, tmp_path):
+def test_replay_asks_for_the_lifted_row_again_and_saves_the_plate(rivet_model, tmp_path):
     stream = simulator.write_stream(tmp_path, np.random.default_rng(1), None)
-    printed = edgewarden("replay", body_shop.model, stream, "--json", "--plates", tmp_path / "plates")
+    printed = edgewarden("replay", rivet_model.model, stream, "--json", "--plates", tmp_path / "plates")
     events = [json.loads(line) for line in printed.splitlines()]
     assert next((event["row"], event["cause"]) for event in events if event["kind"] == "alarm") == (2, "lifted")
     assert [event["row"] for event in events if event["kind"] == "result"][:5] == [1] * 5
@@ -130,15 +130,15 @@ def test_a_row_that_nothing_ends_stops_the_instrument(monitor):
     assert ([event.cause for event in events], monitor.outputs.instrument) == (["unended"], False)
 
 
-def test_keys_of_other_applications_are_refused(body_shop, tmp_path, refusal):
-    plant = Plant(tmp_path, body_shop)
+def test_keys_of_other_applications_are_refused(rivet_model, tmp_path, refusal):
+    plant = Plant(tmp_path, rivet_model)
     plant.configure(monitors='{name="cut", source="serial:none"}')
     plant.config.write_text(plant.config.read_text().replace('"cut"', '"cut", suppress_limit_s=60'))
-    assert "`suppress_limit_s` has no use" in refusal("flash", body_shop.model, "--config", plant.config)
+    assert "`suppress_limit_s` has no use" in refusal("flash", rivet_model.model, "--config", plant.config)
 
 
-def test_a_plate_through_a_serial_port_by_pin_and_by_command(body_shop, tmp_path):
-    plant, instrument = Plant(tmp_path, body_shop), Instrument()
+def test_a_plate_through_a_serial_port_by_pin_and_by_command(rivet_model, tmp_path):
+    plant, instrument = Plant(tmp_path, rivet_model), Instrument()
     pins = 'alarm_pin="GPIO17", instrument_pin="GPIO25", row_pin="GPIO24"'
     plant.configure(monitors=f'{{name="cut", source="serial:{instrument.path}", unit="mV", {pins}}}')
     pulses = 1000 * scan_row(np.random.default_rng(1), CRACKED, USUAL, step_mm=0.8)
@@ -168,8 +168,8 @@ def test_a_plate_through_a_serial_port_by_pin_and_by_command(body_shop, tmp_path
     assert verdicts == [*["pass"] * 8, "defective", "pass", *["scan_again"] * 5]
 
 
-def test_rows_are_recorded_shown_in_the_console_and_collected(body_shop, tmp_path):
-    plant, instrument = Plant(tmp_path, body_shop), Instrument()
+def test_rows_are_recorded_shown_in_the_console_and_collected(rivet_model, tmp_path):
+    plant, instrument = Plant(tmp_path, rivet_model), Instrument()
     plant.configure(monitors=f'{{name="cut", source="serial:{instrument.path}", unit="mV"}}')
     record = (
         sys.executable,
@@ -220,5 +220,5 @@ def test_rows_are_recorded_shown_in_the_console_and_collected(body_shop, tmp_pat
         np.testing.assert_allclose([reading.volts for reading in row.scan.readings], sent, atol=1e-6)
 
 
-def test_it_trains_on_two_devices(body_shop, tmp_path):
-    trains_on_two_devices(body_shop, "body_shop", tmp_path / "run")
+def test_it_trains_on_two_devices(rivet_model, tmp_path):
+    trains_on_two_devices(rivet_model, "rivets", tmp_path / "run")

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from edge_app.ipc.commands import CommandDesk
+from edge_app.ipc.commands import CommandIntake
 from firmware import keys
 from firmware.keyring import Keyring
 from firmware.signed import Ledger, SignedCommand
@@ -24,7 +24,9 @@ JSON = st.recursive(
 def accepted(message):
     """The signed commands that get past the parser and the signature. Anything else must get a reply."""
     signed, plain = [], []
-    reply = CommandDesk(DEVICE, plain.append, lambda command, *_: signed.append(command), float).receive(message, False)
+    reply = CommandIntake(DEVICE, plain.append, lambda command, *_: signed.append(command), float).receive(
+        message, False
+    )
     assert signed or plain or checked("reply", json.loads(json.dumps(reply)))["error"]
     return [command for command in signed if command.signer(TRUSTED)]
 

@@ -19,7 +19,7 @@ import soundfile
 
 from edge_app.config.device import load_config
 from edge_app.config.essentials import read_essentials
-from edge_app.service.updates.model_manager import Keeper
+from edge_app.service.updates.model_manager import ModelManager
 from edge_app.system import held_pins
 from edgewarden.demo.broker import free_port
 from firmware.bundle import read_bundle
@@ -224,7 +224,7 @@ def test_the_console_shows_a_monitor_without_a_model_and_a_fleet_flash_mends_it(
         port = free_port()
         site = Site(tmp_path, more=f'[mqtt]\nurl = "{broker.url}"\n[console]\nport = {port}')
         config = load_config(site.config)
-        Keeper(config, config.monitor[0], SimpleQueue()).start()  # it has run before
+        ModelManager(config, config.monitor[0], SimpleQueue()).start()  # it has run before
         (site.state / "monitors/cut/active.ewb").write_bytes(b"worn")
         with site.systemd(), site.device():
             wait_for(lambda: any(event.get("cause") == "no_model" for event in broker.events))

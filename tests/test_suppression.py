@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from edge_app.config.device import DeviceConfig
 from edge_app.core.suppression import LISTEN_BETWEEN_S, Suppression
-from edge_app.ipc.commands import MAX_PER_SECOND, CommandDesk
+from edge_app.ipc.commands import MAX_PER_SECOND, CommandIntake
 from edge_app.realtime import input_pins
 
 DEVICE = DeviceConfig(
@@ -64,13 +64,13 @@ def test_whatever_asks_the_monitor_listens_for_half_a_minute_after_each_limit(pa
 def test_a_spike_on_an_input_is_no_request(monkeypatch):
     levels = iter([0, 0, 1, 0, 1, 1, 1, 1, 0, 1])
     monkeypatch.setattr("hw.gpio.NullPins.read", lambda *_: bool(next(levels)))
-    inputs = input_pins.Contacts("none", ["GPIO24"])
+    inputs = input_pins.InputPins("none", ["GPIO24"])
     assert [inputs.poll(0.04 * count)["GPIO24"] for count in range(9)] == [False] * 6 + [True] * 3
 
 
-def desk(clock_s=lambda: 0):
+def intake(clock_s=lambda: 0):
     done = []
-    return CommandDesk(DEVICE, done.append, None, clock_s), done
+    return CommandIntake(DEVICE, done.append, None, clock_s), done
 
 
 @pytest.mark.parametrize(
@@ -91,7 +91,7 @@ def desk(clock_s=lambda: 0):
     ],
 )
 def test_a_bad_command_is_refused_with_its_cause(message, cause):
-    commands, done = desk()
+    commands, done = intake()
     reply = commands.receive(message, False)
     assert (reply["ok"], done) == (False, [])
     assert cause in reply["error"]
@@ -99,13 +99,13 @@ def test_a_bad_command_is_refused_with_its_cause(message, cause):
 
 @given(st.dictionaries(st.sampled_from(["command", "id", "monitor", "seconds", "by"]), st.text() | st.integers()))
 def test_no_command_raises(fields):
-    commands, done = desk()
+    commands, done = intake()
     assert bool(commands.receive(json.dumps({"command": "suppress", **fields}).encode(), False)) != bool(done)
 
 
 def test_retained_and_repeated_commands_and_floods_are_not_carried_out():
     now_s = 0
-    commands, done = desk(lambda: now_s)
+    commands, done = intake(lambda: now_s)
     message = b'{"command": "suppress", "seconds": 60, "monitor": "roof-*", "id": "a"}'
     assert "retained" in commands.receive(message, True)["error"]
     assert commands.receive(message, False) is None

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.signal import welch
 
-from edge_app.apps.sound.application import Hearing
+from edge_app.apps.sound.application import AudioSpec
 from hw.errors import InputError
 from training.recipe import TrainingRequest
 from training.run import Source
@@ -17,7 +17,7 @@ from training.sound.clips import Clip, split_clips
 from training.sound.data import prepare
 from training.sound.synthesis import shaped_noise
 
-HEARING = Hearing(rate_hz=8000, top_hz=3000, window_samples=1600, hop_samples=40)
+AUDIO_SPEC = AudioSpec(rate_hz=8000, top_hz=3000, window_samples=1600, hop_samples=40)
 RIPPLE = np.resize(np.float32([0.99, 1.01]), 80_000)
 
 
@@ -41,7 +41,7 @@ def windows(evidence, **settings):
     """From a label that is about +1 and has most of the sound, and one that is about -1."""
     clips = [Clip(RIPPLE, 0, "a"), Clip(-RIPPLE[:2000], 1, "b")]
     material = Material(clips, [0], [], np.full((2, 2), evidence))
-    return Mixer(material, HEARING, Augmentation(noise_share=0, **settings), np.random.default_rng(0)).windows(1000)
+    return Mixer(material, AUDIO_SPEC, Augmentation(noise_share=0, **settings), np.random.default_rng(0)).windows(1000)
 
 
 def test_classes_are_balanced_and_a_splice_takes_its_newest_label():
@@ -74,7 +74,7 @@ def test_the_data_sets_the_rate_and_how_fast_a_change_can_be_told(tmp_path):
     data = prepare(
         TrainingRequest([Source(path=tmp_path)]), survey(Settings()), simulator.NORMAL, np.random.default_rng(0)
     )
-    assert (data.application.hearing.rate_hz, data.simulated, data.split.by_time) == (16_000, False, [0, 1, 2])
+    assert (data.application.audio_spec.rate_hz, data.simulated, data.split.by_time) == (16_000, False, [0, 1, 2])
     close, far, stable = map(data.labels.index, ("close", "far", "stable"))
     evidence = evidence_s(data.application, data.split, 0.016)
     assert evidence[stable, far] == 0.016
@@ -86,7 +86,7 @@ def test_the_band_ends_where_the_sound_does_and_a_lower_rate_is_refused(tmp_path
     data = prepare(
         TrainingRequest([Source(path=tmp_path)]), survey(Settings()), simulator.NORMAL, np.random.default_rng(0)
     )
-    assert 8900 < data.application.hearing.top_hz < 10_500
+    assert 8900 < data.application.audio_spec.top_hz < 10_500
     soundfile.write(tmp_path / "stable" / "phone.wav", np.random.default_rng(0).normal(0, 0.1, 8000), 8000)
     with pytest.raises(InputError, match=r"phone\.wav: a rate of 8000 Hz is too low"):
         prepare(

@@ -100,16 +100,16 @@ def test_no_single_decision_alarms_at_a_longer_hop_and_it_is_no_slower_in_decisi
     assert respaced(fitted, 0.005, 0.005) == fitted
 
 
-def test_bench_says_what_the_device_would_choose(workshop):
-    chosen = json.loads(edgewarden("bench", workshop.model, "--steps", 10, "--json"))["chosen"]
+def test_bench_says_what_the_device_would_choose(scalpel_model):
+    chosen = json.loads(edgewarden("bench", scalpel_model.model, "--steps", 10, "--json"))["chosen"]
     assert chosen["threads"] == 1
     assert chosen["hop_ms"] in (5, 10, 20)
 
 
-def test_the_commands_of_a_sound_monitor_load_nothing_for_pictures_or_people(workshop, cut, tmp_path):
+def test_the_commands_of_a_sound_monitor_load_nothing_for_pictures_or_people(scalpel_model, cut, tmp_path):
     soundfile.write(tmp_path / "cut.wav", cut, RATE_HZ)
     with_run = "import edgewarden.commands.run, edge_app.supervisor; from edgewarden.cli import main; main()"
-    command = [sys.executable, "-X", "importtime", "-c", with_run, "replay", workshop.model, tmp_path / "cut.wav"]
+    command = [sys.executable, "-X", "importtime", "-c", with_run, "replay", scalpel_model.model, tmp_path / "cut.wav"]
     lines = subprocess.run(command, capture_output=True, text=True, check=True).stderr.splitlines()
     loaded = {line.rpartition("|")[2].strip() for line in lines}
     assert "edge_app.service.loop" in loaded

@@ -9,7 +9,7 @@ from benchmarks.accuracy.no_machine import named_alarms
 from edge_app.core.inference import Int8Model
 from edgewarden.demo.broker import HOST
 from firmware.bundle import MODEL, read_bundle
-from tests.conftest import Workshop, edgewarden
+from tests.conftest import TrainedModel, edgewarden
 from tests.test_device import Plant, wait_for
 from training.scalpel import simulator
 from training.scalpel.simulator import RATE_HZ
@@ -34,7 +34,7 @@ def test_the_whole_loop(tmp_path, refusal):
     simulator.write_recording(shift := tmp_path / "shift/a.wav", np.r_[calm[-1], stall, calm[-2], later_pump], spans)
     edgewarden("keygen", "--out", tmp_path / "site")
     first, second = (
-        Workshop(None, *(tmp_path / name for name in (run, f"{run}.ewb", "site.key", "site.pub"))) for run in "12"
+        TrainedModel(None, *(tmp_path / name for name in (run, f"{run}.ewb", "site.key", "site.pub"))) for run in "12"
     )
     assert "invented faults" in edgewarden("train", "scalpel", tmp_path / "normal", "--out", first.run, *BRIEF)
     edgewarden("quantize", first.run, "--out", first.model, "--key", first.key)

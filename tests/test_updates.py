@@ -15,7 +15,7 @@ import soundfile
 from edge_app.config.device import load_config
 from edge_app.ipc.messages import Update
 from edge_app.offline import dry_run
-from edge_app.service.updates.model_manager import Keeper
+from edge_app.service.updates.model_manager import ModelManager
 from edge_app.service.updates.probation import Probation
 from firmware import keys
 from firmware.bundle import MODEL, SELFTEST_SCORES, Bundle
@@ -28,17 +28,17 @@ from training.scalpel.simulator import RATE_HZ
 
 
 @pytest.fixture
-def plant(tmp_path, workshop, cut):
+def plant(tmp_path, scalpel_model, cut):
     """It hears a minute of calm cutting."""
     soundfile.write(tmp_path / "calm.wav", np.resize(cut[: RATE_HZ * 3 // 2], 60 * RATE_HZ), RATE_HZ)
-    made = Plant(tmp_path, workshop)
+    made = Plant(tmp_path, scalpel_model)
     made.configure("file:calm.wav")
     return made
 
 
 @pytest.fixture
 def new(plant, bundle):
-    return release(bundle, plant.workshop.key, plant.folder / "new.ewb", "new")
+    return release(bundle, plant.scalpel_model.key, plant.folder / "new.ewb", "new")
 
 
 def outcomes(plant):
@@ -91,7 +91,7 @@ def test_only_an_abrupt_end_counts_against_a_model(plant, new, ending):
 
 def test_a_model_that_its_source_cannot_serve_is_given_up(plant, bundle):
     settings = bundle.manifest.front_end | {"rate_hz": 4 * RATE_HZ, "top_hz": 4 * bundle.manifest.front_end["top_hz"]}
-    faster = release(bundle, plant.workshop.key, plant.folder / "faster.ewb", "new", front_end=settings)
+    faster = release(bundle, plant.scalpel_model.key, plant.folder / "faster.ewb", "new", front_end=settings)
     edgewarden("flash", faster, "--config", plant.config)
     with plant.device():
         wait_for(lambda: outcomes(plant) and False in plant.levels("GPIO27"))
@@ -101,7 +101,10 @@ def test_a_model_that_its_source_cannot_serve_is_given_up(plant, bundle):
 @pytest.mark.parametrize("way_out", ["rollback", "shelve"])
 def test_a_model_whose_alarm_never_ends_can_be_replaced(plant, bundle, new, way_out):
     edgewarden(
-        "flash", crying_wolf(bundle, plant.workshop.key, plant.folder / "wolf.ewb", "wolf"), "--config", plant.config
+        "flash",
+        crying_wolf(bundle, plant.scalpel_model.key, plant.folder / "wolf.ewb", "wolf"),
+        "--config",
+        plant.config,
     )
     with plant.broker(), plant.device():
         wait_for(lambda: plant.levels("GPIO17")[-1] and plant.messages("status"))
@@ -131,15 +134,15 @@ def test_a_damaged_slot_falls_back_and_says_so_until_it_is_flashed_again(plant, 
 def test_late_steps_end_a_probation(plant, new):
     edgewarden("flash", new, "--config", plant.config)
     config, news = load_config(plant.config), SimpleQueue()
-    keeper = Keeper(config, config.monitor[0], news)
-    keeper.start()
+    manager = ModelManager(config, config.monitor[0], news)
+    manager.start()
     for period, late in enumerate((3, 25, 90), 1):
-        assert keeper.report()["stage"] == "probation"
-        keeper.take_metrics({"uptime_s": 5 * period, "decisions": 1000 * period, "missed_deadlines": late})
+        assert manager.report()["stage"] == "probation"
+        manager.take_metrics({"uptime_s": 5 * period, "decisions": 1000 * period, "missed_deadlines": late})
     *_, event, _, update = (news.get() for _ in range(news.qsize()))
     assert "missed their deadline" in event["message"]
     assert update == Update("cut", stored(plant).bundle, "restored")
-    assert keeper.report()["reverted"]["model"] == "new"
+    assert manager.report()["reverted"]["model"] == "new"
 
 
 def test_time_without_decisions_is_no_probation():
@@ -154,7 +157,7 @@ def test_time_without_decisions_is_no_probation():
 def test_what_does_not_suit_leaves_the_running_model_alone(plant, bundle, new, refusal):
     scores = io.BytesIO()
     np.save(scores, np.load(io.BytesIO(bundle.members[SELFTEST_SCORES]))[::-1])
-    key, bad = keys.load_private(plant.workshop.key), plant.folder / "bad.ewb"
+    key, bad = keys.load_private(plant.scalpel_model.key), plant.folder / "bad.ewb"
     with plant.device():
         for changed, cause in (
             ({SELFTEST_SCORES: scores.getvalue()}, "failed its self-test"),
@@ -162,7 +165,7 @@ def test_what_does_not_suit_leaves_the_running_model_alone(plant, bundle, new, r
         ):
             bad.write_bytes(Bundle.create("", bundle.manifest, {**bundle.members, **changed}).signed(key).pack())
             assert cause in refusal("flash", bad, "--config", plant.config)
-        release(bundle, plant.workshop.key, bad, "new", application="drill")
+        release(bundle, plant.scalpel_model.key, bad, "new", application="drill")
         assert "'drill' is not known" in refusal("flash", bad, "--config", plant.config)
     assert (plant.events(), stored(plant).bundle.manifest) == ([], bundle.manifest)
 
@@ -183,13 +186,13 @@ def test_a_self_test_may_crash_or_hang(bundle, tmp_path, monkeypatch, trouble, c
     monkeypatch.setattr(dry_run.sys, "executable", python)
     monkeypatch.setattr(dry_run, "TIMEOUT_S", 2)
     with pytest.raises(FirmwareError, match=cause):
-        dry_run.rehearse(bundle, 1)
+        dry_run.run_dry(bundle, 1)
 
 
 def test_a_model_over_the_budget_is_refused(bundle, monkeypatch):
     monkeypatch.setattr(dry_run, "STEP_BUDGET_S", 1e-6)
     with pytest.raises(FirmwareError, match="a step takes"):
-        dry_run.rehearse(bundle, 1)
+        dry_run.run_dry(bundle, 1)
 
 
 def test_doctor_names_each_problem_and_pulses_the_outputs(plant):

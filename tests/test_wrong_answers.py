@@ -9,7 +9,7 @@ import pytest
 from edge_app.core.alarm_memory import Memory
 from edge_app.core.monitor import Monitor
 from edge_app.core.standby import DOUBTED_AFTER_S, ENDED_AFTER_S
-from edge_app.offline.label_track import Stretches
+from edge_app.offline.label_track import LabelTrack
 from firmware.bundle import read_bundle
 from hw.source import SoundBlock
 from hw.video_file import open_frames
@@ -128,7 +128,7 @@ def test_a_flickering_alarm_that_has_ended_stays_ended_through_silence_and_a_res
 
 @pytest.mark.parametrize("between", ["work", "clipped work"])
 def test_the_label_track_has_the_whole_stretch_of_a_flickering_alarm(between):
-    stretches = Stretches(monitor := Monitor(scripted_pipeline()))
+    stretches = LabelTrack(monitor := Monitor(scripted_pipeline()))
     plan = ("work", 1), *[("leak", 0.6), (between, 0.8)] * 2, ("leak", 1), ("work", 4)
     script(monitor, *plan, after_step=stretches.follow)
     ((start_s, end_s, label),) = [line.split("\t") for line in stretches.track().splitlines()]

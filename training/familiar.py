@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from edge_app.core.input_check import Distance, Glance, Traits
+from edge_app.core.input_check import Distance, InputStats, Traits
 from firmware.manifest import Familiar, Spread
 
 _USUAL_FLAW_SHARE = 0.1
@@ -13,17 +13,17 @@ _LEAD_MARGIN = 0.4
 
 
 def learn(
-    training: Sequence[Glance],
-    held_out: Sequence[Glance],
-    as_recorded: Sequence[Glance],
+    training: Sequence[InputStats],
+    held_out: Sequence[InputStats],
+    as_recorded: Sequence[InputStats],
     least_spread: float,
     margin: float,
     other: Spread | None = None,
 ) -> Familiar:
     """The limits are those that held-out input needs, times `margin`: the next recording will differ as much again."""
-    first, second = (np.array([glance.traits for glance in side]) for side in (training, held_out))
+    first, second = (np.array([input_stats.traits for input_stats in side]) for side in (training, held_out))
     distances = Distance(spread_of(first, least_spread))(second)
-    flaws = Counter(glance.flaw for glance in as_recorded if glance.flaw)
+    flaws = Counter(input_stats.flaw for input_stats in as_recorded if input_stats.flaw)
     return Familiar(
         own=spread_of(np.concatenate((first, second)), least_spread),
         limit=round(margin * max(1.0, float(np.percentile(distances, 95))), 3),

@@ -14,7 +14,7 @@ import numpy as np
 import typer
 
 from edge_app.apps.scalpel.application import Scalpel
-from edge_app.apps.sound.application import Hearing
+from edge_app.apps.sound.application import AudioSpec
 from edge_app.core.events import Payload
 from edgewarden.demo.broker import free_port
 from firmware.bundle import Bundle, read_bundle
@@ -48,12 +48,12 @@ def main(
     seed: int = 901,
 ) -> None:
     """Simulated cuts, or with --data, splices of its recordings. --live goes through libasound to the pin."""
-    hearing = Scalpel((bundle := read_bundle(model)).manifest.front_end).hearing
+    audio_spec = Scalpel((bundle := read_bundle(model)).manifest.front_end).audio_spec
     sound, spans = onset_stream(bundle, onsets, np.random.default_rng(seed), data, before)
     if live:
-        changes_s, steps = _run_live(bundle, sound, hearing, viewers)
+        changes_s, steps = _run_live(bundle, sound, audio_spec, viewers)
     else:
-        changes_s, steps = alarm_changes_s(bundle, [sound], hearing.rate_hz), {}
+        changes_s, steps = alarm_changes_s(bundle, [sound], audio_spec.rate_hz), {}
     tally = Tally()
     tally.add(spans, bundle.manifest.normal, changes_s)
     print(json.dumps(tally.figures() | steps))
@@ -62,14 +62,14 @@ def main(
 def onset_stream(
     bundle: Bundle, onsets: int, rng: np.random.Generator, data: Path | None = None, before: str = "stable"
 ) -> tuple[Samples, list[Span]]:
-    hearing, faults = Scalpel(bundle.manifest.front_end).hearing, bundle.manifest.faults
+    audio_spec, faults = Scalpel(bundle.manifest.front_end).audio_spec, bundle.manifest.faults
     plan = [
         piece
         for onset in range(onsets)
         for piece in ((before, rng.uniform(*_BEFORE_S)), (faults[onset % len(faults)], _FAULT_S))
     ]
-    pieces = _spliced(plan, data, hearing, rng) if data else _simulated(plan, rng)
-    edges_s = np.cumsum([0, *map(len, pieces)]) / hearing.rate_hz
+    pieces = _spliced(plan, data, audio_spec, rng) if data else _simulated(plan, rng)
+    edges_s = np.cumsum([0, *map(len, pieces)]) / audio_spec.rate_hz
     spans = [Span(edges_s[index], edges_s[index + 1], label) for index, (label, _) in enumerate(plan)]
     return np.concatenate(pieces), spans
 
@@ -83,14 +83,14 @@ def _simulated(plan: Sequence[tuple[str, float]], rng: np.random.Generator) -> l
 
 
 def _spliced(
-    plan: Sequence[tuple[str, float]], data: Path, hearing: Hearing, rng: np.random.Generator
+    plan: Sequence[tuple[str, float]], data: Path, audio_spec: AudioSpec, rng: np.random.Generator
 ) -> list[Samples]:
     recordings = find_recordings(data)
     labels = sorted({span.label for recording in recordings for span in recording.spans})
-    clips = load_clips(recordings, labels, hearing)
+    clips = load_clips(recordings, labels, audio_spec)
     pieces = []
     for label, seconds in plan:
-        length = round(seconds * hearing.rate_hz)
+        length = round(seconds * audio_spec.rate_hz)
         choices = [clip.samples for clip in clips if labels[clip.label] == label and len(clip.samples) >= length]
         samples = choices[rng.integers(len(choices))]
         start = rng.integers(len(samples) - length + 1)
@@ -98,14 +98,14 @@ def _spliced(
     return pieces
 
 
-def _run_live(bundle: Bundle, sound: Samples, hearing: Hearing, viewers: int) -> tuple[list[float], Payload]:
+def _run_live(bundle: Bundle, sound: Samples, audio_spec: AudioSpec, viewers: int) -> tuple[list[float], Payload]:
     """When the pin was written, counted from when the first sample would have met the microphone; and the steps."""
     with tempfile.TemporaryDirectory() as scratch, closing(Mosquitto(Path(scratch))) as broker:
         rig, port = Rig(Path(scratch)), free_port()
         settings = f'{_CONFIG}mqtt.url = "{broker.url}"\n' + f"console.port = {port}" * bool(viewers)
         with rig.device(install(bundle, Path(scratch), settings)), viewing(port, viewers) if viewers else nullcontext():
             time.sleep(3 if viewers else 0)  # until they have come
-            started_s = rig.play(sound, hearing.rate_hz, hearing.hop_samples)
+            started_s = rig.play(sound, audio_spec.rate_hz, audio_spec.hop_samples)
             changes_s = [at_s - started_s for at_s, _ in rig.levels("GPIO17")[1:]]
     periods = [metrics for _, metrics in broker.metrics if metrics["step_ms"]]
     steps = {key: periods[-1][key] for key in ("decisions", "missed_deadlines")}

@@ -43,10 +43,12 @@ _SVM_WINDOWS = 4096
 class _Contest:
     def __init__(self, recipe: SoundRecipe[Any, Any], request: TrainingRequest) -> None:
         self._recipe, self._course = recipe, (course := recipe.course(request))
-        data, settings, length = course.data, course.settings, course.data.application.hearing.window_samples
+        data, settings, length = course.data, course.settings, course.data.application.audio_spec.window_samples
         teacher, steps = course.teacher(data.split.training), settings.epoch_size // settings.batch_size
         self._lessons = [course.draw(teacher, settings.batch_size) for _ in range(1 + settings.epochs * steps)]
-        unseen = load_clips(find_recordings(choose_split(request.data, "test")), data.labels, data.application.hearing)
+        unseen = load_clips(
+            find_recordings(choose_split(request.data, "test")), data.labels, data.application.audio_spec
+        )
         steady, truth = cut_windows(unseen, length, length // 4, _STEADY_WINDOWS_PER_LABEL)
         self._exams = {
             "validation": course.exam(course.examiner(data.split.validation)),

@@ -33,9 +33,9 @@ def main(model: Path, recording: Path, updates: int = 10) -> None:
     Run as root, the device has priority over `flash`, as it has under its unit.
     """
     bundle = read_bundle(model)
-    hearing = getattr(application_of(bundle), "hearing", None)
+    audio_spec = getattr(application_of(bundle), "audio_spec", None)
     with tempfile.TemporaryDirectory() as scratch, closing(Mosquitto(Path(scratch))) as broker:
-        folder, source = Path(scratch), "alsa:mic" if hearing else f"file:{recording.absolute()}"
+        folder, source = Path(scratch), "alsa:mic" if audio_spec else f"file:{recording.absolute()}"
         settings = (
             f'state_dir = "state"\nmqtt.url = "{broker.url}"\ngpio = {{ driver = "rpi", fault_pin = "GPIO27" }}\n'
         )
@@ -43,10 +43,10 @@ def main(model: Path, recording: Path, updates: int = 10) -> None:
         releases = [release(bundle, folder / "bench.key", folder / f"{n}.ewb", str(n)) for n in range(1, updates + 1)]
         rig, done = Rig(folder, has_priority=True), 0
         with rig.device(config) as device, ThreadPoolExecutor() as pool:
-            if hearing:
+            if audio_spec:
                 sound = soundfile.read(recording, dtype="float32", always_2d=True)[0][:, 0]
-                sound = np.resize(sound, (updates + 2) * _UPDATE_S * hearing.rate_hz)
-                pool.submit(rig.play, sound, hearing.rate_hz, round(hearing.block_s * hearing.rate_hz))
+                sound = np.resize(sound, (updates + 2) * _UPDATE_S * audio_spec.rate_hz)
+                pool.submit(rig.play, sound, audio_spec.rate_hz, round(audio_spec.block_s * audio_spec.rate_hz))
             time.sleep(METRICS_PERIOD_S + 1)
             first, rig.most_unread_samples = len(broker.metrics), 0  # the start is no part of an update
             for done, path in enumerate(releases, 1):
@@ -56,7 +56,7 @@ def main(model: Path, recording: Path, updates: int = 10) -> None:
                     time.sleep(0.1)
             time.sleep(METRICS_PERIOD_S)
             metrics = [payload for _, payload in broker.metrics[first - 1 :]]
-            unread_ms = round(1000 * rig.most_unread_samples / hearing.rate_hz, 1) if hearing else None
+            unread_ms = round(1000 * rig.most_unread_samples / audio_spec.rate_hz, 1) if audio_spec else None
     figures = {
         "switches": sum(event.get("outcome") == "switched" for event in broker.events),
         "longest_step_ms": max(each["step_ms"]["max"] for each in metrics[1:] if each["step_ms"]),

@@ -21,7 +21,7 @@ import typer
 from benchmarks.speed.many_sensors import write_device
 from edge_app.config.broker import Broker
 from edgewarden.remote.session import Session
-from edgewarden.remote.watch_table import Board
+from edgewarden.remote.watch_table import WatchTable
 from tests.support.mosquitto import Mosquitto
 from tests.support.throttle import Throttle
 from training.boiler.furnace import BANKS, RATE_HZ, record
@@ -55,7 +55,7 @@ def main(model: Path, bits_per_s: int = 9600, buffer: bool = True, seconds: int 
 
         start("run", "--config", config)
         next(session.messages(120))
-        board = Board()
+        board = WatchTable()
         for message in session.messages(_SETTLE_S):
             if message.levels[-1] in _WATCHED:
                 board.take(message, time.monotonic())
@@ -64,7 +64,7 @@ def main(model: Path, bits_per_s: int = 9600, buffer: bool = True, seconds: int 
     print(json.dumps(figures))
 
 
-def _observe(session: Session, board: Board, seconds: int) -> dict[str, float]:
+def _observe(session: Session, board: WatchTable, seconds: int) -> dict[str, float]:
     delays_s, ages_s, pieces, most_stale = [], [], [], 0
     for message in session.messages(seconds):
         kind, payload, now_s = message.levels[-1], message.payload, time.monotonic()

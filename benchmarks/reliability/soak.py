@@ -16,7 +16,7 @@ from typing import cast
 import soxr
 import typer
 
-from edge_app.apps.sound.application import Listener
+from edge_app.apps.sound.application import SoundApplication
 from edge_app.core.applications import application_of
 from firmware.bundle import read_bundle
 from tests.support.mosquitto import Mosquitto
@@ -43,17 +43,17 @@ def held_by(pid: int) -> dict[str, float]:
 
 
 def main(model: Path, recording: Path, hours: int = 24, speed: float = 60.0) -> None:
-    hearing = cast(Listener, application_of(read_bundle(model))).hearing
+    audio_spec = cast(SoundApplication, application_of(read_bundle(model))).audio_spec
     samples, rate_hz = read_mono(recording)
-    sound, period = soxr.resample(samples, rate_hz, hearing.rate_hz), round(hearing.block_s * hearing.rate_hz)
+    sound, period = soxr.resample(samples, rate_hz, audio_spec.rate_hz), round(audio_spec.block_s * audio_spec.rate_hz)
     with tempfile.TemporaryDirectory() as scratch, closing(Mosquitto(folder := Path(scratch))) as broker:
         rig, played_s = Rig(folder), 0.0
         with rig.device(install(read_bundle(model), folder, _SETTINGS.format(url=broker.url))) as device:
             threading.Thread(target=list, args=(device.stderr,), daemon=True).start()  # or its log would fill the pipe
             for hour in range(1, hours + 1):
                 while played_s < 3600 * hour:
-                    rig.play(sound, speed * hearing.rate_hz, period)
-                    played_s += len(sound) // period * hearing.block_s
+                    rig.play(sound, speed * audio_spec.rate_hz, period)
+                    played_s += len(sound) // period * audio_spec.block_s
                 figures = {
                     "hour": hour,
                     "service": held_by(device.pid),

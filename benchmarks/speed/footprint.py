@@ -13,7 +13,7 @@ from pathlib import Path
 import soundfile
 import typer
 
-from edge_app.apps.sound.application import Listener
+from edge_app.apps.sound.application import SoundApplication
 from edge_app.core.applications import application_of
 from edge_app.core.events import Payload
 from edgewarden.demo.broker import free_port
@@ -34,10 +34,10 @@ gpio = { driver = "rpi", fault_pin = "GPIO27" }
 def _measure(folder: Path, scratch: Path) -> Payload:
     bundle, port = read_bundle(folder / "model.ewb"), free_port()
     application = application_of(bundle)
-    assert isinstance(application, Listener)
+    assert isinstance(application, SoundApplication)
     sound, rate_hz = soundfile.read(stream_in(folder / "data"), dtype="float32", always_2d=True)
     with closing(Mosquitto(scratch)) as broker:
-        rig, period = Rig(scratch), round(application.hearing.block_s * rate_hz)
+        rig, period = Rig(scratch), round(application.audio_spec.block_s * rate_hz)
         config = install(bundle, scratch, f'{_CONFIG}mqtt.url = "{broker.url}"\nconsole.port = {port}')
         started_s = time.monotonic()
         with rig.device(config) as device:  # no sound comes before it has claimed its pins
@@ -52,7 +52,7 @@ def _measure(folder: Path, scratch: Path) -> Payload:
     return {
         "application": bundle.manifest.application,
         "first_decision_s": round(decided_s - started_s, 2),
-        "window_s": round(application.hearing.window_s, 2),
+        "window_s": round(application.audio_spec.window_s, 2),
         "alarms_with_evidence": len(list(scratch.glob("state/evidence/*/*.png"))),
         "resident_mb": {"service": resident_mb[0], "realtime": resident_mb[1], "together": both_mb},
     }

@@ -27,7 +27,7 @@ from edge_app.apps.conveyor.application import Conveyor
 from edge_app.apps.rivets.application import Rivets
 from edge_app.apps.rivets.cutting import cut_row
 from edge_app.apps.rivets.gates import RowBuffer, UnfitRowError
-from edge_app.apps.sound.application import Listener
+from edge_app.apps.sound.application import SoundApplication
 from edge_app.apps.vision.picture import size_of
 from edge_app.core.inference import Int8Model
 from edge_app.core.monitor import Monitor
@@ -56,10 +56,10 @@ class _Course:
     def __init__(self, folder: Path) -> None:
         self.monitor = monitor = Monitor(read_bundle(folder / "model.ewb"))
         application, stream = monitor.application, stream_in(folder / "data")
-        is_sound = isinstance(application, Listener)
+        is_sound = isinstance(application, SoundApplication)
         with closing(
-            SoundFileSource(stream, application.hearing.block_s)  # in the blocks of a live source
-            if isinstance(application, Listener)
+            SoundFileSource(stream, application.audio_spec.block_s)  # in the blocks of a live source
+            if isinstance(application, SoundApplication)
             else application.open_recording(stream, Site())
         ) as source:
             most = _MOST_FRAMES if isinstance(application, Conveyor) else _MOST_BLOCKS
@@ -74,8 +74,8 @@ class _Course:
     def raw(self) -> Iterator[NDArray[Any]]:
         """Batches of raw windows."""
         application = self.monitor.application
-        if isinstance(application, Listener):
-            length = application.hearing.window_samples
+        if isinstance(application, SoundApplication):
+            length = application.audio_spec.window_samples
             sound = np.concatenate([block.samples[:, 0] for block in self._blocks])
             yield from (sound[None, at : at + length] for at in thinned(range(len(sound) - length), _PEER_STEPS))
         elif isinstance(application, Rivets):

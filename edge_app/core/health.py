@@ -47,7 +47,7 @@ _REMEDIES = {
 }
 DEAFENING = ("looped", "hiss", "black", "washed_out", "covered")  # doubts under which a model's scores mean nothing
 # What may hold although decisions come, the worst first
-_CONCERNS: dict[str, Status] = {
+_HEALTH_FLAGS: dict[str, Status] = {
     **dict.fromkeys((*DEAFENING, "no_machine", "not_at_rest"), "failure"),
     **dict.fromkeys(
         ("clipping", "hum", "masked", "faint", "unfamiliar", "overruns", "missed_deadlines"), "out_of_spec"
@@ -71,7 +71,7 @@ class Health:
         self.status: Status = "check"
         self.cause: str | None = "starting"
         self._stoppage: str | None = "starting"  # why no decisions come
-        self._concerns: set[str] = set()
+        self._health_flags: set[str] = set()
         self._doubt = ""
         self._decided_at_s: float | None = None
         self._steady_since_s: float | None = None
@@ -120,12 +120,12 @@ class Health:
         return self._news(at_s, detail)
 
     def note(self, concern: str, holds: bool, at_s: float) -> list[Event]:
-        if holds == (concern in self._concerns):
+        if holds == (concern in self._health_flags):
             return []
-        self._concerns ^= {concern}
+        self._health_flags ^= {concern}
         return self._news(at_s)
 
-    def doubt(self, cause: str, at_s: float) -> list[Event]:
+    def note_input_problem(self, cause: str, at_s: float) -> list[Event]:
         """The one reason, or none, for which the model that runs now distrusts its input."""
         if cause == self._doubt:
             return []
@@ -143,8 +143,10 @@ class Health:
         if self._stoppage:
             self.status, self.cause = "check" if self._stoppage == "starting" else "failure", self._stoppage
         else:
-            self.cause = next((cause for cause in _CONCERNS if cause in self._concerns or cause == self._doubt), None)
-            self.status = _CONCERNS[self.cause] if self.cause else "ok"
+            self.cause = next(
+                (cause for cause in _HEALTH_FLAGS if cause in self._health_flags or cause == self._doubt), None
+            )
+            self.status = _HEALTH_FLAGS[self.cause] if self.cause else "ok"
         if (self.status, self.cause) == before or (before[0], self.status) == ("check", "ok"):
             return []
         if self.cause is None:

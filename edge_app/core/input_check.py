@@ -8,15 +8,15 @@ from numpy.typing import NDArray
 
 from firmware.manifest import Familiar, Manifest, Spread
 
-GLANCE_S = 0.2
+INPUT_CHECK_PERIOD_S = 0.2
 ANY_LABEL = ""
-_GLANCES = 7  # within two seconds, yet longer than a sneeze or a bang
+_CHECKS = 7  # within two seconds, yet longer than a sneeze or a bang
 _DOUBTED_FROM, _TRUSTED_UP_TO = 6, 2  # of those
 
 Traits = NDArray[np.float32]
 
 
-class Glance(NamedTuple):
+class InputStats(NamedTuple):
     """A look at the raw input that owes nothing to the network."""
 
     traits: Traits
@@ -44,11 +44,11 @@ class _Known:
         return bool(own > self._limit or (self._other and own - self._other(traits) > self._lead_limit))
 
 
-class Doubt:
+class InputCheck:
     def __init__(self, manifest: Manifest) -> None:
         self._known = {label: _Known(familiar) for label, familiar in manifest.familiar.items()}
         self._normal = manifest.normal
-        self._recent: deque[str] = deque(maxlen=_GLANCES)
+        self._recent: deque[str] = deque(maxlen=_CHECKS)
         self.cause = ""  # once it has lasted
         self.newest = ""
 
@@ -63,14 +63,14 @@ class Doubt:
             self.cause = doubts.most_common(1)[0][0]
 
     def assume(self, cause: str) -> None:
-        self._recent.extend([cause] * _GLANCES)
+        self._recent.extend([cause] * _CHECKS)
         self.cause = self.newest = cause
 
-    def verdict(self, glance: Glance, label: str) -> str:
+    def verdict(self, input_stats: InputStats, label: str) -> str:
         """`label` is what the model makes of this input."""
         known = self._known.get(label) or self._known.get(ANY_LABEL)
-        if glance.flaw and not (known and glance.flaw in known.usual_flaws):
-            return glance.flaw
+        if input_stats.flaw and not (known and input_stats.flaw in known.usual_flaws):
+            return input_stats.flaw
         # Smoothed scores outlast their sound, so for a fault any known sound will do.
         candidates = [known] if known and label in self._normal else self._known.values()
-        return "unfamiliar" if candidates and all(each.is_strange(glance.traits) for each in candidates) else ""
+        return "unfamiliar" if candidates and all(each.is_strange(input_stats.traits) for each in candidates) else ""

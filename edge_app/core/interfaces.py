@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from edge_app.core.events import Event, Evidence, Payload, View
 from edge_app.core.ewma import Q15
-from edge_app.core.input_check import Glance
+from edge_app.core.input_check import InputStats
 from edge_app.core.presence import MotionPresence, Presence
 from edge_app.core.site import Site
 from firmware.manifest import Manifest
@@ -38,7 +38,7 @@ class FrontEnd(Protocol):
     def push(self, block: Any) -> list[Window]:
         """Take the next block from the source. Raises InputError if the model cannot use such input."""
 
-    def glance(self, window: Window) -> Glance | None:
+    def input_stats(self, window: Window) -> InputStats | None:
         """At the input behind a window of the newest block."""
         return None
 

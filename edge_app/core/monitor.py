@@ -127,7 +127,7 @@ class Monitor:
     def state(self) -> Payload:
         """A monitor that cannot trust its input says unknown, never normal. An alarm that stood still stands."""
         pipeline, alarm_label = self.pipeline, self.alarm_label
-        is_trusted = pipeline is not None and self.health.is_working and not pipeline.doubt
+        is_trusted = pipeline is not None and self.health.is_working and not pipeline.input_problem
         label, confidence = (
             pipeline.judge.leader() if pipeline and is_trusted and self.is_deciding else ("unknown", None)
         )
@@ -202,7 +202,7 @@ class Monitor:
         """It takes effect at the next tick."""
         self._suppression.note_pin(is_high, now_s)
 
-    def note_concern(self, cause: str, holds: bool) -> list[Event]:
+    def note_health_flag(self, cause: str, holds: bool) -> list[Event]:
         """Of the board or the service."""
         return self.health.note(cause, holds, self.at_s)
 
@@ -264,9 +264,9 @@ class Monitor:
 
     def switch(self, now_s: float) -> list[Event]:
         """To the successor. An alarm stands until that is sure that it is over."""
-        doubt = self.pipeline.doubt if self.pipeline else ""
+        input_problem = self.pipeline.input_problem if self.pipeline else ""
         pipeline = self.pipeline = self._successor or self._running
-        pipeline.assume_doubt(doubt)  # until it has seen for itself
+        pipeline.assume_input_problem(input_problem)  # until it has seen for itself
         self._successor = None
         self._findings.owes_items = True
         self._suppression.limit_s = self._allowed_suppression_s()
@@ -323,14 +323,14 @@ class Monitor:
         scores_q15 = None
         if window.features is not None or in_rows:
             scores_q15, judged = pipeline.decide(window, self._circumstances)
-            events += self.health.doubt(pipeline.doubt, at_s)
+            events += self.health.note_input_problem(pipeline.input_problem, at_s)
             events += self._follow(judged, at_s, now_s)
         elif window.cause:
             pipeline.activity = "at_rest" if is_in_standby and window.cause in SHOWS_REST else "unknown"
             self._annunciator.overhear(False, at_s, same_alarm_for_s(pipeline.manifest.alarm_rule))
         if is_silent_at_rest:
-            pipeline.assume_doubt("")
-            events += self.health.doubt("", at_s)
+            pipeline.assume_input_problem("")
+            events += self.health.note_input_problem("", at_s)
         if is_in_standby:
             events += self._check_standby(at_s, now_s)
         return Step(at_s, scores_q15, events)
@@ -351,11 +351,13 @@ class Monitor:
         """`events` tell that it has begun or ended, if it has."""
         if not events or self.pipeline is None or self.application.works_in_rows:
             return events
-        self.pipeline.assume_doubt("")
+        self.pipeline.assume_input_problem("")
         if not self._standby.is_active:
             self._listen_again()
             self.health.allow_pause(_WAKING_S)
-        return events + self.health.note("not_at_rest", False, self.at_s) + self.health.doubt("", self.at_s)
+        return (
+            events + self.health.note("not_at_rest", False, self.at_s) + self.health.note_input_problem("", self.at_s)
+        )
 
     def _follow_suppression(self, now_s: float) -> list[Event]:
         events = self._suppression.tick(self.at_s, now_s)

@@ -11,7 +11,7 @@ from edge_app.core.events import Event
 from edge_app.core.ewma import Q15
 from edge_app.core.health import DEAF_AFTER_S, DEAFENING
 from edge_app.core.inference import Int8Model
-from edge_app.core.input_check import GLANCE_S, Doubt
+from edge_app.core.input_check import INPUT_CHECK_PERIOD_S, InputCheck
 from edge_app.core.interfaces import Window
 from edge_app.core.presence import Activity, Circumstances
 from edge_app.core.site import ANYWHERE, Site
@@ -19,7 +19,7 @@ from firmware.bundle import MODEL, Bundle
 from hw.source import Block
 
 _LOUD = ("clipping", "unfamiliar", "masked", "faint", "no_machine")  # how what alarms are suppressed for may sound
-_CLEAN_GLANCES = 2  # before an alarm may clear: one may fall between two words
+_CLEAN_CHECKS = 2  # before an alarm may clear: one may fall between two words
 
 
 class Pipeline:
@@ -36,9 +36,9 @@ class Pipeline:
         self.front_end = self.application.front_end(self.site)
         self.flaw = ""  # why the newest window had nothing to judge
         self.activity: Activity = "unknown"
-        self._doubt = Doubt(self.manifest)
-        self._glanced_at_s, self._decided_at_s = -math.inf, math.inf
-        self._clean_glances = _CLEAN_GLANCES
+        self._input_check = InputCheck(self.manifest)
+        self._checked_at_s, self._decided_at_s = -math.inf, math.inf
+        self._clean_checks = _CLEAN_CHECKS
         self.judge = self.application.judge(self.manifest, self.site)
         self._presence = self.application.presence(self.manifest, self.front_end)
         self._judging_since_s = math.inf
@@ -56,9 +56,9 @@ class Pipeline:
         self._judging_since_s = math.inf
 
     @property
-    def doubt(self) -> str:
+    def input_problem(self) -> str:
         """Why the input cannot be trusted, once that has lasted."""
-        return self._doubt.cause
+        return self._input_check.cause
 
     @property
     def fault_levels_db(self) -> list[float]:
@@ -67,11 +67,11 @@ class Pipeline:
     @property
     def is_deaf(self) -> bool:
         """Whether the newest glance found no sign of a working sensor, so that the scores mean nothing."""
-        return self._doubt.newest in DEAFENING
+        return self._input_check.newest in DEAFENING
 
     def is_normal(self, at_s: float) -> bool:
         """Whether the input is recognized as normal work or as rest. Finding no fault is not enough."""
-        is_clean = self._clean_glances >= _CLEAN_GLANCES and not (self.doubt or self._presence.is_changing)
+        is_clean = self._clean_checks >= _CLEAN_CHECKS and not (self.input_problem or self._presence.is_changing)
         return self.judge.is_quiet and self.is_settled(at_s) and is_clean
 
     def is_settled(self, at_s: float) -> bool:
@@ -99,25 +99,27 @@ class Pipeline:
         self._judging_since_s = -math.inf if self.judge.found else min(self._judging_since_s, window.at_s)
         # A glance would hold up the pin, so one that is due waits for a step that raises nothing.
         is_rising = bool(self.judge.found) and (bool(events) or self.judge.found != found_before)
-        is_due = window.at_s - self._glanced_at_s >= 0.99 * GLANCE_S and not is_rising
+        is_due = window.at_s - self._checked_at_s >= 0.99 * INPUT_CHECK_PERIOD_S and not is_rising
         is_ending = circumstances.standing is not None and self.judge.is_quiet and not was_quiet
         if scores_q15 is not None and (is_due or is_ending):
-            self._glance(window, circumstances)
+            self._input_stats(window, circumstances)
         return scores_q15, events
 
-    def assume_doubt(self, cause: str) -> None:
+    def assume_input_problem(self, cause: str) -> None:
         """As if it had lasted. Without a cause, all doubt is forgotten."""
-        self._doubt.assume(cause)
+        self._input_check.assume(cause)
 
-    def _glance(self, window: Window, circumstances: Circumstances) -> None:
-        glance = self.front_end.glance(window)
-        if glance is None:
+    def _input_stats(self, window: Window, circumstances: Circumstances) -> None:
+        input_stats = self.front_end.input_stats(window)
+        if input_stats is None:
             return
-        self._glanced_at_s = window.at_s
+        self._checked_at_s = window.at_s
         label = self.judge.likeliest
-        self.activity, cause = self._presence.take(glance, label, self._doubt.verdict(glance, label), circumstances)
-        self._clean_glances = 0 if cause else self._clean_glances + 1
+        self.activity, cause = self._presence.take(
+            input_stats, label, self._input_check.verdict(input_stats, label), circumstances
+        )
+        self._clean_checks = 0 if cause else self._clean_checks + 1
         is_excused = (circumstances.is_suppressed and cause in _LOUD) or (
             circumstances.is_in_standby and cause != "looped"
         )
-        self._doubt.take("" if is_excused else cause)
+        self._input_check.take("" if is_excused else cause)

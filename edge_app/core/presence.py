@@ -3,12 +3,12 @@
 from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple, Protocol
 
-from edge_app.core.input_check import Glance
+from edge_app.core.input_check import InputStats
 
 Activity = Literal["working", "at_rest", "unknown"]
 LIKE_REST = ("silence", "hiss", "hum", "black", "washed_out", "covered", "frozen")  # how a machine that is off may seem
 SHOWS_REST = ("silence", "hiss", "black")  # the others are as likely a failed sensor, and so end no alarm
-_STILL_GLANCES = 30  # longer than it takes to see that a belt runs
+_STILL_CHECKS = 30  # longer than it takes to see that a belt runs
 
 
 class Circumstances(NamedTuple):
@@ -25,7 +25,9 @@ class Presence(Protocol):
     fault_levels_db: list[float]  # of the standing alarm's fault, once they are known
     is_changing: bool = False  # so that the model's label cannot be believed just yet
 
-    def take(self, glance: Glance, label: str, cause: str, circumstances: Circumstances) -> tuple[Activity, str]:
+    def take(
+        self, input_stats: InputStats, label: str, cause: str, circumstances: Circumstances
+    ) -> tuple[Activity, str]:
         """`label` is the model's, and `cause` any reason to doubt this glance. Returns it, or a truer one."""
 
 
@@ -34,12 +36,14 @@ class MotionPresence(Presence):
 
     def __init__(self, watch_motion: Callable[[bool], bool]) -> None:
         self._watch_motion = watch_motion
-        self._still_glances = 0
+        self._still_checks = 0
         self.fault_levels_db: list[float] = []
 
-    def take(self, glance: Glance, label: str, cause: str, circumstances: Circumstances) -> tuple[Activity, str]:
+    def take(
+        self, input_stats: InputStats, label: str, cause: str, circumstances: Circumstances
+    ) -> tuple[Activity, str]:
         is_moving = self._watch_motion(circumstances.is_in_standby)
-        self._still_glances = self._still_glances + 1 if circumstances.is_in_standby and not is_moving else 0
+        self._still_checks = self._still_checks + 1 if circumstances.is_in_standby and not is_moving else 0
         if is_moving:
             return "working", cause
-        return "at_rest" if self._still_glances >= _STILL_GLANCES else "unknown", cause
+        return "at_rest" if self._still_checks >= _STILL_CHECKS else "unknown", cause

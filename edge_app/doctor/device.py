@@ -17,7 +17,7 @@ from edge_app.core.monitor import Monitor
 from edge_app.doctor.finding import Finding
 from edge_app.ipc import control_socket
 from edge_app.offline.autotune import Tuner
-from edge_app.offline.dry_run import rehearse
+from edge_app.offline.dry_run import run_dry
 from edge_app.system.state_lock import claim_state
 from firmware import keys
 from firmware.bundle import Bundle
@@ -115,7 +115,7 @@ def _monitor(config: DeviceConfig, monitor: MonitorConfig, status: Payload | Non
     for trouble in damage.values():
         yield Finding(monitor.name, "problem", f"an earlier model runs, since {trouble}")
     config.check_may_run(monitor, bundle)
-    step_ms, manifest = rehearse(bundle, monitor.threads).step_ms, bundle.manifest
+    step_ms, manifest = run_dry(bundle, monitor.threads).step_ms, bundle.manifest
     probation = " on probation" if slot == TRIAL else ""
     text = f"{manifest.application} model {manifest.model_version}{probation}, {step_ms:.2g} ms a step"
     remedy = "train a smaller model, or use a faster board"

@@ -82,7 +82,7 @@ class Command(Record):
         return self
 
 
-class CommandDesk:
+class CommandIntake:
     """Passes on only what is well formed, fresh and new."""
 
     def __init__(

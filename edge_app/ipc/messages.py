@@ -49,7 +49,7 @@ class Update(NamedTuple):
     threads: int | None = None  # that it was rehearsed with
 
 
-class Concern(NamedTuple):
+class HealthFlag(NamedTuple):
     """To the real-time process, whose health and fault pin show it."""
 
     monitor: str
@@ -57,7 +57,7 @@ class Concern(NamedTuple):
     holds: bool
 
 
-class Wish(NamedTuple):
+class StreamRequest(NamedTuple):
     """To the real-time process: what the service would like to be sent of a monitor."""
 
     monitor: str

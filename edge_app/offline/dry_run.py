@@ -22,26 +22,26 @@ _STEPS, _WARM_UP_STEPS = 30, 5
 _NAME = "bundle"
 
 
-class Rehearsed(NamedTuple):
+class DryRun(NamedTuple):
     step_ms: float  # the median
     threads: int
 
 
-def rehearse(bundle: Bundle, threads: int | None) -> Rehearsed:
+def run_dry(bundle: Bundle, threads: int | None) -> DryRun:
     """Raises FirmwareError if the scores are wrong or a step is over the budget.
 
     Without `threads`, it has those that a device would choose.
     """
-    rehearsed = rehearse_at_any_speed(bundle, threads)
-    if rehearsed.step_ms > 1000 * STEP_BUDGET_S:
+    dry_run = run_dry_at_any_speed(bundle, threads)
+    if dry_run.step_ms > 1000 * STEP_BUDGET_S:
         raise FirmwareError(
-            f"{bundle.name}: a step takes {rehearsed.step_ms:.0f} ms on this board, and the budget is "
+            f"{bundle.name}: a step takes {dry_run.step_ms:.0f} ms on this board, and the budget is "
             f"{1000 * STEP_BUDGET_S:g}; train a smaller model, or give the monitor more `threads`"
         )
-    return rehearsed
+    return dry_run
 
 
-def rehearse_at_any_speed(bundle: Bundle, threads: int | None) -> Rehearsed:
+def run_dry_at_any_speed(bundle: Bundle, threads: int | None) -> DryRun:
     """Every check that holds on any board, so the release gate runs it too."""
     try:
         child = subprocess.run(
@@ -58,10 +58,10 @@ def rehearse_at_any_speed(bundle: Bundle, threads: int | None) -> Rehearsed:
     if child.returncode:
         cause = child.stderr.decode(errors="replace").strip().rpartition("\n")[2].removeprefix(f"{_NAME}: ")
         raise FirmwareError(f"{bundle.name}: {cause[:300]}")
-    return Rehearsed(*json.loads(child.stdout))
+    return DryRun(*json.loads(child.stdout))
 
 
-def _rehearse_here(threads: int) -> None:
+def _run_here(threads: int) -> None:
     # The running monitor comes first, for time and for memory.
     os.nice(5)
     with suppress(OSError):
@@ -77,4 +77,4 @@ def _rehearse_here(threads: int) -> None:
 
 
 if __name__ == "__main__":
-    _rehearse_here(int(sys.argv[1]))
+    _run_here(int(sys.argv[1]))

@@ -4,7 +4,7 @@ from edge_app.core.monitor import Monitor
 from hw.text import as_label_track
 
 
-class Stretches:
+class LabelTrack:
     def __init__(self, monitor: Monitor) -> None:
         self._monitor, rule = monitor, monitor.manifest.alarm_rule
         self._confirm_s, self._hold_s = rule.confirm_ms / 1000, rule.hold_ms / 1000

@@ -20,7 +20,7 @@ class _Awaited(NamedTuple):
     due_s: float  # on the monotonic clock, in case the input stops
 
 
-class Witness:
+class EvidenceCapture:
     def __init__(self, config: MonitorConfig, reporter: Reporter) -> None:
         self._config, self._reporter = config, reporter
         self._awaited: deque[_Awaited] = deque()

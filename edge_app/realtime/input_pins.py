@@ -8,7 +8,7 @@ _SETTLED_S = 0.1  # a relay bounces, and a long cable picks up spikes
 _BUTTON_SETTLED_S = 0.02  # a finger may be gone again by then
 
 
-class Contacts:
+class InputPins:
     def __init__(self, driver: Driver, pins: Sequence[str], button: str | None = None) -> None:
         self._reader, self._button = open_inputs(driver, pins), button
         self._levels = {pin: self._reader.read(pin) for pin in pins}

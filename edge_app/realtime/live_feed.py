@@ -4,22 +4,22 @@ import math
 from collections.abc import Sequence
 
 from edge_app.core.monitor import Monitor
-from edge_app.ipc.messages import Report, Reporter, Wish
+from edge_app.ipc.messages import Report, Reporter, StreamRequest
 from hw.source import Block, Frame
 
 _PERIOD_S = 0.1
 _FRAME_PERIOD_S = 0.5  # a whole frame is large, and its neighbours are near copies
 
 
-class Tap:
+class LiveFeed:
     def __init__(self, name: str, reporter: Reporter) -> None:
         self._name, self._reporter = name, reporter
-        self.wish = Wish(name)
+        self.request = StreamRequest(name)
         self._blocks: list[Block] = []
         self._sent_at_s = self._frame_at_s = -math.inf
 
     def take(self, blocks: Sequence[Block], now_s: float) -> None:
-        if not self.wish.input:
+        if not self.request.input:
             return
         if not isinstance(blocks[-1], Frame):
             self._blocks += blocks
@@ -33,5 +33,5 @@ class Tap:
         if self._blocks:
             self._reporter.send(Report("blocks", self._name, self._blocks))
             self._blocks = []
-        if self.wish.view and (view := monitor.view()):
+        if self.request.view and (view := monitor.view()):
             self._reporter.send(Report("view", self._name, view))

@@ -12,8 +12,8 @@ from edge_app.core.monitor import Monitor
 from edge_app.core.neighbours import heard_by, located
 from edge_app.ipc.messages import METRICS_PERIOD_S, STATE_VALID_S, Report, Reporter
 from edge_app.offline.timing import STEP_BUDGET_S, summarize_ms
-from edge_app.realtime.evidence_capture import Witness
-from edge_app.realtime.live_feed import Tap
+from edge_app.realtime.evidence_capture import EvidenceCapture
+from edge_app.realtime.live_feed import LiveFeed
 from edge_app.system.clock import Clock
 from hw.errors import InputError
 from hw.source import Block, Frame, Mark, ScanBlock
@@ -26,7 +26,7 @@ _RETRY_S = 1.0
 log = logging.getLogger(__name__)
 
 
-class Station:
+class LiveMonitor:
     def __init__(
         self,
         device: str,
@@ -40,11 +40,11 @@ class Station:
         self.config = config
         self.monitor = monitor
         self._stored = monitor.memory
-        self.concerns: dict[str, bool] = {}  # of the service
+        self.health_flags: dict[str, bool] = {}  # of the service
         self._device, self._reporter, self._set_pins = device, reporter, set_pins
         self._monitors = monitors
-        self._clock, self._witness = Clock(), Witness(config, reporter)
-        self.tap = Tap(config.name, reporter)
+        self._clock, self._evidence_capture = Clock(), EvidenceCapture(config, reporter)
+        self.live_feed = LiveFeed(config.name, reporter)
         self._state: Payload = {}
         self._state_sent_at_s = self._metrics_sent_at_s = time.monotonic()
         self._steps_s: list[float] = []
@@ -84,8 +84,8 @@ class Station:
             with self._failing_alone():
                 self._decide(blocks, arrived_at_s, now_s)
         with self._beside_the_alarm():
-            self._witness.tick(self.monitor, now_s)
-            self.tap.take(blocks, now_s)
+            self._evidence_capture.tick(self.monitor, now_s)
+            self.live_feed.take(blocks, now_s)
         with self._failing_alone():
             self._try_switch(blocks, now_s)
 
@@ -118,7 +118,11 @@ class Station:
         payloads = [event.stamp(self._device, name, monitor.model_version, when) for event in events]
         alarms = [(event, payload) for event, payload in zip(events, payloads, strict=True) if event.kind == "alarm"]
         # Alarms from one frame or row share their evidence, under the first one's id.
-        is_kept = bool(alarms) and not self.concerns.get("disk_full") and self._witness.may_keep(time.monotonic())
+        is_kept = (
+            bool(alarms)
+            and not self.health_flags.get("disk_full")
+            and self._evidence_capture.may_keep(time.monotonic())
+        )
         for _, payload in alarms:
             payload["evidence"] = alarms[0][1]["id"] if is_kept else None
         for payload in payloads:
@@ -127,30 +131,30 @@ class Station:
             self._reporter.send(Report("memory", name, (self._stored, monitor.model_version)))
         if is_kept:
             with self._beside_the_alarm():
-                self._witness.keep(alarms[0][0], alarms[0][1]["id"], monitor, time.monotonic())
+                self._evidence_capture.keep(alarms[0][0], alarms[0][1]["id"], monitor, time.monotonic())
 
     def tick(self, now_s: float, levels: Mapping[str, bool]) -> None:
         """`levels` are those of the input pins."""
         monitor = self.monitor
-        self.concerns["evidence_fault"] = self._side_errors.holds(now_s)
+        self.health_flags["evidence_fault"] = self._side_errors.holds(now_s)
         with self._failing_alone():
             self._follow_pins(levels, now_s)
-        events = monitor.tick(now_s) + monitor.note_concern("missed_deadlines", self._lateness.holds(now_s))
-        for cause, holds in self.concerns.items():
-            events += monitor.note_concern(cause, holds)
+        events = monitor.tick(now_s) + monitor.note_health_flag("missed_deadlines", self._lateness.holds(now_s))
+        for cause, holds in self.health_flags.items():
+            events += monitor.note_health_flag(cause, holds)
         self.tell(events)
         with self._failing_alone():
             self._send_state(now_s)
         with self._beside_the_alarm():
-            self._witness.tick(monitor, now_s)
+            self._evidence_capture.tick(monitor, now_s)
             if now_s - self._metrics_sent_at_s >= METRICS_PERIOD_S:
                 self._send_metrics(now_s)
-            self.tap.tick(monitor, now_s)
+            self.live_feed.tick(monitor, now_s)
 
     def stop(self) -> None:
         self.end_plate()
         with self._beside_the_alarm():
-            self._witness.finish(self.monitor)
+            self._evidence_capture.finish(self.monitor)
             self._send_metrics(time.monotonic())
 
     @contextmanager
@@ -234,6 +238,6 @@ class Station:
             return
         if is_due:
             with self._beside_the_alarm():
-                self._witness.finish(self.monitor)
+                self._evidence_capture.finish(self.monitor)
                 self._send_metrics(now_s)  # so that none mixes two models
             self.tell(self.monitor.switch(now_s))

@@ -17,12 +17,12 @@ from edge_app.core.events import Payload
 from edge_app.core.monitor import Monitor
 from edge_app.core.pipeline import Pipeline
 from edge_app.ipc.commands import Command, refusal
-from edge_app.ipc.messages import Concern, FaultPinSet, Heartbeat, Report, Reporter, Update, Wish
+from edge_app.ipc.messages import FaultPinSet, HealthFlag, Heartbeat, Report, Reporter, StreamRequest, Update
 from edge_app.offline.autotune import Tuner
 from edge_app.realtime.command_handlers import carry_out
-from edge_app.realtime.input_pins import Contacts
-from edge_app.realtime.live_monitor import Station
-from edge_app.realtime.output_pins import Panel
+from edge_app.realtime.input_pins import InputPins
+from edge_app.realtime.live_monitor import LiveMonitor
+from edge_app.realtime.output_pins import OutputPins
 from edge_app.realtime.priority import raise_priority
 from edge_app.realtime.sources import Sources
 from edge_app.realtime.watchdog import feed_watchdog
@@ -62,10 +62,12 @@ def run_realtime(
         raise_priority()
         try:
             with (
-                closing(Panel(config, pins, lambda pin, high: reporter.send(Report("pin", pin, high)))) as panel,
-                closing(Contacts(config.gpio.driver, config.input_pins, config.gpio.ack_pin)) as contacts,
+                closing(
+                    OutputPins(config, pins, lambda pin, high: reporter.send(Report("pin", pin, high)))
+                ) as output_pins,
+                closing(InputPins(config.gpio.driver, config.input_pins, config.gpio.ack_pin)) as input_pins,
             ):
-                loop = Loop(config, starts, panel, contacts, reporter)
+                loop = Loop(config, starts, output_pins, input_pins, reporter)
                 threading.Thread(target=loop.obey, args=(connection, stop), name="commands", daemon=True).start()
                 gc.freeze()  # a full collection then has next to nothing to walk
                 loop.run(stop)
@@ -75,27 +77,36 @@ def run_realtime(
 
 class Loop:
     def __init__(
-        self, config: DeviceConfig, starts: Mapping[str, Start], panel: Panel, contacts: Contacts, reporter: Reporter
+        self,
+        config: DeviceConfig,
+        starts: Mapping[str, Start],
+        output_pins: OutputPins,
+        input_pins: InputPins,
+        reporter: Reporter,
     ) -> None:
-        self._config, self._panel, self._contacts, self._reporter = config, panel, contacts, reporter
-        self._orders: SimpleQueue[Command | Concern | Wish | Heartbeat | FaultPinSet | _Loaded] = SimpleQueue()
+        self._config, self._output_pins, self._input_pins, self._reporter = config, output_pins, input_pins, reporter
+        self._requests: SimpleQueue[Command | HealthFlag | StreamRequest | Heartbeat | FaultPinSet | _Loaded] = (
+            SimpleQueue()
+        )
         self._ticked_at_s = self._next_beat_s = 0.0
         self._beat = False
         self._unanswered_beats = 0
         self._tuner = Tuner(config.monitor, {name: start.bundle for name, start in starts.items() if start.bundle})
-        self._stations: dict[str, Station] = {}
+        self._live_monitors: dict[str, LiveMonitor] = {}
         self._troubles: dict[str, str] = {}
         for each in config.monitor:
             bundle, memory, self._troubles[each.name] = starts[each.name]
             pipeline = self._load(each.name, bundle) if bundle else None
             monitor = Monitor(pipeline, each, memory=memory, suppress_limit_s=each.suppress_limit_s)
-            self._stations[each.name] = Station(config.device, each, monitor, reporter, self._set_pins, self._monitors)
-        self._sources = Sources(list(self._stations.values()))
+            self._live_monitors[each.name] = LiveMonitor(
+                config.device, each, monitor, reporter, self._set_pins, self._monitors
+            )
+        self._sources = Sources(list(self._live_monitors.values()))
 
     def run(self, stop: threading.Event) -> None:
-        for name, station in self._stations.items():
-            if station.monitor.pipeline is None:
-                station.tell(station.monitor.fail("no_model", self._troubles[name]))
+        for name, live in self._live_monitors.items():
+            if live.monitor.pipeline is None:
+                live.tell(live.monitor.fail("no_model", self._troubles[name]))
         self._tick(time.monotonic())  # a restored alarm and a machine that is off show before any input
         for each in self._config.monitor:
             self._sources.open(each.source)
@@ -105,8 +116,8 @@ class Loop:
             # Not for every block: sixteen cards deliver hundreds a second.
             if (now_s := time.monotonic()) - self._ticked_at_s >= _TICK_S / 2:
                 self._tick(now_s)
-        for station in self._stations.values():
-            station.stop()
+        for live in self._live_monitors.values():
+            live.stop()
         if self._sources.have_ended and self._sources.unusable:
             raise next(iter(self._sources.unusable.values()))
 
@@ -114,8 +125,8 @@ class Loop:
         """Load new models off the loop's thread. Stop when asked to, or when the service has gone."""
         try:
             with suppress(EOFError, OSError):
-                for order in iter(connection.recv, None):
-                    self._orders.put(self._prepared(order) if isinstance(order, Update) else order)
+                for request in iter(connection.recv, None):
+                    self._requests.put(self._prepared(request) if isinstance(request, Update) else request)
         finally:
             stop.set()
 
@@ -138,26 +149,26 @@ class Loop:
 
     def _tick(self, now_s: float) -> None:
         self._ticked_at_s = now_s
-        while not self._orders.empty():
-            match self._orders.get():
+        while not self._requests.empty():
+            match self._requests.get():
                 case Command() as command:
                     self._reporter.send(Report("reply", "", self._carry_out(command, now_s)))
-                case Concern(monitor, cause, holds):
-                    self._stations[monitor].concerns[cause] = holds
-                case Wish() as wish:
-                    self._stations[wish.monitor].tap.wish = wish
+                case HealthFlag(monitor, cause, holds):
+                    self._live_monitors[monitor].health_flags[cause] = holds
+                case StreamRequest() as request:
+                    self._live_monitors[request.monitor].live_feed.request = request
                 case Heartbeat():
                     self._unanswered_beats = 0
                 case FaultPinSet():
-                    self._panel.note_fault_pin_set()
+                    self._output_pins.note_fault_pin_set()
                 case _Loaded() as loaded:
                     self._offer(loaded, now_s)
-        levels = self._contacts.poll(now_s)
-        for station in self._stations.values():
-            if self._contacts.was_pressed:
-                station.acknowledge("the button")
-            station.concerns["service_stalled"] = self._unanswered_beats > _SERVICE_STALLED_S / _BEAT_S
-            station.tick(now_s, levels)
+        levels = self._input_pins.poll(now_s)
+        for live in self._live_monitors.values():
+            if self._input_pins.was_pressed:
+                live.acknowledge("the button")
+            live.health_flags["service_stalled"] = self._unanswered_beats > _SERVICE_STALLED_S / _BEAT_S
+            live.tick(now_s, levels)
         # The heartbeat and systemd's watchdog both prove that this loop turns, and nothing else.
         if now_s >= self._next_beat_s:
             self._beat = not self._beat
@@ -169,23 +180,23 @@ class Loop:
 
     def _carry_out(self, command: Command, now_s: float) -> Payload:
         try:
-            stations = [self._stations[each.name] for each in self._config.match_monitors(command.monitor)]
-            return carry_out(command, stations, now_s)
+            live_monitors = [self._live_monitors[each.name] for each in self._config.match_monitors(command.monitor)]
+            return carry_out(command, live_monitors, now_s)
         except Exception as error:
             log.exception("The command %s failed; monitoring goes on", command.command)
             return refusal(command.id, f"the command failed in the device ({error!r})")
 
     def _offer(self, loaded: _Loaded, now_s: float) -> None:
-        station = self._stations[loaded.monitor]
-        monitor, url = station.monitor, station.config.source
+        live = self._live_monitors[loaded.monitor]
+        monitor, url = live.monitor, live.config.source
         monitor.offer(loaded.pipeline, loaded.outcome)
         if monitor.successor and (monitor.pipeline is None or url in self._sources.unusable):
-            station.tell(monitor.switch(now_s))  # nothing is being judged, so there is nothing to wait for
+            live.tell(monitor.switch(now_s))  # nothing is being judged, so there is nothing to wait for
             self._sources.open(url)
 
     def _set_pins(self) -> None:
-        outputs = {name: station.monitor.outputs for name, station in self._stations.items()}
-        self._panel.show(outputs, self._beat, time.monotonic())
+        outputs = {name: live.monitor.outputs for name, live in self._live_monitors.items()}
+        self._output_pins.show(outputs, self._beat, time.monotonic())
 
     def _monitors(self) -> dict[str, Monitor]:
-        return {name: station.monitor for name, station in self._stations.items()}
+        return {name: live.monitor for name, live in self._live_monitors.items()}

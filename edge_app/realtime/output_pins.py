@@ -7,7 +7,7 @@ from edge_app.core.monitor import Outputs
 from hw.gpio import PinWriter
 
 
-class Panel:
+class OutputPins:
     """Before the first decision and after the last, the fault pin is active and no other is."""
 
     def __init__(self, config: DeviceConfig, writer: PinWriter, on_change: Callable[[str, bool], None]) -> None:

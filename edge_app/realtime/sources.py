@@ -8,15 +8,15 @@ from itertools import groupby
 from edge_app.config.device import MonitorConfig
 from edge_app.core.interfaces import Application
 from edge_app.realtime.inbox import Inbox
-from edge_app.realtime.live_monitor import Station
+from edge_app.realtime.live_monitor import LiveMonitor
 from edge_app.realtime.reader import Arrival, read_source
 from hw.errors import DeviceLostError, InputError
 from hw.source import Block, Source, without_login
 
 
 class Sources:
-    def __init__(self, stations: Sequence[Station]) -> None:
-        self._stations, self._inbox = stations, Inbox()
+    def __init__(self, live_monitors: Sequence[LiveMonitor]) -> None:
+        self._live_monitors, self._inbox = live_monitors, Inbox()
         self._open: set[str] = set()
         self._ended: set[str] = set()
         self.unusable: dict[str, Exception] = {}
@@ -28,13 +28,13 @@ class Sources:
 
     def open(self, url: str) -> None:
         """Unless it is open already, or no monitor of it has a model."""
-        listeners = [(each.monitor.application, each.config) for each in self._listeners(url)]
-        if url in self._open or url in self._ended or not listeners:
+        users = [(each.monitor.application, each.config) for each in self._users(url)]
+        if url in self._open or url in self._ended or not users:
             return
         self._open.add(url)
         self.unusable.pop(url, None)
-        arguments = url, partial(_open_shared, url, listeners), self._inbox.put
-        threading.Thread(target=read_source, args=arguments, name=listeners[0][1].name, daemon=True).start()
+        arguments = url, partial(_open_shared, url, users), self._inbox.put
+        threading.Thread(target=read_source, args=arguments, name=users[0][1].name, daemon=True).start()
 
     def deliver(self, timeout_s: float) -> None:
         """Wait for input, and give it to its monitors."""
@@ -43,8 +43,8 @@ class Sources:
         for _, run in groupby(arrivals, key=lambda arrival: (arrival.source, type(arrival.content))):
             self._handle(list(run))
 
-    def _listeners(self, url: str) -> list[Station]:
-        return [each for each in self._stations if each.config.source == url and each.monitor.pipeline]
+    def _users(self, url: str) -> list[LiveMonitor]:
+        return [each for each in self._live_monitors if each.config.source == url and each.monitor.pipeline]
 
     def _handle(self, run: list[Arrival]) -> None:
         """Act on arrivals of one kind from one source."""
@@ -53,25 +53,25 @@ class Sources:
             self._open.remove(url)
             self._ended.add(url)
         elif isinstance(content, DeviceLostError):
-            for station in self._listeners(url):
-                station.tell(station.monitor.fail("device_lost", str(content)))
+            for live in self._users(url):
+                live.tell(live.monitor.fail("device_lost", str(content)))
         elif isinstance(content, Exception):  # the other sources go on
             is_expected = isinstance(content, InputError | OSError)
             self.unusable[url] = content if is_expected else InputError(f"{without_login(url)}: {content!r}")
             self._open.remove(url)
-            for station in self._listeners(url):
-                station.tell(station.monitor.fail("unusable", str(self.unusable[url])))
+            for live in self._users(url):
+                live.tell(live.monitor.fail("unusable", str(self.unusable[url])))
         else:
             blocks = [each.content for each in run if not isinstance(each.content, Exception | None)]
-            for station in self._listeners(url):
-                station.take(blocks, at_s)
+            for live in self._users(url):
+                live.take(blocks, at_s)
 
 
-def _open_shared(url: str, listeners: Sequence[tuple[Application, MonitorConfig]], start_s: float) -> Source[Block]:
+def _open_shared(url: str, users: Sequence[tuple[Application, MonitorConfig]], start_s: float) -> Source[Block]:
     """For as many channels as it can serve, and the first model that it can. The others then fail by themselves."""
     refusals = []
-    for site in sorted((site for _, site in listeners), key=lambda site: -(site.channel or 0)):
-        for application, _ in listeners:
+    for site in sorted((site for _, site in users), key=lambda site: -(site.channel or 0)):
+        for application, _ in users:
             try:
                 return application.open_source(url, site, start_s)
             except DeviceLostError:

@@ -12,7 +12,7 @@ from edge_app.apps.rivets.application import open_probe
 from edge_app.config.device import DeviceConfig, MonitorConfig
 from edge_app.core.applications import application_named
 from edge_app.ipc import control_socket
-from edge_app.realtime.input_pins import Contacts
+from edge_app.realtime.input_pins import InputPins
 from edge_app.recording.block_json import from_json
 from firmware.manifest import Manifest
 from hw import scan_file, sound_file
@@ -74,7 +74,7 @@ def _in_rows(blocks: Iterator[Block], config: DeviceConfig, monitor: MonitorConf
         return {instrument_pin: is_active != (instrument_pin in config.gpio.active_low)} if instrument_pin else {}
 
     with (
-        closing(Contacts(driver, [row_pin] if row_pin else [])) as contacts,
+        closing(InputPins(driver, [row_pin] if row_pin else [])) as input_pins,
         closing(open_pins(driver, level(False))) as pins,
     ):
         is_scanning, heard_at_s = False, -_ROW_ENDS_AFTER_S
@@ -83,7 +83,7 @@ def _in_rows(blocks: Iterator[Block], config: DeviceConfig, monitor: MonitorConf
                 assert isinstance(block, ScanBlock)
                 heard_at_s = block.end_s if block.readings else heard_at_s
                 is_on = (
-                    contacts.poll(time.monotonic())[row_pin]
+                    input_pins.poll(time.monotonic())[row_pin]
                     if row_pin
                     else block.end_s - heard_at_s < _ROW_ENDS_AFTER_S
                 )

@@ -14,7 +14,7 @@ MAX_BYTES = 4 << 20  # it ends early at this size, which fits the smallest quota
 _GRACE_S = 2.0  # for a source that gives nothing
 
 
-class Take:
+class RemoteRecording:
     def __init__(self, monitor: MonitorConfig, manifest: Manifest, label: str, seconds: float, now_s: float) -> None:
         self.id, self.monitor = uuid.uuid4().hex, monitor.name
         self._site, self._manifest, self._label = monitor, manifest, check_label(label)

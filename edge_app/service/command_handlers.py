@@ -10,36 +10,36 @@ from edge_app.config.device import DeviceConfig
 from edge_app.core.events import Event, Payload
 from edge_app.ipc.commands import Command, refusal
 from edge_app.service import marks
-from edge_app.service.live_feed import Audience
+from edge_app.service.live_feed import LiveFeed
 from edge_app.service.storage.archive import Archive
 from edge_app.service.storage.history import History
-from edge_app.service.updates.model_manager import Keeper
+from edge_app.service.updates.model_manager import ModelManager
 from edge_app.system.clock import Clock
 from hw.errors import InputError
 
 if TYPE_CHECKING:
-    from edge_app.recording.remote_recording import Take
+    from edge_app.recording.remote_recording import RemoteRecording
 
 COMMANDS = ("mark", "marks", "record")
 _MARKS_PER_REPLY = 16  # so that a reply holds up no event on a slow link
 log = logging.getLogger(__name__)
 
 
-class Clerk:
+class CommandHandlers:
     """Any thread may ask. The work is done on the service's."""
 
     def __init__(
         self,
         config: DeviceConfig,
-        keepers: Mapping[str, Keeper],
-        audience: Audience,
+        managers: Mapping[str, ModelManager],
+        live_feed: LiveFeed,
         pass_on: Callable[[Payload], None],
     ) -> None:
-        self._config, self._keepers, self._audience = config, keepers, audience
+        self._config, self._managers, self._live_feed = config, managers, live_feed
         self._pass_on = pass_on
         self.archive, self.history = Archive(config), History(config.state_dir)
         self._waiting: SimpleQueue[tuple[Command, Future[Payload]]] = SimpleQueue()
-        self._take: Take | None = None
+        self._take: RemoteRecording | None = None
 
     def ask(self, command: Command) -> Future[Payload]:
         """For the reply."""
@@ -60,9 +60,9 @@ class Clerk:
         if self._take:
             self._tend(self._take, now_s)
 
-    def _tend(self, take: "Take", now_s: float) -> None:
+    def _tend(self, take: "RemoteRecording", now_s: float) -> None:
         try:
-            if not take.is_over(self._audience.listen(take.id, take.monitor), now_s):
+            if not take.is_over(self._live_feed.listen(take.id, take.monitor), now_s):
                 return
             is_kept, remarks = self.archive.keep(take.monitor, take.id, {".zip": take.packed()}), take.remarks
         except InputError as error:
@@ -86,7 +86,7 @@ class Clerk:
         return {"marked": sorted(marked)[command.offset : end], "more": end < len(marked)}
 
     def _mark(self, command: Command, names: list[str]) -> Payload:
-        manifests = {name: self._keepers[name].manifest for name in names if self._keepers[name].has_model}
+        manifests = {name: self._managers[name].manifest for name in names if self._managers[name].has_model}
         mark = marks.mark_alarm(command, self.history.events(), manifests)
         alarm, evidence = mark.alarm, mark.alarm.get("evidence")
         if is_kept := bool(evidence) and self.archive.renew(str(evidence)):
@@ -108,15 +108,17 @@ class Clerk:
             raise InputError("this site does not allow it; set allow_recording = true under [mqtt]")
         if self._take:
             raise InputError("a recording is under way already")
-        from edge_app.recording.remote_recording import Take  # it brings OpenCV, which most devices never need
+        from edge_app.recording.remote_recording import (
+            RemoteRecording,  # it brings OpenCV, which most devices never need
+        )
 
         monitor = self._config.one_monitor(command.monitor)
         label, seconds = command.label or "", command.seconds or 0.0
-        self._take = take = Take(monitor, self._keepers[monitor.name].manifest, label, seconds, now_s)
+        self._take = take = RemoteRecording(monitor, self._managers[monitor.name].manifest, label, seconds, now_s)
         details = {"by": command.by, "seconds": seconds}
         self._tell(monitor.name, Event("record", 0.0, f"Recording, as {command.by} asked.", label, details=details))
         return {"evidence": take.id}
 
     def _tell(self, monitor: str, event: Event) -> None:
-        model = self._keepers[monitor].model_version
+        model = self._managers[monitor].model_version
         self._pass_on(event.stamp(self._config.device, monitor, model, Clock().now()))

@@ -7,33 +7,33 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from edge_app.core.events import Payload, View
-from edge_app.ipc.messages import Wish
+from edge_app.ipc.messages import StreamRequest
 from hw.errors import InputError
 from hw.source import Block
 
 _LEASE_S = 5.0  # whoever has not asked for this long has gone
 _TRAIL_S = 10.0
 _TRAIL_KEYS = ("wave", "fault", "is_alarm", "is_deciding")
-_MAX_LISTENERS = 8
+_MAX_RECORDINGS = 8
 
 
 @dataclass
-class _Listener:
+class _Recording:
     monitor: str
     asked_at_s: float = 0.0
     blocks: list[Block] = field(default_factory=list)
 
 
-class Audience:
+class LiveFeed:
     """Safe to call from any thread."""
 
-    def __init__(self, monitors: Sequence[str], send: Callable[[Wish], object]) -> None:
+    def __init__(self, monitors: Sequence[str], send: Callable[[StreamRequest], object]) -> None:
         self._send, self._lock = send, threading.Lock()
-        self._wishes = {name: Wish(name) for name in monitors}
+        self._requests = {name: StreamRequest(name) for name in monitors}
         self._looked_at_s = -_LEASE_S
         self._views: dict[str, tuple[float, Payload]] = {}
         self._trails: dict[str, deque[tuple[float, Payload]]] = defaultdict(deque)
-        self._listeners: dict[str, _Listener] = {}
+        self._recordings: dict[str, _Recording] = {}
 
     def look(self, monitor: str, in_detail: bool) -> Payload | None:
         with self._lock:
@@ -46,13 +46,13 @@ class Audience:
             trail = [{**point, "age_s": round(now_s - point_at_s, 3)} for point_at_s, point in self._trails[monitor]]
             return {**view, "age_s": round(now_s - at_s, 2), "trail": trail}
 
-    def listen(self, listener_id: str, monitor: str) -> list[Block]:
+    def listen(self, recording_id: str, monitor: str) -> list[Block]:
         """What has come since this listener last asked."""
         with self._lock:
-            if listener_id not in self._listeners and len(self._listeners) >= _MAX_LISTENERS:
-                raise InputError(f"{_MAX_LISTENERS} recordings are under way already")
-            listener = self._listeners.setdefault(listener_id, _Listener(monitor))
-            blocks, listener.blocks, listener.asked_at_s = listener.blocks, [], time.monotonic()
+            if recording_id not in self._recordings and len(self._recordings) >= _MAX_RECORDINGS:
+                raise InputError(f"{_MAX_RECORDINGS} recordings are under way already")
+            recording = self._recordings.setdefault(recording_id, _Recording(monitor))
+            blocks, recording.blocks, recording.asked_at_s = recording.blocks, [], time.monotonic()
             return blocks
 
     def take_view(self, monitor: str, view: View, findings: Payload) -> None:
@@ -66,14 +66,16 @@ class Audience:
 
     def take_blocks(self, monitor: str, blocks: Sequence[Block]) -> None:
         with self._lock:
-            for listener in self._listeners.values():
-                listener.blocks += blocks if listener.monitor == monitor else ()
+            for recording in self._recordings.values():
+                recording.blocks += blocks if recording.monitor == monitor else ()
 
     def tend(self, now_s: float) -> None:
         with self._lock:
-            self._listeners = {key: each for key, each in self._listeners.items() if now_s - each.asked_at_s < _LEASE_S}
-            recorded = {listener.monitor for listener in self._listeners.values()}
-            for name, before in self._wishes.items():
-                if (wish := Wish(name, now_s - self._looked_at_s < _LEASE_S, name in recorded)) != before:
-                    self._wishes[name] = wish
-                    self._send(wish)
+            self._recordings = {
+                key: each for key, each in self._recordings.items() if now_s - each.asked_at_s < _LEASE_S
+            }
+            recorded = {recording.monitor for recording in self._recordings.values()}
+            for name, before in self._requests.items():
+                if (request := StreamRequest(name, now_s - self._looked_at_s < _LEASE_S, name in recorded)) != before:
+                    self._requests[name] = request
+                    self._send(request)

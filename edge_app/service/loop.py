@@ -13,18 +13,18 @@ from queue import SimpleQueue
 from edge_app.config.device import DeviceConfig, MqttConfig
 from edge_app.core.events import Event, Evidence, Payload
 from edge_app.ipc.commands import Command
-from edge_app.ipc.messages import STATE_VALID_S, Concern, FaultPinSet, Heartbeat, Report, Sender
+from edge_app.ipc.messages import STATE_VALID_S, FaultPinSet, HealthFlag, Heartbeat, Report, Sender
 from edge_app.recording import block_json
 from edge_app.service import command_handlers
-from edge_app.service.command_handlers import Clerk
-from edge_app.service.live_feed import Audience
-from edge_app.service.outputs.mqtt.output import Mailroom
+from edge_app.service.command_handlers import CommandHandlers
+from edge_app.service.live_feed import LiveFeed
+from edge_app.service.outputs.mqtt.output import MqttOutput
 from edge_app.service.side_jobs import SideJobs
-from edge_app.service.state_cache import Overview
+from edge_app.service.state_cache import StateCache
 from edge_app.service.storage.outbox import EVERY_MONITOR, Outbox
 from edge_app.service.storage.stored_alarms import StoredAlarms
 from edge_app.service.updates import local
-from edge_app.service.updates.model_manager import Keeper, News
+from edge_app.service.updates.model_manager import ModelManager, News
 from edge_app.service.updates.updater import Updater
 from edge_app.system.clock import Clock
 from firmware.errors import FirmwareError
@@ -58,29 +58,29 @@ class Service:
         self,
         config: DeviceConfig,
         link: Connection,
-        keepers: Mapping[str, Keeper],
+        managers: Mapping[str, ModelManager],
         news: SimpleQueue[News],
         outbox: Outbox,
         show_event: Callable[[Payload], None],
     ) -> None:
         """`show_event` must not block."""
         self._config, self._link, self._show_event = config, link, show_event
-        self._keepers, self._news = keepers, news
-        self._sender, self._updater = Sender(link), Updater(config, keepers)
+        self._managers, self._news = managers, news
+        self._sender, self._updater = Sender(link), Updater(config, managers)
         self.wants_restart = self._has_turned = self._has_reverted = False
-        self._overview, self._audience = Overview(), Audience(list(keepers), self._sender.offer)
+        self._state_cache, self._live_feed = StateCache(), LiveFeed(list(managers), self._sender.offer)
         self._chores_at_s = self._keys_checked_at_s = 0.0
         self._outbox, self._alarms = outbox, StoredAlarms(outbox)
         self._unannounced: list[Payload] = []
-        self._concerns: dict[str, bool] = {}  # as the monitors have been told
+        self._health_flags: dict[str, bool] = {}  # as the monitors have been told
         self._has_damaged_keys = self._has_bad_setting = False
         self._jobs = SideJobs()
-        self._clerk = Clerk(config, keepers, self._audience, self._pass_on_soon)
+        self._handlers = CommandHandlers(config, managers, self._live_feed, self._pass_on_soon)
         self._replies: dict[str, Future[Payload]] = {}  # those that the console waits for
-        self._mailroom: Mailroom | None = None
+        self._mqtt: MqttOutput | None = None
         self._start_part("The console", self._start_console)
         self._start_part("MQTT", self._start_mqtt)
-        if lost_lines := self._clerk.history.lost_lines:
+        if lost_lines := self._handlers.history.lost_lines:
             outbox.count_lost(EVERY_MONITOR, "history", lost_lines)
         for monitor, model, event in self._alarms.end_removed(config):
             self._pass_on(event.stamp(config.device, monitor, model, Clock().now()))
@@ -92,10 +92,10 @@ class Service:
         self._spread_news()
         self._announce()
         self._jobs.close(STOP_WITHIN_S)
-        if self._mailroom:
+        if self._mqtt:
             with self._jobs.contained("MQTT"):
-                self._mailroom.report_updates()
-                self._mailroom.publisher.close()
+                self._mqtt.report_updates()
+                self._mqtt.publisher.close()
         self._outbox.close()
 
     def relay(self, stopping: threading.Event, set_fault_pin: Callable[[], None] = lambda: None) -> None:
@@ -104,7 +104,7 @@ class Service:
         try:
             while not (stopping.is_set() or self.wants_restart):
                 self._relay_next()
-                is_stalled = self._has_turned and self._overview.is_stalled
+                is_stalled = self._has_turned and self._state_cache.is_stalled
                 if is_stalled and not was_stalled:
                     set_fault_pin()
                     self._sender.offer(FaultPinSet())
@@ -116,24 +116,24 @@ class Service:
         except (EOFError, ConnectionResetError):
             pass
         finally:
-            for monitor, state in self._overview.states.items():
-                if self._mailroom:
-                    self._mailroom.state(monitor, state | _STOPPED | Clock().now(STATE_VALID_S))
+            for monitor, state in self._state_cache.states.items():
+                if self._mqtt:
+                    self._mqtt.state(monitor, state | _STOPPED | Clock().now(STATE_VALID_S))
 
     def answer(self, request: Payload, data: bytes) -> Payload:
         """From the control socket's threads."""
         if request["request"] == "status":
-            return {"states": dict(self._overview.states), "is_stalled": self._overview.is_stalled}
+            return {"states": dict(self._state_cache.states), "is_stalled": self._state_cache.is_stalled}
         if request["request"] == "listen":
-            return {"blocks": list(map(block_json.to_json, self._audience.listen(request["id"], request["monitor"])))}
+            return {"blocks": list(map(block_json.to_json, self._live_feed.listen(request["id"], request["monitor"])))}
         return local.carry_out(request, data, self._config, self._updater)
 
     def revert_trials(self, cause: str, spares_waiting: bool = False) -> bool:
         """Whether any model was on probation. Nothing tells which was to blame."""
         self._jobs.wait_for("models", STOP_WITHIN_S)
-        for keeper in self._keepers.values():
-            if not (spares_waiting and keeper.is_waiting):
-                self.wants_restart |= keeper.revert(cause)
+        for manager in self._managers.values():
+            if not (spares_waiting and manager.is_waiting):
+                self.wants_restart |= manager.revert(cause)
         return self.wants_restart
 
     def _start_part(self, name: str, start: Callable[[], None]) -> None:
@@ -148,18 +148,20 @@ class Service:
         if settings := self._config.console:
             from edge_app.service.console.server import Console  # a device without one saves its memory
 
-            Console(self._config, self._keepers, self._overview, self._audience, self._clerk, self._ask).start(settings)
+            Console(self._config, self._managers, self._state_cache, self._live_feed, self._handlers, self._ask).start(
+                settings
+            )
 
     def _start_mqtt(self) -> None:
         if settings := self._config.mqtt:
-            self._mailroom = Mailroom(
-                self._config, settings, self._outbox, self._obey, self._updater, self._clerk.archive
+            self._mqtt = MqttOutput(
+                self._config, settings, self._outbox, self._obey, self._updater, self._handlers.archive
             )
 
     def _obey(self, command: Command) -> None:
         """From MQTT."""
         if command.command in command_handlers.COMMANDS:
-            self._ask_clerk(command).add_done_callback(
+            self._ask_handlers(command).add_done_callback(
                 lambda reply: self._jobs.call_soon(partial(self._reply, reply.result()))
             )
         else:
@@ -168,22 +170,22 @@ class Service:
     def _ask(self, command: Command) -> Future[Payload]:
         """From the console."""
         if command.command in command_handlers.COMMANDS:
-            return self._ask_clerk(command)
+            return self._ask_handlers(command)
         command_id = uuid.uuid4().hex
         reply = self._replies[command_id] = Future()
         self._sender.offer(command.model_copy(update={"id": command_id}))
         return reply
 
-    def _ask_clerk(self, command: Command) -> Future[Payload]:
-        reply = self._clerk.ask(command)
-        self._jobs.submit("archive", lambda: self._clerk.work(time.monotonic()))
+    def _ask_handlers(self, command: Command) -> Future[Payload]:
+        reply = self._handlers.ask(command)
+        self._jobs.submit("archive", lambda: self._handlers.work(time.monotonic()))
         return reply
 
     def _reply(self, reply: Payload) -> None:
         if awaited := self._replies.pop(reply["id"], None):
             awaited.set_result(reply)
-        elif self._mailroom:
-            self._mailroom.publisher.reply(reply)
+        elif self._mqtt:
+            self._mqtt.publisher.reply(reply)
 
     def _spread_news(self) -> None:
         while not self._news.empty():
@@ -193,10 +195,10 @@ class Service:
                 self._sender.offer(news)
 
     def _relay_next(self) -> None:
-        mailroom = self._mailroom
+        mqtt = self._mqtt
         self._spread_news()
         self._announce()
-        wait([self._link, self._jobs.fileno()], _BUSY_POLL_S if mailroom and mailroom.publisher.is_busy else _POLL_S)
+        wait([self._link, self._jobs.fileno()], _BUSY_POLL_S if mqtt and mqtt.publisher.is_busy else _POLL_S)
         self._take_reports()
         self._jobs.make_calls()
         now_s = time.monotonic()
@@ -205,18 +207,18 @@ class Service:
             with self._jobs.contained("chores"):
                 self._do_chores(now_s)
         self._announce()
-        self._audience.tend(now_s)
-        if mailroom:
+        self._live_feed.tend(now_s)
+        if mqtt:
             with self._jobs.contained("MQTT"):
-                mailroom.publisher.deliver()
-                mailroom.status(self._overview.states, self._overview.is_stalled)
+                mqtt.publisher.deliver()
+                mqtt.status(self._state_cache.states, self._state_cache.is_stalled)
 
     def _take_reports(self) -> None:
         for _ in range(_REPORTS_AT_ONCE):
             if not self._link.poll():
                 return
             report = self._link.recv()
-            self._overview.heard_at_s = time.monotonic()
+            self._state_cache.heard_at_s = time.monotonic()
             if report.kind == "fatal":
                 self._end_with(report.content)
             else:
@@ -234,36 +236,36 @@ class Service:
 
     def _do_chores(self, now_s: float) -> None:
         self._sender.offer(Heartbeat(), room=8)
-        self._tell_concerns()
+        self._send_health_flags()
         self._jobs.submit("archive", self._tend_archive, room=1)
         if now_s - self._keys_checked_at_s >= _KEY_CHECK_S:
             self._keys_checked_at_s = now_s
             self._jobs.submit("models", self._check_keys)
         self._report_damage()
         self._outbox.save(patience_s=0)
-        if self._mailroom:
-            for loss in self._mailroom.losses(self._overview.states):
+        if self._mqtt:
+            for loss in self._mqtt.losses(self._state_cache.states):
                 self._pass_on(loss)
-            self._mailroom.report_updates()
+            self._mqtt.report_updates()
 
-    def _tell_concerns(self) -> None:
-        concerns = {
-            "disk_full": self._clerk.archive.is_full or self._outbox.is_failing,
+    def _send_health_flags(self) -> None:
+        health_flags = {
+            "disk_full": self._handlers.archive.is_full or self._outbox.is_failing,
             "damaged_keys": self._has_damaged_keys,
             "service_fault": self._has_bad_setting or self._jobs.has_fault,
-            **(self._mailroom.concerns() if self._mailroom else {}),
+            **(self._mqtt.health_flags() if self._mqtt else {}),
         }
-        for cause, holds in concerns.items():
-            if holds != self._concerns.get(cause, False):
-                for name in self._keepers:
-                    self._sender.offer(Concern(name, cause, holds))
-        self._concerns = concerns
+        for cause, holds in health_flags.items():
+            if holds != self._health_flags.get(cause, False):
+                for name in self._managers:
+                    self._sender.offer(HealthFlag(name, cause, holds))
+        self._health_flags = health_flags
 
     def _tend_archive(self) -> None:
-        self._clerk.archive.tend(time.monotonic())
-        if count := self._clerk.archive.check_some():
+        self._handlers.archive.tend(time.monotonic())
+        if count := self._handlers.archive.check_some():
             self._jobs.call_soon(partial(self._outbox.count_lost, EVERY_MONITOR, "files", count))
-        self._clerk.work(time.monotonic())
+        self._handlers.work(time.monotonic())
 
     def _check_keys(self) -> None:
         keyring = self._config.keyring()
@@ -276,14 +278,14 @@ class Service:
     def _report_damage(self) -> None:
         if lost := self._outbox.take_damage():
             message = f"Stored data was damaged, and is set aside: {'; '.join(_DAMAGE.get(key, key) for key in lost)}."
-            for name in self._keepers:
+            for name in self._managers:
                 self._tell(name, Event("loss", 0.0, message, cause="damaged", details={"lost": lost}))
 
     def _handle(self, report: Report) -> None:
         kind, name, content = report
         if kind == "unfit":
             model, error = content
-            self._jobs.submit("models", partial(self._keepers[name].revert, f"it does not run here: {error}", model))
+            self._jobs.submit("models", partial(self._managers[name].revert, f"it does not run here: {error}", model))
         elif kind == "event":
             event, memory = content
             self._pass_on(event)
@@ -294,22 +296,22 @@ class Service:
         elif kind == "beat":
             self._has_turned = True
         elif kind == "state":
-            self._overview.states[name] = content
-            self._jobs.submit("models", partial(self._keepers[name].take_state, content), room=256)
-            if self._mailroom:
-                self._mailroom.state(name, content)
+            self._state_cache.states[name] = content
+            self._jobs.submit("models", partial(self._managers[name].take_state, content), room=256)
+            if self._mqtt:
+                self._mqtt.state(name, content)
         elif kind == "metrics":
-            self._overview.metrics[name] = content
-            self._jobs.submit("models", partial(self._keepers[name].take_metrics, content), room=256)
-            if self._mailroom:
-                self._mailroom.metrics(name, content, time.monotonic())
+            self._state_cache.metrics[name] = content
+            self._jobs.submit("models", partial(self._managers[name].take_metrics, content), room=256)
+            if self._mqtt:
+                self._mqtt.metrics(name, content, time.monotonic())
         elif kind == "reply":
             self._announce()  # so that whoever has the reply finds its events
             self._reply(content)
         elif kind == "view":
-            self._jobs.submit("views", partial(self._audience.take_view, name, *content), room=2 * len(self._keepers))
+            self._jobs.submit("views", partial(self._live_feed.take_view, name, *content), room=2 * len(self._managers))
         elif kind == "blocks":
-            self._audience.take_blocks(name, content)
+            self._live_feed.take_blocks(name, content)
         elif kind == "input":
             self._updater.inputs[name] = content
         elif kind == "evidence":
@@ -318,19 +320,19 @@ class Service:
             log_pin(name, content)
 
     def _judge_model(self, name: str, event: Payload) -> None:
-        self._keepers[name].take_event(event)
+        self._managers[name].take_event(event)
         if event["kind"] == "health" and event["cause"] in _MODELS_FAULTS:
-            self._has_reverted |= self._keepers[name].revert(_MODELS_FAULTS[event["cause"]], event["model"])
+            self._has_reverted |= self._managers[name].revert(_MODELS_FAULTS[event["cause"]], event["model"])
 
     def _keep_evidence(self, name: str, evidence_id: str, evidence: Evidence, with_sound: bool) -> None:
         def keep() -> None:
-            self._clerk.archive.keep(name, evidence_id, evidence.files(with_sound))
+            self._handlers.archive.keep(name, evidence_id, evidence.files(with_sound))
 
         if not self._jobs.submit("archive", keep, _WAITING_EVIDENCE):
             log.warning("The evidence of event %s was not saved: too much waits for the disk", evidence_id)
 
     def _tell(self, name: str, event: Event) -> None:
-        self._pass_on(event.stamp(self._config.device, name, self._keepers[name].model_version, Clock().now()))
+        self._pass_on(event.stamp(self._config.device, name, self._managers[name].model_version, Clock().now()))
 
     def _pass_on_soon(self, event: Payload) -> None:
         """From any thread. The history has it at once, for whoever asks after the reply."""
@@ -342,7 +344,7 @@ class Service:
         self._add_to_history(event)
 
     def _add_to_history(self, event: Payload) -> None:
-        history = self._clerk.history
+        history = self._handlers.history
         self._jobs.submit("history", partial(history.write, history.remember(event)))
 
     def _queue(self, event: Payload) -> None:
@@ -357,9 +359,9 @@ class Service:
             self._outbox.save()
         for event in events:
             with self._jobs.contained("event"):
-                self._overview.alarms[event["monitor"]] += event["kind"] == "alarm"
+                self._state_cache.alarms[event["monitor"]] += event["kind"] == "alarm"
                 if event["kind"] == "plate":
-                    self._jobs.submit("archive", partial(self._clerk.archive.keep_plate, event))
+                    self._jobs.submit("archive", partial(self._handlers.archive.keep_plate, event))
                 self._show_event(event)
 
 

@@ -9,7 +9,7 @@ from edge_app.ipc.messages import STATE_VALID_S
 _FRESH_S = 2.0  # a state comes every second
 
 
-class Overview:
+class StateCache:
     def __init__(self) -> None:
         self.states: dict[str, Payload] = {}
         self.metrics: dict[str, Payload] = {}

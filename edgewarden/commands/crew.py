@@ -13,9 +13,9 @@ from rich.live import Live
 
 from edge_app.core.events import Payload
 from edgewarden.commands.options import AsJson, BrokerOption, broker_of
-from edgewarden.remote.device_client import Line
+from edgewarden.remote.device_client import DeviceClient
 from edgewarden.remote.session import Session, printable
-from edgewarden.remote.watch_table import TOPICS, Board, as_table
+from edgewarden.remote.watch_table import TOPICS, WatchTable, as_table
 from firmware.atomic import write_file
 
 _FIRST_LOOK_S = 2.5  # a live device refreshes its state twice in this time, unless its link is slow
@@ -33,7 +33,7 @@ def watch(
     as_json: AsJson = False,
 ) -> None:
     """Show a live table of all devices, their alarms and their health."""
-    board, console = Board(), Console()
+    board, console = WatchTable(), Console()
     is_live = console.is_terminal and not (once or as_json)
     with closing(Session(broker_of(broker), TOPICS)) as session:
 
@@ -99,7 +99,7 @@ def evidence(
     out: Annotated[Path, typer.Option(metavar="DIR")] = Path(),
 ) -> None:
     """Fetch an alarm's evidence from its device."""
-    with closing(Line(broker, device, ["evidence"])) as line:
+    with closing(DeviceClient(broker, device, ["evidence"])) as line:
         files = line.evidence(evidence_id)
     for name, content in files.items():
         write_file(out / name, content, mode=0o640)
@@ -107,7 +107,7 @@ def evidence(
 
 
 def _ask(broker: str, device: str, command: Payload, by: str | None) -> Payload:
-    with closing(Line(broker, device, by=by)) as line:
+    with closing(DeviceClient(broker, device, by=by)) as line:
         return line.ask(command)
 
 

@@ -24,7 +24,7 @@ from edgewarden.commands.options import (
     device_config,
 )
 from edgewarden.commands.workstation import App
-from edgewarden.remote.device_client import Line
+from edgewarden.remote.device_client import DeviceClient
 from edgewarden.remote.session import Session, printable
 from firmware.atomic import new_folder
 from hw.errors import InputError
@@ -49,7 +49,7 @@ def mark(
     """Say whether an alarm was right or wrong, so that the next model can learn from it."""
     verdict = "right" if is_right else "wrong"
     command = {"command": "mark", "monitor": monitor, "event": event, "verdict": verdict, "label": label}
-    with closing(Line(broker, device, by=by)) as line:
+    with closing(DeviceClient(broker, device, by=by)) as line:
         reply = line.ask(command | {"new_label": new_label or None})
     print(f"Marked alarm {printable(reply.get('event'))} as {verdict}. {printable(reply.get('warning', ''))}".strip())
 
@@ -103,7 +103,7 @@ def _from_fleet(broker: str, devices: list[str], pattern: str, failures: list[st
     """One device's trouble does not cost the others' evidence."""
     for device in devices:
         try:
-            with closing(Line(broker, device, ["evidence"])) as line:
+            with closing(DeviceClient(broker, device, ["evidence"])) as line:
                 for evidence_id in line.marked(pattern):
                     yield device, evidence_id, line.evidence(evidence_id)
         except InputError as error:

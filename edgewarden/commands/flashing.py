@@ -23,8 +23,8 @@ from edgewarden.commands.options import (
     device_name,
     own_device,
 )
-from edgewarden.fleet.broker_client import Post
-from edgewarden.fleet.campaign import Campaign, Errand, Rollout, Terms
+from edgewarden.fleet.broker_client import BrokerClient
+from edgewarden.fleet.campaign import Broadcast, Campaign, Rollout, Terms
 from edgewarden.fleet.progress import describe, follow, tally, unfinished
 from edgewarden.fleet.reports import Report, Standing
 from edgewarden.remote.session import printable
@@ -65,11 +65,11 @@ def flash(
     if (bundle := unpack(data, str(model))).signature is None:
         raise InputError(f"{model}: not signed; run `edgewarden sign` with a key that the devices trust")
     manifest, terms = bundle.manifest, Terms(monitor or "*", first, downgrade, more_alarms)
-    with _post(broker, key, devices, everyone) as post:
-        targets = _targets(post, devices, terms.monitor, manifest.application)
+    with _client(broker, key, devices, everyone) as client:
+        targets = _targets(client, devices, terms.monitor, manifest.application)
         undo = f"`edgewarden rollback --all --from {shlex.quote(manifest.model_version)}`"
         advice = f"Devices that have it keep it until {undo}; --more-alarms allows for a model that should alarm more"
-        _see_through(post, Rollout(post, data, manifest, targets, terms), wait, advice)
+        _see_through(client, Rollout(client, data, manifest, targets, terms), wait, advice)
 
 
 def rollback(
@@ -99,11 +99,11 @@ def rollback(
             return Standing("waiting", "for input")
         return Standing("done", ", ".join(sorted({each.model for each in report.matching(pattern)})))
 
-    with _post(broker, key, devices, everyone) as post:
+    with _client(broker, key, devices, everyone) as client:
         fields = {"command": "rollback", "monitor": pattern, "model": model}
         subject = f"rollback {pattern} {model}"
-        sequences = {device: post.send(device, subject, **fields) for device in _targets(post, devices, pattern)}
-        _see_through(post, Errand(post, sequences, effect), wait)
+        sequences = {device: client.send(device, subject, **fields) for device in _targets(client, devices, pattern)}
+        _see_through(client, Broadcast(client, sequences, effect), wait)
 
 
 def rotate(
@@ -121,12 +121,16 @@ def rotate(
         is_trusted = keys.fingerprint(successor) in report.keys
         return Standing("done") if is_trusted else Standing("refused", "it does not trust the new key")
 
-    with _post(broker, key, devices, everyone) as post:
+    with _client(broker, key, devices, everyone) as client:
         raw, sequences = successor.public_bytes_raw().hex(), {}
-        for device in _targets(post, devices, "*"):
-            has_rotated = effect(report := post.reports[device]).stage == "done" and post.fingerprint not in report.keys
-            sequences[device] = 0 if has_rotated else post.send(device, f"rotate {raw}", command="rotate", new_key=raw)
-        _see_through(post, Errand(post, sequences, effect), wait)
+        for device in _targets(client, devices, "*"):
+            has_rotated = (
+                effect(report := client.reports[device]).stage == "done" and client.fingerprint not in report.keys
+            )
+            sequences[device] = (
+                0 if has_rotated else client.send(device, f"rotate {raw}", command="rotate", new_key=raw)
+            )
+        _see_through(client, Broadcast(client, sequences, effect), wait)
 
 
 def _is_for_fleet(
@@ -139,26 +143,28 @@ def _is_for_fleet(
 
 
 @contextmanager
-def _post(broker: str | None, key: Path | None, devices: list[str] | None, everyone: bool) -> Iterator[Post]:
+def _client(broker: str | None, key: Path | None, devices: list[str] | None, everyone: bool) -> Iterator[BrokerClient]:
     if not broker or not key or bool(devices) == everyone:
         raise InputError("a fleet needs --broker, --key, and either --device or --all")
-    with closing(Post(broker_of(broker), keys.load_private(key))) as post:
-        yield post
+    with closing(BrokerClient(broker_of(broker), keys.load_private(key))) as client:
+        yield client
 
 
-def _targets(post: Post, named: list[str] | None, pattern: str, application: str | None = None) -> list[str]:
+def _targets(client: BrokerClient, named: list[str] | None, pattern: str, application: str | None = None) -> list[str]:
     if named:
         return list(dict.fromkeys(map(device_name, named)))
-    if silent := sorted(name for name, status in post.statuses.items() if status and not post.reports[name].monitors):
+    if silent := sorted(
+        name for name, status in client.statuses.items() if status and not client.reports[name].monitors
+    ):
         print(f"Left out, since their software is too old for it: {printable(', '.join(silent), 2000)}")
-    if not (found := sorted(name for name, report in post.reports.items() if report.matching(pattern, application))):
+    if not (found := sorted(name for name, report in client.reports.items() if report.matching(pattern, application))):
         wanted = f"{application} monitor" if application else "monitor"
         raise InputError(f"the broker knows no device with a {wanted} '{pattern}'; see `edgewarden watch`")
     return found
 
 
-def _see_through(post: Post, campaign: Campaign, wait_minutes: float, advice: str = "") -> None:
-    standings = follow(post, campaign, 60 * wait_minutes)
+def _see_through(client: BrokerClient, campaign: Campaign, wait_minutes: float, advice: str = "") -> None:
+    standings = follow(client, campaign, 60 * wait_minutes)
     for device, standing in standings.items():
         if standing.stage != "queued":
             print(describe(device, standing))

@@ -14,7 +14,7 @@ from edge_app.core.site import ANYWHERE
 from edge_app.offline import replay as replaying
 from edge_app.offline import timing
 from edge_app.offline.autotune import Tuner
-from edge_app.offline.label_track import Stretches
+from edge_app.offline.label_track import LabelTrack
 from edge_app.system.clock import Clock
 from edgewarden.commands.options import AsJson, Model, MonitorName
 from edgewarden.commands.summary import describe_event
@@ -59,7 +59,7 @@ def replay(
         raise InputError(f"{labels}: already exists, and may hold names that you gave; remove it or choose another")
     if labels and len(monitors) > 1:
         raise InputError("--labels: a track is for one monitor; name it with --monitor")
-    stretches = Stretches(next(iter(monitors.values())))
+    stretches = LabelTrack(next(iter(monitors.values())))
     for name, step in replaying.replay(monitors, recording):
         if labels:
             stretches.follow(step.at_s)

@@ -22,7 +22,7 @@ from edge_app.recording import remote_recording
 from edge_app.recording.inputs import DEFAULT_RATE_HZ, blocks_of
 from edge_app.recording.recorders import SCAN_COLUMNS, SCAN_LABELS, Files, Recorder, check_label, recorder_for
 from edgewarden.commands.options import OptionalBroker, OptionalConfig, device_config
-from edgewarden.remote.device_client import Line
+from edgewarden.remote.device_client import DeviceClient
 from edgewarden.remote.session import printable
 from firmware.atomic import write_file
 from hw.errors import InputError
@@ -130,7 +130,7 @@ def _here(
 
 def _remotely(broker: str, device: str, monitor: str, label: str, seconds: float, keep: Keep) -> None:
     """In takes that each fit the device's memory. A moment is lost between two."""
-    with closing(Line(broker, device, ("evidence", "+/event"))) as line:
+    with closing(DeviceClient(broker, device, ("evidence", "+/event"))) as line:
         while seconds >= 1:
             take_id = line.ask({"command": "record", "monitor": monitor, "label": label, "seconds": seconds})[
                 "evidence"

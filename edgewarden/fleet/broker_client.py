@@ -26,7 +26,7 @@ _QUIET_S = 1.0  # without a retained message, by which the broker has handed ove
 _ECHO_S = 20.0
 
 
-class Post:
+class BrokerClient:
     def __init__(self, broker: Broker, key: Ed25519PrivateKey) -> None:
         self._key, self._url = key, broker.url
         self.fingerprint = keys.fingerprint(key.public_key())

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from edgewarden.fleet.broker_client import Post
+from edgewarden.fleet.broker_client import BrokerClient
 from edgewarden.fleet.reports import MonitorReport, Report, Standing, complaint, model_standing
 from firmware.manifest import Manifest
 
@@ -19,21 +19,21 @@ class Campaign(Protocol):
         """Act on what the devices have said, and give each one's standing."""
 
 
-class Errand:
+class Broadcast:
     """One command for all the devices at once."""
 
     stopped_by = ""
 
-    def __init__(self, post: Post, sequences: dict[str, int], effect: Callable[[Report], Standing]) -> None:
-        self._post, self._sequences, self._effect = post, sequences, effect
+    def __init__(self, client: BrokerClient, sequences: dict[str, int], effect: Callable[[Report], Standing]) -> None:
+        self._client, self._sequences, self._effect = client, sequences, effect
 
     def advance(self) -> dict[str, Standing]:
         return {device: self._standing(device, sequence) for device, sequence in self._sequences.items()}
 
     def _standing(self, device: str, sequence: int) -> Standing:
-        standing = (report := self._post.reports[device]).standing_of(sequence)
-        if standing.stage == "offered" and not self._post.is_online(device):
-            return _away(self._post, device)
+        standing = (report := self._client.reports[device]).standing_of(sequence)
+        if standing.stage == "offered" and not self._client.is_online(device):
+            return _away(self._client, device)
         return self._effect(report) if standing.stage == "done" else standing
 
 
@@ -46,8 +46,10 @@ class Terms:
 
 
 class Rollout:
-    def __init__(self, post: Post, data: bytes, manifest: Manifest, devices: Sequence[str], terms: Terms) -> None:
-        self._post, self._data, self._terms, self._devices = post, data, terms, devices
+    def __init__(
+        self, client: BrokerClient, data: bytes, manifest: Manifest, devices: Sequence[str], terms: Terms
+    ) -> None:
+        self._client, self._data, self._terms, self._devices = client, data, terms, devices
         self._model, self._application = manifest.model_version, manifest.application
         self._subject = f"flash {self._application} {terms.monitor}"
         self._sequences: dict[str, int] = {}
@@ -58,7 +60,7 @@ class Rollout:
         self.stopped_by = ""
 
     def advance(self) -> dict[str, Standing]:
-        self._seen_online.update(filter(self._post.is_online, self._devices))
+        self._seen_online.update(filter(self._client.is_online, self._devices))
         standings = {device: self._standing(device) for device in self._devices}
         self.stopped_by = self._objection(standings)
         if self.stopped_by:
@@ -69,8 +71,8 @@ class Rollout:
         rest = [device for device in self._devices if device not in self._sequences]
         if not self._is_open:
             # A monitor that is unwell would say little about the model.
-            online = [device for device in rest if self._post.is_online(device) and device not in self._first]
-            online.sort(key=lambda device: self._post.statuses[device].get("health") != "ok")
+            online = [device for device in rest if self._client.is_online(device) and device not in self._first]
+            online.sort(key=lambda device: self._client.statuses[device].get("health") != "ok")
             self._first += online[: max(0, self._terms.first - len(hopeful))]
             self._is_open = not set(rest) - set(self._first)
             rest = [device for device in rest if device in self._first]
@@ -95,23 +97,23 @@ class Rollout:
         if device not in self._sequences:
             standing = Standing("done" if device in self._first else "queued")
         else:
-            standing = self._post.reports[device].standing_of(self._sequences[device])
+            standing = self._client.reports[device].standing_of(self._sequences[device])
         if standing.stage == "done":
             standing = model_standing(self._monitors(device), self._model)
             if standing.stage in ("probation", "done") and device in self._first:
                 worst = next(filter(None, (self._complaint([each]) for each in self._monitors(device))), "")
                 standing = Standing("noisy", worst) if worst else standing
-        if self._post.is_online(device) or standing.stage not in UNDER_WAY:
+        if self._client.is_online(device) or standing.stage not in UNDER_WAY:
             return standing
         if device in self._seen_online:
             return Standing(standing.stage, f"{standing.detail} (connection lost)".strip())
-        return _away(self._post, device)
+        return _away(self._client, device)
 
     def _complaint(self, monitors: list[MonitorReport]) -> str:
         return "" if self._terms.more_alarms else complaint(monitors)
 
     def _monitors(self, device: str) -> list[MonitorReport]:
-        return self._post.reports[device].matching(self._terms.monitor, self._application)
+        return self._client.reports[device].matching(self._terms.monitor, self._application)
 
     def _has_it(self, device: str) -> bool:
         return model_standing(self._monitors(device), self._model).stage != "reverted"
@@ -119,17 +121,17 @@ class Rollout:
     def _offer(self, devices: Sequence[str]) -> None:
         if not devices:
             return
-        self._post.store(self._data)  # each time, since another engineer's rollout clears what nobody waits for
+        self._client.store(self._data)  # each time, since another engineer's rollout clears what nobody waits for
         bundle = {"sha256": hashlib.sha256(self._data).hexdigest(), "size_bytes": len(self._data)}
         terms = {"application": self._application, "monitor": self._terms.monitor, "downgrade": self._terms.downgrade}
         for device in devices:
-            self._sequences[device] = self._post.send(device, self._subject, command="flash", **bundle, **terms)
+            self._sequences[device] = self._client.send(device, self._subject, command="flash", **bundle, **terms)
 
     def _withdraw(self, devices: Sequence[str]) -> None:
         """A signed rollback, since an offer that was only cleared could be sent again by anyone who had seen it."""
         for device in devices:
-            self._post.send(device, self._subject, command="rollback", monitor=self._terms.monitor, model=self._model)
+            self._client.send(device, self._subject, command="rollback", monitor=self._terms.monitor, model=self._model)
 
 
-def _away(post: Post, device: str) -> Standing:
-    return Standing("offline", "" if device in post.statuses else "the broker has never seen it; check the name")
+def _away(client: BrokerClient, device: str) -> Standing:
+    return Standing("offline", "" if device in client.statuses else "the broker has never seen it; check the name")

@@ -9,7 +9,7 @@ from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
-from edgewarden.fleet.broker_client import Post
+from edgewarden.fleet.broker_client import BrokerClient
 from edgewarden.fleet.campaign import UNDER_WAY, Campaign
 from edgewarden.fleet.reports import Stage, Standing
 from edgewarden.remote.session import printable
@@ -18,7 +18,7 @@ _STAGES = get_args(Stage)  # the most pressing first
 _PERIOD_S = 0.5
 
 
-def follow(post: Post, campaign: Campaign, wait_s: float) -> dict[str, Standing]:
+def follow(client: BrokerClient, campaign: Campaign, wait_s: float) -> dict[str, Standing]:
     """A terminal gets a live table, and anything else a line for each change of stage."""
     console, deadline_s = Console(stderr=True), time.monotonic() + wait_s
     standings: dict[str, Standing] = {}
@@ -31,10 +31,10 @@ def follow(post: Post, campaign: Campaign, wait_s: float) -> dict[str, Standing]
                 for device, standing in standings.items():
                     if standing.stage != before.get(device, Standing("queued")).stage:
                         console.out(describe(device, standing), highlight=False)
-            is_over = post.has_all_arrived and not unfinished(standings)
+            is_over = client.has_all_arrived and not unfinished(standings)
             if is_over or campaign.stopped_by or time.monotonic() > deadline_s:
                 return standings
-            post.listen(_PERIOD_S)
+            client.listen(_PERIOD_S)
 
 
 def unfinished(standings: dict[str, Standing]) -> list[str]:

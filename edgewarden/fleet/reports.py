@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from pydantic import BaseModel, Field
 
-from edge_app.service.updates.probation import Conduct
+from edge_app.service.updates.probation import AlarmStats
 from firmware.signed import MAX_SEQUENCE
 
 # Beyond three times as much as before, and beyond what chance or one real fault would add
@@ -34,8 +34,8 @@ class MonitorReport(BaseModel):
     stage: Literal["waiting", "probation", "running"]
     probation_left_s: float | None = None
     reverted: Reverted | None = None
-    before: Conduct = Conduct()
-    since: Conduct = Conduct()
+    before: AlarmStats = AlarmStats()
+    since: AlarmStats = AlarmStats()
 
 
 class CommandReport(BaseModel):
@@ -82,7 +82,7 @@ def model_standing(monitors: list[MonitorReport], model: str) -> Standing:
 
 def complaint(monitors: Iterable[MonitorReport]) -> str:
     """How these monitors together do far worse than with their earlier models, if they do."""
-    had, expected = Conduct(), Conduct()
+    had, expected = AlarmStats(), AlarmStats()
     for monitor in monitors:
         before, since = monitor.before, monitor.since
         if not before.seconds:  # it has been restarted, and has nothing to compare with

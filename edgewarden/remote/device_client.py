@@ -11,7 +11,7 @@ from edgewarden.remote.download import Download
 from edgewarden.remote.session import Message, Session
 
 
-class Line:
+class DeviceClient:
     def __init__(self, broker: str, device: str, topics: Sequence[str] = (), by: str | None = None) -> None:
         """`topics` are those of the device's to hear besides its replies."""
         settings, self._device = broker_of(broker), device_name(device)

@@ -129,7 +129,7 @@ class _Device:
         return lag_s - least_s
 
 
-class Board:
+class WatchTable:
     """Believes a state only while it keeps coming, and on time."""
 
     def __init__(self) -> None:

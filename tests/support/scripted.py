@@ -9,7 +9,7 @@ from edge_app.apps.sound.input_stats import BANDS
 from edge_app.apps.sound.presence import SoundPresence
 from edge_app.core import applications, pipeline
 from edge_app.core.events import Event
-from edge_app.core.input_check import Glance
+from edge_app.core.input_check import InputStats
 from edge_app.core.interfaces import Application, FrontEnd, Window
 from edge_app.core.label_judge import LabelJudge
 from firmware.bundle import MODEL, Bundle
@@ -82,8 +82,8 @@ class _FrontEnd(FrontEnd):
         scores_q15 = (Q15_ONE - 1) * (np.array(LABELS) == block.sound.label).astype(np.int32)
         return [Window(block.end_s, scores_q15, scene=block.sound)]
 
-    def glance(self, window):
-        return Glance(_traits(window.scene.bands_db), window.scene.flaw)
+    def input_stats(self, window):
+        return InputStats(_traits(window.scene.bands_db), window.scene.flaw)
 
 
 class _ItemJudge(LabelJudge):

@@ -23,10 +23,10 @@ from edge_app.core.monitor import Monitor
 from edge_app.core.pipeline import Pipeline
 from edge_app.ipc.messages import Reporter, Update
 from edge_app.offline import dry_run
-from edge_app.realtime.live_monitor import Station
+from edge_app.realtime.live_monitor import LiveMonitor
 from edge_app.service.loop import Service, open_outbox
 from edge_app.service.updates import updater
-from edge_app.service.updates.model_manager import Keeper, News
+from edge_app.service.updates.model_manager import ModelManager, News
 from edgewarden.demo.broker import HOST
 from firmware.bundle import Bundle
 from hw.source import SoundBlock
@@ -71,39 +71,39 @@ class _Device:
     def __init__(self, path: Path) -> None:
         config, news = load_config(path), SimpleQueue[News]()
         (site,), (ours, self._link) = config.monitor, multiprocessing.Pipe()
-        keepers = {site.name: Keeper(config, site, news)}
-        monitor = Monitor(keepers[site.name].start(), site)
-        self.station = Station(config.device, site, monitor, Reporter(self._link), lambda: None, dict)
+        managers = {site.name: ModelManager(config, site, news)}
+        monitor = Monitor(managers[site.name].start(), site)
+        self.live = LiveMonitor(config.device, site, monitor, Reporter(self._link), lambda: None, dict)
 
         def serve() -> None:
-            Service(config, ours, keepers, news, open_outbox(config), lambda _: None).relay(threading.Event())
+            Service(config, ours, managers, news, open_outbox(config), lambda _: None).relay(threading.Event())
 
         threading.Thread(target=serve, daemon=True).start()
 
     def turn(self, block: SoundBlock) -> None:
         while self._link.poll():
             if isinstance(order := self._link.recv(), Update):
-                self.station.monitor.offer(Pipeline(order.bundle, self.station.config), order.outcome)
-        self.station.take([block], time.monotonic())
-        self.station.tick(time.monotonic(), {})
+                self.live.monitor.offer(Pipeline(order.bundle, self.live.config), order.outcome)
+        self.live.take([block], time.monotonic())
+        self.live.tick(time.monotonic(), {})
 
 
 def _run(configs: Sequence[Path], round_s: float, self_tests: Semaphore) -> None:
-    def in_turn(bundle: Bundle, threads: int | None) -> dry_run.Rehearsed:
+    def in_turn(bundle: Bundle, threads: int | None) -> dry_run.DryRun:
         with self_tests:
-            return dry_run.rehearse(bundle, threads)
+            return dry_run.run_dry(bundle, threads)
 
-    vars(updater)["rehearse"] = in_turn
+    vars(updater)["run_dry"] = in_turn
     devices = [_Device(path) for path in configs]
-    scalpel = Scalpel(devices[0].station.monitor.manifest.front_end)
+    scalpel = Scalpel(devices[0].live.monitor.manifest.front_end)
     sound, _ = simulator.record(np.random.default_rng(11), [("stable", 20)])
-    hops, hearing = scalpel.as_blocks(sound), scalpel.hearing
+    hops, audio_spec = scalpel.as_blocks(sound), scalpel.audio_spec
     for index in count():
         started_s = time.monotonic()
-        block = SoundBlock(hops[index % len(hops)].samples, hearing.rate_hz, index * hearing.hop_s)
+        block = SoundBlock(hops[index % len(hops)].samples, audio_spec.rate_hz, index * audio_spec.hop_s)
         for device in devices:
             device.turn(block)
-        if index * hearing.hop_s > hearing.window_s:
+        if index * audio_spec.hop_s > audio_spec.window_s:
             time.sleep(max(0.0, started_s + round_s - time.monotonic()))
 
 

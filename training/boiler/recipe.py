@@ -42,7 +42,7 @@ def _soot_blowings(seconds: float | None) -> list[tuple[float, Mapping[str, Any]
 
 
 class BoilerRecipe(SoundRecipe[Boiler, Settings]):
-    name, listener, settings_type = "boiler", Boiler, Settings
+    name, application, settings_type = "boiler", Boiler, Settings
     demo = Demo(
         settings=("epochs=5", "onsets=20"),
         sites={sensor: f"channel = {index}" for index, sensor in enumerate(simulator.STREAM_SENSORS)},
@@ -60,7 +60,7 @@ class BoilerRecipe(SoundRecipe[Boiler, Settings]):
     def evidence_s(self, settings: Settings, data: TrainingSet[Boiler]) -> NDArray[np.float64]:
         """Only the start and the end of an alarm need to be told before the window is full."""
         is_normal = np.isin(data.labels, data.normal)
-        needed_s = np.full((len(is_normal), len(is_normal)), data.application.hearing.window_s)
+        needed_s = np.full((len(is_normal), len(is_normal)), data.application.audio_spec.window_s)
         if not data.invented:  # it takes the whole window to tell the unusual from a bang
             needed_s[np.ix_(is_normal, ~is_normal)] = _ONSET_EVIDENCE_S
         needed_s[np.ix_(~is_normal, is_normal)] = _END_EVIDENCE_S
@@ -69,13 +69,13 @@ class BoilerRecipe(SoundRecipe[Boiler, Settings]):
         np.fill_diagonal(needed_s, _END_EVIDENCE_S)
         return needed_s
 
-    def method(self, settings: Settings, listener: Boiler, invented: bool) -> Method:
+    def method(self, settings: Settings, application: Boiler, invented: bool) -> Method:
         confirm_s = settings.confirm_s
-        pace = Pace(confirm_s + _REACTION_BEYOND_CONFIRMING_S, _END_EVIDENCE_S + listener.hop_s, confirm_s)
+        pace = Pace(confirm_s + _REACTION_BEYOND_CONFIRMING_S, _END_EVIDENCE_S + application.hop_s, confirm_s)
         # Another load or sensor is worth learning, however well it scored.
         return Method(pace, _INVENTION, refit_below_accuracy=math.inf)
 
-    def own_network(self, settings: Settings, listener: Boiler, labels: int, batch_size: int | None) -> Network:
+    def own_network(self, settings: Settings, application: Boiler, labels: int, batch_size: int | None) -> Network:
         from training.boiler.network import build_network
 
-        return build_network(settings, listener, labels, batch_size)
+        return build_network(settings, application, labels, batch_size)

@@ -4,19 +4,19 @@ from typing import Literal
 
 from pydantic import Field
 
-from training.sound.settings import BandWishes, SoundSettings
+from training.sound.settings import BandSettings, SoundSettings
 
 LEAST_FRAMES = 40  # what the networks' pools leave one step of
 
 
-class FrontEndWishes(BandWishes):
+class FrontEndChoices(BandSettings):
     frames: int | None = Field(None, ge=LEAST_FRAMES, le=400)
     hop_frames: int = Field(20, ge=1, le=40)
     coefficients: int = Field(32, ge=8, le=128)
     lpc_order: int = Field(16, ge=2, le=64)
 
 
-class Settings(SoundSettings, FrontEndWishes):
+class Settings(SoundSettings, FrontEndChoices):
     epochs: int = Field(8, ge=1)
     epoch_size: int = Field(4096, ge=1)
     batch_size: int = Field(32, ge=1, le=4096)

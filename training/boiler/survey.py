@@ -8,7 +8,7 @@ import numpy as np
 from edge_app.apps.boiler.application import CONTEXT_FRAMES, Boiler, FrontEndSettings
 from edge_app.apps.boiler.cepstra import with_differences
 from edge_app.config.loading import validate
-from training.boiler.settings import LEAST_FRAMES, FrontEndWishes, Settings
+from training.boiler.settings import LEAST_FRAMES, FrontEndChoices, Settings
 from training.sound.clips import Clip, cut_windows, groups_per_label
 from training.sound.data import Survey, usual_rate_hz, widest_band_hz
 from training.sound.recordings import Recording
@@ -26,7 +26,7 @@ def survey(settings: Settings) -> Survey[Boiler]:
         Boiler,
         lambda recordings: plan_front_end(recordings, settings),
         lambda planned, training, normal: tune_front_end(planned, training, normal, settings.gain_db),
-        settings.model_dump(include=set(FrontEndWishes.model_fields), exclude_unset=True),
+        settings.model_dump(include=set(FrontEndChoices.model_fields), exclude_unset=True),
     )
 
 
@@ -49,7 +49,7 @@ def plan_front_end(recordings: Sequence[Recording], settings: Settings) -> Boile
 
 def tune_front_end(planned: Boiler, training: Sequence[Clip], normal: Sequence[int], gain_db: float) -> Boiler:
     """Under the gains that training will draw, or a steady machine's level would soon leave the range of int8."""
-    length = planned.hearing.window_samples
+    length = planned.audio_spec.window_samples
     windows, labels = cut_windows(training, length, length // 2, _WINDOWS_PER_LABEL)
     gains = 10 ** (np.random.default_rng(0).uniform(-gain_db, gain_db, len(windows)).astype(np.float32) / 20)
     described = [planned.describe(window * gain) for window, gain in zip(windows, gains, strict=True)]

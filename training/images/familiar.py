@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from edge_app.apps.vision.input_stats import glance_at
+from edge_app.apps.vision.input_stats import input_stats_of
 from edge_app.apps.vision.picture import Brightness
 from edge_app.core.input_check import ANY_LABEL
 from firmware.manifest import Familiar
@@ -17,5 +17,5 @@ _MARGIN = 4.0  # a site's lamps and load vary more than its labelled frames do
 
 def learn_pictures(training: Sequence[StoredSample], held_out: Sequence[Sample]) -> dict[str, Familiar]:
     sides = thinned(training, _MOST_PICTURES), held_out
-    first, second = ([glance_at(Brightness(sample.image).grey) for sample in side] for side in sides)
+    first, second = ([input_stats_of(Brightness(sample.image).grey) for sample in side] for side in sides)
     return {ANY_LABEL: learn(first, second, first, _LEAST_SPREAD, _MARGIN)}

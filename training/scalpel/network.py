@@ -61,7 +61,7 @@ def _with_changes(features: Any, bins: int) -> Any:
 
 
 def build_network(settings: Settings, application: Scalpel, labels: int, batch_size: int | None = None) -> keras.Model:
-    shape = application.features(np.zeros((1, application.hearing.window_samples), np.float32)).shape[1:]
+    shape = application.features(np.zeros((1, application.audio_spec.window_samples), np.float32)).shape[1:]
     states = features = keras.Input(shape, batch_size=batch_size)
     if application.settings.features == "spectrum":
         states = _with_changes(features, application.settings.bins)

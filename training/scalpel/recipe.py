@@ -32,7 +32,7 @@ _UNUSUAL_SETTINGS = {
 
 
 class ScalpelRecipe(SoundRecipe[Scalpel, Settings]):
-    name, listener, settings_type = "scalpel", Scalpel, Settings
+    name, application, settings_type = "scalpel", Scalpel, Settings
     simulator, usual_normal = simulator, simulator.NORMAL
     demo = Demo(settings=("epochs=8", "onsets=50"), sites={"scalpel": ""})
 
@@ -45,11 +45,11 @@ class ScalpelRecipe(SoundRecipe[Scalpel, Settings]):
     def evidence_s(self, settings: Settings, data: TrainingSet[Scalpel]) -> NDArray[np.float64]:
         return survey.evidence_s(data.application, data.split, settings.min_evidence_ms / 1000)
 
-    def method(self, settings: Settings, listener: Scalpel, invented: bool) -> Method:
+    def method(self, settings: Settings, application: Scalpel, invented: bool) -> Method:
         # A steady noise cannot be both an invented fault and something to pass over.
         return Method(_UNUSUAL_PACE if invented else _PACE, Invention(steady=not invented), refit_below_accuracy=0.95)
 
-    def own_network(self, settings: Settings, listener: Scalpel, labels: int, batch_size: int | None) -> Network:
+    def own_network(self, settings: Settings, application: Scalpel, labels: int, batch_size: int | None) -> Network:
         from training.scalpel.network import build_network
 
-        return build_network(settings, listener, labels, batch_size)
+        return build_network(settings, application, labels, batch_size)

@@ -4,17 +4,17 @@ from typing import Literal
 
 from pydantic import Field
 
-from training.sound.settings import BandWishes, SoundSettings
+from training.sound.settings import BandSettings, SoundSettings
 
 
-class FrontEndWishes(BandWishes):
+class FrontEndChoices(BandSettings):
     features: Literal["spectrum", "raw"] = "spectrum"
     frame_ms: float = Field(20.0, ge=5, le=100)
     steps: int = Field(10, ge=1, le=32)
     hops_per_frame: int = Field(4, ge=1, le=16)
 
 
-class Settings(SoundSettings, FrontEndWishes):
+class Settings(SoundSettings, FrontEndChoices):
     epochs: int = Field(24, ge=1)
     loudest_db: float = Field(12.0, ge=-40, le=20)
     min_evidence_ms: float = Field(14.0, ge=1, le=100)

@@ -11,7 +11,7 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 from edge_app.apps.scalpel.application import MIN_BINS, FrontEndSettings, Scalpel
 from edge_app.config.loading import validate
-from training.scalpel.settings import FrontEndWishes, Settings
+from training.scalpel.settings import FrontEndChoices, Settings
 from training.sound.clips import Clip, Split, cut_windows
 from training.sound.data import Survey, usual_rate_hz, widest_band_hz
 from training.sound.recordings import Recording
@@ -26,7 +26,7 @@ def survey(settings: Settings) -> Survey[Scalpel]:
         Scalpel,
         lambda recordings: plan_front_end(recordings, settings),
         lambda planned, training, _: tune_front_end(planned, training, keep_band=settings.top_hz is not None),
-        settings.model_dump(include=set(FrontEndWishes.model_fields), exclude_unset=True),
+        settings.model_dump(include=set(FrontEndChoices.model_fields), exclude_unset=True),
     )
 
 
@@ -79,7 +79,7 @@ def evidence_s(application: Scalpel, split: Split, at_least_s: float) -> NDArray
     separation = 2 * norm.isf(((wrong + wrong.T) / 2).clip(1e-4, 0.49))
     frame_s = application.settings.frame_samples / application.settings.rate_hz
     return np.maximum(
-        at_least_s, (frame_s * (_WANTED_SEPARATION / separation) ** 2).clip(0, application.hearing.window_s)
+        at_least_s, (frame_s * (_WANTED_SEPARATION / separation) ** 2).clip(0, application.audio_spec.window_s)
     )
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from edge_app.apps.sound.application import SILENCE_RMS, Hearing
+from edge_app.apps.sound.application import SILENCE_RMS, AudioSpec
 from edge_app.apps.sound.presence import IDLE
 from firmware.manifest import Record
 from hw.source import Samples, SoundBlock
@@ -77,8 +77,10 @@ class Material:
 
 
 class Mixer:
-    def __init__(self, material: Material, hearing: Hearing, settings: Augmentation, rng: np.random.Generator) -> None:
-        self._evidence_s, self._hearing, self._settings, self._rng = material.evidence_s, hearing, settings, rng
+    def __init__(
+        self, material: Material, audio_spec: AudioSpec, settings: Augmentation, rng: np.random.Generator
+    ) -> None:
+        self._evidence_s, self._audio_spec, self._settings, self._rng = material.evidence_s, audio_spec, settings, rng
         self._label_count, self._normal = len(material.evidence_s), list(material.normal)
         # By label and group, and under None for all of a label's groups.
         self._clips: dict[tuple[int, str | None], list[Clip]] = defaultdict(list)
@@ -116,7 +118,7 @@ class Mixer:
         # A fault is quicker to tell from an idle machine, which would flatter the reaction.
         at_work = [label for label in normals if label_key(labels[label]) != IDLE] or normals
         onsets = max(onsets, len(faults))
-        calm_s = max(CLEAR_WITHIN_S, self._hearing.window_s) + confirm_s  # long enough for a false alarm
+        calm_s = max(CLEAR_WITHIN_S, self._audio_spec.window_s) + confirm_s  # long enough for a false alarm
         streams = []
         for first in range(0, onsets, _ONSETS_PER_STREAM):
             plan: list[tuple[int, float]] = []
@@ -127,8 +129,8 @@ class Mixer:
                 ]
                 # Weak evidence is given time to add up.
                 plan.append((fault, np.clip(15 * self._evidence_s[normals, fault].max(), 0.5, 3.0) + 1.5 * confirm_s))
-            pieces = [(label, round(seconds * self._hearing.rate_hz)) for label, seconds in plan]
-            spans = spans_of([(labels[label], seconds) for label, seconds in plan], self._hearing.rate_hz)
+            pieces = [(label, round(seconds * self._audio_spec.rate_hz)) for label, seconds in plan]
+            spans = spans_of([(labels[label], seconds) for label, seconds in plan], self._audio_spec.rate_hz)
             streams.append(LabelledStream(self._blocks(pieces), spans))
         return streams
 
@@ -138,11 +140,11 @@ class Mixer:
             sound, group = self._draw(label, length, group)
             sound /= self._loudness(label, group)
             sound = self._with_noise(sound, float(sound.std()), intrude=False) * gain
-            yield SoundBlock(sound[:, None], self._hearing.rate_hz, position / self._hearing.rate_hz)
+            yield SoundBlock(sound[:, None], self._audio_spec.rate_hz, position / self._audio_spec.rate_hz)
             position += length
 
     def _window(self, label: int) -> Samples:
-        rng, length, surroundings = self._rng, self._hearing.window_samples, self._surroundings
+        rng, length, surroundings = self._rng, self._audio_spec.window_samples, self._surroundings
         if surroundings and label == self._label_count:
             sound = surroundings.scene(length)
             if rng.random() < _SWITCHED_SHARE:
@@ -163,7 +165,7 @@ class Mixer:
     def _stop_machine(self, scene: Samples) -> None:
         """Let the scene begin with a machine, which ends soon enough to tell."""
         label = int(self._rng.integers(self._label_count))
-        quiet_samples = max(self._evidence_s[label, self._normal].min(), _BURST_S / 2) * self._hearing.rate_hz
+        quiet_samples = max(self._evidence_s[label, self._normal].min(), _BURST_S / 2) * self._audio_spec.rate_hz
         if (latest := len(scene) - int(quiet_samples)) > 0:
             machine = self._draw(label, int(self._rng.integers(latest)) + 1, None)[0] * self._gain(6)
             if machine.std() > 2 * scene.std():  # a louder scene could hide a machine that goes on
@@ -178,7 +180,7 @@ class Mixer:
 
     def _machine(self, label: int) -> Samples:
         """Most of the effort goes where the alarm is hardest to get right: the start of a fault, and noise like it."""
-        rng, length, rate_hz = self._rng, self._hearing.window_samples, self._hearing.rate_hz
+        rng, length, rate_hz = self._rng, self._audio_spec.window_samples, self._audio_spec.rate_hz
         is_normal = label in self._normal
         sound, group = self._draw(label, length, None)
         is_regrown = not is_normal and self._happens(self._settings.regrown_share)
@@ -210,7 +212,7 @@ class Mixer:
         label = max(heard or self._lasting, key=lambda label: self._rms[label, near])
         clips = self._clips[label, near]
         normal = self._excerpt(clips[self._rng.integers(len(clips))].samples, len(fault))
-        return regrown(self._rng, fault, np.resize(normal, len(fault)), self._hearing)
+        return regrown(self._rng, fault, np.resize(normal, len(fault)), self._audio_spec)
 
     def _happens(self, share: float) -> bool:
         return share > 0 and self._rng.random() < share
@@ -229,10 +231,10 @@ class Mixer:
 
     def _splice(self, sound: Samples, old: int, new: int, group: str, new_samples: int) -> None:
         change = len(sound) - new_samples
-        fade = min(int(self._rng.uniform(0, _MAX_FADE_S) * self._hearing.rate_hz), new_samples // 2)
+        fade = min(int(self._rng.uniform(0, _MAX_FADE_S) * self._audio_spec.rate_hz), new_samples // 2)
         before, old_group = self._draw(old, change + fade, group)
         if old != new and old not in self._normal and self._happens(self._settings.regrown_share):
-            before = self._regrown(before, old_group) if change > _BURST_S * self._hearing.rate_hz else before
+            before = self._regrown(before, old_group) if change > _BURST_S * self._audio_spec.rate_hz else before
         if old == new:  # a jump in level alone is never a fault
             before *= self._gain(self._settings.gain_db if self._rng.random() < 0.5 else 0)
         else:
@@ -277,12 +279,12 @@ class Mixer:
         rng = self._rng
         candidates = rng.integers(len(clip), size=64)
         loud = int(candidates[np.abs(clip[candidates]).argmax()])
-        since = int(rng.uniform(0, _INTRUSION_S) * self._hearing.rate_hz)
+        since = int(rng.uniform(0, _INTRUSION_S) * self._audio_spec.rate_hz)
         noise = clip.take(np.arange(loud + since - length, loud + since), mode="wrap")
         if rng.random() < _SWITCHED_ON_SHARE:
             noise[: max(0, length - since)] = 0
         # A sneeze is far louder than its clip's mean, but only briefly.
-        newest_rms, whole_rms = noise[-round(_INTRUSION_S / 2 * self._hearing.rate_hz) :].std(), noise.std()
+        newest_rms, whole_rms = noise[-round(_INTRUSION_S / 2 * self._audio_spec.rate_hz) :].std(), noise.std()
         excess = max(newest_rms / from_db(rng.uniform(*_INTRUSION_DB)), whole_rms / from_db(_INTRUSION_WHOLE_DB), 0.1)
         return noise * np.float32(steady_rms / excess)
 
@@ -297,7 +299,7 @@ class Mixer:
 def surroundings_of(
     material: Material,
     own_noise: Sequence[Samples],
-    hearing: Hearing,
+    audio_spec: AudioSpec,
     settings: Augmentation,
     rng: np.random.Generator,
     clips: int,
@@ -307,10 +309,10 @@ def surroundings_of(
 ) -> Surroundings:
     """Rooms that keep clear of the material's sound. With `invented` faults, they are fainter than it too."""
     plain = settings.model_copy(update={"splice_share": 0, "noise_share": 0, "elsewhere_share": 0})
-    brief = replace(hearing, window_samples=min(hearing.window_samples, round(_COMPARED_S * hearing.rate_hz)))
+    brief = replace(audio_spec, window_samples=min(audio_spec.window_samples, round(_COMPARED_S * audio_spec.rate_hz)))
     windows, _ = Mixer(material, brief, plain, rng).windows(_COMPARED_WINDOWS)
     above_db = np.inf
     if invented:
         by_label = ([clip.rms for clip in material.clips if clip.label == label] for label in material.normal)
         above_db = 20 * np.log10(min(np.median(levels) for levels in by_label)) - _AT_REST_DB
-    return Surroundings(rng, hearing, clips, own_noise, Machine(windows, settings.clearance_db, faults, above_db))
+    return Surroundings(rng, audio_spec, clips, own_noise, Machine(windows, settings.clearance_db, faults, above_db))

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from tqdm import tqdm
 
-from edge_app.apps.sound.application import SILENCE_RMS, Hearing
+from edge_app.apps.sound.application import SILENCE_RMS, AudioSpec
 from hw.errors import InputError
 from hw.source import Samples
 from training.sound.disk import DiskSound, Sound
@@ -47,15 +47,15 @@ def groups_per_label(clips: Sequence[Clip]) -> Counter[int]:
     return Counter(label for label, _ in {(clip.label, clip.group) for clip in clips})
 
 
-def load_clips(recordings: Sequence[Recording], labels: Sequence[str], hearing: Hearing) -> list[Clip]:
+def load_clips(recordings: Sequence[Recording], labels: Sequence[str], audio_spec: AudioSpec) -> list[Clip]:
     clips = []
     too_short = []
     for recording in tqdm(recordings, desc="Reading", unit="file", file=sys.stderr, disable=None):
-        hearing.check_length(recording.duration_s, recording.path)
-        samples = DiskSound.open(recording.path, hearing.rate_hz)
+        audio_spec.check_length(recording.duration_s, recording.path)
+        samples = DiskSound.open(recording.path, audio_spec.rate_hz)
         for span in recording.spans:
-            part = samples[round(span.start_s * hearing.rate_hz) : round(span.end_s * hearing.rate_hz)]
-            if (found := scan(part, hearing.rate_hz)).length < hearing.window_samples:
+            part = samples[round(span.start_s * audio_spec.rate_hz) : round(span.end_s * audio_spec.rate_hz)]
+            if (found := scan(part, audio_spec.rate_hz)).length < audio_spec.window_samples:
                 too_short.append(recording.path)
             elif found.rms < SILENCE_RMS:
                 raise InputError(

@@ -52,19 +52,23 @@ class Course:
         return self.draw(mixer, int(np.clip(self.settings.epoch_size // 4, *_VALIDATION_WINDOWS)))
 
     def _mixer(self, clips: Sequence[Clip], own_noise: Sequence[Samples], noise_share: float) -> Mixer:
-        hearing, normal, invention = self.data.application.hearing, self.data.normal_indices, self.method.invention
+        audio_spec, normal, invention = (
+            self.data.application.audio_spec,
+            self.data.normal_indices,
+            self.method.invention,
+        )
         count = int(noise_share * np.clip(self.settings.epoch_size // _EPOCH_EXAMPLES_PER_NOISE_CLIP, *_NOISE_CLIPS))
         faults = [clip for clip in clips if clip.label not in normal and invention.steady]
-        noises = (synthetic_noise(self.rng, hearing.rate_hz, count, invention, faults), own_noise)
+        noises = (synthetic_noise(self.rng, audio_spec.rate_hz, count, invention, faults), own_noise)
         material = Material(clips, normal, noises, self.evidence_s, brief=self.data.brief_indices)
         surroundings = surroundings_of(
             material,
             own_noise,
-            hearing,
+            audio_spec,
             self.settings,
             self.rng,
             count // 2 + 1,
             invented=self.data.invented,
             faults=faults,
         )
-        return Mixer(replace(material, surroundings=surroundings), hearing, self.settings, self.rng)
+        return Mixer(replace(material, surroundings=surroundings), audio_spec, self.settings, self.rng)

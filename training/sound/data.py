@@ -9,7 +9,7 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from edge_app.apps.sound.application import Hearing, Listener
+from edge_app.apps.sound.application import AudioSpec, SoundApplication
 from edge_app.apps.sound.resample import PASSBAND
 from firmware.manifest import NO_MACHINE, UNUSUAL
 from hw.errors import InputError
@@ -30,23 +30,25 @@ _DEFAULT_TOP_HZ = 16_000.0  # what an ordinary microphone on a 44.1 kHz card sti
 log = logging.getLogger(__name__)
 
 
-ListenerT = TypeVar("ListenerT", bound=Listener)
+SoundApplicationT = TypeVar("SoundApplicationT", bound=SoundApplication)
 
 
 @dataclass(frozen=True)
-class Survey(Generic[ListenerT]):
+class Survey(Generic[SoundApplicationT]):
     """How an application's front end comes from the data."""
 
-    restore: Callable[[Mapping[str, Any]], ListenerT]
-    plan: Callable[[Sequence[Recording]], ListenerT]
+    restore: Callable[[Mapping[str, Any]], SoundApplicationT]
+    plan: Callable[[Sequence[Recording]], SoundApplicationT]
     # Given the training clips and the normal labels
-    tune: Callable[[ListenerT, Sequence[Clip], Sequence[int]], ListenerT] = lambda planned, _, __: planned
+    tune: Callable[[SoundApplicationT, Sequence[Clip], Sequence[int]], SoundApplicationT] = lambda planned, _, __: (
+        planned
+    )
     wishes: Mapping[str, Any] = field(default_factory=dict)  # the front-end settings that the user gave
 
 
 @dataclass(frozen=True)
-class TrainingSet(Learnt, Generic[ListenerT]):
-    application: ListenerT
+class TrainingSet(Learnt, Generic[SoundApplicationT]):
+    application: SoundApplicationT
     split: Split
     training_noise: list[Samples]
     validation_noise: list[Samples]
@@ -68,8 +70,8 @@ class TrainingSet(Learnt, Generic[ListenerT]):
 
 
 def prepare(
-    request: TrainingRequest, survey: Survey[ListenerT], usual_normal: Sequence[str], rng: np.random.Generator
-) -> TrainingSet[ListenerT]:
+    request: TrainingRequest, survey: Survey[SoundApplicationT], usual_normal: Sequence[str], rng: np.random.Generator
+) -> TrainingSet[SoundApplicationT]:
     data = choose_split(request.data, "train")
     sets = _same_spelling(
         [find_recordings(choose_split(each.path, "train"), each.unlabelled) for each in request.sources]
@@ -85,31 +87,31 @@ def prepare(
     invented = set(labels) <= {*normal, UNUSUAL}
     labels = sorted({*labels, UNUSUAL}) if invented else labels
     application = _front_end_of(request.init, survey) if request.init else survey.plan(recordings)
-    hearing = application.hearing
+    audio_spec = application.audio_spec
     lasting = [labels.index(label) for label in normal if label not in normal_for_s]
-    window_samples = hearing.window_samples
+    window_samples = audio_spec.window_samples
     split, remarks = split_sets(
-        request.sources, [load_clips(found, labels, hearing) for found in sets], labels, hearing, rng
+        request.sources, [load_clips(found, labels, audio_spec) for found in sets], labels, audio_spec, rng
     )
     for index, label in enumerate(labels):
         is_lacking = any(all(clip.label != index for clip in side) for side in (split.training, split.validation))
         if is_lacking and not (invented and label == UNUSUAL):
-            needed_s = _MIN_WINDOWS_PER_LABEL * hearing.window_s
+            needed_s = _MIN_WINDOWS_PER_LABEL * audio_spec.window_s
             raise InputError(
                 f"{data}: too little sound of '{label}'; label at least {needed_s:.1f} s of it in one piece"
             )
     say(remarks)
     if invented:
         log.info("No fault is named, so the model will alarm on anything unusual")
-        add_invented(split, labels.index(UNUSUAL), hearing, rng)
+        add_invented(split, labels.index(UNUSUAL), audio_spec, rng)
     if not request.init:
         application = survey.tune(application, split.training, lasting)
     for recording in recordings:
-        application.hearing.check_rate(recording.rate_hz, recording.path)
-    noise = load_noise(request.noise, application.hearing.rate_hz, window_samples) if request.noise else []
+        application.audio_spec.check_rate(recording.rate_hz, recording.path)
+    noise = load_noise(request.noise, application.audio_spec.rate_hz, window_samples) if request.noise else []
     noise = [noise[index] for index in rng.permutation(len(noise))]
     held = len(noise) // 5
-    noise += _as_noise(without_machine, application.hearing)  # none is held out: it was labelled to be learnt
+    noise += _as_noise(without_machine, application.audio_spec)  # none is held out: it was labelled to be learnt
     simulated = any(is_simulated(recording.path) for recording in recordings)
     return TrainingSet(
         application,
@@ -133,12 +135,12 @@ def _spans_where(recordings: Sequence[Recording], has_machine: bool) -> list[Rec
     return kept
 
 
-def _as_noise(recordings: Sequence[Recording], hearing: Hearing) -> list[Samples]:
-    sounds, rate_hz = [], hearing.rate_hz
+def _as_noise(recordings: Sequence[Recording], audio_spec: AudioSpec) -> list[Samples]:
+    sounds, rate_hz = [], audio_spec.rate_hz
     for recording in recordings:
         whole = DiskSound.open(recording.path, rate_hz)
         sounds += [whole[round(span.start_s * rate_hz) : round(span.end_s * rate_hz)] for span in recording.spans]
-    return [clip for _, clip in as_noise(sounds, rate_hz, hearing.window_samples)]
+    return [clip for _, clip in as_noise(sounds, rate_hz, audio_spec.window_samples)]
 
 
 def _normal_labels(
@@ -186,7 +188,7 @@ def widest_band_hz(rate_hz: int) -> float:
     return min(_DEFAULT_TOP_HZ, PASSBAND * rate_hz)
 
 
-def _front_end_of(init: Run, survey: Survey[ListenerT]) -> ListenerT:
+def _front_end_of(init: Run, survey: Survey[SoundApplicationT]) -> SoundApplicationT:
     """Weights mean nothing behind another front end."""
     for key, value in sorted(survey.wishes.items()):
         if value != init.info.settings[key]:

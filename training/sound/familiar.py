@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from edge_app.apps.sound.input_stats import BANDS, glance_at, glance_samples
-from edge_app.core.input_check import Glance, Traits
+from edge_app.apps.sound.input_stats import BANDS, input_stats_of, stats_samples
+from edge_app.core.input_check import InputStats, Traits
 from firmware.manifest import Familiar
 from hw.source import Samples
 from training.familiar import learn, spread_of
@@ -16,7 +16,7 @@ from training.sound.clips import cut_windows
 from training.sound.data import TrainingSet
 from training.sound.noise import Invention, synthetic_noise
 
-_GLANCES_PER_LABEL = 500
+_STATS_PER_LABEL = 500
 _NOISE_CLIPS = 60
 _LEAST_COLOUR_DB = 2.0
 _LEAST_SPREAD_DB = 1.0
@@ -25,8 +25,8 @@ _INVENTED_SPECTRA = 4000
 
 
 def learn_sound(data: TrainingSet[Any], settings: Augmentation, invention: Invention) -> dict[str, Familiar]:
-    rng, hearing, count = np.random.default_rng(0), data.application.hearing, len(data.labels)
-    length = glance_samples(hearing.rate_hz, hearing.top_hz)
+    rng, audio_spec, count = np.random.default_rng(0), data.application.audio_spec, len(data.labels)
+    length = stats_samples(audio_spec.rate_hz, audio_spec.top_hz)
     steady = settings.model_copy(
         update={
             "splice_share": 0,
@@ -36,17 +36,17 @@ def learn_sound(data: TrainingSet[Any], settings: Augmentation, invention: Inven
         }
     )
 
-    def by_label(windows: Samples, labels: NDArray[np.int64]) -> list[list[Glance]]:
-        glances = [glance_at(window[:, None], hearing.rate_hz, hearing.top_hz) for window in windows]
-        return [[glances[at] for at in np.flatnonzero(labels == label)] for label in range(count)]
+    def by_label(windows: Samples, labels: NDArray[np.int64]) -> list[list[InputStats]]:
+        all_stats = [input_stats_of(window[:, None], audio_spec.rate_hz, audio_spec.top_hz) for window in windows]
+        return [[all_stats[at] for at in np.flatnonzero(labels == label)] for label in range(count)]
 
     sides = []
     for clips, noise in ((data.split.training, data.training_noise), (data.split.validation, data.validation_noise)):
-        noises = (synthetic_noise(rng, hearing.rate_hz, _NOISE_CLIPS, invention), noise)
+        noises = (synthetic_noise(rng, audio_spec.rate_hz, _NOISE_CLIPS, invention), noise)
         material = Material(clips, data.normal_indices, noises, np.zeros((count, count)), brief=data.brief_indices)
-        mixer = Mixer(material, replace(hearing, window_samples=length), steady, rng)
-        sides.append(by_label(*mixer.windows(_GLANCES_PER_LABEL * count)))
-    recorded = by_label(*cut_windows(data.split.training, length, length, _GLANCES_PER_LABEL))
+        mixer = Mixer(material, replace(audio_spec, window_samples=length), steady, rng)
+        sides.append(by_label(*mixer.windows(_STATS_PER_LABEL * count)))
+    recorded = by_label(*cut_windows(data.split.training, length, length, _STATS_PER_LABEL))
     other = spread_of(_any_sound(rng), _LEAST_SPREAD_DB)
     return {
         label: learn(training, held_out, as_recorded, _LEAST_SPREAD_DB, _MARGIN, other)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from edge_app.apps.sound.application import SILENCE_RMS, Hearing
+from edge_app.apps.sound.application import SILENCE_RMS, AudioSpec
 from hw.source import Samples
 from training.recipe import LabelledData
 from training.run import VALIDATION, Run, stored_arrays
@@ -27,11 +27,11 @@ _CALIBRATION_WINDOWS = 200
 _EXAMPLES_PER_LABEL = 1500
 
 
-def save_holdout(path: Path, validation: Sequence[Clip], own_noise: Sequence[Samples], hearing: Hearing) -> None:
+def save_holdout(path: Path, validation: Sequence[Clip], own_noise: Sequence[Samples], audio_spec: AudioSpec) -> None:
     labels, clips = sorted({clip.label for clip in validation}), []
     for label in labels:
         whole = [clip for clip in validation if clip.label == label]
-        piece_samples = _PIECE_WINDOWS * hearing.window_samples
+        piece_samples = _PIECE_WINDOWS * audio_spec.window_samples
         kept = excerpts([clip.samples for clip in whole], _MOST_SAMPLES // len(labels), piece_samples)
         heard = [(index, part) for index, part in kept if np.std(part) >= SILENCE_RMS]
         clips += [replace(whole[index], samples=part) for index, part in heard or kept]
@@ -49,7 +49,7 @@ def save_holdout(path: Path, validation: Sequence[Clip], own_noise: Sequence[Sam
     )
 
 
-def release_data(run: Run, hearing: Hearing, settings: SoundSettings, method: Method) -> LabelledData:
+def release_data(run: Run, audio_spec: AudioSpec, settings: SoundSettings, method: Method) -> LabelledData:
     info = run.info
     with stored_arrays(run.folder / VALIDATION) as stored:
         sounds, labels = np.split(stored["samples"], stored["ends"][:-1]), stored["labels"].tolist()
@@ -58,20 +58,20 @@ def release_data(run: Run, hearing: Hearing, settings: SoundSettings, method: Me
     evidence_s = np.array(info.figures["evidence_s"])  # between the labels that were recorded
     normal = [index for index, label in enumerate(info.labels[: len(evidence_s)]) if label in info.normal]
     rng = np.random.default_rng([settings.seed, 1])  # other noise than the run has heard
-    invented = synthetic_noise(rng, hearing.rate_hz, _NOISE_CLIPS, method.invention)
+    invented = synthetic_noise(rng, audio_spec.rate_hz, _NOISE_CLIPS, method.invention)
     noises = ([clip * from_db(_INVENTED_NOISE_DB) for clip in invented], sounds[len(labels) :])
     brief_labels = [info.labels.index(label) for label in info.normal_for_s]
     material = Material(clips, normal, noises, evidence_s, brief=brief_labels)
     # A few extreme windows would stretch the int8 ranges, and cost the ordinary ones their precision.
     ordinary = settings.model_copy(update={"regrown_share": 0.0, "elsewhere_share": 0.0})
-    mixer = Mixer(material, hearing, ordinary, rng)
+    mixer = Mixer(material, audio_spec, ordinary, rng)
     rooms = []
     if len(info.labels) > len(evidence_s):  # a run of format 1 has not learnt NO_MACHINE
         around = surroundings_of(
-            material, noises[1], hearing, settings, rng.spawn(1)[0], _ROOM_CLIPS, invented=info.invented
+            material, noises[1], audio_spec, settings, rng.spawn(1)[0], _ROOM_CLIPS, invented=info.invented
         )
-        rooms = [around.stream(hearing.window_s + method.pace.confirm_s + _ROOM_S) for _ in range(_ROOM_STREAMS)]
-    length = hearing.window_samples
+        rooms = [around.stream(audio_spec.window_s + method.pace.confirm_s + _ROOM_S) for _ in range(_ROOM_STREAMS)]
+    length = audio_spec.window_samples
     # An invented fault may repeat its sound, and the gate takes every example for news.
     brief = [
         replace(clip, samples=clip.samples[:length]) if info.invented and clip.label not in normal else clip
@@ -90,7 +90,7 @@ def release_data(run: Run, hearing: Hearing, settings: SoundSettings, method: Me
         truth=truth,
         extremes={name: window.astype(np.float32) for name, window in extremes.items()},
         streams=mixer.streams(info.labels, settings.onsets, method.pace.confirm_s),
-        distinct_normal_s=sum(len(clip.samples) for clip in clips if clip.label in normal) / hearing.rate_hz,
+        distinct_normal_s=sum(len(clip.samples) for clip in clips if clip.label in normal) / audio_spec.rate_hz,
         pace=method.pace,
         rooms=rooms,
     )

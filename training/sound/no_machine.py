@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.fft import irfft, next_fast_len, rfft, rfftfreq
 
-from edge_app.apps.sound.application import SILENCE_RMS, Hearing
+from edge_app.apps.sound.application import SILENCE_RMS, AudioSpec
 from firmware.manifest import NO_MACHINE
 from hw.source import Samples, SoundBlock
 from training.recipe import LabelledStream
@@ -42,22 +42,27 @@ class Machine:
 
 class Surroundings:
     def __init__(
-        self, rng: np.random.Generator, hearing: Hearing, clips: int, own_noise: Sequence[Samples], machine: Machine
+        self,
+        rng: np.random.Generator,
+        audio_spec: AudioSpec,
+        clips: int,
+        own_noise: Sequence[Samples],
+        machine: Machine,
     ) -> None:
         """It makes `clips` of each kind of sound, and mixes and colours those anew for each scene."""
-        self._rng, self._hearing, self._own_noise, self._loudest_db = rng, hearing, own_noise, machine.above_db
-        length, rate_hz = round(max(_LEAST_CLIP_S, 1.25 * hearing.window_s) * hearing.rate_hz), hearing.rate_hz
+        self._rng, self._audio_spec, self._own_noise, self._loudest_db = rng, audio_spec, own_noise, machine.above_db
+        length, rate_hz = round(max(_LEAST_CLIP_S, 1.25 * audio_spec.window_s) * audio_spec.rate_hz), audio_spec.rate_hz
         self._talk = [talk(rng, length, rate_hz).astype(np.float32) for _ in range(clips)]
         self._clatter = clatter(rng, length, rate_hz, clips, machine.faults)
         self._rooms = room_noise(rng, length, rate_hz, clips, machine.faults)
         self._clearance_db = machine.clearance_db
         self._machine_samples = machine.windows.shape[1]
-        self._machine_shapes_db = np.array([shape_db(window, hearing) for window in machine.windows])
+        self._machine_shapes_db = np.array([shape_db(window, audio_spec) for window in machine.windows])
 
     def cover(self, length: int) -> Samples:
         """What may be louder than a machine and not hide it: talk at about unit RMS, or a still louder whine."""
         if self._rng.random() < _WHINE_SHARE:
-            whine = tones(self._rng, length, self._hearing.rate_hz, most=2)
+            whine = tones(self._rng, length, self._audio_spec.rate_hz, most=2)
             return (from_db(self._rng.uniform(0, _WHINE_DB)) * whine).astype(np.float32)
         return self._recoloured(self._excerpt(self._talk, length), self._band_limit_hz())
 
@@ -88,7 +93,7 @@ class Surroundings:
         return self._room(length, self._band_limit_hz()) * np.float32(from_db(level_db))
 
     def stream(self, seconds: float) -> LabelledStream:
-        sound, rate_hz = self.scene(round(seconds * self._hearing.rate_hz)), self._hearing.rate_hz
+        sound, rate_hz = self.scene(round(seconds * self._audio_spec.rate_hz)), self._audio_spec.rate_hz
         return LabelledStream([SoundBlock(sound[:, None], rate_hz, 0.0)], [Span(0.0, seconds, NO_MACHINE)])
 
     def _room(self, length: int, limit_hz: float) -> Samples:
@@ -100,7 +105,7 @@ class Surroundings:
             if rng.random() < _SECOND_SOURCE_SHARE:
                 sound += from_db(rng.uniform(-25, 0)) * self._excerpt(self._rooms, len(sound))
             sound = self._recoloured(sound, limit_hz)
-            offsets_db = self._machine_shapes_db - shape_db(sound[: self._machine_samples], self._hearing)
+            offsets_db = self._machine_shapes_db - shape_db(sound[: self._machine_samples], self._audio_spec)
             if np.square(offsets_db).mean(axis=1).min() > self._clearance_db**2:
                 return sound[:length]
         return np.zeros(length, np.float32)
@@ -113,13 +118,13 @@ class Surroundings:
     def _recoloured(self, sound: Samples, limit_hz: float) -> Samples:
         """Through another microphone, with the RMS that it had."""
         rng, padded = self._rng, next_fast_len(len(sound), real=True)
-        hz: Signal = rfftfreq(padded, 1 / self._hearing.rate_hz)
+        hz: Signal = rfftfreq(padded, 1 / self._audio_spec.rate_hz)
         knots_db = rng.normal(0, rng.uniform(0, 6), rng.integers(2, 16))
-        knots_hz = self._hearing.top_hz * np.linspace(0, 1, len(knots_db)) ** 2
+        knots_hz = self._audio_spec.top_hz * np.linspace(0, 1, len(knots_db)) ** 2
         gains = np.interp(hz, knots_hz, 10 ** (knots_db / 20))
         gains *= ((1 - hz / limit_hz) / rng.uniform(0.01, 0.1)).clip(0, 1) ** 2
         if rng.random() < 0.5:  # air, walls and most microphones take the highest notes
-            gains /= 1 + (hz / (rng.uniform(0.3, 0.9) * self._hearing.top_hz)) ** rng.integers(2, 8)
+            gains /= 1 + (hz / (rng.uniform(0.3, 0.9) * self._audio_spec.top_hz)) ** rng.integers(2, 8)
         gains *= (hz / rng.uniform(10, 200)).clip(0, 1) ** 2
         heard: Samples = irfft(rfft(sound, padded) * gains.astype(np.float32), padded)[: len(sound)]
         return heard * np.float32(sound.std() / (heard.std() + 1e-12))

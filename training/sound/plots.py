@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.signal import welch
 
-from edge_app.apps.sound.application import Hearing
+from edge_app.apps.sound.application import AudioSpec
 from training.report import Plot, add_legend, new_figure
 from training.sound.clips import Clip, cut_windows
 
@@ -13,22 +13,22 @@ _WINDOWS_PER_LABEL = 300
 _MOST_SAMPLES, _SEGMENT_SAMPLES = 8192, 1024
 
 
-def spectrum_plots(clips: Sequence[Clip], labels: Sequence[str], hearing: Hearing) -> list[Plot]:
-    length = min(_MOST_SAMPLES, hearing.window_samples)
+def spectrum_plots(clips: Sequence[Clip], labels: Sequence[str], audio_spec: AudioSpec) -> list[Plot]:
+    length = min(_MOST_SAMPLES, audio_spec.window_samples)
     windows, truth = cut_windows(clips, length, length, _WINDOWS_PER_LABEL)
-    hz, density = welch(windows, hearing.rate_hz, "hamming", min(_SEGMENT_SAMPLES, hearing.window_samples))
+    hz, density = welch(windows, audio_spec.rate_hz, "hamming", min(_SEGMENT_SAMPLES, audio_spec.window_samples))
     density = np.array([density[truth == index].mean(axis=0) for index in range(len(labels))])
 
     spectra = new_figure()
     axes = spectra.subplots()
     lines = axes.plot(hz / 1000, 10 * np.log10(density.T + 1e-16), linewidth=1)
-    axes.axvspan(hearing.top_hz / 1000, hz[-1] / 1000, color="grey", alpha=0.15)
+    axes.axvspan(audio_spec.top_hz / 1000, hz[-1] / 1000, color="grey", alpha=0.15)
     axes.set(xlabel="kHz", ylabel="dB of full scale per Hz", xlim=(0, hz[-1] / 1000))
     add_legend(axes, lines, labels)
 
     # Bands of 2 kHz from 1 kHz up include the method's own two, at 5-7 and 7-9 kHz.
-    width_hz = 2000 if hearing.top_hz >= 9000 else hearing.top_hz / 6
-    edges_hz = np.array([0, *np.arange(width_hz / 2, hearing.top_hz, width_hz), hearing.top_hz])
+    width_hz = 2000 if audio_spec.top_hz >= 9000 else audio_spec.top_hz / 6
+    edges_hz = np.array([0, *np.arange(width_hz / 2, audio_spec.top_hz, width_hz), audio_spec.top_hz])
     energies = np.array([np.histogram(hz, edges_hz, weights=row)[0] for row in density])
     shares = 100 * energies / energies.sum(axis=1, keepdims=True)
     bands = new_figure()

@@ -14,7 +14,7 @@ from firmware.manifest import Manifest
 from training.recipe import LabelledData, Recipe, TrainingRequest
 from training.run import Run
 from training.sound.course import Course, Method
-from training.sound.data import ListenerT, Survey, TrainingSet, prepare
+from training.sound.data import SoundApplicationT, Survey, TrainingSet, prepare
 from training.sound.evaluate import evaluate_sound
 from training.sound.holdout import release_data
 from training.sound.settings import SoundSettings
@@ -25,29 +25,31 @@ SettingsT = TypeVar("SettingsT", bound=SoundSettings)
 _WITH_INVENTED_FAULTS = {"no_machine_share": 0.1, "regrown_share": 0.0, "elsewhere_share": 0.0, "talk_share": 0.0}
 
 
-class SoundRecipe(Recipe, Generic[ListenerT, SettingsT]):
+class SoundRecipe(Recipe, Generic[SoundApplicationT, SettingsT]):
     """With `invented`, the set has no fault, and learns made-up ones with a network that all applications share."""
 
-    listener: type[ListenerT]
+    application: type[SoundApplicationT]
     settings_type: type[SettingsT]
     usual_normal: Sequence[str]
 
     @abstractmethod
-    def survey(self, settings: SettingsT) -> Survey[ListenerT]: ...
+    def survey(self, settings: SettingsT) -> Survey[SoundApplicationT]: ...
 
-    def suggestions(self, data: TrainingSet[ListenerT]) -> Mapping[str, Any]:
+    def suggestions(self, data: TrainingSet[SoundApplicationT]) -> Mapping[str, Any]:
         """Settings that suit this data, unless the user has set them."""
         return {}
 
     @abstractmethod
-    def evidence_s(self, settings: SettingsT, data: TrainingSet[ListenerT]) -> NDArray[np.float64]:
+    def evidence_s(self, settings: SettingsT, data: TrainingSet[SoundApplicationT]) -> NDArray[np.float64]:
         """By old and new label, the sound needed to tell that a change has happened."""
 
     @abstractmethod
-    def method(self, settings: SettingsT, listener: ListenerT, invented: bool) -> Method: ...
+    def method(self, settings: SettingsT, application: SoundApplicationT, invented: bool) -> Method: ...
 
     @abstractmethod
-    def own_network(self, settings: SettingsT, listener: ListenerT, labels: int, batch_size: int | None) -> Network: ...
+    def own_network(
+        self, settings: SettingsT, application: SoundApplicationT, labels: int, batch_size: int | None
+    ) -> Network: ...
 
     def course(self, request: TrainingRequest) -> Course:
         settings = validate(self.settings_type, request.settings, "--set")
@@ -66,23 +68,30 @@ class SoundRecipe(Recipe, Generic[ListenerT, SettingsT]):
         return train(self, course, request, folder)
 
     def network(
-        self, settings: SettingsT, listener: ListenerT, labels: int, invented: bool, batch_size: int | None = None
+        self,
+        settings: SettingsT,
+        application: SoundApplicationT,
+        labels: int,
+        invented: bool,
+        batch_size: int | None = None,
     ) -> Network:
         from training.sound import unusual_network
 
         if invented:
-            return unusual_network.build_network(listener, labels, batch_size)
-        return self.own_network(settings, listener, labels, batch_size)
+            return unusual_network.build_network(application, labels, batch_size)
+        return self.own_network(settings, application, labels, batch_size)
 
     def load_network(self, run: Run, weights: str, batch_size: int | None = None) -> Network:
         info, settings = run.info, validate(self.settings_type, run.info.settings, run.folder)
-        network = self.network(settings, self.listener(info.front_end), len(info.labels), info.invented, batch_size)
+        network = self.network(settings, self.application(info.front_end), len(info.labels), info.invented, batch_size)
         return load_weights(network, run.folder / weights)
 
     def release_data(self, run: Run) -> LabelledData:
         settings = validate(self.settings_type, run.info.settings, run.folder)
-        listener = self.listener(run.info.front_end)
-        return release_data(run, listener.hearing, settings, self.method(settings, listener, run.info.invented))
+        application = self.application(run.info.front_end)
+        return release_data(
+            run, application.audio_spec, settings, self.method(settings, application, run.info.invented)
+        )
 
     def evaluate(self, bundle: Bundle, data: Path, unlabelled: str | None, rival: Manifest | None) -> dict[str, Any]:
-        return evaluate_sound(bundle, self.listener(bundle.manifest.front_end).hearing, data, unlabelled, rival)
+        return evaluate_sound(bundle, self.application(bundle.manifest.front_end).audio_spec, data, unlabelled, rival)

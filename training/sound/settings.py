@@ -8,7 +8,7 @@ from training.schedule import Schedule
 from training.sound.augment import Augmentation
 
 
-class BandWishes(Record):
+class BandSettings(Record):
     """None means that the data decides."""
 
     rate_hz: int | None = Field(None, ge=1000, le=MAX_RATE_HZ)

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.fft import rfft
 
-from edge_app.apps.sound.application import Hearing
+from edge_app.apps.sound.application import AudioSpec
 from hw.source import Samples
 from training.sound.synthesis import Signal, filtered
 
@@ -22,9 +22,9 @@ _CHANCE_DB = 32.0  # over the root of the bins and frames behind it
 _SKIRT_DB_PER_OCTAVE = (4.0, 15.0)
 
 
-def bands_db(sound: Samples, hearing: Hearing) -> Signal:
+def bands_db(sound: Samples, audio_spec: AudioSpec) -> Signal:
     """The median over time, which passes over a click."""
-    length, edges = _plan(len(sound), hearing)
+    length, edges = _plan(len(sound), audio_spec)
     frames = sound[: len(sound) // length * length].reshape(-1, length)[:_MOST_FRAMES]
     power = np.abs(rfft(frames * np.hanning(length).astype(np.float32))[:, : edges[-1]]) ** 2
     bands = np.add.reduceat(power, edges[:-1], axis=1) / np.diff(edges)
@@ -32,20 +32,20 @@ def bands_db(sound: Samples, hearing: Hearing) -> Signal:
     return levels_db
 
 
-def shape_db(sound: Samples, hearing: Hearing) -> Signal:
+def shape_db(sound: Samples, audio_spec: AudioSpec) -> Signal:
     """What no gain changes."""
-    levels_db = bands_db(sound, hearing)
+    levels_db = bands_db(sound, audio_spec)
     return levels_db - float(levels_db.mean())
 
 
-def regrown(rng: np.random.Generator, fault: Samples, normal: Samples, hearing: Hearing) -> Samples:
+def regrown(rng: np.random.Generator, fault: Samples, normal: Samples, audio_spec: AudioSpec) -> Samples:
     """The fault with more, or less, of whatever it adds to the normal sound. A gain alone would raise both."""
-    rise_db = bands_db(fault, hearing) - bands_db(normal, hearing)
+    rise_db = bands_db(fault, audio_spec) - bands_db(normal, audio_spec)
     rise_db -= np.percentile(rise_db, _GAIN_PERCENTILE)  # the two may differ in load or gain
     rise_db = np.convolve(np.pad(rise_db, 1, "edge"), (0.25, 0.5, 0.25), "valid")
     growth_db = rng.uniform(np.clip(_LEAST_EXCESS_DB - rise_db.max(), _GROWTH_DB[0], 0), _GROWTH_DB[1])
-    length, edges = _plan(len(fault), hearing)
-    centres_hz = (edges[:-1] + edges[1:] - 1) / 2 * hearing.rate_hz / length
+    length, edges = _plan(len(fault), audio_spec)
+    centres_hz = (edges[:-1] + edges[1:] - 1) / 2 * audio_spec.rate_hz / length
     chance_db = _CHANCE_DB / np.sqrt(np.diff(edges) * min(_MOST_FRAMES, len(fault) // length))
     own_share = 1 - rng.uniform(*_MARGIN) * 10 ** (-rise_db / 10)
     own_share[rise_db < chance_db] = 0
@@ -54,12 +54,12 @@ def regrown(rng: np.random.Generator, fault: Samples, normal: Samples, hearing: 
         octaves = np.abs(np.log2(centres_hz[:, None] / centres_hz))
         own_share = (own_share * 10 ** (-rng.uniform(*_SKIRT_DB_PER_OCTAVE) * octaves / 10)).max(axis=1)
     gains = np.sqrt(1 + (10 ** (growth_db / 10) - 1) * own_share)
-    return filtered(fault, hearing.rate_hz, lambda hz: np.interp(hz, centres_hz, gains)).astype(np.float32)
+    return filtered(fault, audio_spec.rate_hz, lambda hz: np.interp(hz, centres_hz, gains)).astype(np.float32)
 
 
 @lru_cache
-def _plan(samples: int, hearing: Hearing) -> tuple[int, NDArray[np.int64]]:
+def _plan(samples: int, audio_spec: AudioSpec) -> tuple[int, NDArray[np.int64]]:
     """A frame's length, and the bins at which bands start. They widen with frequency."""
-    length = min(samples, round(_BINS * hearing.rate_hz / hearing.top_hz))
-    top_bin = max(2, hearing.top_hz * length / hearing.rate_hz)
+    length = min(samples, round(_BINS * audio_spec.rate_hz / audio_spec.top_hz))
+    top_bin = max(2, audio_spec.top_hz * length / audio_spec.rate_hz)
     return length, np.unique(np.rint(np.linspace(1, top_bin**0.5, _BANDS + 1) ** 2).astype(np.int64))

@@ -31,10 +31,13 @@ log = logging.getLogger(__name__)
 
 def train(recipe: SoundRecipe[Any, Any], course: Course, request: TrainingRequest, folder: Path) -> Run:
     data, settings, method, rng, init = course.data, course.settings, course.method, course.rng, request.init
-    application, hearing, split = data.application, data.application.hearing, data.split
+    application, audio_spec, split = data.application, data.application.audio_spec, data.split
     labels = data.taught.labels
     log.info(
-        "Listening up to %.0f Hz at a rate of %d Hz, for %s", hearing.top_hz, hearing.rate_hz, ", ".join(data.labels)
+        "Listening up to %.0f Hz at a rate of %d Hz, for %s",
+        audio_spec.top_hz,
+        audio_spec.rate_hz,
+        ", ".join(data.labels),
     )
 
     def lessons(clips: list[Clip]) -> Draw:
@@ -49,7 +52,7 @@ def train(recipe: SoundRecipe[Any, Any], course: Course, request: TrainingReques
     starting_weights, goal = network.get_weights(), labelling_goal(network, course.exam(examiner))
     history, kept_epoch = fit(network, draw, goal, settings, request.checkpoint("first", rng))
 
-    length = hearing.window_samples
+    length = audio_spec.window_samples
     windows, truth = place_windows(split.validation, length, length // 4, _SCORED_WINDOWS_PER_LABEL)
     scores, embeddings = scores_and_embeddings(network, lambda batch: application.features(np.stack(batch)), windows)
     figures: dict[str, Any] = {
@@ -81,15 +84,15 @@ def train(recipe: SoundRecipe[Any, Any], course: Course, request: TrainingReques
         goal = labelling_goal(network, course.exam(course.teacher(everything)))
         fit(network, lessons(everything), goal, schedule, request.checkpoint("refit", rng))
         network.save_weights(folder / REFIT_WEIGHTS)
-    save_holdout(folder / VALIDATION, split.validation, data.validation_noise, hearing)
+    save_holdout(folder / VALIDATION, split.validation, data.validation_noise, audio_spec)
     plots = [
-        *spectrum_plots(split.training, data.labels, hearing),
+        *spectrum_plots(split.training, data.labels, audio_spec),
         learning_curves(
             history, kept_epoch, "Both curves are on augmented examples, which are harder than recordings."
         ),
         embedding_map(embeddings, truth, data.labels, settings.seed),
     ]
-    write_report(run, _notes(run.info, hearing.window_s / 4 + method.pace.confirm_s) + data.remarks, plots)
+    write_report(run, _notes(run.info, audio_spec.window_s / 4 + method.pace.confirm_s) + data.remarks, plots)
     return run
 
 

@@ -10,7 +10,7 @@ import numpy as np
 import soxr
 from scipy.ndimage import uniform_filter1d
 
-from edge_app.apps.sound.application import Hearing
+from edge_app.apps.sound.application import AudioSpec
 from training.sound.clips import Clip
 from training.sound.synthesis import Signal, filtered, from_db, shaped_noise, shaped_pulses, wander
 
@@ -24,13 +24,18 @@ _CLEAR_SPEEDS = (1.3, 1.7)
 
 
 def invent(
-    normal: Sequence[Clip], label: int, hearing: Hearing, count: int, rng: np.random.Generator, only_clear: bool = False
+    normal: Sequence[Clip],
+    label: int,
+    audio_spec: AudioSpec,
+    count: int,
+    rng: np.random.Generator,
+    only_clear: bool = False,
 ) -> list[Clip]:
     """With `only_clear`, none that could be argued about: an alarm rule must not be bent to catch those."""
     by_label = [[clip for clip in normal if clip.label == each] for each in sorted({clip.label for clip in normal})]
     ends = [np.cumsum([len(clip.samples) for clip in clips]) for clips in by_label]
-    length = round(max(1.25 * hearing.window_s, _CLEAR_S if only_clear else 0.3) * hearing.rate_hz)
-    inventor, invented = _Inventor(hearing, rng, only_clear), []
+    length = round(max(1.25 * audio_spec.window_s, _CLEAR_S if only_clear else 0.3) * audio_spec.rate_hz)
+    inventor, invented = _Inventor(audio_spec, rng, only_clear), []
     for index in range(count):
         kind = index % len(by_label)
         source = by_label[kind][int(ends[kind].searchsorted(rng.integers(ends[kind][-1]), side="right"))]
@@ -41,8 +46,8 @@ def invent(
 
 
 class _Inventor:
-    def __init__(self, hearing: Hearing, rng: np.random.Generator, only_clear: bool) -> None:
-        self._rate_hz, self._top_hz, self._rng = hearing.rate_hz, hearing.top_hz, rng
+    def __init__(self, audio_spec: AudioSpec, rng: np.random.Generator, only_clear: bool) -> None:
+        self._rate_hz, self._top_hz, self._rng = audio_spec.rate_hz, audio_spec.top_hz, rng
         self._rise_db, self._speeds = (_CLEAR_RISE_DB, _CLEAR_SPEEDS) if only_clear else (_RISE_DB, _SPEEDS)
 
     def changed(self, normal: Signal, length: int) -> Signal:

@@ -9,7 +9,7 @@ import numpy as np
 from keras import layers, ops
 from numpy.typing import NDArray
 
-from edge_app.apps.sound.application import Listener
+from edge_app.apps.sound.application import SoundApplication
 from training.devices import Batch
 from training.weights import EMBEDDING, HEAD
 
@@ -19,9 +19,9 @@ _DROPOUT = 0.1
 _ECHOES, _RECENT_WINDOWS = 4, 6000
 
 
-def build_network(application: Listener, labels: int, batch_size: int | None = None) -> keras.Model:
+def build_network(application: SoundApplication, labels: int, batch_size: int | None = None) -> keras.Model:
     """It sees of each feature only its mean, its unrest, its extremes and its newest value."""
-    example = application.features(np.zeros((1, application.hearing.window_samples), np.float32))
+    example = application.features(np.zeros((1, application.audio_spec.window_samples), np.float32))
     features, steps = keras.Input(example.shape[1:], batch_size), example.shape[1]
     block = max(1, steps // _BLOCKS)
     blocks = layers.AveragePooling1D(block)(features[:, steps % block :])

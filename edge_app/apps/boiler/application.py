@@ -15,8 +15,8 @@ from edge_app.apps.sound.application import (
     MAX_RATE_HZ,
     SILENCE_RMS,
     SITE_KEYS,
-    Hearing,
-    Listener,
+    AudioSpec,
+    SoundApplication,
     SoundFrontEnd,
     silence_cause,
 )
@@ -65,7 +65,7 @@ class FrontEndSettings(Record):
         return PROSODIC + 3 * len(CEPSTRA) * self.coefficients
 
 
-class Boiler(Listener):
+class Boiler(SoundApplication):
     settings: FrontEndSettings
     suppress_limit_s = 900.0
     keeps_sound = True
@@ -74,14 +74,14 @@ class Boiler(Listener):
 
     def __init__(self, settings: Mapping[str, Any]) -> None:
         self.settings = given = FrontEndSettings.model_validate(settings)
-        self.hearing = Hearing(
+        self.audio_spec = AudioSpec(
             given.rate_hz,
             given.top_hz,
             window_samples=(given.frames + CONTEXT_FRAMES - 1) * given.step_samples + given.frame_samples,
             hop_samples=given.hop_frames * given.step_samples,
             blocks_per_hop=_TURNS,
         )
-        self.starts_within_s = self.hearing.window_s + self.hop_s + 1.0
+        self.starts_within_s = self.audio_spec.window_s + self.hop_s + 1.0
         self._analyser = FrameAnalyser(
             given.rate_hz, given.frame_samples, given.top_hz, given.coefficients, given.lpc_order
         )
@@ -118,10 +118,10 @@ class StreamingFrontEnd(SoundFrontEnd):
 
     def __init__(self, application: Boiler, site: Site) -> None:
         self._application, self._settings = application, application.settings
-        super().__init__(application.hearing, site.channel)
+        super().__init__(application.audio_spec, site.channel)
         self._pending: list[Samples] = []
         self._run_samples = 0
-        self._unwanted_samples = site.turn % _TURNS * application.hearing.hop_samples // _TURNS
+        self._unwanted_samples = site.turn % _TURNS * application.audio_spec.hop_samples // _TURNS
         self._heard_until_s = -math.inf
         self._silent_s = 0.0
         self._context: Values = np.zeros((0, PROSODIC + len(CEPSTRA) * self._settings.coefficients), np.float32)

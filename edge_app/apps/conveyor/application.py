@@ -12,10 +12,10 @@ from edge_app.apps.conveyor.belt_motion import BeltMotion
 from edge_app.apps.conveyor.lumps import LumpJudge, Scene
 from edge_app.apps.vision.detector import Detector, DetectorSettings
 from edge_app.apps.vision.freeze import FreezeCheck
-from edge_app.apps.vision.input_stats import glance_at
+from edge_app.apps.vision.input_stats import input_stats_of
 from edge_app.apps.vision.picture import Brightness, Size, blank_cause, centred, fit_into, fitted_size, size_of
 from edge_app.apps.vision.snapshots import FrameView
-from edge_app.core.input_check import Glance
+from edge_app.core.input_check import InputStats
 from edge_app.core.interfaces import Application, Features, FrontEnd, Window
 from edge_app.core.site import Site
 from firmware.manifest import Manifest
@@ -108,8 +108,8 @@ class FrameFrontEnd(FrontEnd):
         features = centred(self._detector.canvas(fitted, brightness))
         return [Window(block.end_s, features, scene=Scene(block, brightness.grey))]
 
-    def glance(self, window: Window) -> Glance:
-        return glance_at(window.scene.grey)
+    def input_stats(self, window: Window) -> InputStats:
+        return input_stats_of(window.scene.grey)
 
     def view(self) -> FrameView | None:
         image, self._unviewed = self._unviewed, None

@@ -13,8 +13,8 @@ from edge_app.apps.sound.application import (
     MAX_RATE_HZ,
     SILENCE_RMS,
     SITE_KEYS,
-    Hearing,
-    Listener,
+    AudioSpec,
+    SoundApplication,
     SoundFrontEnd,
     silence_cause,
 )
@@ -57,13 +57,13 @@ class FrontEndSettings(Record):
         return int(self.top_hz * self.frame_samples / self.rate_hz)
 
 
-class Scalpel(Listener):
+class Scalpel(SoundApplication):
     settings: FrontEndSettings
     starts_within_s = 1.0
 
     def __init__(self, settings: Mapping[str, Any]) -> None:
         self.settings = given = FrontEndSettings.model_validate(settings)
-        self.hearing = Hearing(
+        self.audio_spec = AudioSpec(
             given.rate_hz,
             given.top_hz,
             window_samples=given.steps * given.frame_samples,
@@ -150,7 +150,7 @@ class StreamingFrontEnd(SoundFrontEnd):
     """Computes one frame a hop and keeps it for every later window that holds it."""
 
     def __init__(self, application: Scalpel, channel: int | None) -> None:
-        super().__init__(application.hearing, channel)
+        super().__init__(application.audio_spec, channel)
         self._application = application
         settings = application.settings
         self._frames: deque[Features] = deque(maxlen=(settings.steps - 1) * settings.hops_per_frame + 1)
@@ -163,7 +163,7 @@ class StreamingFrontEnd(SoundFrontEnd):
             self._frames.clear()
             self._pending, self._consumed_samples = samples[:0], 0
         pending = np.concatenate((self._pending, samples))
-        settings, hop = self._application.settings, self._application.hearing.hop_samples
+        settings, hop = self._application.settings, self._application.audio_spec.hop_samples
         windows = []
         while len(pending) >= settings.frame_samples:
             frame, pending = pending[: settings.frame_samples], pending[hop:]

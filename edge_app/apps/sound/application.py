@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from edge_app.apps.sound.clip import BEFORE_S, SoundClip
-from edge_app.apps.sound.input_stats import LONGEST_LOOP_S, glance_at, glance_samples, is_looped
+from edge_app.apps.sound.input_stats import LONGEST_LOOP_S, input_stats_of, is_looped, stats_samples
 from edge_app.apps.sound.presence import SoundPresence
-from edge_app.apps.sound.recent_sound import Tape
+from edge_app.apps.sound.recent_sound import RecentSound
 from edge_app.apps.sound.resample import PASSBAND, Resampler
 from edge_app.apps.sound.view import SoundView
 from edge_app.core.events import Evidence
-from edge_app.core.input_check import Glance
+from edge_app.core.input_check import InputStats
 from edge_app.core.interfaces import Application, FrontEnd, Window
 from edge_app.core.site import Site
 from firmware.manifest import Manifest, Record
@@ -34,7 +34,7 @@ def silence_cause(samples: Samples) -> str:
 
 
 @dataclass(frozen=True)
-class Hearing:
+class AudioSpec:
     """What a model needs of its sound."""
 
     rate_hz: int
@@ -73,40 +73,42 @@ class Hearing:
             )
 
 
-class Listener(Application):
+class SoundApplication(Application):
     """All of a listening application but its features and its judge."""
 
     settings: Record
-    hearing: Hearing
+    audio_spec: AudioSpec
     feature_spread = 1.0  # about their standard deviation
 
     @property
     def hop_s(self) -> float:
-        return self.hearing.hop_s
+        return self.audio_spec.hop_s
 
     def presence(self, manifest: Manifest, front_end: FrontEnd) -> SoundPresence:
-        return SoundPresence(manifest, self.hearing.window_s, self.is_always_at_work)
+        return SoundPresence(manifest, self.audio_spec.window_s, self.is_always_at_work)
 
     def as_blocks(self, raw: Samples) -> list[SoundBlock]:
-        hop_samples = self.hearing.hop_samples
+        hop_samples = self.audio_spec.hop_samples
         hops = raw.ravel()[: raw.size - raw.size % hop_samples].reshape(-1, hop_samples, 1)
-        return [SoundBlock(hop, self.hearing.rate_hz, index * self.hop_s) for index, hop in enumerate(hops)]
+        return [SoundBlock(hop, self.audio_spec.rate_hz, index * self.hop_s) for index, hop in enumerate(hops)]
 
     def open_recording(self, path: Path, site: Site) -> Source[SoundBlock]:
         # Monitors that take turns within a hop need a live source's blocks, to decide in the same order.
-        return self._open_file(path, site, self.hearing.block_s if self.hearing.blocks_per_hop > 1 else _QUICK_BLOCK_S)
+        return self._open_file(
+            path, site, self.audio_spec.block_s if self.audio_spec.blocks_per_hop > 1 else _QUICK_BLOCK_S
+        )
 
     def open_source(self, url: str, site: Site, start_s: float) -> Source[SoundBlock]:
-        (kind, _, place), hearing = url.partition(":"), self.hearing
+        (kind, _, place), audio_spec = url.partition(":"), self.audio_spec
         if kind == "file":
-            return PacedSource(self._open_file(Path(place), site, hearing.block_s))
+            return PacedSource(self._open_file(Path(place), site, audio_spec.block_s))
         if kind != "alsa":
             raise InputError(
                 f"{without_login(url)}: this model listens to sound, so its source is alsa:NAME or file:PATH"
             )
-        card = AlsaSource(place, hearing.rate_hz, hearing.block_s, (site.channel or 0) + 1, start_s)
+        card = AlsaSource(place, audio_spec.rate_hz, audio_spec.block_s, (site.channel or 0) + 1, start_s)
         try:
-            hearing.check_rate(card.rate_hz, url)
+            audio_spec.check_rate(card.rate_hz, url)
         except InputError:
             card.close()
             raise
@@ -115,8 +117,8 @@ class Listener(Application):
     def _open_file(self, path: Path, site: Site, block_s: float) -> SoundFileSource:
         source = SoundFileSource(path, block_s)
         try:
-            self.hearing.check_length(source.duration_s, path)
-            self.hearing.check_rate(source.rate_hz, path)
+            self.audio_spec.check_length(source.duration_s, path)
+            self.audio_spec.check_rate(source.rate_hz, path)
             if (site.channel or 0) >= source.channels:
                 raise InputError(f"{path}: has {source.channels} channels, so `channel` must be below that")
         except InputError:
@@ -128,64 +130,69 @@ class Listener(Application):
 class MonoStream:
     """Turns blocks into one unbroken run of samples at the model's rate, and says when a new run begins."""
 
-    def __init__(self, hearing: Hearing, channel: int | None) -> None:
-        self._hearing = hearing
+    def __init__(self, audio_spec: AudioSpec, channel: int | None) -> None:
+        self._audio_spec = audio_spec
         self._channel = channel
         self._input_rate_hz = 0
         self._resampler: Resampler | None = None
         self._origin_s = 0.0
-        self.tape = Tape(channel)
+        self.recent_sound = RecentSound(channel)
 
     def push(self, block: SoundBlock) -> tuple[Samples, bool]:
         if not isinstance(block, SoundBlock):
             raise InputError("this model listens to sound, and the monitor's source gives none")
         restarted = block.after_gap or block.rate_hz != self._input_rate_hz
         if restarted:
-            self._hearing.check_rate(block.rate_hz, "the source")
+            self._audio_spec.check_rate(block.rate_hz, "the source")
             if (self._channel or 0) >= (channels := block.samples.shape[1]):
                 raise InputError(f"the source has {channels} channels, so `channel` must be below that")
             self._input_rate_hz = block.rate_hz
-            same_rate = block.rate_hz == self._hearing.rate_hz
-            self._resampler = None if same_rate else Resampler(block.rate_hz, self._hearing.rate_hz)
+            same_rate = block.rate_hz == self._audio_spec.rate_hz
+            self._resampler = None if same_rate else Resampler(block.rate_hz, self._audio_spec.rate_hz)
             self._origin_s = block.start_s + (self._resampler.lookahead_s if self._resampler else 0.0)
-        self.tape.push(block)
+        self.recent_sound.push(block)
         mono = pick_channel(block.samples, self._channel)
         return (self._resampler.push(mono) if self._resampler else mono), restarted
 
     def position_s(self, run_samples: int) -> float:
         """How far the input had come when the run was this long."""
-        return self._origin_s + run_samples / self._hearing.rate_hz
+        return self._origin_s + run_samples / self._audio_spec.rate_hz
 
 
 class SoundFrontEnd(FrontEnd):
     """All of a listening front end but its features."""
 
-    def __init__(self, hearing: Hearing, channel: int | None) -> None:
-        self._stream, self._top_hz = MonoStream(hearing, channel), hearing.top_hz
+    def __init__(self, audio_spec: AudioSpec, channel: int | None) -> None:
+        self._stream, self._top_hz = MonoStream(audio_spec, channel), audio_spec.top_hz
         self._rms = self._viewed_until_s = 0.0
 
     @property
     def level_db(self) -> float:
         return full_scale_db(self._rms)
 
-    def glance(self, window: Window) -> Glance | None:
-        tape = self._stream.tape
-        length = glance_samples(tape.rate_hz, self._top_hz)
-        samples = tape.before(window.at_s, max(length, round(LONGEST_LOOP_S * tape.rate_hz)))
+    def input_stats(self, window: Window) -> InputStats | None:
+        recent_sound = self._stream.recent_sound
+        length = stats_samples(recent_sound.rate_hz, self._top_hz)
+        samples = recent_sound.before(window.at_s, max(length, round(LONGEST_LOOP_S * recent_sound.rate_hz)))
         if len(samples) < length:
             return None
-        glance = glance_at(samples[-length:], tape.rate_hz, self._top_hz)
-        return glance._replace(flaw="looped") if is_looped(samples) else glance
+        input_stats = input_stats_of(samples[-length:], recent_sound.rate_hz, self._top_hz)
+        return input_stats._replace(flaw="looped") if is_looped(samples) else input_stats
 
     def view(self) -> SoundView | None:
-        tape = self._stream.tape
-        fresh_s, self._viewed_until_s = min(_VIEWED_S, tape.end_s - self._viewed_until_s), tape.end_s
-        if (count := round(fresh_s * tape.rate_hz)) <= 0:
+        recent_sound = self._stream.recent_sound
+        fresh_s, self._viewed_until_s = min(_VIEWED_S, recent_sound.end_s - self._viewed_until_s), recent_sound.end_s
+        if (count := round(fresh_s * recent_sound.rate_hz)) <= 0:
             return None
-        return SoundView(pick_channel(tape.before(tape.end_s, count), None), tape.rate_hz, self._top_hz, self.level_db)
+        return SoundView(
+            pick_channel(recent_sound.before(recent_sound.end_s, count), None),
+            recent_sound.rate_hz,
+            self._top_hz,
+            self.level_db,
+        )
 
     def evidence(self, at_s: float) -> Evidence:
-        tape = self._stream.tape
-        after_s = max(0.0, tape.end_s - at_s)
-        samples = tape.before(tape.end_s, round((BEFORE_S + after_s) * tape.rate_hz))
-        return SoundClip(pick_channel(samples, None), tape.rate_hz, self._top_hz, after_s)
+        recent_sound = self._stream.recent_sound
+        after_s = max(0.0, recent_sound.end_s - at_s)
+        samples = recent_sound.before(recent_sound.end_s, round((BEFORE_S + after_s) * recent_sound.rate_hz))
+        return SoundClip(pick_channel(samples, None), recent_sound.rate_hz, self._top_hz, after_s)

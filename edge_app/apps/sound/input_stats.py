@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from edge_app.core.input_check import GLANCE_S, Glance, Traits
+from edge_app.core.input_check import INPUT_CHECK_PERIOD_S, InputStats, Traits
 from hw.source import Samples, pick_channel
 
 BANDS = 24
@@ -58,8 +58,8 @@ def _plan(rate_hz: int, top_hz: float) -> tuple[Samples, NDArray[np.int64], NDAr
     return (taper / np.sqrt(np.mean(taper**2))).astype(np.float32), edges[:-1], np.diff(edges)
 
 
-def glance_samples(rate_hz: int, top_hz: float) -> int:
-    return max(round(GLANCE_S * rate_hz), len(_plan(rate_hz, top_hz)[0]))
+def stats_samples(rate_hz: int, top_hz: float) -> int:
+    return max(round(INPUT_CHECK_PERIOD_S * rate_hz), len(_plan(rate_hz, top_hz)[0]))
 
 
 def is_clipping(samples: Samples) -> bool:
@@ -108,12 +108,12 @@ def _hum_plan(length: int, rate_hz: int, top_hz: float) -> tuple[Samples, Sample
     return np.hanning(length).astype(np.float32), hz.astype(np.float32), combs.astype(np.float32)
 
 
-def glance_at(samples: Samples, rate_hz: int, top_hz: float) -> Glance:
+def input_stats_of(samples: Samples, rate_hz: int, top_hz: float) -> InputStats:
     """At (frames, channels) as the card gave them, since resampling or mixing would hide clipping."""
     mono = pick_channel(samples, None)
     traits = _traits(mono, rate_hz, top_hz)
     if is_clipping(samples):
-        return Glance(traits, "clipping")
+        return InputStats(traits, "clipping")
     if _is_flat(traits, _HISS_DB):
-        return Glance(traits, "hiss")
-    return Glance(traits, "hum" if _is_hum(mono, rate_hz, top_hz) else "")
+        return InputStats(traits, "hiss")
+    return InputStats(traits, "hum" if _is_hum(mono, rate_hz, top_hz) else "")

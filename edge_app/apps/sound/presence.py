@@ -12,15 +12,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edge_app.apps.sound.input_stats import BAND_SHARES, HUM_BANDS, is_plain_hiss
-from edge_app.core.input_check import GLANCE_S, Glance, Traits
+from edge_app.core.input_check import INPUT_CHECK_PERIOD_S, InputStats, Traits
 from edge_app.core.presence import LIKE_REST, SHOWS_REST, Activity, Circumstances
 from firmware.manifest import NO_MACHINE, UNUSUAL, Manifest
 
 IDLE = "idle"
-_FLOOR_GLANCES = 10  # two seconds, within which talk and clatter pause
-_WORK_GLANCES = 15
-_FAULT_GLANCES = 25
-_PLAIN_GLANCES = 3
+_FLOOR_CHECKS = 10  # two seconds, within which talk and clatter pause
+_WORK_CHECKS = 15
+_FAULT_CHECKS = 25
+_PLAIN_CHECKS = 3
 _GONE_DB = 8.0  # of the machine's power, at least this much is missing
 _QUIETER_DB = 2.0  # steady sound that is as loud as the machine was may be the machine
 _SAME_SHAPE_DB = 3.0
@@ -36,20 +36,20 @@ class _FaultSound:
     """What a fault has sounded like. A glance may hold other sound too, or the fault's end."""
 
     def __init__(self) -> None:
-        self._glances: deque[Bands] = deque(maxlen=_FAULT_GLANCES)
+        self._all_stats: deque[Bands] = deque(maxlen=_FAULT_CHECKS)
         self.faintest_db = math.inf  # ever, so that a fault which has grown slowly is still known to have
 
     @property
     def is_known(self) -> bool:
-        return len(self._glances) > 3
+        return len(self._all_stats) > 3
 
     @property
     def bands(self) -> Bands:
-        return np.sort(self._glances, axis=0)[(len(self._glances) + 1) // 4]
+        return np.sort(self._all_stats, axis=0)[(len(self._all_stats) + 1) // 4]
 
     def take(self, bands: Bands) -> None:
-        self._glances.append(bands)
-        level_db = statistics.median_high(_total_db(each) for each in list(self._glances)[-3:])
+        self._all_stats.append(bands)
+        level_db = statistics.median_high(_total_db(each) for each in list(self._all_stats)[-3:])
         self.faintest_db = min(self.faintest_db, level_db) if self.is_known else level_db
 
 
@@ -63,24 +63,26 @@ class SoundPresence:
         not_work = (*self._idle, NO_MACHINE, UNUSUAL)
         self._taught_work = [bands for label, bands in self._taught.items() if label not in not_work]
         # A pause in the covering sound shows nothing until the model's whole window lies within it.
-        self._window_db: deque[float] = deque(maxlen=round(window_s / GLANCE_S) + 1)
-        self._since_work: deque[Bands] = deque(maxlen=_FLOOR_GLANCES)
-        self._work: deque[Bands] = deque(maxlen=_WORK_GLANCES)
+        self._window_db: deque[float] = deque(maxlen=round(window_s / INPUT_CHECK_PERIOD_S) + 1)
+        self._since_work: deque[Bands] = deque(maxlen=_FLOOR_CHECKS)
+        self._work: deque[Bands] = deque(maxlen=_WORK_CHECKS)
         # By label, as last heard with no alarm standing
-        self._normal: dict[str, deque[Bands]] = defaultdict(lambda: deque(maxlen=_WORK_GLANCES))
-        self._normal_db: dict[str, deque[float]] = defaultdict(lambda: deque(maxlen=_WORK_GLANCES))
-        self._normal_glances = self._familiar_glances = 0  # in a row
+        self._normal: dict[str, deque[Bands]] = defaultdict(lambda: deque(maxlen=_WORK_CHECKS))
+        self._normal_db: dict[str, deque[float]] = defaultdict(lambda: deque(maxlen=_WORK_CHECKS))
+        self._normal_checks = self._familiar_checks = 0  # in a row
         self._faults_heard: dict[str, _FaultSound] = defaultdict(_FaultSound)  # during the standing alarm
         self.fault_levels_db: list[float] = []
         self.is_changing = False
 
-    def take(self, glance: Glance, label: str, cause: str, circumstances: Circumstances) -> tuple[Activity, str]:
-        bands = _bands(glance.traits)
+    def take(
+        self, input_stats: InputStats, label: str, cause: str, circumstances: Circumstances
+    ) -> tuple[Activity, str]:
+        bands = _bands(input_stats.traits)
         self._window_db.append(_total_db(bands))
         self._follow_alarm(label, circumstances)
         self._follow_change(bands, label, circumstances)
         is_plain_work = self._is_plain_work(label, cause)
-        if cause == "hiss" and label in self._faults and self._may_be_faint_fault(glance.traits):
+        if cause == "hiss" and label in self._faults and self._may_be_faint_fault(input_stats.traits):
             cause = "unfamiliar"
         if cause in LIKE_REST or cause == "looped":
             return "at_rest" if circumstances.is_in_standby and cause in SHOWS_REST else "unknown", cause
@@ -113,16 +115,16 @@ class SoundPresence:
 
     def _follow_change(self, bands: Bands, label: str, circumstances: Circumstances) -> None:
         """While a new sound fills its window a model may say anything, unless that is the normal one of before."""
-        self._normal_glances = 0 if label in self._faults or label == NO_MACHINE else self._normal_glances + 1
+        self._normal_checks = 0 if label in self._faults or label == NO_MACHINE else self._normal_checks + 1
         self.is_changing = False
-        if circumstances.standing and label in self._normal and self._normal_glances <= len(self._window_db):
+        if circumstances.standing and label in self._normal and self._normal_checks <= len(self._window_db):
             self.is_changing = bool((bands - np.median(self._normal[label], axis=0)).std() > _SAME_SHAPE_DB)
 
     def _is_plain_work(self, label: str, cause: str) -> bool:
         """A cut has one state at a time, so familiar work counts at any level. A boiler's roar can hide a leak."""
         is_familiar = not cause and label not in (*self._faults, *self._idle, NO_MACHINE)
-        self._familiar_glances = self._familiar_glances + 1 if is_familiar else 0
-        return self._knows_rest and not self._is_always_at_work and self._familiar_glances >= _PLAIN_GLANCES
+        self._familiar_checks = self._familiar_checks + 1 if is_familiar else 0
+        return self._knows_rest and not self._is_always_at_work and self._familiar_checks >= _PLAIN_CHECKS
 
     def _may_be_faint_fault(self, traits: Traits) -> bool:
         """A leak is a hiss too. It adds to the machine's sound, where a dead microphone takes that away."""

@@ -9,7 +9,7 @@ from hw.source import Samples, SoundBlock
 _KEPT_S = 7.0
 
 
-class Tape:
+class RecentSound:
     def __init__(self, channel: int | None) -> None:
         self._channels = slice(None) if channel is None else slice(channel, channel + 1)
         self._blocks: deque[Samples] = deque()

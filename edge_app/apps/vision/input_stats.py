@@ -8,14 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edge_app.apps.vision.picture import blank_cause
-from edge_app.core.input_check import Glance
+from edge_app.core.input_check import InputStats
 from hw.source import Image
 
 _SCALES = 4
 _LEAST_DETAIL = 0.45  # in grey levels, at the scales where a sensor's noise has averaged out
 
 
-def glance_at(grey: Image) -> Glance:
+def input_stats_of(grey: Image) -> InputStats:
     """Its traits are logarithms: of the contrast at each scale against the brightness, and of the brightness."""
     level, details = grey.astype(np.float32), []
     for _ in range(_SCALES):
@@ -27,4 +27,4 @@ def glance_at(grey: Image) -> Glance:
         level = cast(NDArray[np.float32], coarser)
     brightness = float(level.mean()) + 1
     traits = np.log(np.array([*((detail + 0.1) / brightness for detail in details), brightness], np.float32))
-    return Glance(traits, blank_cause(brightness) if max(details[2:]) < _LEAST_DETAIL else "")
+    return InputStats(traits, blank_cause(brightness) if max(details[2:]) < _LEAST_DETAIL else "")

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
 from edge_app.core.health import WORST_FIRST
-from edge_app.service.state_cache import Overview
+from edge_app.service.state_cache import StateCache
 
 _COUNTS = {
     "steps": "Inputs that were timed, with a decision or without",
@@ -20,8 +20,8 @@ _QUANTILES = {"p50": "0.5", "p99": "0.99", "p99_9": "0.999", "max": "1"}
 
 
 class Metrics:
-    def __init__(self, monitors: Sequence[str], overview: Overview) -> None:
-        self._monitors, self._overview = monitors, overview
+    def __init__(self, monitors: Sequence[str], state_cache: StateCache) -> None:
+        self._monitors, self._state_cache = monitors, state_cache
 
     def collect(self) -> Iterator[Metric]:
         def gauge(name: str, meaning: str, *labels: str) -> GaugeMetricFamily:
@@ -37,7 +37,7 @@ class Metrics:
             for key, meaning in (_COUNTS | {"alarms": "Alarms raised"}).items()
         }
         for name in self._monitors:
-            state, metrics = self._overview.believed_state(name), self._overview.metrics.get(name, {})
+            state, metrics = self._state_cache.believed_state(name), self._state_cache.metrics.get(name, {})
             alarm.add_metric([name], {"active": 1, "unknown": float("nan")}.get(state["alarm"], 0))
             for status in WORST_FIRST:
                 health.add_metric([name, status], state["health"] == status)
@@ -48,5 +48,5 @@ class Metrics:
                 for key, quantile in _QUANTILES.items():
                     step.add_metric([name, quantile], metrics["step_ms"][key] / 1000)
             for key, counter in counters.items():
-                counter.add_metric([name], self._overview.alarms[name] if key == "alarms" else metrics.get(key, 0))
+                counter.add_metric([name], self._state_cache.alarms[name] if key == "alarms" else metrics.get(key, 0))
         yield from (alarm, health, model, step, level, *counters.values())

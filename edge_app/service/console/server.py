@@ -18,12 +18,12 @@ from edge_app.core.events import Payload
 from edge_app.core.health import remedy_for
 from edge_app.ipc import commands
 from edge_app.ipc.commands import Command, refusal
-from edge_app.service.command_handlers import Clerk
+from edge_app.service.command_handlers import CommandHandlers
 from edge_app.service.console.guard import HEADERS, Guard
 from edge_app.service.console.metrics import Metrics
-from edge_app.service.live_feed import Audience
-from edge_app.service.state_cache import Overview
-from edge_app.service.updates.model_manager import Keeper
+from edge_app.service.live_feed import LiveFeed
+from edge_app.service.state_cache import StateCache
+from edge_app.service.updates.model_manager import ModelManager
 from hw.errors import InputError
 from hw.text import as_csv
 
@@ -40,16 +40,16 @@ class Console:
     def __init__(
         self,
         config: DeviceConfig,
-        keepers: Mapping[str, Keeper],
-        overview: Overview,
-        audience: Audience,
-        clerk: Clerk,
+        managers: Mapping[str, ModelManager],
+        state_cache: StateCache,
+        live_feed: LiveFeed,
+        handlers: CommandHandlers,
         obey: Callable[[Command], Future[Payload]],
     ) -> None:
-        self._config, self._keepers, self._overview = config, keepers, overview
-        self._audience, self._clerk, self._obey = audience, clerk, obey
+        self._config, self._managers, self._state_cache = config, managers, state_cache
+        self._live_feed, self._handlers, self._obey = live_feed, handlers, obey
         self._registry = CollectorRegistry()
-        self._registry.register(Metrics(list(keepers), overview))
+        self._registry.register(Metrics(list(managers), state_cache))
 
     def start(self, settings: ConsoleConfig) -> None:
         app = Bottle()
@@ -67,29 +67,29 @@ class Console:
         threading.Thread(target=_serve, args=(app, settings), name="console", daemon=True).start()
 
     def _live(self) -> Payload:
-        focus = request.query.getunicode("focus") or next(iter(self._keepers))
+        focus = request.query.getunicode("focus") or next(iter(self._managers))
         monitors = []
-        for name, keeper in self._keepers.items():
-            state = self._overview.believed_state(name)
+        for name, manager in self._managers.items():
+            state = self._state_cache.believed_state(name)
             monitors.append(
                 {
                     **state,
                     "name": name,
-                    "application": keeper.application,
-                    "faults": keeper.manifest.faults if keeper.has_model else [],
-                    "is_simulated": keeper.has_model and keeper.manifest.data == "simulated",
-                    "is_on_probation": keeper.is_on_trial,
+                    "application": manager.application,
+                    "faults": manager.manifest.faults if manager.has_model else [],
+                    "is_simulated": manager.has_model and manager.manifest.data == "simulated",
+                    "is_on_probation": manager.is_on_trial,
                     "remedy": remedy_for(state["cause"]) if state["cause"] else None,
-                    "step_ms": self._overview.metrics.get(name, {}).get("step_ms"),
-                    "view": self._audience.look(name, name == focus),
+                    "step_ms": self._state_cache.metrics.get(name, {}).get("step_ms"),
+                    "view": self._live_feed.look(name, name == focus),
                 }
             )
-        version = f"{self._clerk.history.version} {self._clerk.archive.changes}"  # evidence comes after its event
+        version = f"{self._handlers.history.version} {self._handlers.archive.changes}"  # evidence comes after its event
         return {"device": self._config.device, "monitors": monitors, "history": version}
 
     def _events(self) -> Payload:
         shown = [event for event in self._marked_events() if event["kind"] not in ("result", "mark")][-_SHOWN_EVENTS:]
-        files = self._clerk.archive.paths_by_name()
+        files = self._handlers.archive.paths_by_name()
         for event in shown:
             names = (f"{event.get('evidence')}.{suffix}" for suffix in _SHOWN_EVIDENCE)
             event["files"] = [name for name in names if name in files]
@@ -103,12 +103,12 @@ class Console:
         return as_csv([columns, *rows]).encode("utf-8-sig")
 
     def _marked_events(self) -> list[Payload]:
-        events = self._clerk.history.events()
+        events = self._handlers.history.events()
         verdicts = {event["event"]: event["verdict"] for event in events if event["kind"] == "mark"}
         return [event | {"verdict": verdicts[event["id"]]} if event["id"] in verdicts else event for event in events]
 
     def _evidence(self, name: str) -> HTTPResponse:
-        if not (path := self._clerk.archive.paths_by_name().get(name)):
+        if not (path := self._handlers.archive.paths_by_name().get(name)):
             return HTTPResponse("The device has no such evidence. It may have expired.", 404)
         return static_file(path.name, path.parent, mimetype=_SHOWN_EVIDENCE[path.suffix[1:]])
 

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 from pydantic import TypeAdapter, ValidationError
 
 from edge_app.core.events import Payload
-from edge_app.service.storage.outbox_file import RANKS, Changes, Contents, DamagedError, Letter, OutboxFile
+from edge_app.service.storage.outbox_file import RANKS, Changes, Contents, DamagedError, OutboxFile, StoredMessage
 from edge_app.system.worker import Worker
 
 METRICS, ROUTINE, ALARM = RANKS  # the order in which messages make room
@@ -47,8 +47,8 @@ class Outbox:
         self._worker = Worker("outbox")
         self._job: _Job | None = None
         # By rank, and then by seq. A letter whose payload is empty has it on the disk.
-        self._waiting: list[OrderedDict[int, Letter]] = [OrderedDict() for _ in RANKS]
-        self._unsaved: dict[int, Letter] = {}
+        self._waiting: list[OrderedDict[int, StoredMessage]] = [OrderedDict() for _ in RANKS]
+        self._unsaved: dict[int, StoredMessage] = {}
         self._dropped: set[int] = set()  # delivered or given up, but still in the file
         self.notes: dict[str, Payload] = {}
         self._has_changed = True  # the first save shows whether the disk can be written
@@ -73,13 +73,13 @@ class Outbox:
 
     def put(self, monitor: str, rank: int, payload: Payload) -> None:
         self._seq += 1
-        letter = Letter(self._seq, monitor, rank, json.dumps(payload))
-        self._waiting[rank][letter.seq] = self._unsaved[letter.seq] = letter
+        stored = StoredMessage(self._seq, monitor, rank, json.dumps(payload))
+        self._waiting[rank][stored.seq] = self._unsaved[stored.seq] = stored
         self._has_changed = True
         if len(self._unsaved) > MAX_UNSAVED:
             self._give_up(min(self._unsaved.values(), key=lambda each: (each.rank, each.seq)))
         elif len(self) > self._capacity:
-            self._give_up(next(each for letters in self._waiting for each in letters.values()))
+            self._give_up(next(each for messages in self._waiting for each in messages.values()))
 
     def put_event(self, event: Payload) -> None:
         self.put(event["monitor"], ALARM if event["kind"] in ("alarm", "loss") else ROUTINE, event)
@@ -109,19 +109,19 @@ class Outbox:
             self.note(_LOST, lost)
         return damage
 
-    def oldest(self, count: int, is_wanted: Callable[[Letter], bool] | None = None) -> list[Letter]:
+    def oldest(self, count: int, is_wanted: Callable[[StoredMessage], bool] | None = None) -> list[StoredMessage]:
         """Fewer while the disk is slow to give them."""
-        on_disk = {letter.seq for letter in self._first(count, is_wanted) if not letter.payload}
+        on_disk = {stored.seq for stored in self._first(count, is_wanted) if not stored.payload}
         if on_disk and self._settle():
             self._begin(partial(self._file.read, on_disk), self._take_payloads)
             self._settle()
-        letters = self._first(count, is_wanted)
-        return letters[: next((index for index, letter in enumerate(letters) if not letter.payload), None)]
+        messages = self._first(count, is_wanted)
+        return messages[: next((index for index, stored in enumerate(messages) if not stored.payload), None)]
 
     def drop(self, seqs: Iterable[int]) -> None:
         for seq in seqs:
-            for letters in self._waiting:
-                if letters.pop(seq, None) and not self._unsaved.pop(seq, None):
+            for messages in self._waiting:
+                if messages.pop(seq, None) and not self._unsaved.pop(seq, None):
                     self._dropped.add(seq)
                     self._has_changed = True
 
@@ -141,12 +141,12 @@ class Outbox:
         self._worker.submit(self._file.close)
         self._worker.close(DISK_WAIT_S)
 
-    def _first(self, count: int, is_wanted: Callable[[Letter], bool] | None = None) -> list[Letter]:
-        return list(islice(heapq.merge(*(filter(is_wanted, letters.values()) for letters in self._waiting)), count))
+    def _first(self, count: int, is_wanted: Callable[[StoredMessage], bool] | None = None) -> list[StoredMessage]:
+        return list(islice(heapq.merge(*(filter(is_wanted, messages.values()) for messages in self._waiting)), count))
 
-    def _give_up(self, letter: Letter) -> None:
-        self.drop([letter.seq])
-        self.count_lost(letter.monitor, "metrics" if letter.rank == METRICS else "events", 1)
+    def _give_up(self, stored: StoredMessage) -> None:
+        self.drop([stored.seq])
+        self.count_lost(stored.monitor, "metrics" if stored.rank == METRICS else "events", 1)
 
     def _begin(
         self, work: Callable[[], Any], on_success: Callable[[Any], None], on_failure: Callable[[], None] = lambda: None
@@ -174,36 +174,36 @@ class Outbox:
     def _saved(self, changes: Changes) -> None:
         self._has_failed = False
         if len(self) > _KEPT_PAYLOADS:
-            self._take_payloads(letter._replace(payload="") for letter in changes.added)
+            self._take_payloads(stored._replace(payload="") for stored in changes.added)
 
     def _unsave(self, changes: Changes) -> None:
-        self._unsaved |= {letter.seq: letter for letter in changes.added if letter.seq in self._waiting[letter.rank]}
+        self._unsaved |= {stored.seq: stored for stored in changes.added if stored.seq in self._waiting[stored.rank]}
         self._dropped |= changes.dropped
         self._has_changed = True
 
-    def _take_payloads(self, letters: Iterable[Letter]) -> None:
-        for letter in letters:
-            if letter.seq in self._waiting[letter.rank]:
-                self._waiting[letter.rank][letter.seq] = letter
+    def _take_payloads(self, messages: Iterable[StoredMessage]) -> None:
+        for stored in messages:
+            if stored.seq in self._waiting[stored.rank]:
+                self._waiting[stored.rank][stored.seq] = stored
 
     def _take_contents(self, contents: Contents) -> None:
         self.notes = contents.notes
-        for letter in contents.letters:
-            self._waiting[letter.rank][letter.seq] = letter
-            self._seq = max(self._seq, letter.seq)
+        for stored in contents.messages:
+            self._waiting[stored.rank][stored.seq] = stored
+            self._seq = max(self._seq, stored.seq)
         try:
             _LOST_COUNTS.validate_python(self.notes.get(_LOST, {}), strict=True)
         except ValidationError:  # format 1 had no checksum to tell it
             self.notes[_LOST] = {EVERY_MONITOR: {"outboxes": 1}}
 
     def _take_rescued(self, error: Exception, contents: Contents) -> None:
-        self._take_payloads(contents.letters)
-        self.drop([letter.seq for letter in self._first(len(self)) if not letter.payload])
+        self._take_payloads(contents.messages)
+        self.drop([stored.seq for stored in self._first(len(self)) if not stored.payload])
         self._note_damage(error)
 
     def _note_damage(self, error: Exception) -> None:
         """All that is left goes into a new file."""
         log.error("%s is damaged (%s), and is set aside; what is intact in it is kept", self._file.path, error)
-        self._unsaved = {letter.seq: letter for letter in self._first(len(self))}
+        self._unsaved = {stored.seq: stored for stored in self._first(len(self))}
         self._dropped = set()
         self.count_lost(EVERY_MONITOR, "outboxes", 1)

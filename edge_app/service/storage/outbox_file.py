@@ -38,7 +38,7 @@ UPDATE reserve SET filling = randomblob({_JOURNAL_BYTES}) WHERE length(filling) 
 _UNREADABLE = (sqlite3.Error, OSError, ValueError, MemoryError)  # a damaged length may ask for any memory
 
 
-class Letter(NamedTuple):
+class StoredMessage(NamedTuple):
     seq: int
     monitor: str
     rank: int
@@ -46,15 +46,15 @@ class Letter(NamedTuple):
 
 
 class Contents(NamedTuple):
-    letters: list[Letter]
+    messages: list[StoredMessage]
     notes: dict[str, Payload]
 
 
 class Changes(NamedTuple):
-    added: list[Letter]
+    added: list[StoredMessage]
     dropped: set[int]
     notes: dict[str, str]  # all of them, as JSON
-    letter_count: int  # afterwards
+    message_count: int  # afterwards
 
 
 class DamagedError(Exception):
@@ -88,22 +88,22 @@ class OutboxFile:
             db.execute("PRAGMA writable_schema = ON")  # SQLite then reads a file that has been cut
             with suppress(*_UNREADABLE):
                 contents.notes.update(note for note in _notes(db) if note and note[0] != _TOTALS)
-            contents.letters.extend(letter for letter in _letters(db) if letter)
+            contents.messages.extend(stored for stored in _messages(db) if stored)
         return contents
 
-    def read(self, seqs: Collection[int]) -> list[Letter]:
+    def read(self, seqs: Collection[int]) -> list[StoredMessage]:
         try:
-            found = _letters(self._open(), f"WHERE seq BETWEEN {min(seqs)} AND {max(seqs)}")
-            letters = [letter for letter in found if letter and letter.seq in seqs]
+            found = _messages(self._open(), f"WHERE seq BETWEEN {min(seqs)} AND {max(seqs)}")
+            messages = [stored for stored in found if stored and stored.seq in seqs]
         except _UNREADABLE as error:
             raise DamagedError(str(error)) from error
-        if len(letters) != len(seqs):
+        if len(messages) != len(seqs):
             raise DamagedError("a message has changed")
-        return letters
+        return messages
 
     def write(self, changes: Changes) -> None:
         """In one transaction. Raises OSError if the disk does not take it."""
-        totals = {"letters": changes.letter_count, "notes": len(changes.notes)}
+        totals = {"letters": changes.message_count, "notes": len(changes.notes)}
         notes = {**changes.notes, _TOTALS: json.dumps(totals)}
         try:
             with self._open() as db:
@@ -137,16 +137,16 @@ class OutboxFile:
         if db.execute("PRAGMA integrity_check(1)").fetchall() != [("ok",)]:
             raise DamagedError("its pages do not fit together")
         contents = Contents([], {})
-        for letter in _letters(db):
-            if letter is None:
+        for stored in _messages(db):
+            if stored is None:
                 raise DamagedError("a message has changed")
-            contents.letters.append(letter if len(contents.letters) < kept_payloads else letter._replace(payload=""))
+            contents.messages.append(stored if len(contents.messages) < kept_payloads else stored._replace(payload=""))
         for note in _notes(db):
             if note is None:
                 raise DamagedError("an alarm's state has changed")
             contents.notes.update([note])
         totals = contents.notes.pop(_TOTALS, None)
-        if version > 1 and totals != {"letters": len(contents.letters), "notes": len(contents.notes)}:
+        if version > 1 and totals != {"letters": len(contents.messages), "notes": len(contents.notes)}:
             raise DamagedError("rows are missing")
         return contents
 
@@ -222,24 +222,24 @@ def _with_checksum(values: tuple[object, ...]) -> tuple[object, ...]:
     return (*values, _checksum(*values))
 
 
-def _letters(db: sqlite3.Connection, clause: str = "") -> Iterator[Letter | None]:
+def _messages(db: sqlite3.Connection, clause: str = "") -> Iterator[StoredMessage | None]:
     """None for one that is damaged."""
     for row in db.execute(f"SELECT * FROM letters {clause} ORDER BY seq"):
-        letter = Letter(*row[:4]) if len(row) >= 4 else None
-        if letter is None:
+        stored = StoredMessage(*row[:4]) if len(row) >= 4 else None
+        if stored is None:
             yield None
         elif len(row) > 4:
-            yield letter if row == _with_checksum(letter) else None
+            yield stored if row == _with_checksum(stored) else None
         else:
-            yield letter if _is_plausible(letter) else None
+            yield stored if _is_plausible(stored) else None
 
 
-def _is_plausible(letter: Letter) -> bool:
+def _is_plausible(stored: StoredMessage) -> bool:
     """For format 1."""
-    payload = _parsed(letter.payload)
-    if payload is None or not isinstance(letter.seq, int) or letter.rank not in RANKS:
+    payload = _parsed(stored.payload)
+    if payload is None or not isinstance(stored.seq, int) or stored.rank not in RANKS:
         return False
-    return isinstance(letter.monitor, str) and payload.get("monitor", letter.monitor) == letter.monitor
+    return isinstance(stored.monitor, str) and payload.get("monitor", stored.monitor) == stored.monitor
 
 
 def _notes(db: sqlite3.Connection) -> Iterator[tuple[str, Payload] | None]:

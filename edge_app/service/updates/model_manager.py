@@ -8,8 +8,8 @@ from queue import SimpleQueue
 
 from edge_app.config.device import DeviceConfig, MonitorConfig
 from edge_app.core.events import Event, Payload
-from edge_app.ipc.messages import Concern, Update
-from edge_app.service.updates.probation import Conduct, Probation
+from edge_app.ipc.messages import HealthFlag, Update
+from edge_app.service.updates.probation import AlarmStats, Probation
 from edge_app.system.clock import Clock, boot_id
 from firmware.bundle import Bundle
 from firmware.errors import FirmwareError
@@ -17,12 +17,12 @@ from firmware.manifest import Manifest
 from firmware.slots import ACTIVE, TRIAL, Slots, Stored
 from hw.errors import InputError
 
-News = Update | Concern | Payload  # the first two for the real-time process, an event for the crew
+News = Update | HealthFlag | Payload  # the first two for the real-time process, an event for the crew
 _STEADY_S = 10.0
 log = logging.getLogger(__name__)
 
 
-class Keeper:
+class ModelManager:
     """Safe to call from any thread. Its properties and `report` never wait for the disk."""
 
     def __init__(self, config: DeviceConfig, monitor: MonitorConfig, news: SimpleQueue[News]) -> None:
@@ -31,7 +31,7 @@ class Keeper:
         self._probation: Probation | None = None
         self._metrics: Payload = {}
         self._state: Payload = {}
-        self._before, self._conduct, self._compared = Conduct(), Conduct(), Payload()
+        self._before, self._alarm_stats, self._compared = AlarmStats(), AlarmStats(), Payload()
         self._reverted: Payload | None = None
         self._running = ""
         self._manifest: Manifest | None = None  # of what runs, or is about to
@@ -97,16 +97,18 @@ class Keeper:
 
     def take_event(self, event: Payload) -> None:
         with self._changing():
-            self._conduct.alarms += event["kind"] == "alarm"
+            self._alarm_stats.alarms += event["kind"] == "alarm"
             if event["kind"] == "update":
                 is_new = event["outcome"] == "switched"
-                self._before, self._conduct = (self._conduct, Conduct()) if is_new else (Conduct(), self._before)
+                self._before, self._alarm_stats = (
+                    (self._alarm_stats, AlarmStats()) if is_new else (AlarmStats(), self._before)
+                )
                 self._take_over(event["model"])
 
     def take_state(self, state: Payload) -> None:
         with self._changing():
             if self._state:
-                self._conduct.take_state(self._state, state["uptime_s"] - self._state["uptime_s"])
+                self._alarm_stats.take_state(self._state, state["uptime_s"] - self._state["uptime_s"])
             self._state = state
 
     def take_metrics(self, metrics: Payload) -> None:
@@ -118,7 +120,7 @@ class Keeper:
             if self._config.probation_s - self._probation.left_s >= _STEADY_S:
                 with suppress(OSError, FirmwareError):
                     self._slots.excuse_power_cuts(self._boot)
-            self._compared = {"before": self._before.rounded(), "since": self._conduct.rounded()}
+            self._compared = {"before": self._before.rounded(), "since": self._alarm_stats.rounded()}
             if verdict == "late":
                 self.revert("its steps missed their deadline")
             elif verdict == "passed":
@@ -210,7 +212,7 @@ class Keeper:
     def _adopt(self, stored: Stored) -> None:
         self._manifest, self._manifest_bytes = stored.bundle.manifest, stored.bundle.manifest_bytes
         self._slot, self.application = stored.slot, self._manifest.application
-        self._news.put(Concern(self._monitor.name, "damaged_model", bool(stored.damage)))
+        self._news.put(HealthFlag(self._monitor.name, "damaged_model", bool(stored.damage)))
         with suppress(OSError):
             self._slots.note_application(self.application)
         if not self.is_on_trial:

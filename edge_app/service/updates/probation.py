@@ -31,7 +31,7 @@ class Probation:
         return None if self.left_s else "passed"
 
 
-class Conduct(BaseModel):
+class AlarmStats(BaseModel):
     """How much a model has alarmed, by which a rollout compares it with the one before."""
 
     seconds: float = 0.0  # in which the machine was at work

@@ -22,17 +22,17 @@ _GATHER_S = 0.5  # a broker hands over retained messages in any order
 log = logging.getLogger(__name__)
 
 
-class _Letter(NamedTuple):
+class _Received(NamedTuple):
     command: SignedCommand
     topic: str
 
 
-class Courier:
+class SignedCommands:
     def __init__(self, config: DeviceConfig, updater: Updater) -> None:
         self._config, self._updater = config, updater
         self._ledger, self._keyring = Ledger(config.state_dir), config.keyring()
         self._changed = threading.Condition()
-        self._waiting: list[_Letter] = []
+        self._waiting: list[_Received] = []
         self._progress: dict[int, Payload] = {}
         self._done = self._ledger.last  # lags the ledger until the command's effect shows too
 
@@ -53,7 +53,7 @@ class Courier:
             if len(self._waiting) >= _MAX_WAITING:
                 raise InputError("too many commands wait already")
             if (command, topic) not in self._waiting:
-                self._waiting.append(_Letter(command, topic))
+                self._waiting.append(_Received(command, topic))
                 self._changed.notify()
 
     def report(self) -> Payload:
@@ -63,7 +63,7 @@ class Courier:
             "sequence": done,
             "commands": commands,
             "keys": [keys.fingerprint(key) for key in self._keyring.current],
-            "monitors": {name: keeper.report() for name, keeper in self._updater.keepers.items()},
+            "monitors": {name: manager.report() for name, manager in self._updater.managers.items()},
         }
 
     def _work(self, publisher: Publisher) -> None:
@@ -73,20 +73,20 @@ class Courier:
             time.sleep(_GATHER_S)
             while self._waiting:
                 with self._changed:
-                    letter = min(self._waiting, key=lambda each: each.command.sequence)
-                if letter.command.sequence > self._ledger.last:
-                    publisher.reply(self._deal_with(letter, publisher))
+                    received = min(self._waiting, key=lambda each: each.command.sequence)
+                if received.command.sequence > self._ledger.last:
+                    publisher.reply(self._deal_with(received, publisher))
                 with self._changed:
-                    self._waiting.remove(letter)
+                    self._waiting.remove(received)
 
-    def _deal_with(self, letter: _Letter, publisher: Publisher) -> Payload:
-        command = letter.command
+    def _deal_with(self, received: _Received, publisher: Publisher) -> Payload:
+        command = received.command
         try:
             self._keyring.check_intact()
             if not command.signer(self._keyring.current):
                 raise InputError("the command is not signed by a key that this device trusts")
             try:
-                self._carry_out(letter, publisher)
+                self._carry_out(received, publisher)
             finally:  # not before, so that an update goes on after a power cut
                 self._ledger.enter(command.sequence)
         except Exception as error:  # this thread is the only way to mend the device from afar
@@ -96,8 +96,8 @@ class Courier:
         self._note(command, "done")
         return {"id": str(command.sequence), "ok": True}
 
-    def _carry_out(self, letter: _Letter, publisher: Publisher) -> None:
-        command = letter.command
+    def _carry_out(self, received: _Received, publisher: Publisher) -> None:
+        command = received.command
         if command.command == "rotate":
             self._keyring.rotate(command)
         elif command.command == "rollback":
@@ -105,22 +105,22 @@ class Courier:
             self._updater.roll_back(self._config.match_monitors(command.monitor), command.model)
         else:
             monitors = self._monitors_for(command)
-            data = download(publisher, command.sha256 or "", command.size_bytes or 0, self._follower(letter))
+            data = download(publisher, command.sha256 or "", command.size_bytes or 0, self._follower(received))
             self._note(command, "testing")
             self._updater.flash(data, "the bundle", monitors, downgrade=command.downgrade)
 
     def _monitors_for(self, command: SignedCommand) -> list[MonitorConfig]:
-        keepers, named = self._updater.keepers, self._config.match_monitors(command.monitor)
-        if monitors := [each for each in named if keepers[each.name].application == command.application]:
+        managers, named = self._updater.managers, self._config.match_monitors(command.monitor)
+        if monitors := [each for each in named if managers[each.name].application == command.application]:
             return monitors
         raise InputError(f"no monitor '{command.monitor}' runs {command.application} here")
 
-    def _follower(self, letter: _Letter) -> Callable[[float], bool]:
+    def _follower(self, received: _Received) -> Callable[[float], bool]:
         def is_wanted(share: float) -> bool:
-            self._note(letter.command, "receiving", share=round(share, 2))
+            self._note(received.command, "receiving", share=round(share, 2))
             with self._changed:
-                rivals = [command for command, topic in self._waiting if topic == letter.topic]
-            later = (command for command in rivals if command.sequence > letter.command.sequence)
+                rivals = [command for command, topic in self._waiting if topic == received.topic]
+            later = (command for command in rivals if command.sequence > received.command.sequence)
             return not any(command.signer(self._keyring.current) for command in later)
 
         return is_wanted

@@ -6,8 +6,8 @@ from collections.abc import Callable, Mapping, Sequence
 
 from edge_app.config.device import DeviceConfig, MonitorConfig
 from edge_app.core.applications import application_of
-from edge_app.offline.dry_run import rehearse
-from edge_app.service.updates.model_manager import Keeper
+from edge_app.offline.dry_run import run_dry
+from edge_app.service.updates.model_manager import ModelManager
 from firmware.bundle import Bundle, unpack
 from firmware.errors import FirmwareError
 from firmware.slots import Slots
@@ -17,8 +17,8 @@ from hw.source import Block
 class Updater:
     """One update at a time. A device that is not running has no keepers."""
 
-    def __init__(self, config: DeviceConfig, keepers: Mapping[str, Keeper]) -> None:
-        self._config, self.keepers = config, keepers
+    def __init__(self, config: DeviceConfig, managers: Mapping[str, ModelManager]) -> None:
+        self._config, self.managers = config, managers
         self._busy = threading.Lock()
         self.inputs: dict[str, Block] = {}  # one from each monitor's sensor
 
@@ -34,7 +34,7 @@ class Updater:
                 if current := self._config.slots(monitor).current():
                     _check_follows(bundle, current.bundle, monitor.name, downgrade, repurpose)
             fewest = min((monitor.threads for monitor in monitors if monitor.threads), default=None)
-            threads = rehearse(bundle, fewest).threads
+            threads = run_dry(bundle, fewest).threads
             for monitor in monitors:
                 self._change(monitor, lambda slots: slots.install(bundle), "switched", threads)
 
@@ -62,8 +62,8 @@ class Updater:
         self, monitor: MonitorConfig, step: Callable[[Slots], None], outcome: str, threads: int | None = None
     ) -> None:
         try:
-            if keeper := self.keepers.get(monitor.name):
-                keeper.change(step, outcome, threads)
+            if manager := self.managers.get(monitor.name):
+                manager.change(step, outcome, threads)
             else:
                 step(self._config.slots(monitor))
         except OSError as error:

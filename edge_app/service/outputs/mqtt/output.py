@@ -9,13 +9,13 @@ from importlib.metadata import version
 from edge_app.config.device import DeviceConfig, MqttConfig
 from edge_app.core.events import Event, Payload
 from edge_app.core.health import WORST_FIRST
-from edge_app.ipc.commands import Command, CommandDesk
+from edge_app.ipc.commands import Command, CommandIntake
 from edge_app.service.outputs.mqtt import evidence_server
 from edge_app.service.outputs.mqtt.home_assistant import discovery
 from edge_app.service.outputs.mqtt.publisher import Publisher
 from edge_app.service.storage.archive import Archive
 from edge_app.service.storage.outbox import METRICS, Outbox
-from edge_app.service.updates.signed_commands import Courier
+from edge_app.service.updates.signed_commands import SignedCommands
 from edge_app.service.updates.updater import Updater
 from edge_app.system.clock import Clock
 
@@ -23,7 +23,7 @@ _URGENT_KEYS = ("alarm", "alarm_state", "health", "cause")  # a state in which o
 _STORED_METRICS_S = 300.0  # while the broker is away; each one is a write to the SD card
 
 
-class Mailroom:
+class MqttOutput:
     def __init__(
         self,
         config: DeviceConfig,
@@ -34,11 +34,11 @@ class Mailroom:
         archive: Archive,
     ) -> None:
         self._config, self._outbox, self._version = config, outbox, version("edgewarden")
-        self._courier = Courier(config, updater)
+        self._signed_commands = SignedCommands(config, updater)
         self._carry_out, self._evidence = carry_out, evidence_server.EvidenceServer(archive.paths_by_name)
-        desk = CommandDesk(config, self._obey, self._courier.receive, time.monotonic)
-        self.publisher = Publisher(mqtt, config.device, outbox, desk.receive)
-        self._courier.start(self.publisher)
+        intake = CommandIntake(config, self._obey, self._signed_commands.receive, time.monotonic)
+        self.publisher = Publisher(mqtt, config.device, outbox, intake.receive)
+        self._signed_commands.start(self.publisher)
         self._evidence.start(self.publisher)
         self._roomy_events = mqtt.outbox_events // 2  # it may never empty, while it holds one that is refused
         self._clock = Clock()
@@ -77,12 +77,12 @@ class Mailroom:
         identity = {"instance": clash.instance, "name_clash": clash.holds}
         self.publisher.retain(f"{self.publisher.root}/status", status | identity, is_urgent=True)
 
-    def concerns(self) -> dict[str, bool]:
+    def health_flags(self) -> dict[str, bool]:
         """Whether each cause of ill health holds."""
         return {"broker_refusal": self.publisher.is_refused, "name_clash": self.publisher.clash.holds}
 
     def report_updates(self) -> None:
-        self.publisher.retain(f"{self.publisher.root}/update", self._courier.report())
+        self.publisher.retain(f"{self.publisher.root}/update", self._signed_commands.report())
 
     def losses(self, states: Mapping[str, Payload]) -> list[Payload]:
         """Once the outbox has room again, so that owning up to a loss causes no other."""

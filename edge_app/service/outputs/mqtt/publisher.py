@@ -13,7 +13,7 @@ from edge_app.core.events import Payload
 from edge_app.service.outputs.mqtt.connection import Connection
 from edge_app.service.outputs.mqtt.send_queue import Message, Piece, SendQueue
 from edge_app.service.storage.outbox import METRICS, Outbox
-from edge_app.service.storage.outbox_file import Letter
+from edge_app.service.storage.outbox_file import StoredMessage
 
 _BATCH = 100
 _OFFER_PERIOD_S = 1.0  # for what was refused, or what the disk was slow to give
@@ -113,14 +113,14 @@ class Publisher:
         """Without what the broker refuses, which would otherwise fill the batch."""
         held = self._connection.refusals.held()
 
-        def is_wanted(letter: Letter) -> bool:
-            return (letter.rank == METRICS) == are_metrics and not self._as_message(letter).is_among(held)
+        def is_wanted(stored: StoredMessage) -> bool:
+            return (stored.rank == METRICS) == are_metrics and not self._as_message(stored).is_among(held)
 
         return list(map(self._as_message, self._outbox.oldest(_BATCH, is_wanted)))
 
-    def _as_message(self, letter: Letter) -> Message:
-        topic = f"{self.root}/{letter.monitor}/{'metrics' if letter.rank == METRICS else 'event'}"
-        return Message(topic, letter.payload, seq=letter.seq)
+    def _as_message(self, stored: StoredMessage) -> Message:
+        topic = f"{self.root}/{stored.monitor}/{'metrics' if stored.rank == METRICS else 'event'}"
+        return Message(topic, stored.payload, seq=stored.seq)
 
     def _on_message(self, message: MQTTMessage) -> None:
         # An empty message is how a retained one is cleared.
