@@ -1,4 +1,4 @@
-"""The example in docs/architecture.md, added to a copy of the source as that page says."""
+"""The example in docs/project/architecture.md, added to a copy of the source as that page says."""
 
 import json
 import re
@@ -17,7 +17,9 @@ def test_two_files_and_two_lines_make_an_application(scalpel_model, cut, tmp_pat
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
     for package in ("edgewarden", "quantize", "training", "edge_app", "firmware", "hw"):
         shutil.copytree(ROOT / package, tmp_path / package)
-    for name, code in re.findall(r"```python\n# (\S+)\n(.*?)```", (ROOT / "docs/architecture.md").read_text(), re.S):
+    for name, code in re.findall(
+        r"```python\n# (\S+)\n(.*?)```", (ROOT / "docs/project/architecture.md").read_text(), re.S
+    ):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_text(code)
     listed = {

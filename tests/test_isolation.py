@@ -77,7 +77,8 @@ def test_an_error_in_evidence_or_a_view_shows_and_stops_no_decision(tmp_path, me
     site = Site(tmp_path, PAIR)
     replace_model(site, "a", site.variant("2"))
     site.patch(
-        f"{breaking(method)}\nfrom edge_app.ipc.messages import StreamRequest\nWish.__new__.__defaults__ = (True, False)"
+        f"{breaking(method)}\nfrom edge_app.ipc.messages import StreamRequest\n"
+        "StreamRequest.__new__.__defaults__ = (True, False)"
     )
     (tmp_path / "pins.log.broken").touch()
     with site.device():

@@ -10,7 +10,7 @@ DOCS = Path(__file__).parents[2] / "docs"
 @cache
 def _validator(name):
     """Stricter than the published one, which leaves room for later fields: every field must be documented."""
-    schema = json.loads((DOCS / "schemas" / f"{name}.json").read_text())
+    schema = json.loads((DOCS / "reference" / "schemas" / f"{name}.json").read_text())
     Draft202012Validator.check_schema(schema)
     return Draft202012Validator(schema | {"additionalProperties": False})
 
