@@ -1,1 +1,1 @@
-"""Scripts that measure the figures in docs/results.md."""
+"""Scripts that measure the figures in docs/project/results.md."""

@@ -130,7 +130,7 @@ def test_the_watchdog_is_fed_only_while_the_loop_turns(plant):
 
 @contextmanager
 def documented_broker(folder):
-    """docs/mosquitto as it is, moved to loopback. Yields the devices' port, and writes a file for each person."""
+    """docs/operating/mosquitto, moved to loopback. Yields the devices' port, and writes a file for each person."""
 
     def openssl(name, *more):
         request = ("req", "-x509", "-newkey", "ed25519", "-nodes", "-subj", f"/CN={name}")
@@ -153,8 +153,8 @@ def documented_broker(folder):
         (folder / f"{person}.toml").write_text(
             f'[mqtt]\nurl = "mqtts://{HOST}:{ports[8884]}"\nca_file = "ca.crt"\n{login}'
         )
-    shutil.copy(DOCS / "mosquitto" / "acl", folder)
-    text = (DOCS / "mosquitto" / "mosquitto.conf").read_text()
+    shutil.copy(DOCS / "operating" / "mosquitto" / "acl", folder)
+    text = (DOCS / "operating" / "mosquitto" / "mosquitto.conf").read_text()
     for old, new in (
         ("/etc/mosquitto", folder),
         ("/var/lib/mosquitto", folder),

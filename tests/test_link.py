@@ -121,7 +121,7 @@ class Site:
 
     def write_rules(self, *without, more=""):
         """The documented ones, less some lines."""
-        lines = (DOCS / "mosquitto" / "acl").read_text().splitlines()
+        lines = (DOCS / "operating" / "mosquitto" / "acl").read_text().splitlines()
         assert set(without) <= set(lines)
         (self.folder / "acl").write_text("\n".join([*(line for line in lines if line not in without), more]))
         return f"acl_file {self.folder / 'acl'}\n"

@@ -1,4 +1,4 @@
-"""The rules of docs/alarms.md hold after every step, whatever is heard, asked for, restarted or swapped."""
+"""The rules of docs/operating/alarms.md hold after every step, whatever is heard, asked for, restarted or swapped."""
 
 import math
 

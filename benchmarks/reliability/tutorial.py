@@ -1,4 +1,4 @@
-"""Runs the commands of docs/first-model.md as they are written, with simulated sound through libasound.
+"""Runs the commands of docs/start/first-model.md as they are written, with simulated sound through libasound.
 
 python -m benchmarks.reliability.tutorial
 """
@@ -27,7 +27,7 @@ from tests.support.rig import Rig
 from training.scalpel import simulator
 from training.sound.synthesis import shaped_noise, shaped_pulses
 
-_PAGE = Path(__file__).parents[2] / "docs" / "first-model.md"
+_PAGE = Path(__file__).parents[2] / "docs" / "start" / "first-model.md"
 _CONSOLE = "http://127.0.0.1:8080/"
 _RATE_HZ = 48_000
 _RECORDING_PERIOD, _MONITORING_PERIOD = 960, 256

@@ -1,4 +1,4 @@
-"""Everything that `--set` reaches. docs/leak-network.md explains each."""
+"""Everything that `--set` reaches. docs/models/boiler-network.md explains each."""
 
 from typing import Literal
 

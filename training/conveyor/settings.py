@@ -1,4 +1,4 @@
-"""Everything that `--set` reaches. docs/detector.md explains each."""
+"""Everything that `--set` reaches. docs/models/conveyor-network.md explains each."""
 
 from typing import Literal
 

@@ -1,4 +1,4 @@
-"""Everything that `--set` reaches. docs/training.md explains each."""
+"""Everything that `--set` reaches. docs/models/scalpel-network.md explains each."""
 
 from typing import Literal
 
