@@ -20,7 +20,7 @@ from edgewarden.demo.broker import free_port
 from firmware.bundle import Bundle, read_bundle
 from hw.source import Samples
 from tests.support.mosquitto import Mosquitto
-from tests.support.rig import Rig, install
+from tests.support.fake_board import Rig, install
 from tests.support.streams import alarm_changes_s
 from tests.support.viewers import viewing
 from training.scalpel import simulator

@@ -38,8 +38,8 @@ from edge_app.service.updates import local
 from edgewarden import cli
 from firmware.errors import FirmwareError
 from hw.errors import InputError
-from tests.support.probe_rig import Instrument
-from tests.support.rig import STANDINS
+from tests.support.fake_probe import Instrument
+from tests.support.fake_board import STANDINS
 from training.scalpel.simulator import RATE_HZ, record
 
 RELEASED = Path(__file__).parents[2] / "tests" / "released"

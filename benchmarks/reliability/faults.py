@@ -27,7 +27,7 @@ import typer
 from edge_app.core.events import Payload
 from firmware.bundle import read_bundle
 from tests.support.mosquitto import Mosquitto
-from tests.support.rig import Rig, install, realtime_pid
+from tests.support.fake_board import Rig, install, realtime_pid
 from training.scalpel.simulator import RATE_HZ, record
 
 _PINS = ("GPIO5", "GPIO6", "GPIO7")

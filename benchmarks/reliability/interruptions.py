@@ -24,7 +24,7 @@ from firmware.bundle import read_bundle
 from hw.errors import InputError
 from tests.support.model_variants import release
 from tests.support.mosquitto import Mosquitto
-from tests.support.rig import STANDINS, install
+from tests.support.fake_board import STANDINS, install
 from training.scalpel import simulator
 
 _OLD, _NEW = "1", "2"

@@ -21,7 +21,7 @@ from edge_app.ipc.messages import METRICS_PERIOD_S
 from firmware.bundle import read_bundle
 from tests.support.model_variants import release
 from tests.support.mosquitto import Mosquitto
-from tests.support.rig import Rig, install
+from tests.support.fake_board import Rig, install
 
 _COUNTS = ("decisions", "missed_deadlines", "overruns", "dropped_frames", "catch_ups")
 _UPDATE_S = 8

@@ -16,8 +16,8 @@ import typer
 from edge_app.config.device import load_config
 from edgewarden.demo.broker import HOST, embedded_broker
 from firmware.bundle import read_bundle
-from tests.support.probe_rig import Controller, Instrument, as_lines
-from tests.support.rig import Rig, install
+from tests.support.fake_probe import Controller, Instrument, as_lines
+from tests.support.fake_board import Rig, install
 from training.rivets.physics import LABELS, NORMAL
 from training.rivets.simulator import plate_passes
 

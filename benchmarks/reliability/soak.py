@@ -20,7 +20,7 @@ from edge_app.apps.sound.application import SoundApplication
 from edge_app.core.applications import application_of
 from firmware.bundle import read_bundle
 from tests.support.mosquitto import Mosquitto
-from tests.support.rig import Rig, install, realtime_pid
+from tests.support.fake_board import Rig, install, realtime_pid
 from tests.support.streams import read_mono
 
 _SETTINGS = """

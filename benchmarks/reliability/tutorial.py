@@ -23,7 +23,7 @@ import soxr
 from edge_app.core.events import Payload
 from hw.source import Samples
 from tests.support.browser import chromium
-from tests.support.rig import Rig
+from tests.support.fake_board import Rig
 from training.scalpel import simulator
 from training.sound.synthesis import shaped_noise, shaped_pulses
 

@@ -20,7 +20,7 @@ from edgewarden.demo.broker import free_port
 from firmware.bundle import read_bundle
 from tests.support.memory import rollup_mb, together_mb
 from tests.support.mosquitto import Mosquitto
-from tests.support.rig import Rig, install, realtime_pid
+from tests.support.fake_board import Rig, install, realtime_pid
 from tests.support.streams import stream_in
 from tests.support.viewers import viewing
 

@@ -19,8 +19,8 @@ from firmware import keys
 from firmware.bundle import read_bundle, unpack
 from tests.conftest import edgewarden
 from tests.support.page import add_console
-from tests.support.probe_rig import Instrument
-from tests.test_device import Plant, wait_for
+from tests.support.fake_probe import Instrument
+from tests.system.test_device import Plant, wait_for
 from training.folders import mark_simulated
 from training.scalpel import simulator
 

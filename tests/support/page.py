@@ -6,7 +6,7 @@ from selenium.common import WebDriverException
 
 from edgewarden.demo.broker import HOST, free_port
 from tests.support.browser import chromium
-from tests.test_device import wait_for
+from tests.system.test_device import wait_for
 
 COLOURS = """
 const canvas = document.querySelectorAll("canvas")[arguments[0]];

@@ -22,8 +22,8 @@ from firmware.errors import FirmwareError
 from hw.source import Frame
 from tests.conftest import TrainedModel, edgewarden
 from tests.support.page import add_console, browsing
-from tests.test_device import Plant, wait_for
-from tests.test_fitting import trains_on_two_devices
+from tests.system.test_device import Plant, wait_for
+from tests.system.test_fitting import trains_on_two_devices
 from training.conveyor import simulator, trainer
 from training.conveyor.data import prepare
 from training.conveyor.network import CLASS_HEAD, CONFIDENCE_HEAD, load_network

@@ -94,7 +94,7 @@ def test_a_corrected_label_makes_it_another_training_and_a_log_does_not(tmp_path
 
 def on_two_devices(code, *arguments):
     command = [sys.executable, "-c", ON_TWO_DEVICES + code, *map(str, arguments)]
-    done = subprocess.run(command, capture_output=True, text=True, cwd=Path(__file__).parents[1])
+    done = subprocess.run(command, capture_output=True, text=True, cwd=Path(__file__).parents[2])
     assert done.returncode == 0, done.stderr
     return done
 
@@ -102,7 +102,7 @@ def on_two_devices(code, *arguments):
 def test_two_devices_share_each_batch_and_learn_what_one_does(tmp_path):
     code = """
 import keras, numpy as np
-from tests.test_fitting import SCHEDULE, trained
+from tests.system.test_fitting import SCHEDULE, trained
 seen = set()
 spy = keras.layers.Lambda(lambda x: seen.add(x.shape[0]) or x, output_shape=(4,))
 even = SCHEDULE.model_copy(update={"batch_size": 14})
@@ -117,7 +117,7 @@ print(sorted(seen - {None}))
 def test_two_devices_give_one_answer_for_each_example():
     code = """
 import keras, numpy as np
-from tests.test_fitting import SCHEDULE
+from tests.system.test_fitting import SCHEDULE
 from training.devices import new_network, predict
 from training.fitting import scores_and_embeddings
 from training.weights import EMBEDDING

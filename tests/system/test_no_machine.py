@@ -12,7 +12,7 @@ from edge_app.apps.sound.application import AudioSpec
 from edge_app.core.machine_gate import MachineGate
 from firmware.manifest import NO_MACHINE, Q15_ONE
 from hw.errors import InputError
-from tests.test_review import prepared, write
+from tests.unit.test_review import prepared, write
 from training.metrics import classification_figures
 from training.run import Run, RunInfo
 from training.scalpel import simulator

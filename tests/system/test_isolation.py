@@ -12,9 +12,9 @@ from edge_app.config.device import load_config
 from firmware.bundle import read_bundle
 from tests.conftest import edgewarden
 from tests.support.mosquitto import Mosquitto
-from tests.support.rig import realtime_pid
-from tests.test_device import background, is_running, wait_for
-from tests.test_startup import Site
+from tests.support.fake_board import realtime_pid
+from tests.system.test_device import background, is_running, wait_for
+from tests.system.test_startup import Site
 
 ALARMING = '{name="cut", source="file:fault.wav", alarm_pin="GPIO17"}'
 PAIR = '{name="a", source="file:fault.wav"}, {name="b", source="file:fault.wav"}'

@@ -22,8 +22,8 @@ from edge_app.service.storage.history import KEPT_EVENTS, History
 from tests.conftest import edgewarden
 from tests.support.model_variants import release
 from tests.support.page import add_console, browsing
-from tests.support.rig import realtime_pid
-from tests.test_device import Plant, wait_for
+from tests.support.fake_board import realtime_pid
+from tests.system.test_device import Plant, wait_for
 from training.scalpel.simulator import RATE_HZ, record
 
 HOSTILE = '=<img src=x onerror="document.title=`hacked`">\\'

@@ -18,7 +18,7 @@ from training.boiler import furnace
 from training.scalpel.simulator import RATE_HZ, record
 from training.streams import spans_of
 
-RELEASED = Path(__file__).parent / "released"
+RELEASED = Path(__file__).parents[1] / "released"
 BOILER_HZ = furnace.RATE_HZ
 
 

@@ -60,7 +60,7 @@ def test_a_mistake_is_named(tmp_path, old, new, cause):
 
 
 def test_the_conveyor_manuals_monitor_loads(tmp_path):
-    manual = (Path(__file__).parents[1] / "docs" / "applications" / "conveyor.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs" / "applications" / "conveyor.md").read_text()
     (tmp_path / "device.toml").write_text(
         CONFIG.replace("GPIO17", "GPIO4") + manual.split("```toml\n")[1].split("```")[0]
     )
@@ -68,6 +68,6 @@ def test_the_conveyor_manuals_monitor_loads(tmp_path):
 
 
 def test_the_manuals_example_loads(tmp_path):
-    manual = (Path(__file__).parents[1] / "docs" / "operating" / "device.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs" / "operating" / "device.md").read_text()
     (tmp_path / "device.toml").write_text(manual.split("```toml\n")[1].split("```")[0])
     assert load_config(tmp_path / "device.toml").device == "cart-07"

@@ -22,8 +22,8 @@ from firmware.bundle import MODEL, SELFTEST_SCORES, Bundle
 from firmware.errors import FirmwareError
 from tests.conftest import edgewarden
 from tests.support.model_variants import crying_wolf, release
-from tests.support.rig import realtime_pid
-from tests.test_device import Plant, is_running, wait_for
+from tests.support.fake_board import realtime_pid
+from tests.system.test_device import Plant, is_running, wait_for
 from training.scalpel.simulator import RATE_HZ
 
 

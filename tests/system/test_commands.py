@@ -227,7 +227,7 @@ def test_device_commands_need_nothing_from_the_train_extra(scalpel_model, tmp_pa
 
 
 def test_the_wheel_holds_every_source_file(tmp_path):
-    root, packages = Path(__file__).parents[1], ("edgewarden", "quantize", "training", "edge_app", "firmware", "hw")
+    root, packages = Path(__file__).parents[2], ("edgewarden", "quantize", "training", "edge_app", "firmware", "hw")
     copy = shutil.copytree(root, tmp_path / "copy", ignore=shutil.ignore_patterns(".*", "__pycache__", "build"))
     subprocess.run(
         [sys.executable, "-m", "pip", "wheel", "-q", "--no-deps", "--no-build-isolation", "-w", tmp_path, copy],

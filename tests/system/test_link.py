@@ -32,7 +32,7 @@ from hw.errors import InputError
 from tests.conftest import edgewarden
 from tests.support.schemas import DOCS, checked
 from tests.support.throttle import Throttle
-from tests.test_device import background, wait_for
+from tests.system.test_device import background, wait_for
 
 EVIDENCE, MODEL = "e" * 32, "20261231.194403-afb66ba5"
 STATE = {

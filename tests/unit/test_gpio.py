@@ -12,7 +12,7 @@ from gpiod.line import Bias, Direction, Value
 
 from hw.errors import InputError
 from hw.gpio import open_inputs, open_pins
-from tests.support.rig import STANDINS
+from tests.support.fake_board import STANDINS
 
 
 def fake_chips(monkeypatch, busy=False):

@@ -13,7 +13,7 @@ from edge_app.core.site import ANYWHERE, Site
 from firmware.manifest import AlarmRule, Manifest
 from hw.errors import InputError
 from hw.source import Frame
-from tests.test_detector import perfect_scores, truth_of
+from tests.system.test_detector import perfect_scores, truth_of
 from training.conveyor.simulator import RATE_HZ, SITE_TOML, Arrival, film, write_images
 from training.images.catalogue import find_images
 from training.images.scoring import to_q15

@@ -20,9 +20,9 @@ from edgewarden.demo.broker import HOST, free_port
 from edgewarden.remote.session import Session
 from hw.errors import InputError
 from tests.conftest import edgewarden
-from tests.support.rig import realtime_pid
+from tests.support.fake_board import realtime_pid
 from tests.support.schemas import DOCS, checked
-from tests.test_device import Plant, background, wait_for
+from tests.system.test_device import Plant, background, wait_for
 from training.scalpel.simulator import RATE_HZ, record
 
 PINS = '{name="cut", source="alsa:mic", alarm_pin="GPIO17", horn_pin="GPIO18"%s}'

@@ -24,7 +24,7 @@ from firmware.bundle import Bundle
 from hw.errors import DeviceLostError
 from hw.source import SoundBlock
 from tests.conftest import edgewarden
-from tests.support.rig import Rig, realtime_pid
+from tests.support.fake_board import Rig, realtime_pid
 from tests.support.schemas import checked
 from training.scalpel.simulator import RATE_HZ
 

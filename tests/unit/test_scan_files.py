@@ -14,7 +14,7 @@ from hw.errors import DeviceLostError, InputError
 from hw.probe import SerialSource
 from hw.scan_file import as_blocks, read_scan
 from hw.scan_lines import ScanParser
-from tests.support.probe_rig import Instrument
+from tests.support.fake_probe import Instrument
 from training.rivets.scans import labelled_rows
 
 MILLIVOLTS = np.random.default_rng(0).normal(0, 900, (20, 14)).round(3)

@@ -16,7 +16,7 @@ from firmware.bundle import read_bundle
 from hw.source import SoundBlock
 from tests.conftest import TrainedModel, edgewarden
 from tests.support.page import add_console, browsing
-from tests.test_device import Plant, wait_for
+from tests.system.test_device import Plant, wait_for
 from training.boiler import furnace, simulator
 from training.boiler.furnace import RATE_HZ, SOOT_BLOWING, record
 from training.boiler.simulator import NO_LEAK

@@ -11,9 +11,9 @@ from edge_app.recording.recorders import FrameRecorder, SoundRecorder
 from edgewarden.demo.broker import HOST
 from hw.source import Frame, SoundBlock
 from tests.conftest import edgewarden
-from tests.support.rig import Rig
-from tests.test_conveyor import belt
-from tests.test_device import Plant, background, wait_for
+from tests.support.fake_board import Rig
+from tests.system.test_conveyor import belt
+from tests.system.test_device import Plant, background, wait_for
 from training.scalpel.simulator import RATE_HZ
 from training.sound.recordings import find_recordings
 

@@ -10,7 +10,7 @@ import soundfile
 from tests.conftest import edgewarden
 from training.scalpel.simulator import RATE_HZ
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 
 
 def test_two_files_and_two_lines_make_an_application(scalpel_model, cut, tmp_path, monkeypatch):

@@ -24,8 +24,8 @@ from firmware.keyring import Keyring
 from firmware.signed import SignedCommand
 from tests.conftest import edgewarden
 from tests.support.model_variants import release
-from tests.test_device import wait_for
-from tests.test_startup import RELEASED, Site
+from tests.system.test_device import wait_for
+from tests.system.test_startup import RELEASED, Site
 
 LATCHED = Memory(unacknowledged=["too_fast"])
 

@@ -26,13 +26,13 @@ from firmware.bundle import read_bundle
 from tests.conftest import edgewarden
 from tests.support.model_variants import release
 from tests.support.mosquitto import Mosquitto
-from tests.support.rig import Rig, install
+from tests.support.fake_board import Rig, install
 from tests.support.schemas import checked
-from tests.test_device import background, unhurried, wait_for
+from tests.system.test_device import background, unhurried, wait_for
 from training.scalpel.simulator import RATE_HZ, record
 
-RELEASED = Path(__file__).parent / "released"
-PACKAGED = (Path(__file__).parents[1] / "firmware/package/device.toml").read_text().replace("@HOSTNAME@", "cart")
+RELEASED = Path(__file__).parents[1] / "released"
+PACKAGED = (Path(__file__).parents[2] / "firmware/package/device.toml").read_text().replace("@HOSTNAME@", "cart")
 FAULT = "GPIO27"
 
 

@@ -9,7 +9,7 @@ from benchmarks.reliability.interruptions import build_shim, interrupting
 from firmware.bundle import Bundle
 from firmware.errors import FirmwareError
 from firmware.slots import ACTIVE, PREVIOUS, TRIAL, Slots
-from tests.test_bundle import KEY, MANIFEST, TRUSTED, UNSIGNED
+from tests.unit.test_bundle import KEY, MANIFEST, TRUSTED, UNSIGNED
 
 LIFE = """
 import sys

@@ -24,9 +24,9 @@ from tests.support.model_variants import crying_wolf, release
 from tests.support.mosquitto import Mosquitto
 from tests.support.schemas import checked
 from tests.support.simulated_fleet import BadCable, make_device, running
-from tests.test_bundle import MANIFEST
-from tests.test_crew import documented_broker
-from tests.test_device import Plant, wait_for
+from tests.unit.test_bundle import MANIFEST
+from tests.system.test_crew import documented_broker
+from tests.system.test_device import Plant, wait_for
 from training.scalpel.simulator import RATE_HZ
 
 BRIEFLY = ("--wait", 0.2)  # long enough to switch, and not to pass a probation

@@ -10,7 +10,7 @@ from edge_app.core.inference import Int8Model
 from edgewarden.demo.broker import HOST
 from firmware.bundle import MODEL, read_bundle
 from tests.conftest import TrainedModel, edgewarden
-from tests.test_device import Plant, wait_for
+from tests.system.test_device import Plant, wait_for
 from training.scalpel import simulator
 from training.scalpel.simulator import RATE_HZ
 from training.sound.recordings import find_recordings

@@ -18,10 +18,10 @@ from firmware.bundle import MODEL, read_bundle
 from hw.source import Reading, ScanBlock
 from tests.conftest import TrainedModel, edgewarden
 from tests.support.page import COLOURS, add_console, browsing
-from tests.support.probe_rig import Controller, Instrument, as_lines
-from tests.test_device import Plant, background, wait_for
-from tests.test_fitting import trains_on_two_devices
-from tests.test_rivet_rows import USUAL, row_of
+from tests.support.fake_probe import Controller, Instrument, as_lines
+from tests.system.test_device import Plant, background, wait_for
+from tests.system.test_fitting import trains_on_two_devices
+from tests.unit.test_rivet_rows import USUAL, row_of
 from training.rivets import simulator
 from training.rivets.physics import NORMAL, scan_row
 from training.rivets.scans import labelled_rows
