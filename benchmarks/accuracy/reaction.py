@@ -19,8 +19,8 @@ from edge_app.core.events import Payload
 from edgewarden.demo.broker import free_port
 from firmware.bundle import Bundle, read_bundle
 from hw.source import Samples
+from tests.support.fake_board import FakeBoard, install
 from tests.support.mosquitto import Mosquitto
-from tests.support.fake_board import Rig, install
 from tests.support.streams import alarm_changes_s
 from tests.support.viewers import viewing
 from training.scalpel import simulator
@@ -101,12 +101,15 @@ def _spliced(
 def _run_live(bundle: Bundle, sound: Samples, audio_spec: AudioSpec, viewers: int) -> tuple[list[float], Payload]:
     """When the pin was written, counted from when the first sample would have met the microphone; and the steps."""
     with tempfile.TemporaryDirectory() as scratch, closing(Mosquitto(Path(scratch))) as broker:
-        rig, port = Rig(Path(scratch)), free_port()
+        board, port = FakeBoard(Path(scratch)), free_port()
         settings = f'{_CONFIG}mqtt.url = "{broker.url}"\n' + f"console.port = {port}" * bool(viewers)
-        with rig.device(install(bundle, Path(scratch), settings)), viewing(port, viewers) if viewers else nullcontext():
+        with (
+            board.device(install(bundle, Path(scratch), settings)),
+            viewing(port, viewers) if viewers else nullcontext(),
+        ):
             time.sleep(3 if viewers else 0)  # until they have come
-            started_s = rig.play(sound, audio_spec.rate_hz, audio_spec.hop_samples)
-            changes_s = [at_s - started_s for at_s, _ in rig.levels("GPIO17")[1:]]
+            started_s = board.play(sound, audio_spec.rate_hz, audio_spec.hop_samples)
+            changes_s = [at_s - started_s for at_s, _ in board.levels("GPIO17")[1:]]
     periods = [metrics for _, metrics in broker.metrics if metrics["step_ms"]]
     steps = {key: periods[-1][key] for key in ("decisions", "missed_deadlines")}
     return changes_s, steps | {"longest_step_ms": max(metrics["step_ms"]["max"] for metrics in periods)}

@@ -21,8 +21,8 @@ import typer
 from firmware.bundle import read_bundle
 from hw.source import Frame
 from hw.video_file import open_frames
-from tests.support.mosquitto import Mosquitto
 from tests.support.fake_board import install
+from tests.support.mosquitto import Mosquitto
 from tests.support.streams import stream_in, write_repeated
 from training.conveyor.scene import FRAME_PX
 from training.conveyor.simulator import RATE_HZ

@@ -26,8 +26,8 @@ import typer
 
 from edge_app.core.events import Payload
 from firmware.bundle import read_bundle
+from tests.support.fake_board import FakeBoard, install, realtime_pid
 from tests.support.mosquitto import Mosquitto
-from tests.support.fake_board import Rig, install, realtime_pid
 from training.scalpel.simulator import RATE_HZ, record
 
 _PINS = ("GPIO5", "GPIO6", "GPIO7")
@@ -37,7 +37,7 @@ _FAULTS = ("none", "broker restart", "broker outage", "clock jump", "full disk")
 
 class Trial:
     def __init__(self, model: Path, folder: Path, disk: Path, broker: Mosquitto) -> None:
-        self._rng, self._broker, self._rig = np.random.default_rng(6), broker, Rig(folder)
+        self._rng, self._broker, self._board = np.random.default_rng(6), broker, FakeBoard(folder)
         self._filling, self._clock = disk / "filling", folder / "clock"
         self._clock.write_bytes(bytes(8))
         plan = [("stable", 2.1), ("too_fast", 0.4)] * _CYCLES
@@ -57,7 +57,7 @@ class Trial:
     def live_one_life(self, is_last: bool) -> None:
         """Every fault once, in any order. The kill comes amid some of them again."""
         first = len(self.stored)
-        environment = self._rig.environment | {"CLOCK_OFFSET": str(self._clock)}
+        environment = self._board.environment | {"CLOCK_OFFSET": str(self._clock)}
         command = [sys.executable, "-m", "edgewarden", "run", "--json", "--config", str(self._config)]
         with subprocess.Popen(
             command, env=environment, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True
@@ -87,7 +87,7 @@ class Trial:
         self._mend()
         for at_s, event in self.stored[first:]:
             if event["kind"] == "alarm":  # the pin's newest rise before the event was stamped
-                rises_s = [rise_s for rise_s, high in self._rig.levels(event["monitor"]) if high]
+                rises_s = [rise_s for rise_s, high in self._board.levels(event["monitor"]) if high]
                 self.gaps_s.append(at_s - max(rise_s for rise_s in rises_s if rise_s <= event["uptime_s"] + 0.001))
 
     def _begin(self, fault: str) -> None:

@@ -22,28 +22,14 @@ import typer
 from edge_app.ipc import control_socket
 from firmware.bundle import read_bundle
 from hw.errors import InputError
+from tests.support.disk_faults import build_shim, interrupting
+from tests.support.fake_board import install
 from tests.support.model_variants import release
 from tests.support.mosquitto import Mosquitto
-from tests.support.fake_board import STANDINS, install
 from training.scalpel import simulator
 
 _OLD, _NEW = "1", "2"
 _COMMAND = (sys.executable, "-m", "edgewarden")
-
-
-def build_shim(folder: Path) -> Path:
-    subprocess.run(["gcc", "-shared", "-fPIC", "-o", folder / "interrupt.so", STANDINS / "interrupt.c"], check=True)
-    return folder / "interrupt.so"
-
-
-def interrupting(shim: Path, log: Path, at: int, way: str) -> dict[str, str]:
-    """An environment. With `at` 0, the calls are only logged."""
-    return os.environ | {
-        "LD_PRELOAD": str(shim),
-        "INTERRUPT_LOG": str(log),
-        "INTERRUPT_AT": str(at),
-        "INTERRUPT_WITH": way,
-    }
 
 
 def main(model: Path) -> None:

@@ -19,9 +19,9 @@ import typer
 from edge_app.core.applications import application_of
 from edge_app.ipc.messages import METRICS_PERIOD_S
 from firmware.bundle import read_bundle
+from tests.support.fake_board import FakeBoard, install
 from tests.support.model_variants import release
 from tests.support.mosquitto import Mosquitto
-from tests.support.fake_board import Rig, install
 
 _COUNTS = ("decisions", "missed_deadlines", "overruns", "dropped_frames", "catch_ups")
 _UPDATE_S = 8
@@ -41,14 +41,14 @@ def main(model: Path, recording: Path, updates: int = 10) -> None:
         )
         config = install(bundle, folder, f'{settings}monitor = [{{ name = "m", source = "{source}" }}]', "0")
         releases = [release(bundle, folder / "bench.key", folder / f"{n}.ewb", str(n)) for n in range(1, updates + 1)]
-        rig, done = Rig(folder, has_priority=True), 0
-        with rig.device(config) as device, ThreadPoolExecutor() as pool:
+        board, done = FakeBoard(folder, has_priority=True), 0
+        with board.device(config) as device, ThreadPoolExecutor() as pool:
             if audio_spec:
                 sound = soundfile.read(recording, dtype="float32", always_2d=True)[0][:, 0]
                 sound = np.resize(sound, (updates + 2) * _UPDATE_S * audio_spec.rate_hz)
-                pool.submit(rig.play, sound, audio_spec.rate_hz, round(audio_spec.block_s * audio_spec.rate_hz))
+                pool.submit(board.play, sound, audio_spec.rate_hz, round(audio_spec.block_s * audio_spec.rate_hz))
             time.sleep(METRICS_PERIOD_S + 1)
-            first, rig.most_unread_samples = len(broker.metrics), 0  # the start is no part of an update
+            first, board.most_unread_samples = len(broker.metrics), 0  # the start is no part of an update
             for done, path in enumerate(releases, 1):
                 command = (sys.executable, "-m", "edgewarden", "flash", path, "--config", config)
                 subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
@@ -56,7 +56,7 @@ def main(model: Path, recording: Path, updates: int = 10) -> None:
                     time.sleep(0.1)
             time.sleep(METRICS_PERIOD_S)
             metrics = [payload for _, payload in broker.metrics[first - 1 :]]
-            unread_ms = round(1000 * rig.most_unread_samples / audio_spec.rate_hz, 1) if audio_spec else None
+            unread_ms = round(1000 * board.most_unread_samples / audio_spec.rate_hz, 1) if audio_spec else None
     figures = {
         "switches": sum(event.get("outcome") == "switched" for event in broker.events),
         "longest_step_ms": max(each["step_ms"]["max"] for each in metrics[1:] if each["step_ms"]),

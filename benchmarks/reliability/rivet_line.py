@@ -16,8 +16,8 @@ import typer
 from edge_app.config.device import load_config
 from edgewarden.demo.broker import HOST, embedded_broker
 from firmware.bundle import read_bundle
+from tests.support.fake_board import FakeBoard, install
 from tests.support.fake_probe import Controller, Instrument, as_lines
-from tests.support.fake_board import Rig, install
 from training.rivets.physics import LABELS, NORMAL
 from training.rivets.simulator import plate_passes
 
@@ -41,18 +41,18 @@ def main(model: Path, plates: int = 70, seed: int = 2027) -> None:
         config_path = install(
             read_bundle(model), folder, _CONFIG.format(port=instrument.path, host=HOST, broker_port=broker_port)
         )
-        rig = Rig(folder)
-        with closing(Controller(HOST, broker_port, "bench")) as plant, rig.device(config_path):
-            plant.wait_until_ready()
+        board = FakeBoard(folder)
+        with closing(Controller(HOST, broker_port, "bench")) as rig, board.device(config_path):
+            rig.wait_until_ready()
             for each in passes:
-                plant.ask("start_row", plate=each.plate, row=each.row)
+                rig.ask("start_row", plate=each.plate, row=each.row)
                 instrument.send(b"".join(as_lines(each.curves)))
-                plant.ask("end_row")
+                rig.ask("end_row")
             time.sleep(2)
         maps = len(list(load_config(config_path).plates_folder("probe").glob("*.svg")))
-        instrument_starts = sum(level for _, level in rig.levels("GPIO25"))
+        instrument_starts = sum(level for _, level in board.levels("GPIO25"))
     truth = {(each.plate, each.row, at): label for each in passes for at, label in enumerate(each.labels, 1)}
-    results = [((e["plate"], e["row"], e["position"]), e["label"]) for e in plant.events if e["kind"] == "result"]
+    results = [((e["plate"], e["row"], e["position"]), e["label"]) for e in rig.events if e["kind"] == "result"]
     counts = Counter(place for place, _ in results)
     wrong = [(truth[place], label) for place, label in results if label != truth[place]]
     totals, misjudged = Counter(truth.values()), Counter(label for label, _ in wrong)
@@ -63,7 +63,7 @@ def main(model: Path, plates: int = 70, seed: int = 2027) -> None:
         "passed_as_normal": Counter(label for label, given in wrong if given == NORMAL),
         "without_result": len(truth.keys() - counts.keys()),
         "counted_twice": sum(count > 1 for count in counts.values()),
-        "scan_again": [e["message"] for e in plant.events if (e["kind"], e.get("label")) == ("alarm", "scan_again")],
+        "scan_again": [e["message"] for e in rig.events if (e["kind"], e.get("label")) == ("alarm", "scan_again")],
         "instrument_starts": instrument_starts,
         "maps": maps,
     }

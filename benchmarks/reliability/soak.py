@@ -19,8 +19,8 @@ import typer
 from edge_app.apps.sound.application import SoundApplication
 from edge_app.core.applications import application_of
 from firmware.bundle import read_bundle
+from tests.support.fake_board import FakeBoard, install, realtime_pid
 from tests.support.mosquitto import Mosquitto
-from tests.support.fake_board import Rig, install, realtime_pid
 from tests.support.streams import read_mono
 
 _SETTINGS = """
@@ -47,12 +47,12 @@ def main(model: Path, recording: Path, hours: int = 24, speed: float = 60.0) -> 
     samples, rate_hz = read_mono(recording)
     sound, period = soxr.resample(samples, rate_hz, audio_spec.rate_hz), round(audio_spec.block_s * audio_spec.rate_hz)
     with tempfile.TemporaryDirectory() as scratch, closing(Mosquitto(folder := Path(scratch))) as broker:
-        rig, played_s = Rig(folder), 0.0
-        with rig.device(install(read_bundle(model), folder, _SETTINGS.format(url=broker.url))) as device:
+        board, played_s = FakeBoard(folder), 0.0
+        with board.device(install(read_bundle(model), folder, _SETTINGS.format(url=broker.url))) as device:
             threading.Thread(target=list, args=(device.stderr,), daemon=True).start()  # or its log would fill the pipe
             for hour in range(1, hours + 1):
                 while played_s < 3600 * hour:
-                    rig.play(sound, speed * audio_spec.rate_hz, period)
+                    board.play(sound, speed * audio_spec.rate_hz, period)
                     played_s += len(sound) // period * audio_spec.block_s
                 figures = {
                     "hour": hour,

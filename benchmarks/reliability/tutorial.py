@@ -23,7 +23,7 @@ import soxr
 from edge_app.core.events import Payload
 from hw.source import Samples
 from tests.support.browser import chromium
-from tests.support.fake_board import Rig
+from tests.support.fake_board import FakeBoard
 from training.scalpel import simulator
 from training.sound.synthesis import shaped_noise, shaped_pulses
 
@@ -36,7 +36,7 @@ _RECORDING_PERIOD, _MONITORING_PERIOD = 960, 256
 class Machine:
     """One blade, which plays on without a repeat for as long as the tutorial takes."""
 
-    def __init__(self, rig: Rig) -> None:
+    def __init__(self, board: FakeBoard) -> None:
         rng, seconds = np.random.default_rng(3), {"idle": 60, "stable": 240, "too_fast": 10}
         whole = soxr.resample(simulator.record(rng, list(seconds.items()))[0], simulator.RATE_HZ, _RATE_HZ)
         self.sounds = dict(zip(seconds, np.split(whole, _RATE_HZ * np.cumsum([*seconds.values()])[:-1]), strict=True))
@@ -44,7 +44,7 @@ class Machine:
         whine = shaped_pulses(np.full(len(stable), 310.0), _RATE_HZ, lambda hz: 1 / (1 + ((hz - 2200) / 900) ** 2))
         rush = shaped_noise(rng, len(stable), _RATE_HZ, lambda hz: 1 / (1 + ((hz - 12_000) / 2500) ** 4))
         self.sounds["pump"] = (stable + 0.6 * stable.std() * (whine + rush)).astype(np.float32)
-        self.state, self.period, self._rig = "stable", _RECORDING_PERIOD, rig
+        self.state, self.period, self._board = "stable", _RECORDING_PERIOD, board
         threading.Thread(target=self._play, daemon=True).start()
 
     def _play(self) -> None:
@@ -53,18 +53,18 @@ class Machine:
             piece: Samples = self.sounds[self.state].take(np.arange(position, position + self.period), mode="wrap")
             position += len(piece)
             time.sleep(max(0.0, started_s + position / _RATE_HZ - time.monotonic()))
-            self._rig.offer(piece)
+            self._board.offer(piece)
 
 
 def main() -> None:
     setup, recording, first, second, naming = re.findall(r"```sh\n(.*?)```", _PAGE.read_text(), re.DOTALL)
     with tempfile.TemporaryDirectory() as scratch, ExitStack() as stack:
         folder = Path(scratch)
-        rig = Rig(folder)
+        board = FakeBoard(folder)
         with (folder / "asound.conf").open("a") as config:
             config.write("\npcm.default mic\n")
-        environment = rig.environment | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
-        machine = Machine(rig)
+        environment = board.environment | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
+        machine = Machine(board)
 
         def shell(script: str) -> None:
             print(f"$ {script}", file=sys.stderr, flush=True)

@@ -18,9 +18,9 @@ from edge_app.core.applications import application_of
 from edge_app.core.events import Payload
 from edgewarden.demo.broker import free_port
 from firmware.bundle import read_bundle
+from tests.support.fake_board import FakeBoard, install, realtime_pid
 from tests.support.memory import rollup_mb, together_mb
 from tests.support.mosquitto import Mosquitto
-from tests.support.fake_board import Rig, install, realtime_pid
 from tests.support.streams import stream_in
 from tests.support.viewers import viewing
 
@@ -37,18 +37,18 @@ def _measure(folder: Path, scratch: Path) -> Payload:
     assert isinstance(application, SoundApplication)
     sound, rate_hz = soundfile.read(stream_in(folder / "data"), dtype="float32", always_2d=True)
     with closing(Mosquitto(scratch)) as broker:
-        rig, period = Rig(scratch), round(application.audio_spec.block_s * rate_hz)
+        board, period = FakeBoard(scratch), round(application.audio_spec.block_s * rate_hz)
         config = install(bundle, scratch, f'{_CONFIG}mqtt.url = "{broker.url}"\nconsole.port = {port}')
         started_s = time.monotonic()
-        with rig.device(config) as device:  # no sound comes before it has claimed its pins
-            (player := threading.Thread(target=rig.play, args=(sound.mean(axis=1), rate_hz, period))).start()
+        with board.device(config) as device:  # no sound comes before it has claimed its pins
+            (player := threading.Thread(target=board.play, args=(sound.mean(axis=1), rate_hz, period))).start()
             time.sleep(3)
             with viewing(port, 2):
                 player.join()
             pids = device.pid, realtime_pid(device)
             resident_mb = [round(rollup_mb(pid, "Rss")) for pid in pids]
             both_mb = round(together_mb(pids))
-    decided_s = next(at_s for at_s, is_high in rig.levels("GPIO27") if not is_high)
+    decided_s = next(at_s for at_s, is_high in board.levels("GPIO27") if not is_high)
     return {
         "application": bundle.manifest.application,
         "first_decision_s": round(decided_s - started_s, 2),

@@ -1,39 +1,13 @@
-import subprocess
-from pathlib import Path
-
 import numpy as np
 import pytest
 import soxr
 
 from firmware import keys
-from tests.conftest import edgewarden
+from tests.support.processes import edgewarden
 from training.scalpel import simulator
 
-ROOT = Path(__file__).parents[2]
-BUILT = ROOT / "build" / "hardware"
 # An emulated CPU is slow, so the network is small and decides every 20 ms.
 SMALL = ("layers=1", "units=16", "heads=0", "hops_per_frame=1", "epochs=3", "onsets=20")
-
-
-def boot(folder, option, skips_waits=True):
-    """The guest's clock counts instructions, so it is the same machine however busy the host is.
-
-    Skipping waits is quicker, but each read of a file then takes until the next timer, which a watchdog notices.
-    """
-    icount = f"shift=0,sleep={'off' if skips_waits else 'on'}"
-    machine = ["-accel", "tcg", "-icount", icount, "-cpu", "Nehalem", "-m", "1024", "-nic", "none"]
-    kernel = ["-kernel", BUILT / "pc.kernel", "-initrd", BUILT / "pc.cpio", "-no-reboot", "-nographic"]
-    share = ["-virtfs", "local,path=/,mount_tag=host,security_model=none,readonly=on,multidevs=remap"]
-    options = ["-append", f"console=ttyS0 quiet panic=-1 mitigations=off {option}"]
-    with (folder / "console.log").open("w") as console:
-        subprocess.run(
-            ["qemu-system-x86_64", *machine, *kernel, *share, *options],
-            stdin=subprocess.DEVNULL,
-            stdout=console,
-            check=True,
-        )
-    print(said := (folder / "console.log").read_text(errors="replace"))
-    return said
 
 
 @pytest.fixture(scope="session")

@@ -6,10 +6,11 @@ import subprocess
 
 import pytest
 
-from benchmarks.accuracy.same_events import compare
 from firmware.bundle import read_bundle
-from tests.hardware.conftest import ROOT, boot
 from tests.support.model_variants import release
+from tests.support.other_builds import compare
+from tests.support.paths import ROOT
+from tests.support.qemu import boot
 
 PACKAGED = ROOT / "build" / "packaged"
 # What dpkg and the user tools keep of their own

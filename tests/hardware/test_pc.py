@@ -13,7 +13,8 @@ from firmware import keys
 from firmware.bundle import MODEL, Bundle
 from firmware.manifest import AlarmRule, Manifest
 from quantize.convert import to_int8
-from tests.hardware.conftest import ROOT, boot
+from tests.support.paths import ROOT
+from tests.support.qemu import boot
 
 
 def run_guest(folder, part, skips_waits=True):

@@ -5,7 +5,8 @@ import shutil
 import socket
 import subprocess
 
-from tests.hardware.conftest import BUILT, ROOT
+from tests.support.paths import ROOT
+from tests.support.qemu import BUILT
 
 FUNCTIONS, LEVELS = 0x3F200000, 0x3F200034
 INPUT, OUTPUT = 0, 1

@@ -17,10 +17,10 @@ from edge_app.offline.timing import bench
 from edgewarden.demo.broker import HOST
 from firmware import keys
 from firmware.bundle import read_bundle, unpack
-from tests.conftest import edgewarden
-from tests.support.page import add_console
+from tests.support.broker_rig import BrokerRig
 from tests.support.fake_probe import Instrument
-from tests.system.test_device import Plant, wait_for
+from tests.support.page import add_console
+from tests.support.processes import edgewarden, wait_for
 from training.folders import mark_simulated
 from training.scalpel import simulator
 
@@ -109,14 +109,14 @@ def test_a_config_with_every_key_keeps_its_values_and_suits_the_bundles():
 
 
 @pytest.fixture
-def plant(tmp_path):
+def rig(tmp_path):
     # The copies are new files, or evidence would expire with the age of the checkout.
     shutil.copytree(HERE / "device", tmp_path, copy_function=shutil.copyfile, dirs_exist_ok=True)
-    plant = Plant(tmp_path, None)
+    rig = BrokerRig(tmp_path, None)
     with closing(Instrument()) as probe:
-        text = plant.config.read_text().replace("/dev/ttyUSB0", probe.path).replace(":1883", f":{plant.port}")
-        plant.config.write_text(text)
-        yield plant
+        text = rig.config.read_text().replace("/dev/ttyUSB0", probe.path).replace(":1883", f":{rig.port}")
+        rig.config.write_text(text)
+        yield rig
 
 
 def version_in(slot):
@@ -128,29 +128,29 @@ def waiting_events():
         return [json.loads(row[0]) for row in outbox.execute("SELECT payload FROM letters WHERE rank ORDER BY seq")]
 
 
-def assert_alarms_stand(plant):
+def assert_alarms_stand(rig):
     for monitor, label, slot in (("cut", "too_slow", "cut/trial"), ("seam", "axial_severe", "seam/active")):
-        state = wait_for(lambda monitor=monitor: plant.messages(f"{monitor}/state"))[-1]
+        state = wait_for(lambda monitor=monitor: rig.messages(f"{monitor}/state"))[-1]
         assert (state["alarm"], state["alarm_state"], state["label"]) == ("active", "unacknowledged", label)
         assert state["model"] == version_in(slot)
-    wait_for(lambda: plant.levels("GPIO17")[-1] and plant.levels("GPIO18")[-1])
+    wait_for(lambda: rig.levels("GPIO17")[-1] and rig.levels("GPIO18")[-1])
 
 
-def assert_waiting_events_arrive(plant):
+def assert_waiting_events_arrive(rig):
     for monitor, count in (("cut", 1), ("seam", 18)):
-        wait_for(lambda monitor=monitor, count=count: len(plant.messages(f"{monitor}/event")) >= count)
+        wait_for(lambda monitor=monitor, count=count: len(rig.messages(f"{monitor}/event")) >= count)
         waited = [event for event in waiting_events() if event["monitor"] == monitor]
-        assert_kept(waited, plant.messages(f"{monitor}/event")[:count])
+        assert_kept(waited, rig.messages(f"{monitor}/event")[:count])
 
 
-def test_a_device_starts_on_the_state_folder_and_loses_nothing(plant, tmp_path):
-    console, broker = add_console(plant), ("--broker", f"mqtt://{HOST}:{plant.port}")
+def test_a_device_starts_on_the_state_folder_and_loses_nothing(rig, tmp_path):
+    console, broker = add_console(rig), ("--broker", f"mqtt://{HOST}:{rig.port}")
     history = [json.loads(line) for line in (STATE / "history.jsonl").read_text().splitlines() if line]
     alarms = [event for event in history if event["kind"] == "alarm"]
-    with plant.broker(), plant.device():
-        assert_alarms_stand(plant)
-        assert_waiting_events_arrive(plant)
-        report = wait_for(lambda: plant.messages("update"))[-1]
+    with rig.broker(), rig.device():
+        assert_alarms_stand(rig)
+        assert_waiting_events_arrive(rig)
+        report = wait_for(lambda: rig.messages("update"))[-1]
         assert report["keys"] == [keys.fingerprint(keys.load_public(tmp_path / "new.pub"))]
         assert report["sequence"] == int(next((STATE / "commands").iterdir()).name)
 
@@ -160,16 +160,16 @@ def test_a_device_starts_on_the_state_folder_and_loses_nothing(plant, tmp_path):
         edgewarden("evidence", "cart", alarms[0]["evidence"], *broker, "--out", tmp_path / "fetched")
         stored = {path.name: path.read_bytes() for path in STATE.glob(f"evidence/cut/{alarms[0]['evidence']}.*")}
         assert {path.name: path.read_bytes() for path in (tmp_path / "fetched").iterdir()} == stored
-    assert not {"loss", "clear"} & {event["kind"] for event in plant.events()}
+    assert not {"loss", "clear"} & {event["kind"] for event in rig.events()}
 
-    collected = edgewarden("collect", "scalpel", "--config", plant.config, "--out", tmp_path / "marked")
+    collected = edgewarden("collect", "scalpel", "--config", rig.config, "--out", tmp_path / "marked")
     assert "0 wrong and 1 right" in collected
     for path in (*STATE.glob("evidence/*/*"), *STATE.glob("plates/*/*")):
         assert (tmp_path / "state" / path.relative_to(STATE)).read_bytes() == path.read_bytes()
 
 
-def test_the_rotation_and_the_slots_hold(plant, refusal):
-    where = ("--config", plant.config, "--monitor", "cut")
+def test_the_rotation_and_the_slots_hold(rig, refusal):
+    where = ("--config", rig.config, "--monitor", "cut")
     assert "not signed by" in refusal("flash", HERE / "bundles" / "scalpel.ewb", *where)
     for slot in ("cut/active", "cut/previous"):
         assert version_in(slot) in edgewarden("rollback", *where)

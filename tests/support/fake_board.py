@@ -43,7 +43,7 @@ def _children(device: "subprocess.Popen[str]") -> str:
     return Path(f"/proc/{device.pid}/task/{device.pid}/children").read_text()
 
 
-class Rig:
+class FakeBoard:
     """A folder with a sound card named `mic`. It grants whatever it is asked for."""
 
     def __init__(self, folder: Path, has_priority: bool = False) -> None:

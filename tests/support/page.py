@@ -6,7 +6,7 @@ from selenium.common import WebDriverException
 
 from edgewarden.demo.broker import HOST, free_port
 from tests.support.browser import chromium
-from tests.system.test_device import wait_for
+from tests.support.processes import wait_for
 
 COLOURS = """
 const canvas = document.querySelectorAll("canvas")[arguments[0]];
@@ -18,10 +18,10 @@ return [...seen];
 """
 
 
-def add_console(plant, more=""):
+def add_console(rig, more=""):
     """Returns its address."""
     port = free_port()
-    with plant.config.open("a") as config:
+    with rig.config.open("a") as config:
         config.write(f"[console]\nport = {port}\n{more}\n")
     return f"http://{HOST}:{port}"
 

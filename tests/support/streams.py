@@ -55,3 +55,16 @@ def write_repeated(sound: Path, path: Path, seconds: float) -> Path:
         for start in range(0, round(seconds * rate_hz), len(samples)):
             file.write(samples[: round(seconds * rate_hz) - start, 0])
     return path
+
+
+def named_alarms(bundle: Bundle, sound: Samples) -> list[tuple[float, str | None]]:
+    """The time and the label of each. `sound` is at the model's rate, and is rounded to 16 bits as a card would."""
+    monitor = Monitor(bundle)
+    rounded = (np.rint(sound * 32768).clip(-32768, 32767) / 32768).astype(np.float32)
+    steps = (step for block in in_blocks([rounded], model_rate_hz(bundle)) for step in monitor.feed([block]))
+    alarms = (event for step in steps for event in step.events if event.kind == "alarm")
+    return [(round(event.at_s, 2), event.label) for event in alarms if event.label in bundle.manifest.faults]
+
+
+def model_rate_hz(bundle: Bundle) -> int:
+    return int(bundle.manifest.front_end["rate_hz"])

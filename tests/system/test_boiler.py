@@ -14,48 +14,19 @@ from edge_app.offline.replay import replay
 from edgewarden.demo.broker import HOST
 from firmware.bundle import read_bundle
 from hw.source import SoundBlock
-from tests.conftest import TrainedModel, edgewarden
+from tests.support.boiler_sound import LEAK, sound_of
+from tests.support.broker_rig import BrokerRig
 from tests.support.page import add_console, browsing
-from tests.system.test_device import Plant, wait_for
+from tests.support.processes import edgewarden, wait_for
 from training.boiler import furnace, simulator
-from training.boiler.furnace import RATE_HZ, SOOT_BLOWING, record
+from training.boiler.furnace import RATE_HZ, SOOT_BLOWING
 from training.boiler.simulator import NO_LEAK
-from training.folders import mark_simulated
-from training.sound.recordings import find_recordings, write_track
-from training.streams import spans_of
-
-LEAK = "superheater"
-
-
-def sound_of(plan, distances_db=(0,), seed=1, growth_db=0):
-    """Loud leaks, which a network learns in seconds."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(furnace, "_LEAK_DB", (3, 8))
-        return record(np.random.default_rng(seed), spans_of(plan, RATE_HZ), distances_db, growth_db)
-
-
-@pytest.fixture(scope="session")
-def boiler_model(tmp_path_factory):
-    """The whole default network, trained briefly on two banks, quantized and signed."""
-    folder = tmp_path_factory.mktemp("boiler")
-    made = TrainedModel(*(folder / name for name in ("data", "run", "model.ewb", "demo.key", "demo.pub")))
-    plan = [(NO_LEAK, 4), (LEAK, 4), (NO_LEAK, 3), ("economizer", 4)]
-    for split, seeds in (("train", range(100, 130)), ("test", range(200, 204))):
-        (made.data / split).mkdir(parents=True)
-        for seed in seeds:
-            soundfile.write(path := made.data / split / f"{seed}.wav", sound_of(plan, [seed % 10], seed), RATE_HZ)
-            write_track(path, spans_of(plan, RATE_HZ))
-    mark_simulated(made.data)
-    brief = ("--set", "epochs=4", "--set", "epoch_size=1536", "--set", "onsets=10")
-    edgewarden("train", "boiler", made.data, "--out", made.run, *brief)
-    edgewarden("keygen", "--out", folder / "demo")
-    edgewarden("quantize", made.run, "--out", made.model, "--key", made.key)
-    return made
+from training.sound.recordings import find_recordings
 
 
 @pytest.fixture
-def plant(tmp_path, boiler_model):
-    return Plant(tmp_path, boiler_model)
+def rig(tmp_path, boiler_model):
+    return BrokerRig(tmp_path, boiler_model)
 
 
 def test_the_report_and_the_int8_figures(boiler_model):
@@ -128,28 +99,28 @@ def test_suppression_raises_nothing_clears_nothing_and_still_notices_deafness(bo
     assert hear(NO_LEAK, 2, True, gain=0) == (["health"], "unknown")
 
 
-def configure(plant, **monitors):
+def configure(rig, **monitors):
     tables = ", ".join(f'{{name="{name}", {keys}}}' for name, keys in monitors.items())
-    plant.configure(monitors=tables, names="*")
+    rig.configure(monitors=tables, names="*")
 
 
-def test_a_device_with_several_sensors_of_which_some_fail(plant, boiler_model):
+def test_a_device_with_several_sensors_of_which_some_fail(rig, boiler_model):
     sound = sound_of([(NO_LEAK, 4), (LEAK, 4), (NO_LEAK, 1.5)], (60, 0, 7))
-    soundfile.write(plant.folder / "two.wav", sound[:, :2], RATE_HZ)
-    soundfile.write(plant.folder / "one.wav", sound[:, 2], RATE_HZ)
+    soundfile.write(rig.folder / "two.wav", sound[:, :2], RATE_HZ)
+    soundfile.write(rig.folder / "one.wav", sound[:, 2], RATE_HZ)
     configure(
-        plant,
+        rig,
         far='source="file:two.wav", channel=0, alarm_pin="GPIO5"',
         near='source="file:two.wav", channel=1, alarm_pin="GPIO6"',
         beside='source="file:one.wav", alarm_pin="GPIO7"',
         unplugged='source="alsa:absent"',
         misnamed='source="file:absent.wav"',
     )
-    with plant.broker(), plant.device() as device:
-        wait_for(lambda: sum(event["kind"] == "clear" for event in plant.events()) == 2)
+    with rig.broker(), rig.device() as device:
+        wait_for(lambda: sum(event["kind"] == "clear" for event in rig.events()) == 2)
         assert device.poll() is None
-        live = [event for event in plant.events() if event.get("cause") != "no_samples"]
-        states = wait_for(lambda: [state for state in plant.messages("beside/state") if state["alarm"] == "active"])
+        live = [event for event in rig.events() if event.get("cause") != "no_samples"]
+        states = wait_for(lambda: [state for state in rig.messages("beside/state") if state["alarm"] == "active"])
     assert sorted((event["monitor"], event.get("cause") or event.get("best_sensor", "clear")) for event in live) == [
         ("beside", "clear"),
         ("beside", "near"),
@@ -159,53 +130,53 @@ def test_a_device_with_several_sensors_of_which_some_fail(plant, boiler_model):
         ("unplugged", "device_lost"),
     ]
     assert states[0]["best_sensor"] == "near"
-    assert [plant.levels(f"GPIO{pin}") for pin in (5, 6, 7)] == [[False], *[[False, True, False]] * 2]
-    assert [monitor.turn for monitor in load_config(plant.config).monitor] == [0, 1, 2, 3, 4]
+    assert [rig.levels(f"GPIO{pin}") for pin in (5, 6, 7)] == [[False], *[[False, True, False]] * 2]
+    assert [monitor.turn for monitor in load_config(rig.config).monitor] == [0, 1, 2, 3, 4]
 
 
-def test_two_channels_of_one_card_through_libasound(plant):
+def test_two_channels_of_one_card_through_libasound(rig):
     card = 'source="alsa:mic"'
-    configure(plant, far=f'{card}, channel=0, alarm_pin="GPIO5"', near=f'{card}, channel=1, alarm_pin="GPIO6"')
-    with plant.device():
-        plant.rig.play(sound_of([(NO_LEAK, 3), (LEAK, 4)], (60, 0)), RATE_HZ, 320)
-        wait_for(lambda: any(plant.levels("GPIO6")))
-        assert plant.levels("GPIO5") == [False]
+    configure(rig, far=f'{card}, channel=0, alarm_pin="GPIO5"', near=f'{card}, channel=1, alarm_pin="GPIO6"')
+    with rig.device():
+        rig.board.play(sound_of([(NO_LEAK, 3), (LEAK, 4)], (60, 0)), RATE_HZ, 320)
+        wait_for(lambda: any(rig.levels("GPIO6")))
+        assert rig.levels("GPIO5") == [False]
 
 
-def test_replay_takes_the_monitors_of_one_source(plant, boiler_model, refusal):
-    soundfile.write(path := plant.folder / "two.wav", sound_of([(NO_LEAK, 3), (LEAK, 4)], (60, 0)), RATE_HZ)
-    configure(plant, a0='source="alsa:a", channel=0', a1='source="alsa:a", channel=1', b='source="alsa:b"')
-    command = ("replay", boiler_model.model, path, "--config", plant.config)
+def test_replay_takes_the_monitors_of_one_source(rig, boiler_model, refusal):
+    soundfile.write(path := rig.folder / "two.wav", sound_of([(NO_LEAK, 3), (LEAK, 4)], (60, 0)), RATE_HZ)
+    configure(rig, a0='source="alsa:a", channel=0', a1='source="alsa:a", channel=1', b='source="alsa:b"')
+    command = ("replay", boiler_model.model, path, "--config", rig.config)
     assert "do not share a source" in refusal(*command)
     assert json.loads(edgewarden(*command, "--monitor", "a*", "--json"))["best_sensor"] == "a1"
 
 
-def test_a_pin_and_a_command_suppress_for_a_bounded_time(plant):
-    soundfile.write(plant.folder / "leak.wav", sound_of([(LEAK, 40)]), RATE_HZ)
+def test_a_pin_and_a_command_suppress_for_a_bounded_time(rig):
+    soundfile.write(rig.folder / "leak.wav", sound_of([(LEAK, 40)]), RATE_HZ)
     source = 'source="file:leak.wav"'
-    configure(plant, wired=f'{source}, suppress_pin="GPIO24", suppress_limit_s=6', told=source)
-    (plant.folder / "GPIO24").touch()  # and it sticks
+    configure(rig, wired=f'{source}, suppress_pin="GPIO24", suppress_limit_s=6', told=source)
+    (rig.folder / "GPIO24").touch()  # and it sticks
 
     def send(*options, **command):
-        address = ("-h", HOST, "-p", str(plant.port), "-t", "edgewarden/cart/command", "-q", "1")
+        address = ("-h", HOST, "-p", str(rig.port), "-t", "edgewarden/cart/command", "-q", "1")
         subprocess.run(["mosquitto_pub", *address, *options, "-m", json.dumps(command)], check=True)
 
     def told(monitor):
-        return [event.get("cause") or event["kind"] for event in plant.messages(f"{monitor}/event", qos="1")]
+        return [event.get("cause") or event["kind"] for event in rig.messages(f"{monitor}/event", qos="1")]
 
-    with plant.broker():
+    with rig.broker():
         send("-r", command="suppress", seconds=900, id="stale")
-        with plant.device():
-            assert "retained" in wait_for(lambda: plant.messages("reply"))[0]["error"]
+        with rig.device():
+            assert "retained" in wait_for(lambda: rig.messages("reply"))[0]["error"]
             send(command="suppress", monitor="told", seconds=5000, id="blow", by="soot blower 4")
             wait_for(lambda: "alarm" in told("wired"))
             assert (told("wired"), told("told")) == (["suppress", "limit", "alarm"], ["suppress"])
-            assert plant.messages("told/state")[-1]["alarm"] == "suppressed"
+            assert rig.messages("told/state")[-1]["alarm"] == "suppressed"
             send(command="resume")
             wait_for(lambda: "alarm" in told("told"))
     assert told("told") == ["suppress", "ended", "alarm"]
-    assert plant.messages("reply")[1] == {"id": "blow", "ok": True, "seconds": {"told": 900}}
-    assert plant.messages("told/event")[0]["by"] == "soot blower 4"
+    assert rig.messages("reply")[1] == {"id": "blow", "ok": True, "seconds": {"told": 900}}
+    assert rig.messages("told/event")[0]["by"] == "soot blower 4"
 
 
 def test_the_simulator_labels_its_five_classes_and_soot_blowing(tmp_path, monkeypatch):
@@ -221,12 +192,12 @@ def test_the_simulator_labels_its_five_classes_and_soot_blowing(tmp_path, monkey
     assert (during.std(axis=0) > 1.3 * before.std(axis=0)).all()
 
 
-def test_the_console_shows_all_sensors_and_turns_to_the_nearest(plant):
+def test_the_console_shows_all_sensors_and_turns_to_the_nearest(rig):
     sound = sound_of([(NO_LEAK, 6), (LEAK, 50)], (60, 8, 0))
-    soundfile.write(plant.folder / "card.wav", sound, RATE_HZ)
+    soundfile.write(rig.folder / "card.wav", sound, RATE_HZ)
     monitors = (f'{{name="s{channel}", source="file:card.wav", channel={channel}}}' for channel in range(3))
-    plant.configure(monitors=", ".join(monitors), names="*")
-    with browsing(add_console(plant)) as page, plant.device():
+    rig.configure(monitors=", ".join(monitors), names="*")
+    with browsing(add_console(rig)) as page, rig.device():
         page.open()
         wait_for(lambda: page.texts(".tile .word") == ["NORMAL", "ALARM", "ALARM"])
         page.shows(".tile:last-child .note", "Hears it best")

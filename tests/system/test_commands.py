@@ -20,7 +20,7 @@ from edge_app.offline.selftest import make_vectors, read_vectors, self_test
 from firmware.bundle import MODEL, SELFTEST_INPUTS, SELFTEST_SCORES, read_bundle
 from firmware.errors import FirmwareError
 from hw.source import SoundBlock
-from tests.conftest import edgewarden
+from tests.support.processes import edgewarden
 from training.report import write_report
 from training.run import REFIT_WEIGHTS, WEIGHTS, Run
 from training.scalpel import simulator

@@ -19,11 +19,11 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from edge_app.apps.sound.view import SoundView
 from edge_app.service.storage.history import KEPT_EVENTS, History
-from tests.conftest import edgewarden
+from tests.support.broker_rig import BrokerRig
+from tests.support.fake_board import realtime_pid
 from tests.support.model_variants import release
 from tests.support.page import add_console, browsing
-from tests.support.fake_board import realtime_pid
-from tests.system.test_device import Plant, wait_for
+from tests.support.processes import edgewarden, wait_for
 from training.scalpel.simulator import RATE_HZ, record
 
 HOSTILE = '=<img src=x onerror="document.title=`hacked`">\\'
@@ -31,12 +31,12 @@ TOKEN = "0123456789abcdef"
 
 
 @pytest.fixture
-def plant(tmp_path, scalpel_model):
+def rig(tmp_path, scalpel_model):
     """Two calm seconds, and then a fault that goes on."""
     sound, _ = record(np.random.default_rng(11), [("stable", 2), ("too_fast", 3)])
     sound = np.concatenate([sound[: 2 * RATE_HZ], np.resize(sound[2 * RATE_HZ :], 90 * RATE_HZ)])
     soundfile.write(tmp_path / "cut.wav", sound, RATE_HZ)
-    made = Plant(tmp_path, scalpel_model)
+    made = BrokerRig(tmp_path, scalpel_model)
     made.configure(monitors='{name="cut", source="file:cut.wav", horn_pin="GPIO18", keep_sound=true}')
     return made
 
@@ -60,12 +60,12 @@ def samples(address, **headers):
     return {(each.name, *each.labels.values()): each.value for family in families for each in family.samples}
 
 
-def test_an_alarm_with_a_hostile_label_is_shown_acknowledged_heard_marked_and_exported(plant, bundle):
+def test_an_alarm_with_a_hostile_label_is_shown_acknowledged_heard_marked_and_exported(rig, bundle):
     labels = [HOSTILE if label == "too_fast" else label for label in bundle.manifest.labels]
-    model = release(bundle, plant.scalpel_model.key, plant.folder / "m.ewb", HOSTILE, labels=labels, familiar={})
-    edgewarden("flash", model, "--config", plant.config)
-    address = add_console(plant)
-    with browsing(address) as page, plant.device():
+    model = release(bundle, rig.scalpel_model.key, rig.folder / "m.ewb", HOSTILE, labels=labels, familiar={})
+    edgewarden("flash", model, "--config", rig.config)
+    address = add_console(rig)
+    with browsing(address) as page, rig.device():
         page.open()
         page.shows(".tile .word", "ALARM")
         page.shows(".tile .finding", HOSTILE)
@@ -73,10 +73,10 @@ def test_an_alarm_with_a_hostile_label_is_shown_acknowledged_heard_marked_and_ex
         page.shows("#facts", " ms, at most ")
         for canvas, colour in enumerate((0x6B1A20, 0x6B1A20, 0x62C4FF, 0x62C4FF)):  # two alarm stretches, two traces
             page.paints(canvas, colour)
-        assert plant.levels("GPIO18")[-1]
+        assert rig.levels("GPIO18")[-1]
         page.click("Acknowledge")
         page.shows(".tile .note", "Acknowledged")
-        wait_for(lambda: not plant.levels("GPIO18")[-1])
+        wait_for(lambda: not rig.levels("GPIO18")[-1])
         page.shows("#events li", "Acknowledged by the console")
         page.click("Wrong")
         page.shows("#events [aria-pressed=true]", "Wrong")
@@ -100,10 +100,10 @@ def test_an_alarm_with_a_hostile_label_is_shown_acknowledged_heard_marked_and_ex
         )
 
 
-def test_a_page_never_shows_normal_for_a_device_that_is_frozen_or_gone(plant, cut):
-    soundfile.write(plant.folder / "cut.wav", np.resize(cut[: RATE_HZ * 3 // 2], 120 * RATE_HZ), RATE_HZ)
-    address = add_console(plant)
-    with browsing(address) as page, plant.device() as device:
+def test_a_page_never_shows_normal_for_a_device_that_is_frozen_or_gone(rig, cut):
+    soundfile.write(rig.folder / "cut.wav", np.resize(cut[: RATE_HZ * 3 // 2], 120 * RATE_HZ), RATE_HZ)
+    address = add_console(rig)
+    with browsing(address) as page, rig.device() as device:
         page.open()
         for pid, selector, text in (
             (realtime_pid(device), ".word", "NOT MONITORED"),
@@ -123,10 +123,10 @@ def test_a_page_never_shows_normal_for_a_device_that_is_frozen_or_gone(plant, cu
         page.shows("#lost", "NO CONNECTION")
 
 
-def test_foreign_names_origins_and_requests_are_refused(plant):
-    address, ack = add_console(plant, 'hosts = ["Cart.Plant.example"]'), json.dumps({"command": "ack"})
-    with plant.device():
-        wait_for(lambda: is_up(address) and plant.levels("GPIO18")[-1])
+def test_foreign_names_origins_and_requests_are_refused(rig):
+    address, ack = add_console(rig, 'hosts = ["Cart.Plant.example"]'), json.dumps({"command": "ack"})
+    with rig.device():
+        wait_for(lambda: is_up(address) and rig.levels("GPIO18")[-1])
         for path in ("/", "/api/live", "/metrics", "/events.csv", "/main.js"):
             for foreign in (
                 {"Host": "evil.example"},
@@ -144,27 +144,27 @@ def test_foreign_names_origins_and_requests_are_refused(plant):
         assert fetch(address, "/api/command", " " * 3000 + ack, **as_json)[0] == 413
         for path in ("/evidence/../outbox.sqlite", f"/evidence/{'0' * 32}.wav", "/../server.py", "/%2e%2e/guard.js"):
             assert fetch(address, path)[0] == 404
-        assert plant.levels("GPIO18")[-1]
+        assert rig.levels("GPIO18")[-1]
         assert json.loads(fetch(address, "/api/command", ack, Origin=address, **as_json)[1])["monitors"] == ["cut"]
 
 
-def test_a_token_guards_everything_and_a_browser_keeps_it(plant, refusal):
-    address, token = add_console(plant, 'token_file = "token"'), plant.folder / "token"
+def test_a_token_guards_everything_and_a_browser_keeps_it(rig, refusal):
+    address, token = add_console(rig, 'token_file = "token"'), rig.folder / "token"
     token.write_text("short")
-    recording = (plant.folder / "cut.wav").read_bytes()
-    soundfile.write(plant.folder / "cut.wav", np.zeros(2 * RATE_HZ), RATE_HZ)  # it monitors all the same, to the end
+    recording = (rig.folder / "cut.wav").read_bytes()
+    soundfile.write(rig.folder / "cut.wav", np.zeros(2 * RATE_HZ), RATE_HZ)  # it monitors all the same, to the end
     assert (
         "at least 16"
         in subprocess.run(
-            [sys.executable, "-m", "edgewarden", "run", "--config", plant.config],
-            env=plant.rig.environment,
+            [sys.executable, "-m", "edgewarden", "run", "--config", rig.config],
+            env=rig.board.environment,
             capture_output=True,
             text=True,
         ).stderr
     )
-    (plant.folder / "cut.wav").write_bytes(recording)
+    (rig.folder / "cut.wav").write_bytes(recording)
     token.write_text(f"{TOKEN}\r\n")
-    with browsing(address) as page, plant.device():
+    with browsing(address) as page, rig.device():
         wait_for(lambda: is_up(address))
         for path in ("/", "/api/live", "/metrics", f"/metrics?token={TOKEN}", "/events.csv", "/?token=%C3%A9"):
             assert fetch(address, path, Authorization=f"Bearer {TOKEN[:-1]}")[0] == 401
@@ -173,14 +173,14 @@ def test_a_token_guards_everything_and_a_browser_keeps_it(plant, refusal):
         page.browser.find_element("name", "token").send_keys(f"{TOKEN}\n")
         page.shows(".tile .word", "ALARM")
         assert page.browser.current_url == f"{address}/"
-    plant.config.write_text(plant.config.read_text().replace('token_file = "token"', 'address = "0.0.0.0"'))
-    assert "needs a token_file" in refusal("run", "--config", plant.config)
+    rig.config.write_text(rig.config.read_text().replace('token_file = "token"', 'address = "0.0.0.0"'))
+    assert "needs a token_file" in refusal("run", "--config", rig.config)
 
 
-def test_a_port_that_is_taken_stops_no_alarm(plant):
-    address = add_console(plant)
-    with socket.create_server(("127.0.0.1", int(address.rpartition(":")[2]))) as squatter, plant.device():
-        wait_for(lambda: plant.levels("GPIO18")[-1])
+def test_a_port_that_is_taken_stops_no_alarm(rig):
+    address = add_console(rig)
+    with socket.create_server(("127.0.0.1", int(address.rpartition(":")[2]))) as squatter, rig.device():
+        wait_for(lambda: rig.levels("GPIO18")[-1])
         squatter.close()
         wait_for(lambda: is_up(address))
 

@@ -20,48 +20,18 @@ from edge_app.service.storage.archive import keep_newest
 from firmware.bundle import SELFTEST_INPUTS, SELFTEST_SCORES, read_bundle
 from firmware.errors import FirmwareError
 from hw.source import Frame
-from tests.conftest import TrainedModel, edgewarden
+from tests.support.broker_rig import BrokerRig
+from tests.support.conveyor import belt
 from tests.support.page import add_console, browsing
-from tests.system.test_device import Plant, wait_for
-from tests.system.test_fitting import trains_on_two_devices
+from tests.support.processes import edgewarden, wait_for
+from tests.support.two_devices import trains_on_two_devices
 from training.conveyor import simulator, trainer
 from training.conveyor.data import prepare
 from training.conveyor.network import CLASS_HEAD, CONFIDENCE_HEAD, load_network
 from training.conveyor.settings import Settings
-from training.folders import mark_simulated
 from training.images.catalogue import find_images
 from training.recipe import TrainingRequest
 from training.run import WEIGHTS, Run, Source
-
-QUICK = ("backbone=csp", "width=16", "input_px=96", "epochs=3", "epoch_size=800", "mosaic_share=0", "refit=false")
-BELT = cv2.resize(np.random.default_rng(0).integers(70, size=(74, 400, 1), dtype=np.uint8).repeat(3, 2), (3200, 592))
-
-
-def belt(travelled_px, box=None):
-    """Far plainer than the simulator, so that seconds of training will do. The lump is a pale slab."""
-    image = np.roll(BELT, travelled_px, axis=1)[:, :792].copy()
-    return image if box is None else cv2.rectangle(image, box[:2], box[2:], (150, 160, 170), cv2.FILLED)
-
-
-@pytest.fixture(scope="module")
-def conveyor_model(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("conveyor")
-    made = TrainedModel(*(folder / name for name in ("data", "run", "model.ewb", "demo.key", "demo.pub")))
-    rng = np.random.default_rng(5)
-    for split, count in (("train", 90), ("test", 30)):
-        (made.data / split).mkdir(parents=True)
-        (made.data / split / "classes.txt").write_text("lump\n")
-        for index in range(count):
-            corner, sides = rng.integers((600, 400)), rng.integers(90, 190, 2)
-            box = [*corner.tolist(), *(corner + sides).tolist()] if index % 3 else None
-            cv2.imwrite(str(made.data / split / f"{index}.jpg"), belt(rng.integers(3200), box))
-            shares = np.r_[corner + sides / 2, sides] / (2 * (792, 592))
-            (made.data / split / f"{index}.txt").write_text(" ".join(map(str, [0, *shares])) if box else "")
-    mark_simulated(made.data)
-    edgewarden("train", "conveyor", made.data, "--out", made.run, *(f"--set={setting}" for setting in QUICK))
-    edgewarden("keygen", "--out", folder / "demo")
-    edgewarden("quantize", made.run, "--out", made.model, "--key", made.key)
-    return made
 
 
 @pytest.fixture(scope="module")
@@ -75,11 +45,11 @@ def video(tmp_path_factory):
 
 
 def configured(tmp_path, conveyor_model, source):
-    plant = Plant(tmp_path, conveyor_model)
+    rig = BrokerRig(tmp_path, conveyor_model)
     site = ", ".join(simulator.SITE_TOML.replace("oversize_mm = 300", "oversize_mm = 400").splitlines())
     pins = 'alarm_pin="GPIO17", label_pins={lump="GPIO5", blockage="GPIO6"}'
-    plant.configure(monitors=f'{{name="cut", source="{source}", blockage_s=1, {site}, {pins}}}')
-    return plant
+    rig.configure(monitors=f'{{name="cut", source="{source}", blockage_s=1, {site}, {pins}}}')
+    return rig
 
 
 def test_evaluate_and_the_report(conveyor_model):
@@ -92,17 +62,17 @@ def test_evaluate_and_the_report(conveyor_model):
 
 
 def test_a_video_sets_the_pins_reaches_mosquitto_and_replays_alike(conveyor_model, video, tmp_path):
-    plant = configured(tmp_path, conveyor_model, f"file:{video}")
-    with plant.broker():
-        with plant.device() as device:
+    rig = configured(tmp_path, conveyor_model, f"file:{video}")
+    with rig.broker():
+        with rig.device() as device:
             assert device.wait(60) == 0
-        wait_for(lambda: plant.messages("status")[-1]["status"] == "offline")
-    lump, blockage, _ = events = plant.messages("cut/event")
+        wait_for(lambda: rig.messages("status")[-1]["status"] == "offline")
+    lump, blockage, _ = events = rig.messages("cut/event")
     story = [("alarm", "lump"), ("alarm", "blockage"), ("clear", "lump")]
     assert [(event["kind"], event["label"]) for event in events] == story
     assert lump["size_mm"] == pytest.approx(500, rel=0.2)
-    assert plant.levels("GPIO17") == plant.levels("GPIO5") == plant.levels("GPIO6") == [False, True, False]
-    assert "dropped_frames" in plant.messages("cut/metrics")[-1]
+    assert rig.levels("GPIO17") == rig.levels("GPIO5") == rig.levels("GPIO6") == [False, True, False]
+    assert "dropped_frames" in rig.messages("cut/metrics")[-1]
     for event in (lump, blockage):
         (saved,) = tmp_path.rglob(f"evidence/cut/{event['id']}.jpg")
         left, top, _, bottom = event["box"]
@@ -110,7 +80,7 @@ def test_a_video_sets_the_pins_reaches_mosquitto_and_replays_alike(conveyor_mode
         assert red > blue + 80
 
     replayed = edgewarden(
-        "replay", conveyor_model.model, video, "--config", plant.config, "--frames", tmp_path / "seen", "--json"
+        "replay", conveyor_model.model, video, "--config", rig.config, "--frames", tmp_path / "seen", "--json"
     )
     assert [(event["kind"], event["label"]) for event in map(json.loads, replayed.splitlines())] == story
     assert len(list((tmp_path / "seen").iterdir())) == 2
@@ -133,11 +103,11 @@ print(any(step.events for step in list(monitor.feed(frames))), set(sys.modules) 
 
 
 def test_a_camera_that_is_not_there_is_a_failure_and_the_device_runs_on(conveyor_model, tmp_path):
-    plant = configured(tmp_path, conveyor_model, f"v4l2:{tmp_path}/video0")
-    with plant.device() as device:
-        (event,) = wait_for(plant.events)
+    rig = configured(tmp_path, conveyor_model, f"v4l2:{tmp_path}/video0")
+    with rig.device() as device:
+        (event,) = wait_for(rig.events)
         assert (event["status"], event["cause"], device.poll()) == ("failure", "device_lost", None)
-        assert plant.levels("GPIO27") == [True]
+        assert rig.levels("GPIO27") == [True]
 
 
 def test_flat_frames_are_a_failure_and_any_shape_is_judged(conveyor_model):
@@ -206,12 +176,12 @@ def test_only_the_newest_maps_are_kept_though_the_clock_went_back(tmp_path):
 
 
 def test_the_console_draws_the_lump_and_its_marked_frame_is_trained_on(conveyor_model, video, tmp_path):
-    plant = configured(tmp_path, conveyor_model, f"file:{tmp_path}/stuck.mp4")
+    rig = configured(tmp_path, conveyor_model, f"file:{tmp_path}/stuck.mp4")
     images = (
         belt(20 * count, (min(320, 20 * count - 160), 240, min(470, 20 * count - 10), 360)) for count in range(750)
     )
     simulator.write_video(tmp_path / "stuck.mp4", (simulator.Shot(image, [], []) for image in images))
-    with browsing(add_console(plant)) as page, plant.broker(), plant.device():
+    with browsing(add_console(rig)) as page, rig.broker(), rig.device():
         page.open()
         page.shows(".tile .finding", "blockage")
         page.paints(0, 0xFF3038)  # its box
@@ -219,9 +189,9 @@ def test_the_console_draws_the_lump_and_its_marked_frame_is_trained_on(conveyor_
         page.click("Evidence")
         wait_for(lambda: page.run("return document.querySelector('dialog img').naturalWidth") == 792)
         for verdict, boxes in (("right", 1), ("wrong", 0)):
-            plant.command(command="mark", verdict=verdict, event=plant.events()[0]["id"])
+            rig.command(command="mark", verdict=verdict, event=rig.events()[0]["id"])
             page.shows("#events [aria-pressed=true]", verdict.title())
-            edgewarden("collect", "conveyor", "--config", plant.config, "--out", tmp_path / verdict)
+            edgewarden("collect", "conveyor", "--config", rig.config, "--out", tmp_path / verdict)
             (entry,) = find_images(tmp_path / verdict, "train")
             assert len(entry.marks) == boxes
     sources = [Source(path=conveyor_model.data), Source(path=tmp_path / "wrong")]

@@ -1,17 +1,16 @@
 """Stored state that is flipped, cut or emptied: the device sets it aside, says so, and goes on."""
 
 import json
+import multiprocessing
 import os
 import shutil
-import subprocess
-import sys
 import time
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing
 
 import numpy as np
 import pytest
 
-from benchmarks.reliability.damaged_state import WAYS, damage
 from edge_app.config.device import DeviceConfig, load_config
 from edge_app.core.alarm_memory import Memory
 from edge_app.service.storage.archive import Archive
@@ -22,10 +21,11 @@ from firmware import keys
 from firmware.bundle import read_bundle
 from firmware.keyring import Keyring
 from firmware.signed import SignedCommand
-from tests.conftest import edgewarden
+from tests.support.damaged_state import WAYS, count_outcomes, damage
+from tests.support.file_rig import FileRig
 from tests.support.model_variants import release
-from tests.system.test_device import wait_for
-from tests.system.test_startup import RELEASED, Site
+from tests.support.paths import RELEASED
+from tests.support.processes import edgewarden, wait_for
 
 LATCHED = Memory(unacknowledged=["too_fast"])
 
@@ -38,12 +38,11 @@ def store_alarm(path, memory=LATCHED):
 
 
 def test_a_seeded_sample_of_damaged_state_folders():
-    done = subprocess.run(
-        [sys.executable, "-m", "benchmarks.reliability.damaged_state", "--cases", "10"], capture_output=True
-    )
-    outcomes = [outcome for counts in json.loads(done.stdout).values() for outcome in counts]
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh_process:
+        by_origin = fresh_process.submit(count_outcomes, cases=10, seed=1).result()
+    outcomes = [outcome for counts in by_origin.values() for outcome in counts]
     assert "reported" in outcomes
-    assert not any(outcome.isupper() for outcome in outcomes), done.stderr.decode()
+    assert not any(outcome.isupper() for outcome in outcomes)
 
 
 def test_no_flipped_bit_changes_what_an_outbox_holds_unnoticed(tmp_path):
@@ -88,33 +87,33 @@ def test_a_long_backlog_is_read_from_the_disk_and_checked_as_it_goes_out(tmp_pat
 
 @pytest.mark.parametrize("harm", [lambda _: b"", lambda content: content.replace(b"too_fast", b"too_fasu")])
 def test_a_damaged_outbox_is_reported_even_without_a_broker(tmp_path, harm):
-    site = Site(tmp_path, '{name="cut", source="file:calm.wav", alarm_pin="GPIO17", latch=true}')
-    store_alarm(path := site.state / "outbox.sqlite")
+    rig = FileRig(tmp_path, '{name="cut", source="file:calm.wav", alarm_pin="GPIO17", latch=true}')
+    store_alarm(path := rig.state / "outbox.sqlite")
     path.write_bytes(damaged := harm(path.read_bytes()))
-    with site.device():
-        assert site.wait(kind="loss", cause="damaged")["lost"] == {"outboxes": 1}
-        wait_for(site.is_healthy)
-    assert ((site.state / "outbox.damaged").read_bytes(), site.levels("GPIO17")) == (damaged, [False])
+    with rig.device():
+        assert rig.wait(kind="loss", cause="damaged")["lost"] == {"outboxes": 1}
+        wait_for(rig.is_healthy)
+    assert ((rig.state / "outbox.damaged").read_bytes(), rig.levels("GPIO17")) == (damaged, [False])
 
 
 @pytest.mark.parametrize(("old", "new"), [(b'["too_slow"]', b'["too_slov"]'), (b'"standing"', b'"standinf"')])
 def test_a_flipped_bit_in_the_first_releases_alarm_state_is_set_aside(tmp_path, old, new):
-    site = Site(tmp_path)
-    (site.state / "outbox.sqlite").write_bytes((RELEASED / "device/state/outbox.sqlite").read_bytes().replace(old, new))
-    with site.device():
-        assert site.wait(kind="loss", cause="damaged")["lost"]["alarm_states"] >= 1
-        wait_for(site.is_healthy)
-    assert site.levels("GPIO17") == [False]
+    rig = FileRig(tmp_path)
+    (rig.state / "outbox.sqlite").write_bytes((RELEASED / "device/state/outbox.sqlite").read_bytes().replace(old, new))
+    with rig.device():
+        assert rig.wait(kind="loss", cause="damaged")["lost"]["alarm_states"] >= 1
+        wait_for(rig.is_healthy)
+    assert rig.levels("GPIO17") == [False]
 
 
 def test_the_alarm_of_a_renamed_monitor_is_ended_once(tmp_path):
-    site = Site(tmp_path, '{name="blade", source="file:calm.wav", latch=true}')
-    store_alarm(site.state / "outbox.sqlite", LATCHED.model_copy(update={"unacknowledged_ids": ["a" * 32]}))
-    with site.device():
-        clear = site.wait(monitor="cut", kind="clear", cause="removed")
-        site.wait(monitor="cut", kind="reset")
+    rig = FileRig(tmp_path, '{name="blade", source="file:calm.wav", latch=true}')
+    store_alarm(rig.state / "outbox.sqlite", LATCHED.model_copy(update={"unacknowledged_ids": ["a" * 32]}))
+    with rig.device():
+        clear = rig.wait(monitor="cut", kind="clear", cause="removed")
+        rig.wait(monitor="cut", kind="reset")
     assert (clear["label"], clear["alarm_id"]) == ("too_fast", "a" * 32)
-    assert "alarm/cut" not in Outbox(site.state / "outbox.sqlite", 100).notes
+    assert "alarm/cut" not in Outbox(rig.state / "outbox.sqlite", 100).notes
 
 
 def rotate(folder, state):
@@ -149,21 +148,21 @@ def test_a_chain_that_the_config_has_cut_is_no_damage(tmp_path):
 
 
 def test_a_damaged_rotation_refuses_flashes_until_it_is_mended_while_the_model_goes_on(tmp_path, refusal):
-    site = Site(tmp_path, '{name="cut", source="file:fault.wav"}')
-    path, config = rotate(tmp_path, site.state), load_config(site.config)
+    rig = FileRig(tmp_path, '{name="cut", source="file:fault.wav"}')
+    path, config = rotate(tmp_path, rig.state), load_config(rig.config)
     for version in "23":  # no bundle of the old key is left
-        new = release(site.bundle, tmp_path / "next.key", tmp_path / "new.ewb", version)
+        new = release(rig.bundle, tmp_path / "next.key", tmp_path / "new.ewb", version)
         config.slots(config.monitor[0]).install(read_bundle(new))
         config.slots(config.monitor[0]).confirm()
     path.write_bytes(b"")
-    with site.device():
-        site.wait(status="maintenance", cause="damaged_keys")
-        site.wait(kind="alarm", model="3")
-        for model in (site.variant("4"), new):
-            assert "replace the old key" in refusal("flash", model, "--config", site.config)
-    site.edit("bench.pub", "next.pub")
-    assert "not signed by any" in refusal("flash", site.variant("4"), "--config", site.config)
-    assert "Flashed" in edgewarden("flash", new, "--config", site.config)
+    with rig.device():
+        rig.wait(status="maintenance", cause="damaged_keys")
+        rig.wait(kind="alarm", model="3")
+        for model in (rig.variant("4"), new):
+            assert "replace the old key" in refusal("flash", model, "--config", rig.config)
+    rig.edit("bench.pub", "next.pub")
+    assert "not signed by any" in refusal("flash", rig.variant("4"), "--config", rig.config)
+    assert "Flashed" in edgewarden("flash", new, "--config", rig.config)
 
 
 def archive_in(folder):

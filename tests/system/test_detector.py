@@ -7,14 +7,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchmarks.accuracy.coco_ap import coco_ap50
 from edge_app.apps.vision.boxes import Detections, iou
-from edge_app.apps.vision.detector import REACH_ANCHORS, Detector, DetectorSettings
+from edge_app.apps.vision.detector import Detector
 from edge_app.apps.vision.picture import Brightness, centred, enhance, fit_into, fitted_size
 from firmware.manifest import Q15_ONE
 from hw.errors import InputError
 from quantize import gate
 from quantize.box_exam import fit_box_rule
+from tests.support.coco import coco_ap50
+from tests.support.perfect_detector import DETECTOR, SETTINGS, perfect_scores, truth_of
 from training.conveyor import mobilenet, survey
 from training.conveyor.equalize import equalize
 from training.conveyor.loss import DetectionLoss, complete_iou, targets
@@ -23,30 +24,10 @@ from training.conveyor.settings import Settings
 from training.images.annotation import Mark
 from training.images.augment import Augmentation, Collage
 from training.images.catalogue import Entry
-from training.images.samples import Sample, Truth
+from training.images.samples import Sample
 from training.images.scoring import mark, mean_ap50, to_q15
 
-SETTINGS = DetectorSettings(
-    input_px=(128, 96), stride=8, anchors_px=[(12, 12), (24, 20), (48, 40)], frame_px=(640, 480)
-)
-DETECTOR = Detector(SETTINGS)
 seeds = st.integers(0, 2**32 - 1)
-
-
-def truth_of(boxes, classes=None, crowd=None):
-    boxes = np.array(boxes, np.float32).reshape(-1, 4)
-    zeros = np.zeros(len(boxes), int)
-    return Truth(boxes, zeros if classes is None else np.array(classes), zeros > 0 if crowd is None else crowd)
-
-
-def perfect_scores(truth, classes=1, confidence=0.999, detector=DETECTOR):
-    """What a network that has met its targets gives."""
-    wanted = targets(detector, truth)
-    offsets = (wanted[:, :2] - detector.centres_px) / detector.reach_px
-    ratios = np.log(wanted[:, 2:4] / detector.anchors_px) / np.log(REACH_ANCHORS)
-    one_hot = np.eye(classes)[wanted[:, 4].astype(int)][:, : classes if classes > 1 else 0]
-    scores = np.hstack(((offsets + 1) / 2, (ratios + 1) / 2, confidence * (wanted[:, 5:] > 0), one_hot))
-    return scores.clip(0, 1).astype(np.float32)
 
 
 @given(seeds, st.sampled_from([(640, 480), (97, 1000), (3000, 900), (64, 48)]))

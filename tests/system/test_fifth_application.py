@@ -7,7 +7,7 @@ from pathlib import Path
 
 import soundfile
 
-from tests.conftest import edgewarden
+from tests.support.processes import edgewarden
 from training.scalpel.simulator import RATE_HZ
 
 ROOT = Path(__file__).parents[2]

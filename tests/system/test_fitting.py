@@ -4,51 +4,14 @@ import signal
 import subprocess
 import sys
 import time
-from pathlib import Path
 
-import keras
 import numpy as np
 import pytest
 
-from training.checkpoint import Checkpoint
-from training.devices import new_network
-from training.fitting import fit, labelling_goal
+from tests.support.tiny_training import SCHEDULE, trained
+from tests.support.two_devices import SMALL, TINY, on_two_devices, trains_on_two_devices
 from training.folders import fingerprint
 from training.run import Run
-from training.schedule import Schedule
-
-SCHEDULE = Schedule(epochs=4, epoch_size=45, batch_size=15, learning_rate=0.1)
-ON_TWO_DEVICES = """
-import sys, tensorflow as tf
-(cpu,) = tf.config.list_physical_devices("CPU")
-tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
-"""
-TINY = ("--set=epochs=2", "--set=epoch_size=64", "--set=batch_size=16")
-SMALL = {
-    "scalpel": ("scalpel", "--set=layers=1", "--set=units=8", "--set=steps=3"),
-    "conveyor": ("conveyor", "--set=backbone=csp", "--set=width=16", "--set=input_px=64", "--set=refit=false"),
-    "rivets": ("rivets", "--set=rbm_epochs=1", "--set=pso_rounds=1", "--set=lstm=none"),
-}
-
-
-def trained(path=None, schedule=SCHEDULE, stop_at_draw=None, dropout=0.2, shift=0.0, layers=()):
-    """Its weights, its history, and how many batches it drew."""
-    rng, draws = np.random.default_rng(1), []
-
-    def draw(count):
-        draws.append(count)
-        if len(draws) == stop_at_draw:
-            raise KeyboardInterrupt
-        features = rng.normal(shift, 1, (count, 3)).astype(np.float32)
-        return features, (features.sum(axis=1) > 0).astype(np.int64)
-
-    def build():
-        hidden = [keras.layers.Dense(4, "tanh"), keras.layers.Dropout(dropout), *layers]
-        return keras.Sequential([keras.Input((3,)), *hidden, keras.layers.Dense(2, "softmax")])
-
-    network = new_network(build, schedule, threads=1)
-    history, _ = fit(network, draw, labelling_goal(network, draw(32)), schedule, path and Checkpoint(path, rng))
-    return np.concatenate([each.ravel() for each in network.get_weights()]), history, len(draws)
 
 
 def test_a_resumed_training_ends_where_an_unbroken_one_does(tmp_path):
@@ -92,17 +55,10 @@ def test_a_corrected_label_makes_it_another_training_and_a_log_does_not(tmp_path
     assert fingerprint([tmp_path]) != before
 
 
-def on_two_devices(code, *arguments):
-    command = [sys.executable, "-c", ON_TWO_DEVICES + code, *map(str, arguments)]
-    done = subprocess.run(command, capture_output=True, text=True, cwd=Path(__file__).parents[2])
-    assert done.returncode == 0, done.stderr
-    return done
-
-
 def test_two_devices_share_each_batch_and_learn_what_one_does(tmp_path):
     code = """
 import keras, numpy as np
-from tests.system.test_fitting import SCHEDULE, trained
+from tests.support.tiny_training import SCHEDULE, trained
 seen = set()
 spy = keras.layers.Lambda(lambda x: seen.add(x.shape[0]) or x, output_shape=(4,))
 even = SCHEDULE.model_copy(update={"batch_size": 14})
@@ -117,7 +73,7 @@ print(sorted(seen - {None}))
 def test_two_devices_give_one_answer_for_each_example():
     code = """
 import keras, numpy as np
-from tests.system.test_fitting import SCHEDULE
+from tests.support.tiny_training import SCHEDULE
 from training.devices import new_network, predict
 from training.fitting import scores_and_embeddings
 from training.weights import EMBEDDING
@@ -129,13 +85,6 @@ for answers in (predict(network, examples), *scores_and_embeddings(network, np.a
     print(answers.ravel().tolist())
 """
     assert on_two_devices(code).stdout == "[0.0, 1.0, 2.0]\n" * 3
-
-
-def trains_on_two_devices(made, name, run):
-    (application, *settings), code = SMALL[name], "from edgewarden.cli import main; main()"
-    told = on_two_devices(code, "train", application, made.data, "--out", run, *settings, *TINY).stderr
-    assert "Sharing each batch among 2 devices" in told
-    assert np.isfinite(Run.open(run).info.figures["history"]["val_loss"]).all()
 
 
 def test_the_scalpel_trains_on_two_devices(scalpel_model, tmp_path):

@@ -19,14 +19,14 @@ from edgewarden.remote.session import Session
 from firmware import keys
 from firmware.bundle import read_bundle
 from firmware.signed import SignedCommand
-from tests.conftest import edgewarden
+from tests.support.broker_rig import BrokerRig
+from tests.support.documented_broker import documented_broker
 from tests.support.model_variants import crying_wolf, release
 from tests.support.mosquitto import Mosquitto
+from tests.support.processes import edgewarden, wait_for
 from tests.support.schemas import checked
 from tests.support.simulated_fleet import BadCable, make_device, running
-from tests.unit.test_bundle import MANIFEST
-from tests.system.test_crew import documented_broker
-from tests.system.test_device import Plant, wait_for
+from tests.support.tiny_bundle import MANIFEST
 from training.scalpel.simulator import RATE_HZ
 
 BRIEFLY = ("--wait", 0.2)  # long enough to switch, and not to pass a probation
@@ -118,24 +118,24 @@ def test_a_command_works_once_for_its_device_and_with_a_trusted_key(tmp_path, br
 
 def test_a_device_that_was_away_gets_a_new_key_and_then_a_model_signed_with_it(tmp_path, scalpel_model, bundle, cut):
     """A real `edgewarden run`, under the documented access rules."""
-    plant, (new_key, _) = Plant(tmp_path, scalpel_model), keys.generate(tmp_path / "next")
+    rig, (new_key, _) = BrokerRig(tmp_path, scalpel_model), keys.generate(tmp_path / "next")
     soundfile.write(tmp_path / "calm.wav", np.resize(cut[: RATE_HZ * 3 // 2], 90 * RATE_HZ), RATE_HZ)
     new = release(bundle, new_key, tmp_path / "new.ewb", "30000101")
     fleet = ("--broker", tmp_path / "engineer.toml", "--device", "cart", "--key")
     with documented_broker(tmp_path) as (port, _):
         login = 'ca_file = "ca.crt"\ncert_file = "cart.crt"\nkey_file = "cart.key"'
-        plant.configure("file:calm.wav", f'url = "mqtts://{HOST}:{port}"\n{login}')
+        rig.configure("file:calm.wav", f'url = "mqtts://{HOST}:{port}"\n{login}')
         assert "never seen it" in edgewarden("rotate", new_key, *fleet, scalpel_model.key)
         edgewarden("flash", new, *fleet, new_key)
-        with plant.device():
-            wait_for(lambda: [event for event in plant.events() if event["model"] == "30000101"])
+        with rig.device():
+            wait_for(lambda: [event for event in rig.events() if event["model"] == "30000101"])
             assert "not signed by a key" in failure("rollback", *fleet, scalpel_model.key)
             stale = shutil.copy(new, tmp_path / "stale.ewb")
             edgewarden("sign", stale, "--key", scalpel_model.key)
             assert "not signed by any" in failure("flash", stale, *fleet, new_key)
             assert "1 done" in edgewarden("rotate", new_key, *fleet, scalpel_model.key)
             assert "1 done" in edgewarden("rollback", *fleet, new_key)  # to a model that the retired key signed
-    assert model_of(plant.config) == bundle.manifest.model_version
+    assert model_of(rig.config) == bundle.manifest.model_version
 
 
 class QuietPost:

@@ -11,7 +11,7 @@ from quantize import gate
 from quantize.alarm_fit import fit_rule
 from quantize.convert import convert
 from quantize.label_exam import LabelExam
-from tests.conftest import edgewarden
+from tests.support.processes import edgewarden
 from training.recipe import Pace
 from training.rules import Trace
 from training.run import WEIGHTS, Run

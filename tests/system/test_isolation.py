@@ -10,38 +10,37 @@ import pytest
 
 from edge_app.config.device import load_config
 from firmware.bundle import read_bundle
-from tests.conftest import edgewarden
-from tests.support.mosquitto import Mosquitto
 from tests.support.fake_board import realtime_pid
-from tests.system.test_device import background, is_running, wait_for
-from tests.system.test_startup import Site
+from tests.support.file_rig import FileRig
+from tests.support.mosquitto import Mosquitto
+from tests.support.processes import background, edgewarden, is_running, wait_for
 
 ALARMING = '{name="cut", source="file:fault.wav", alarm_pin="GPIO17"}'
 PAIR = '{name="a", source="file:fault.wav"}, {name="b", source="file:fault.wav"}'
 HANG = "lambda *_, **__: __import__('time').sleep(999)"
 
 
-def replace_model(site, name, path):
-    (site.state / "monitors" / name / "active.ewb").write_bytes(read_bundle(path).pack())
+def replace_model(rig, name, path):
+    (rig.state / "monitors" / name / "active.ewb").write_bytes(read_bundle(path).pack())
 
 
 @pytest.mark.parametrize(("needy", "other"), ["ab", "ba"])
 def test_a_model_that_needs_a_higher_rate_than_a_shared_source_has_fails_alone(tmp_path, needy, other):
-    site = Site(tmp_path, PAIR)
-    settings = site.bundle.manifest.front_end
+    rig = FileRig(tmp_path, PAIR)
+    settings = rig.bundle.manifest.front_end
     faster = settings | {"rate_hz": 4 * settings["rate_hz"], "top_hz": 4 * settings["top_hz"]}
-    replace_model(site, needy, site.variant("2", front_end=faster))
-    with site.device() as device:
-        assert "too low" in site.wait(monitor=needy, status="failure", cause="unusable")["message"]
-        site.wait(monitor=other, kind="alarm")
-        assert (device.poll(), site.levels(), site.events(monitor=other, status="failure")) == (None, [True], [])
+    replace_model(rig, needy, rig.variant("2", front_end=faster))
+    with rig.device() as device:
+        assert "too low" in rig.wait(monitor=needy, status="failure", cause="unusable")["message"]
+        rig.wait(monitor=other, kind="alarm")
+        assert (device.poll(), rig.levels(), rig.events(monitor=other, status="failure")) == (None, [True], [])
 
 
 def test_a_channel_that_a_shared_source_lacks_fails_only_its_monitor(tmp_path):
-    site = Site(tmp_path, PAIR.replace('"a",', '"a", channel=3,'))
-    with site.device():
-        assert "`channel` must be below" in site.wait(monitor="a", status="failure", cause="unusable")["message"]
-        site.wait(monitor="b", kind="alarm")
+    rig = FileRig(tmp_path, PAIR.replace('"a",', '"a", channel=3,'))
+    with rig.device():
+        assert "`channel` must be below" in rig.wait(monitor="a", status="failure", cause="unusable")["message"]
+        rig.wait(monitor="b", kind="alarm")
 
 
 def breaking(method):
@@ -59,40 +58,40 @@ Monitor.{method} = broken
 
 
 def test_an_error_in_a_step_fails_its_monitor_until_it_is_gone(tmp_path):
-    site = Site(tmp_path, PAIR)
-    replace_model(site, "a", site.variant("2"))
-    site.patch(breaking("feed"))
+    rig = FileRig(tmp_path, PAIR)
+    replace_model(rig, "a", rig.variant("2"))
+    rig.patch(breaking("feed"))
     (broken := tmp_path / "pins.log.broken").touch()
-    with site.device():
-        site.wait(monitor="a", status="failure", cause="crashed")
-        site.wait(monitor="b", kind="alarm")
-        assert site.levels() == [True]
+    with rig.device():
+        rig.wait(monitor="a", status="failure", cause="crashed")
+        rig.wait(monitor="b", kind="alarm")
+        assert rig.levels() == [True]
         broken.unlink()
-        site.wait(monitor="a", kind="alarm")
-    assert site.log().count("Traceback") == 1
+        rig.wait(monitor="a", kind="alarm")
+    assert rig.log().count("Traceback") == 1
 
 
 @pytest.mark.parametrize("method", ["evidence", "view"])
 def test_an_error_in_evidence_or_a_view_shows_and_stops_no_decision(tmp_path, method):
-    site = Site(tmp_path, PAIR)
-    replace_model(site, "a", site.variant("2"))
-    site.patch(
+    rig = FileRig(tmp_path, PAIR)
+    replace_model(rig, "a", rig.variant("2"))
+    rig.patch(
         f"{breaking(method)}\nfrom edge_app.ipc.messages import StreamRequest\n"
         "StreamRequest.__new__.__defaults__ = (True, False)"
     )
     (tmp_path / "pins.log.broken").touch()
-    with site.device():
-        site.wait(monitor="a", kind="alarm")
-        site.wait(monitor="a", status="maintenance", cause="evidence_fault")
-        wait_for(lambda: list(site.state.glob("evidence/b/*.png")))
-    assert site.events(monitor="b", status="maintenance") == []
+    with rig.device():
+        rig.wait(monitor="a", kind="alarm")
+        rig.wait(monitor="a", status="maintenance", cause="evidence_fault")
+        wait_for(lambda: list(rig.state.glob("evidence/b/*.png")))
+    assert rig.events(monitor="b", status="maintenance") == []
 
 
 def test_events_reach_the_broker_while_the_disk_and_the_output_hang(tmp_path):
     """Every write to the state folder hangs, and so does rendering. Nobody reads stdout or stderr, which are full."""
     with closing(Mosquitto(tmp_path)) as broker:
-        site = Site(tmp_path, ALARMING, f'[mqtt]\nurl = "{broker.url}"')
-        site.patch(
+        rig = FileRig(tmp_path, ALARMING, f'[mqtt]\nurl = "{broker.url}"')
+        rig.patch(
             "from edge_app.apps.sound import clip\nfrom edge_app.service.storage import history, outbox_file\n"
             "from edge_app.service.updates.model_manager import ModelManager\n"
             f"outbox_file.OutboxFile.write = history.History.write = clip.SoundClip.files = {HANG}\n"
@@ -100,9 +99,9 @@ def test_events_reach_the_broker_while_the_disk_and_the_output_hang(tmp_path):
         )
         unread, full = os.pipe()
         os.write(full, bytes(1 << 16))
-        with background(*site.command, env=site.rig.environment, stdout=full, stderr=full) as device:
+        with background(*rig.command, env=rig.board.environment, stdout=full, stderr=full) as device:
             wait_for(lambda: any(event["kind"] == "alarm" for event in broker.events))
-            wait_for(lambda: list(tmp_path.glob("pins.log")) and site.levels("GPIO17")[-1])
+            wait_for(lambda: list(tmp_path.glob("pins.log")) and rig.levels("GPIO17")[-1])
             time.sleep(2)  # until its evidence is being rendered
             command = '{"command": "ack"}'
             address = broker.url.removeprefix("mqtt://").split(":")
@@ -116,59 +115,59 @@ def test_events_reach_the_broker_while_the_disk_and_the_output_hang(tmp_path):
 
 
 def test_an_error_in_a_side_job_shows_and_ends_nothing(tmp_path):
-    site = Site(tmp_path, ALARMING)
-    site.patch("from edge_app.apps.sound.clip import SoundClip\nSoundClip.files = lambda *_: 1 / 0")
-    with site.device() as device:
-        site.wait(status="maintenance", cause="service_fault")
-    assert (device.returncode, "ZeroDivisionError" in site.log()) == (0, True)
+    rig = FileRig(tmp_path, ALARMING)
+    rig.patch("from edge_app.apps.sound.clip import SoundClip\nSoundClip.files = lambda *_: 1 / 0")
+    with rig.device() as device:
+        rig.wait(status="maintenance", cause="service_fault")
+    assert (device.returncode, "ZeroDivisionError" in rig.log()) == (0, True)
 
 
 def test_a_stalled_service_shows_on_the_fault_pin_while_the_watchdog_is_still_fed(tmp_path):
-    site = Site(tmp_path)
-    site.patch("from edge_app.realtime import loop\nloop._SERVICE_STALLED_S = 2")
-    with site.systemd() as systemd, site.device() as device:
-        wait_for(site.is_healthy)
+    rig = FileRig(tmp_path)
+    rig.patch("from edge_app.realtime import loop\nloop._SERVICE_STALLED_S = 2")
+    with rig.systemd() as systemd, rig.device() as device:
+        wait_for(rig.is_healthy)
         device.send_signal(signal.SIGSTOP)
         stopped_at_s = time.monotonic()
         try:
             while time.monotonic() - stopped_at_s < 3.5:
                 assert b"WATCHDOG=1" in systemd.recv(99)
-            wait_for(lambda: not site.is_healthy())
+            wait_for(lambda: not rig.is_healthy())
         finally:
             device.send_signal(signal.SIGCONT)
-        site.wait(status="maintenance", cause="service_stalled")
-        wait_for(site.is_healthy)
+        rig.wait(status="maintenance", cause="service_stalled")
+        wait_for(rig.is_healthy)
 
 
 def test_the_service_shows_a_frozen_real_time_process_on_the_fault_pin(tmp_path):
-    site = Site(tmp_path)
-    site.patch("from edge_app.service import state_cache\nstate_cache.STATE_VALID_S = 2")
-    with site.device() as device:
-        wait_for(site.is_healthy)
+    rig = FileRig(tmp_path)
+    rig.patch("from edge_app.service import state_cache\nstate_cache.STATE_VALID_S = 2")
+    with rig.device() as device:
+        wait_for(rig.is_healthy)
         os.kill(child := realtime_pid(device), signal.SIGSTOP)
         try:
-            wait_for(lambda: not site.is_healthy())
+            wait_for(lambda: not rig.is_healthy())
         finally:
             os.kill(child, signal.SIGCONT)
-        wait_for(site.is_healthy)
+        wait_for(rig.is_healthy)
 
 
 @pytest.mark.parametrize("victim", ["both", "realtime"])
 def test_a_model_that_only_waits_goes_on_waiting_after_kill_9(tmp_path, victim):
-    site = Site(tmp_path, ALARMING)
-    with site.device() as device:
-        site.wait(kind="alarm")
-        edgewarden("flash", site.variant("2"), "--config", site.config)
+    rig = FileRig(tmp_path, ALARMING)
+    with rig.device() as device:
+        rig.wait(kind="alarm")
+        edgewarden("flash", rig.variant("2"), "--config", rig.config)
         child = realtime_pid(device)
         if victim == "both":
             device.kill()
         os.kill(child, signal.SIGKILL)
         device.wait()
     wait_for(lambda: not is_running(child))
-    site.edit("fault.wav", "calm.wav")
-    with site.device():
-        site.wait(kind="update")
-    told = [(event["kind"], event["model"]) for event in site.events() if event["kind"] != "health"]
+    rig.edit("fault.wav", "calm.wav")
+    with rig.device():
+        rig.wait(kind="update")
+    told = [(event["kind"], event["model"]) for event in rig.events() if event["kind"] != "health"]
     assert told == [("clear", "1"), ("update", "2")]
-    config = load_config(site.config)
+    config = load_config(rig.config)
     assert config.slots(config.monitor[0]).load().slot == "trial.ewb"

@@ -29,10 +29,9 @@ from edgewarden.remote.session import Session
 from edgewarden.remote.watch_table import WatchTable
 from firmware import keys
 from hw.errors import InputError
-from tests.conftest import edgewarden
+from tests.support.processes import background, edgewarden, wait_for
 from tests.support.schemas import DOCS, checked
 from tests.support.throttle import Throttle
-from tests.system.test_device import background, wait_for
 
 EVIDENCE, MODEL = "e" * 32, "20261231.194403-afb66ba5"
 STATE = {

@@ -7,12 +7,12 @@ import soundfile
 import soxr
 from scipy.signal import welch
 
-from benchmarks.accuracy.no_machine import named_alarms
 from edge_app.apps.sound.application import AudioSpec
 from edge_app.core.machine_gate import MachineGate
 from firmware.manifest import NO_MACHINE, Q15_ONE
 from hw.errors import InputError
-from tests.unit.test_review import prepared, write
+from tests.support.noise_data import prepared, write
+from tests.support.streams import named_alarms
 from training.metrics import classification_figures
 from training.run import Run, RunInfo
 from training.scalpel import simulator

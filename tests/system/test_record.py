@@ -10,10 +10,10 @@ from edge_app.recording.block_json import from_json, to_json
 from edge_app.recording.recorders import FrameRecorder, SoundRecorder
 from edgewarden.demo.broker import HOST
 from hw.source import Frame, SoundBlock
-from tests.conftest import edgewarden
-from tests.support.fake_board import Rig
-from tests.system.test_conveyor import belt
-from tests.system.test_device import Plant, background, wait_for
+from tests.support.broker_rig import BrokerRig
+from tests.support.conveyor import belt
+from tests.support.fake_board import FakeBoard
+from tests.support.processes import background, edgewarden, wait_for
 from training.scalpel.simulator import RATE_HZ
 from training.sound.recordings import find_recordings
 
@@ -25,12 +25,12 @@ def test_a_board_without_a_model_records_through_libasound_what_train_reads(tmp_
     (config := tmp_path / "device.toml").write_text(
         'device = "d"\nstate_dir = "state"\ntrusted_keys = ["none.pub"]\nmonitor = [{name = "m", source = "alsa:mic"}]'
     )
-    rig, options = Rig(tmp_path), ("--config", config, "--out", tmp_path / "set", "--seconds", "2")
+    board, options = FakeBoard(tmp_path), ("--config", config, "--out", tmp_path / "set", "--seconds", "2")
     for label, gain, warning in (("stable", 1, ""), ("far too fast", 30, "Clipping"), ("idle", 0, "Silence")):
         with background(
-            *RECORD, "--label", label, *options, env=rig.environment, stderr=subprocess.PIPE, text=True
+            *RECORD, "--label", label, *options, env=board.environment, stderr=subprocess.PIPE, text=True
         ) as run:
-            rig.play(gain * NOISE[:, 0], 48_000, 960)
+            board.play(gain * NOISE[:, 0], 48_000, 960)
             assert run.wait() == (gain == 0)
             said = run.stderr.read()
         assert "dBFS" in said
@@ -43,22 +43,22 @@ def test_a_board_without_a_model_records_through_libasound_what_train_reads(tmp_
 def test_a_running_device_lends_its_sound_here_and_where_the_site_allows_over_mqtt(
     tmp_path, scalpel_model, cut, refusal
 ):
-    plant, calm = Plant(tmp_path, scalpel_model), np.resize(cut[: RATE_HZ * 3 // 2], 90 * RATE_HZ)
+    rig, calm = BrokerRig(tmp_path, scalpel_model), np.resize(cut[: RATE_HZ * 3 // 2], 90 * RATE_HZ)
     soundfile.write(tmp_path / "two.wav", np.stack([0 * calm, calm], axis=1), RATE_HZ)
-    plant.configure(monitors='{name="cut", source="file:two.wav", channel=1}')
+    rig.configure(monitors='{name="cut", source="file:two.wav", channel=1}')
     options = ("record", "--seconds", 2, "--out", tmp_path / "set", "--label")
-    remote = (*options, "far", "--broker", f"mqtt://{HOST}:{plant.port}", "--device", "cart")
-    with plant.broker():
-        with plant.device():
-            wait_for(lambda: plant.messages("status"))
-            edgewarden(*options, "near", "--config", plant.config)
+    remote = (*options, "far", "--broker", f"mqtt://{HOST}:{rig.port}", "--device", "cart")
+    with rig.broker():
+        with rig.device():
+            wait_for(lambda: rig.messages("status"))
+            edgewarden(*options, "near", "--config", rig.config)
             assert "allow_recording" in refusal(*remote)
-        assert plant.events() == []
-        plant.config.write_text(plant.config.read_text() + "allow_recording = true")
-        with plant.device():
-            wait_for(lambda: plant.messages("status")[-1]["status"] == "online")
+        assert rig.events() == []
+        rig.config.write_text(rig.config.read_text() + "allow_recording = true")
+        with rig.device():
+            wait_for(lambda: rig.messages("status")[-1]["status"] == "online")
             edgewarden(*remote)
-    assert [event["kind"] for event in plant.events()] == ["record", "recorded"]
+    assert [event["kind"] for event in rig.events()] == ["record", "recorded"]
     heard = soundfile.read(tmp_path / "two.wav", 4 * RATE_HZ, dtype="int16")[0][:, 1].tobytes()
     for recording, label in zip(find_recordings(tmp_path / "set"), ("far", "near"), strict=True):
         assert recording.spans == [(0, pytest.approx(2, abs=0.02), label)]

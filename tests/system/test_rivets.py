@@ -16,36 +16,18 @@ from edge_app.core.monitor import Monitor
 from edgewarden.demo.broker import HOST
 from firmware.bundle import MODEL, read_bundle
 from hw.source import Reading, ScanBlock
-from tests.conftest import TrainedModel, edgewarden
-from tests.support.page import COLOURS, add_console, browsing
+from tests.support.broker_rig import BrokerRig
 from tests.support.fake_probe import Controller, Instrument, as_lines
-from tests.system.test_device import Plant, background, wait_for
-from tests.system.test_fitting import trains_on_two_devices
-from tests.unit.test_rivet_rows import USUAL, row_of
+from tests.support.page import COLOURS, add_console, browsing
+from tests.support.processes import background, edgewarden, wait_for
+from tests.support.rivet_rows import USUAL, row_of
+from tests.support.trained_models import BRIEF, CRACK
+from tests.support.two_devices import trains_on_two_devices
 from training.rivets import simulator
 from training.rivets.physics import NORMAL, scan_row
 from training.rivets.scans import labelled_rows
 
-CRACK = "foot_cross_severe"
 SOUND, CRACKED = [NORMAL] * 5, [NORMAL, NORMAL, NORMAL, CRACK, NORMAL]
-BRIEF = [
-    part for setting in ("epochs=3", "epoch_size=2048", "rbm_epochs=2", "pso_rounds=3") for part in ("--set", setting)
-]
-
-
-@pytest.fixture(scope="session")
-def rivet_model(tmp_path_factory):
-    """The whole default network, trained briefly on two plain defects, quantized and signed."""
-    folder = tmp_path_factory.mktemp("rivets")
-    made = TrainedModel(*(folder / name for name in ("data", "run", "model.ewb", "demo.key", "demo.pub")))
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(simulator, "LABELS", (NORMAL, NORMAL, CRACK, "axial_severe"))
-        for seed, (split, plates) in enumerate((("train", 20), ("test", 3))):
-            simulator.write_plates(made.data / split, np.random.default_rng(seed), plates)
-    edgewarden("train", "rivets", made.data, "--out", made.run, *BRIEF)
-    edgewarden("keygen", "--out", folder / "demo")
-    edgewarden("quantize", made.run, "--out", made.model, "--key", made.key)
-    return made
 
 
 @pytest.fixture
@@ -131,36 +113,36 @@ def test_a_row_that_nothing_ends_stops_the_instrument(monitor):
 
 
 def test_keys_of_other_applications_are_refused(rivet_model, tmp_path, refusal):
-    plant = Plant(tmp_path, rivet_model)
-    plant.configure(monitors='{name="cut", source="serial:none"}')
-    plant.config.write_text(plant.config.read_text().replace('"cut"', '"cut", suppress_limit_s=60'))
-    assert "`suppress_limit_s` has no use" in refusal("flash", rivet_model.model, "--config", plant.config)
+    rig = BrokerRig(tmp_path, rivet_model)
+    rig.configure(monitors='{name="cut", source="serial:none"}')
+    rig.config.write_text(rig.config.read_text().replace('"cut"', '"cut", suppress_limit_s=60'))
+    assert "`suppress_limit_s` has no use" in refusal("flash", rivet_model.model, "--config", rig.config)
 
 
 def test_a_plate_through_a_serial_port_by_pin_and_by_command(rivet_model, tmp_path):
-    plant, instrument = Plant(tmp_path, rivet_model), Instrument()
+    rig, instrument = BrokerRig(tmp_path, rivet_model), Instrument()
     pins = 'alarm_pin="GPIO17", instrument_pin="GPIO25", row_pin="GPIO24"'
-    plant.configure(monitors=f'{{name="cut", source="serial:{instrument.path}", unit="mV", {pins}}}')
+    rig.configure(monitors=f'{{name="cut", source="serial:{instrument.path}", unit="mV", {pins}}}')
     pulses = 1000 * scan_row(np.random.default_rng(1), CRACKED, USUAL, step_mm=0.8)
-    with plant.broker(), closing(Controller(HOST, plant.port, "cart")) as controller, plant.device() as device:
+    with rig.broker(), closing(Controller(HOST, rig.port, "cart")) as controller, rig.device() as device:
         controller.wait_until_ready()
         assert controller.ask("end_row")["error"] == "no row has been started"
         instrument.send(b"".join(as_lines(1000 * row_of([CRACK] * 5))))  # between rows
         assert controller.ask("start_row", plate=41)["ok"]
         instrument.send(b"".join(as_lines(1000 * row_of(SOUND))))
         assert controller.ask("end_row")["ok"]
-        assert (plant.levels("GPIO25"), plant.levels("GPIO17")) == ([False, True, False], [False])
+        assert (rig.levels("GPIO25"), rig.levels("GPIO17")) == ([False, True, False], [False])
         (tmp_path / "GPIO24").touch()
-        wait_for(lambda: plant.levels("GPIO25")[-1])
+        wait_for(lambda: rig.levels("GPIO25")[-1])
         instrument.send(b"".join(as_lines(pulses, counted=False)))
         (tmp_path / "GPIO24").unlink()
-        wait_for(lambda: plant.levels("GPIO17")[-1])
-        assert not plant.levels("GPIO25")[-1]
+        wait_for(lambda: rig.levels("GPIO17")[-1])
+        assert not rig.levels("GPIO25")[-1]
         instrument.close()
         wait_for(lambda: any(event.get("cause") == "device_lost" for event in controller.events))
         device.terminate()
         assert device.wait() == 0
-    results = [event for event in plant.events() if event["kind"] == "result"]
+    results = [event for event in rig.events() if event["kind"] == "result"]
     assert [(event["plate"], event["label"]) for event in results] == [("41", label) for label in SOUND + CRACKED]
     assert [results[8][key] for key in ("row", "position", "type", "grade")] == [2, 4, "foot_cross", "severe"]
     (table,) = tmp_path.rglob("plates/cut/*-41-*.csv")
@@ -169,8 +151,8 @@ def test_a_plate_through_a_serial_port_by_pin_and_by_command(rivet_model, tmp_pa
 
 
 def test_rows_are_recorded_shown_in_the_console_and_collected(rivet_model, tmp_path):
-    plant, instrument = Plant(tmp_path, rivet_model), Instrument()
-    plant.configure(monitors=f'{{name="cut", source="serial:{instrument.path}", unit="mV"}}')
+    rig, instrument = BrokerRig(tmp_path, rivet_model), Instrument()
+    rig.configure(monitors=f'{{name="cut", source="serial:{instrument.path}", unit="mV"}}')
     record = (
         sys.executable,
         "-m",
@@ -179,7 +161,7 @@ def test_rows_are_recorded_shown_in_the_console_and_collected(rivet_model, tmp_p
         "--label",
         "new",
         "--config",
-        plant.config,
+        rig.config,
         "--out",
         tmp_path / "set",
     )
@@ -189,10 +171,10 @@ def test_rows_are_recorded_shown_in_the_console_and_collected(rivet_model, tmp_p
         instrument.send(b"".join(as_lines(pulses, counted=False)))
         wait_for(lambda: (tmp_path / "set/labels.csv").exists())
     with (
-        browsing(add_console(plant)) as page,
-        plant.broker(),
-        closing(Controller(HOST, plant.port, "cart")) as controller,
-        plant.device(),
+        browsing(add_console(rig)) as page,
+        rig.broker(),
+        closing(Controller(HOST, rig.port, "cart")) as controller,
+        rig.device(),
     ):
         controller.wait_until_ready()
         page.open()
@@ -211,7 +193,7 @@ def test_rows_are_recorded_shown_in_the_console_and_collected(rivet_model, tmp_p
         page.click("Evidence")
         page.shows("dialog a", "CSV")
         assert controller.ask("mark", verdict="right", label="axial_severe")["evidence"]
-    edgewarden("collect", "rivets", "--config", plant.config, "--out", tmp_path / "marked")
+    edgewarden("collect", "rivets", "--config", rig.config, "--out", tmp_path / "marked")
     (marked,) = labelled_rows(tmp_path / "marked")
     assert marked.labels == [*[NORMAL] * 3, "axial_severe", NORMAL]
     raw, gated = labelled_rows(tmp_path / "set")

@@ -5,11 +5,11 @@ import sys
 import pytest
 from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 
-from benchmarks.reliability.interruptions import build_shim, interrupting
 from firmware.bundle import Bundle
 from firmware.errors import FirmwareError
 from firmware.slots import ACTIVE, PREVIOUS, TRIAL, Slots
-from tests.unit.test_bundle import KEY, MANIFEST, TRUSTED, UNSIGNED
+from tests.support.disk_faults import build_shim, interrupting
+from tests.support.tiny_bundle import KEY, MANIFEST, TRUSTED, UNSIGNED
 
 LIFE = """
 import sys

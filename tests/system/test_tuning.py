@@ -20,7 +20,7 @@ from firmware.bundle import Bundle
 from firmware.manifest import Q15_ONE, AlarmRule
 from hw.errors import InputError
 from hw.source import SoundBlock
-from tests.conftest import edgewarden
+from tests.support.processes import edgewarden
 from training.scalpel.simulator import RATE_HZ
 
 

@@ -5,12 +5,13 @@ import json
 import numpy as np
 import soundfile
 
-from benchmarks.accuracy.no_machine import named_alarms
 from edge_app.core.inference import Int8Model
 from edgewarden.demo.broker import HOST
 from firmware.bundle import MODEL, read_bundle
-from tests.conftest import TrainedModel, edgewarden
-from tests.system.test_device import Plant, wait_for
+from tests.support.broker_rig import BrokerRig
+from tests.support.processes import edgewarden, wait_for
+from tests.support.streams import named_alarms
+from tests.support.trained_models import TrainedModel
 from training.scalpel import simulator
 from training.scalpel.simulator import RATE_HZ
 from training.sound.recordings import find_recordings
@@ -51,10 +52,10 @@ def test_the_whole_loop(tmp_path, refusal):
     assert named_alarms(read_bundle(first.model), np.r_[calm[-1], room]) == []  # a shutdown
 
     soundfile.write(tmp_path / "day.wav", np.r_[calm[-1], pump, np.tile(calm[-2], 20)], RATE_HZ)
-    plant = Plant(tmp_path, first)
-    plant.configure(monitors='{name="cut", source="file:day.wav", keep_sound=true}')
-    broker = ("--broker", f"mqtt://{HOST}:{plant.port}")
-    with plant.broker(), plant.device():
+    rig = BrokerRig(tmp_path, first)
+    rig.configure(monitors='{name="cut", source="file:day.wav", keep_sound=true}')
+    broker = ("--broker", f"mqtt://{HOST}:{rig.port}")
+    with rig.broker(), rig.device():
         wait_for(lambda: list(tmp_path.rglob("evidence/cut/*.json")))
         assert "no marked scalpel alarm" in refusal(
             "collect", "scalpel", *broker, "--all", "--out", tmp_path / "marked"
@@ -62,7 +63,7 @@ def test_the_whole_loop(tmp_path, refusal):
         assert "is wrong" in refusal("mark", "cart", "--right", "--label", "Stable", *broker)
         edgewarden("mark", "cart", "--wrong", *broker)
         assert "1 wrong and 0 right" in edgewarden("collect", "scalpel", *broker, "--all", "--out", tmp_path / "marked")
-        assert plant.messages("reply")[-1]["ok"]
+        assert rig.messages("reply")[-1]["ok"]
     edgewarden("train", "scalpel", tmp_path / "marked", "--init", first.run, "--out", second.run, *BRIEF)
     edgewarden("quantize", second.run, "--out", second.model)
     compare = ("evaluate", second.model, shift.parent, "--against", first.model)

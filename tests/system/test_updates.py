@@ -20,120 +20,120 @@ from edge_app.service.updates.probation import Probation
 from firmware import keys
 from firmware.bundle import MODEL, SELFTEST_SCORES, Bundle
 from firmware.errors import FirmwareError
-from tests.conftest import edgewarden
-from tests.support.model_variants import crying_wolf, release
+from tests.support.broker_rig import BrokerRig
 from tests.support.fake_board import realtime_pid
-from tests.system.test_device import Plant, is_running, wait_for
+from tests.support.model_variants import crying_wolf, release
+from tests.support.processes import edgewarden, is_running, wait_for
 from training.scalpel.simulator import RATE_HZ
 
 
 @pytest.fixture
-def plant(tmp_path, scalpel_model, cut):
+def rig(tmp_path, scalpel_model, cut):
     """It hears a minute of calm cutting."""
     soundfile.write(tmp_path / "calm.wav", np.resize(cut[: RATE_HZ * 3 // 2], 60 * RATE_HZ), RATE_HZ)
-    made = Plant(tmp_path, scalpel_model)
+    made = BrokerRig(tmp_path, scalpel_model)
     made.configure("file:calm.wav")
     return made
 
 
 @pytest.fixture
-def new(plant, bundle):
-    return release(bundle, plant.scalpel_model.key, plant.folder / "new.ewb", "new")
+def new(rig, bundle):
+    return release(bundle, rig.scalpel_model.key, rig.folder / "new.ewb", "new")
 
 
-def outcomes(plant):
-    return [(event["outcome"], event["model"] == "new") for event in plant.events() if event["kind"] == "update"]
+def outcomes(rig):
+    return [(event["outcome"], event["model"] == "new") for event in rig.events() if event["kind"] == "update"]
 
 
-def stored(plant):
-    config = load_config(plant.config)
+def stored(rig):
+    config = load_config(rig.config)
     return config.slots(config.monitor[0]).load()
 
 
-def test_a_model_passes_its_probation_and_can_be_rolled_back(plant, new, refusal):
-    plant.configure("file:calm.wav", probation_s=1)
-    assert "no earlier model" in refusal("rollback", "--config", plant.config)
-    with plant.device():
-        edgewarden("flash", new, "--config", plant.config)
-        wait_for(lambda: len(outcomes(plant)) == 2)
-        assert stored(plant).slot == "active.ewb"
-        assert "has model other" in refusal("rollback", "--config", plant.config, "--from", "other")
-        assert "goes back to model 20" in edgewarden("rollback", "--config", plant.config)
-        wait_for(lambda: len(outcomes(plant)) == 3)
-    assert outcomes(plant) == [("switched", True), ("passed", True), ("restored", False)]
-    assert {event["kind"] for event in plant.events()} == {"update"}
+def test_a_model_passes_its_probation_and_can_be_rolled_back(rig, new, refusal):
+    rig.configure("file:calm.wav", probation_s=1)
+    assert "no earlier model" in refusal("rollback", "--config", rig.config)
+    with rig.device():
+        edgewarden("flash", new, "--config", rig.config)
+        wait_for(lambda: len(outcomes(rig)) == 2)
+        assert stored(rig).slot == "active.ewb"
+        assert "has model other" in refusal("rollback", "--config", rig.config, "--from", "other")
+        assert "goes back to model 20" in edgewarden("rollback", "--config", rig.config)
+        wait_for(lambda: len(outcomes(rig)) == 3)
+    assert outcomes(rig) == [("switched", True), ("passed", True), ("restored", False)]
+    assert {event["kind"] for event in rig.events()} == {"update"}
 
 
-def test_a_crash_on_probation_brings_the_earlier_model_back_at_once(plant, new):
-    with plant.device() as device:
-        edgewarden("flash", new, "--config", plant.config)
-        wait_for(lambda: outcomes(plant))
+def test_a_crash_on_probation_brings_the_earlier_model_back_at_once(rig, new):
+    with rig.device() as device:
+        edgewarden("flash", new, "--config", rig.config)
+        wait_for(lambda: outcomes(rig))
         os.kill(realtime_pid(device), signal.SIGSEGV)
-        wait_for(lambda: len(outcomes(plant)) == 2)
-        wait_for(lambda: plant.levels("GPIO27")[-2:] == [True, False])
+        wait_for(lambda: len(outcomes(rig)) == 2)
+        wait_for(lambda: rig.levels("GPIO27")[-2:] == [True, False])
         assert device.poll() is None
-    assert (outcomes(plant)[1][0], stored(plant).slot) == ("reverted", "active.ewb")
+    assert (outcomes(rig)[1][0], stored(rig).slot) == ("reverted", "active.ewb")
 
 
 @pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGTERM])
-def test_only_an_abrupt_end_counts_against_a_model(plant, new, ending):
-    edgewarden("flash", new, "--config", plant.config)
-    with plant.device() as device:
-        wait_for(lambda: False in plant.levels("GPIO27"))
+def test_only_an_abrupt_end_counts_against_a_model(rig, new, ending):
+    edgewarden("flash", new, "--config", rig.config)
+    with rig.device() as device:
+        wait_for(lambda: False in rig.levels("GPIO27"))
         child = realtime_pid(device)
         device.send_signal(ending)
     wait_for(lambda: not is_running(child))
-    with plant.device():
-        wait_for(lambda: False in plant.levels("GPIO27"))
+    with rig.device():
+        wait_for(lambda: False in rig.levels("GPIO27"))
     expected = ([("reverted", True)], "active.ewb") if ending == signal.SIGKILL else ([], "trial.ewb")
-    assert (outcomes(plant), stored(plant).slot) == expected
+    assert (outcomes(rig), stored(rig).slot) == expected
 
 
-def test_a_model_that_its_source_cannot_serve_is_given_up(plant, bundle):
+def test_a_model_that_its_source_cannot_serve_is_given_up(rig, bundle):
     settings = bundle.manifest.front_end | {"rate_hz": 4 * RATE_HZ, "top_hz": 4 * bundle.manifest.front_end["top_hz"]}
-    faster = release(bundle, plant.scalpel_model.key, plant.folder / "faster.ewb", "new", front_end=settings)
-    edgewarden("flash", faster, "--config", plant.config)
-    with plant.device():
-        wait_for(lambda: outcomes(plant) and False in plant.levels("GPIO27"))
-    assert outcomes(plant) == [("reverted", True)]
+    faster = release(bundle, rig.scalpel_model.key, rig.folder / "faster.ewb", "new", front_end=settings)
+    edgewarden("flash", faster, "--config", rig.config)
+    with rig.device():
+        wait_for(lambda: outcomes(rig) and False in rig.levels("GPIO27"))
+    assert outcomes(rig) == [("reverted", True)]
 
 
 @pytest.mark.parametrize("way_out", ["rollback", "shelve"])
-def test_a_model_whose_alarm_never_ends_can_be_replaced(plant, bundle, new, way_out):
+def test_a_model_whose_alarm_never_ends_can_be_replaced(rig, bundle, new, way_out):
     edgewarden(
         "flash",
-        crying_wolf(bundle, plant.scalpel_model.key, plant.folder / "wolf.ewb", "wolf"),
+        crying_wolf(bundle, rig.scalpel_model.key, rig.folder / "wolf.ewb", "wolf"),
         "--config",
-        plant.config,
+        rig.config,
     )
-    with plant.broker(), plant.device():
-        wait_for(lambda: plant.levels("GPIO17")[-1] and plant.messages("status"))
+    with rig.broker(), rig.device():
+        wait_for(lambda: rig.levels("GPIO17")[-1] and rig.messages("status"))
         if way_out == "rollback":
-            edgewarden("rollback", "--config", plant.config)
+            edgewarden("rollback", "--config", rig.config)
         else:
-            edgewarden("flash", new, "--config", plant.config)
-            wait_for(lambda: plant.messages("update")[-1]["monitors"]["cut"]["stage"] == "waiting")
-            plant.command(command="shelve", seconds=60)
-        wait_for(lambda: plant.events()[-1]["kind"] == "clear")
-    update, clear = plant.events()[-2:]
+            edgewarden("flash", new, "--config", rig.config)
+            wait_for(lambda: rig.messages("update")[-1]["monitors"]["cut"]["stage"] == "waiting")
+            rig.command(command="shelve", seconds=60)
+        wait_for(lambda: rig.events()[-1]["kind"] == "clear")
+    update, clear = rig.events()[-2:]
     assert clear["at_s"] - update["at_s"] > 0.9  # the alarm stands until the other model is sure
 
 
-def test_a_damaged_slot_falls_back_and_says_so_until_it_is_flashed_again(plant, new):
-    (active,) = plant.folder.rglob("active.ewb")
+def test_a_damaged_slot_falls_back_and_says_so_until_it_is_flashed_again(rig, new):
+    (active,) = rig.folder.rglob("active.ewb")
     active.rename(active.with_name("previous.ewb"))
     active.write_bytes(new.read_bytes()[:-99])
-    with plant.device():
-        wait_for(lambda: "damaged_model" in [event.get("cause") for event in plant.events()])
-        assert "active.ewb: not a bundle, or damaged" in plant.events()[0]["message"]
-        edgewarden("flash", new, "--config", plant.config)
-        wait_for(lambda: len(outcomes(plant)) == 2 and not plant.levels("GPIO27")[-1])
-    assert outcomes(plant) == [("fell_back", False), ("switched", True)]
+    with rig.device():
+        wait_for(lambda: "damaged_model" in [event.get("cause") for event in rig.events()])
+        assert "active.ewb: not a bundle, or damaged" in rig.events()[0]["message"]
+        edgewarden("flash", new, "--config", rig.config)
+        wait_for(lambda: len(outcomes(rig)) == 2 and not rig.levels("GPIO27")[-1])
+    assert outcomes(rig) == [("fell_back", False), ("switched", True)]
 
 
-def test_late_steps_end_a_probation(plant, new):
-    edgewarden("flash", new, "--config", plant.config)
-    config, news = load_config(plant.config), SimpleQueue()
+def test_late_steps_end_a_probation(rig, new):
+    edgewarden("flash", new, "--config", rig.config)
+    config, news = load_config(rig.config), SimpleQueue()
     manager = ModelManager(config, config.monitor[0], news)
     manager.start()
     for period, late in enumerate((3, 25, 90), 1):
@@ -141,7 +141,7 @@ def test_late_steps_end_a_probation(plant, new):
         manager.take_metrics({"uptime_s": 5 * period, "decisions": 1000 * period, "missed_deadlines": late})
     *_, event, _, update = (news.get() for _ in range(news.qsize()))
     assert "missed their deadline" in event["message"]
-    assert update == Update("cut", stored(plant).bundle, "restored")
+    assert update == Update("cut", stored(rig).bundle, "restored")
     assert manager.report()["reverted"]["model"] == "new"
 
 
@@ -154,29 +154,29 @@ def test_time_without_decisions_is_no_probation():
     assert list(map(probation.verdict, metrics)) == [None, None, None, None, "passed"]
 
 
-def test_what_does_not_suit_leaves_the_running_model_alone(plant, bundle, new, refusal):
+def test_what_does_not_suit_leaves_the_running_model_alone(rig, bundle, new, refusal):
     scores = io.BytesIO()
     np.save(scores, np.load(io.BytesIO(bundle.members[SELFTEST_SCORES]))[::-1])
-    key, bad = keys.load_private(plant.scalpel_model.key), plant.folder / "bad.ewb"
-    with plant.device():
+    key, bad = keys.load_private(rig.scalpel_model.key), rig.folder / "bad.ewb"
+    with rig.device():
         for changed, cause in (
             ({SELFTEST_SCORES: scores.getvalue()}, "failed its self-test"),
             ({MODEL: b"?"}, "not load"),
         ):
             bad.write_bytes(Bundle.create("", bundle.manifest, {**bundle.members, **changed}).signed(key).pack())
-            assert cause in refusal("flash", bad, "--config", plant.config)
-        release(bundle, plant.scalpel_model.key, bad, "new", application="drill")
-        assert "'drill' is not known" in refusal("flash", bad, "--config", plant.config)
-    assert (plant.events(), stored(plant).bundle.manifest) == ([], bundle.manifest)
+            assert cause in refusal("flash", bad, "--config", rig.config)
+        release(bundle, rig.scalpel_model.key, bad, "new", application="drill")
+        assert "'drill' is not known" in refusal("flash", bad, "--config", rig.config)
+    assert (rig.events(), stored(rig).bundle.manifest) == ([], bundle.manifest)
 
 
-def test_a_simulated_model_needs_leave_to_use_a_live_sensor(plant, new, refusal):
-    text = plant.config.read_text().replace("allow_simulated = true", "")
-    plant.config.write_text(text)
-    edgewarden("flash", new, "--config", plant.config)
-    plant.config.write_text(text.replace("file:calm.wav", "alsa:mic"))
+def test_a_simulated_model_needs_leave_to_use_a_live_sensor(rig, new, refusal):
+    text = rig.config.read_text().replace("allow_simulated = true", "")
+    rig.config.write_text(text)
+    edgewarden("flash", new, "--config", rig.config)
+    rig.config.write_text(text.replace("file:calm.wav", "alsa:mic"))
     for command in (("flash", new), ("run",)):
-        assert "allow_simulated" in refusal(*command, "--config", plant.config)
+        assert "allow_simulated" in refusal(*command, "--config", rig.config)
 
 
 @pytest.mark.parametrize(("trouble", "cause"), [("kill -SEGV $$", "signal 11"), ("exec sleep 9", "did not end")])
@@ -195,23 +195,23 @@ def test_a_model_over_the_budget_is_refused(bundle, monkeypatch):
         dry_run.run_dry(bundle, 1)
 
 
-def test_doctor_names_each_problem_and_pulses_the_outputs(plant):
+def test_doctor_names_each_problem_and_pulses_the_outputs(rig):
     def doctor(*more):
-        command = [sys.executable, "-m", "edgewarden", "doctor", "--json", "--config", plant.config, *more]
-        done = subprocess.run(command, env=plant.rig.environment, capture_output=True, text=True)
+        command = [sys.executable, "-m", "edgewarden", "doctor", "--json", "--config", rig.config, *more]
+        done = subprocess.run(command, env=rig.board.environment, capture_output=True, text=True)
         problems = {each["subject"]: each["text"] for each in json.loads(done.stdout) if each["level"] == "problem"}
         assert done.returncode == bool(problems)
         return problems
 
-    with plant.broker():
+    with rig.broker():
         assert doctor("--pulse") == {}
-    assert plant.levels("GPIO17") == [False, True, False]
-    assert plant.levels("GPIO27") == [False, True, False, True]
-    soundfile.write(plant.folder / "calm.wav", np.zeros(5 * RATE_HZ), RATE_HZ)
-    plant.config.write_text(plant.config.read_text().replace('"rpi"', '"gpiod"'))
+    assert rig.levels("GPIO17") == [False, True, False]
+    assert rig.levels("GPIO27") == [False, True, False, True]
+    soundfile.write(rig.folder / "calm.wav", np.zeros(5 * RATE_HZ), RATE_HZ)
+    rig.config.write_text(rig.config.read_text().replace('"rpi"', '"gpiod"'))
     problems = doctor()
     assert "not muted" in problems["cut"]
     assert "cannot be reached" in problems["broker"]
     assert "no line is named GPIO17" in problems["pins"]
-    plant.config.write_text("devise = 1")
+    rig.config.write_text("devise = 1")
     assert "did you mean 'device'" in doctor()["config"]

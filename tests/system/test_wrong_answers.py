@@ -1,7 +1,6 @@
 """Input on which a monitor could be wrong while it looks healthy. The models are real, and the input is simulated."""
 
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,12 +12,12 @@ from edge_app.offline.label_track import LabelTrack
 from firmware.bundle import read_bundle
 from hw.source import SoundBlock
 from hw.video_file import open_frames
+from tests.support.paths import RELEASED
 from tests.support.scripted import HOP_S, SOOT_LIMIT_S, SOUNDS, ScriptedBlock, scripted_pipeline
 from training.boiler import furnace
 from training.scalpel.simulator import RATE_HZ, record
 from training.streams import spans_of
 
-RELEASED = Path(__file__).parents[1] / "released"
 BOILER_HZ = furnace.RATE_HZ
 
 

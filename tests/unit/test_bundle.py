@@ -7,29 +7,15 @@ from contextlib import suppress
 from dataclasses import replace
 
 import pytest
-from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from firmware import keys
 from firmware.atomic import new_folder
-from firmware.bundle import MAX_BYTES, MODEL, SELFTEST_INPUTS, SELFTEST_SCORES, Bundle, unpack
+from firmware.bundle import MAX_BYTES, MODEL, unpack
 from firmware.errors import FirmwareError
-from firmware.manifest import AlarmRule, Manifest
+from tests.support.tiny_bundle import KEY, OTHER_KEY, TRUSTED, UNSIGNED
 
-KEY, OTHER_KEY = (Ed25519PrivateKey.from_private_bytes(bytes([fill]) * 32) for fill in (1, 2))
-TRUSTED = [KEY.public_key()]
-MANIFEST = Manifest(
-    model_version="1",
-    application="scalpel",
-    data="simulated",
-    labels=["good", "bad"],
-    normal=["good"],
-    front_end={},
-    hop_ms=5,
-    alarm_rule=AlarmRule(alpha_q15=1, on_q15=2, off_q15=1, hold_ms=0),
-)
-UNSIGNED = Bundle.create("m.ewb", MANIFEST, {MODEL: b"model", SELFTEST_INPUTS: b"in", SELFTEST_SCORES: b"out"})
 SIGNED = UNSIGNED.signed(KEY)
 PACKED = SIGNED.pack()
 

@@ -11,7 +11,7 @@ import pytest
 from edge_app.core.site import ANYWHERE, Site
 from hw.source import Frame
 from hw.video_file import open_frames
-from tests.unit.test_lumps import CONVEYOR
+from tests.support.conveyor import CONVEYOR
 from training.conveyor import simulator
 from training.conveyor.simulator import RATE_HZ
 

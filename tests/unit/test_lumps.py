@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 import tomli
 
-from edge_app.apps.conveyor.application import Conveyor
 from edge_app.apps.conveyor.ground import Ground
 from edge_app.apps.vision.boxes import touches_edge
 from edge_app.config.loading import validate
@@ -13,21 +12,14 @@ from edge_app.core.site import ANYWHERE, Site
 from firmware.manifest import AlarmRule, Manifest
 from hw.errors import InputError
 from hw.source import Frame
-from tests.system.test_detector import perfect_scores, truth_of
+from tests.support.conveyor import CONVEYOR, FRONT_END
+from tests.support.perfect_detector import perfect_scores, truth_of
 from training.conveyor.simulator import RATE_HZ, SITE_TOML, Arrival, film, write_images
 from training.images.catalogue import find_images
 from training.images.scoring import to_q15
 
 MEASURED = tomli.loads(SITE_TOML)
 SITE = Site.model_validate(MEASURED)
-FRONT_END = {
-    "input_px": (256, 192),
-    "stride": 16,
-    "anchors_px": [(20, 20), (35, 35), (50, 50)],
-    "frame_px": (792, 592),
-    "taught_boxes": [(0.4, 0.4, 0.52, 0.5)],  # 325 mm
-}
-CONVEYOR = Conveyor(FRONT_END)
 MANIFEST = Manifest(
     model_version="test",
     application="conveyor",

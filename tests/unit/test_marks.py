@@ -14,7 +14,7 @@ from edge_app.system.clock import Clock
 from firmware import keys
 from hw.errors import InputError
 from tests.support.schemas import checked
-from tests.unit.test_bundle import MANIFEST
+from tests.support.tiny_bundle import MANIFEST
 
 LONG = "a leak in the second bank of the superheater, near the left wall, upper half"
 NORMAL = ["no_machine", "soot_blowing", "idle", "no_leak"]

@@ -2,33 +2,16 @@
 
 import shutil
 
-import numpy as np
 import pytest
 import soundfile
 
 from hw.errors import InputError
+from tests.support.noise_data import RATE_HZ, prepared, write
 from training.folders import mark_collected, mark_simulated
 from training.recipe import TrainingRequest
 from training.run import Run, RunInfo, Source
-from training.scalpel.settings import Settings
 from training.scalpel.simulator import NORMAL
-from training.scalpel.survey import survey
-from training.sound.data import prepare
 from training.sources import choose_sources
-
-RATE_HZ = 8000
-
-
-def write(folder, label, seeds, seconds=3, gain=0.1):
-    (folder / label).mkdir(parents=True, exist_ok=True)
-    for seed in seeds:
-        sound = np.random.default_rng(seed).normal(0, gain, seconds * RATE_HZ).clip(-1, 1)
-        soundfile.write(folder / label / f"{seed}.wav", sound, RATE_HZ)
-
-
-def prepared(*folders, seed=0, **more):
-    request = TrainingRequest([Source(path=folder) for folder in folders], **more)
-    return prepare(request, survey(Settings()), NORMAL, np.random.default_rng(seed))
 
 
 @pytest.fixture

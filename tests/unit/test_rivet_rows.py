@@ -12,16 +12,10 @@ from edge_app.apps.rivets.cutting import cut_row
 from edge_app.apps.rivets.gates import Gating, RowBuffer, UnfitRowError
 from hw.scan_lines import DAMAGED
 from hw.source import Reading
-from training.rivets import physics
-from training.rivets.physics import NORMAL, Conditions, scan_row, transient
+from tests.support.rivet_rows import USUAL, row_of
+from training.rivets.physics import NORMAL, scan_row, transient
 from training.rivets.simulator import plate_passes
 from training.rivets.survey import Row, learn_signature
-
-USUAL = Conditions(0.5, 0.0, physics.NOISE_V, 1.0, 1.0, 0.0)
-
-
-def row_of(labels=(NORMAL,) * 5, seed=0, conditions=USUAL, **options):
-    return Gating().gate(scan_row(np.random.default_rng(seed), list(labels), conditions, **options))
 
 
 def buffered(readings):

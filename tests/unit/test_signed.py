@@ -8,9 +8,9 @@ from edge_app.ipc.commands import CommandIntake
 from firmware import keys
 from firmware.keyring import Keyring
 from firmware.signed import Ledger, SignedCommand
+from tests.support.device_configs import DEVICE
 from tests.support.schemas import checked
-from tests.unit.test_bundle import KEY, OTHER_KEY, TRUSTED
-from tests.unit.test_suppression import DEVICE
+from tests.support.tiny_bundle import KEY, OTHER_KEY, TRUSTED
 
 FIELDS = {"command": "flash", "device": "cart", "sequence": 7, "application": "scalpel", "sha256": "a" * 64}
 FLASH = SignedCommand(**FIELDS, size_bytes=9).signed(KEY)

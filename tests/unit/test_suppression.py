@@ -4,17 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edge_app.config.device import DeviceConfig
 from edge_app.core.suppression import LISTEN_BETWEEN_S, Suppression
 from edge_app.ipc.commands import MAX_PER_SECOND, CommandIntake
 from edge_app.realtime import input_pins
-
-DEVICE = DeviceConfig(
-    device="unit2",
-    state_dir="state",
-    trusted_keys=[],
-    monitor=[{"name": name, "source": "alsa:card"} for name in ("roof-1", "roof-2", "rear")],
-)
+from tests.support.device_configs import DEVICE
 
 
 def changes(ask, seconds=300, limit_s=60):
