@@ -9,10 +9,10 @@ from scipy.ndimage import minimum_filter1d
 
 from firmware.manifest import Q15_ONE, AlarmRule
 from quantize.gate import MIN_INFORMEDNESS, alarm_shares
+from training.alarm_scoring import CLEAR_WITHIN_S, Tally
 from training.recipe import Pace
-from training.rules import Smoothed, Trace, smooth, try_rule
-from training.streams import CLEAR_WITHIN_S, Tally
-from training.thinning import thinned
+from training.subsampling import thinned
+from training.traces import Smoothed, Trace, smooth, try_rule
 
 _TIME_CONSTANTS_HOPS = (1.5, 2, 2.5, 3, 4, 5, 7, 10, 15, 25, 40, 65, 100)
 _BRIEF_TIME_CONSTANTS_HOPS = (0.5, 0.75, 1)  # only where a confirmation time keeps single decisions from alarming

@@ -16,7 +16,7 @@ from edge_app.offline.dry_run import run_dry_at_any_speed
 from firmware.bundle import Bundle
 from firmware.errors import FirmwareError
 from hw.errors import InputError
-from training.streams import Tally
+from training.alarm_scoring import Tally
 
 _ALLOWED_LOSS = 0.01
 _ONE_SIDED_95 = 1.645

@@ -13,11 +13,11 @@ from edge_app.offline.selftest import make_vectors, score_features, score_raw
 from firmware.bundle import MODEL, Bundle
 from firmware.manifest import Manifest
 from quantize import gate
-from quantize.box_exam import BoxExam
+from quantize.box_validator import BoxExam
 from quantize.convert import convert
-from quantize.exam import Exam
-from quantize.item_exam import ItemExam
-from quantize.label_exam import LabelExam
+from quantize.item_validator import ItemExam
+from quantize.label_validator import LabelExam
+from quantize.validator import Exam
 from training.applications import recipe_of
 from training.recipe import BoxedData, ItemData, LabelledData, refuse_sound_options
 from training.run import WEIGHTS, Run, RunInfo

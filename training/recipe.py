@@ -15,12 +15,12 @@ from firmware.bundle import Bundle
 from firmware.manifest import Manifest
 from hw.errors import InputError
 from hw.source import Block
+from training.alarm_scoring import Span
 from training.checkpoint import Checkpoint
 from training.folders import choose_split, collected_normal, fingerprint
 from training.images.samples import Sample
 from training.labels import label_key, spellings
 from training.run import Run, Source
-from training.streams import Span
 from training.weights import Network
 
 

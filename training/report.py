@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from sklearn.manifold import TSNE
 
 from training.run import REPORT, Run
-from training.thinning import spread_over
+from training.subsampling import spread_over
 
 _MAPPED = 600
 _SIMULATED = "This model was trained on simulated data. It says nothing about a real machine."

@@ -14,10 +14,10 @@ from edge_app.core.events import Event
 from firmware.bundle import read_bundle
 from hw.source import Samples
 from tests.support.streams import alarm_changes_s
+from training.alarm_scoring import Span, Tally
 from training.scalpel.simulator import RATE_HZ, record
 from training.sound.noise import load_noise
 from training.sound.synthesis import from_db
-from training.streams import Span, Tally
 
 _SNR_DB = 12.0
 _BLADE_S = 20  # then the blade, the gain and the room change, without a pause

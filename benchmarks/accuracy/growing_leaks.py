@@ -14,10 +14,10 @@ from edge_app.core.events import Event
 from edge_app.core.monitor import Monitor
 from firmware.bundle import Bundle, read_bundle
 from tests.support.streams import in_blocks
+from training.alarm_scoring import spans_of
 from training.boiler.furnace import BANKS, RATE_HZ, record
 from training.boiler.simulator import NO_LEAK
 from training.sound.synthesis import from_db
-from training.streams import spans_of
 
 _CALM_S, _LEAK_S = 8, 40
 

@@ -20,9 +20,9 @@ from edge_app.offline.replay import replay
 from firmware.bundle import Bundle, read_bundle
 from hw.source import SoundBlock
 from tests.support.streams import alarm_changes_s
+from training.alarm_scoring import Span, Tally, spans_of
 from training.boiler.furnace import BANKS, RATE_HZ, SOOT_BLOWING, record
 from training.boiler.simulator import FARTHEST_LABELLED_DB, NO_LEAK
-from training.streams import Span, Tally, spans_of
 
 _DISTANCES_DB = (0, 4, 10, 25)
 _FAINT_BELOW_DB = 6.0

@@ -13,11 +13,11 @@ import typer
 from firmware.bundle import read_bundle
 from hw.source import Samples
 from tests.support.streams import alarm_changes_s
+from training.alarm_scoring import spans_of
 from training.boiler import furnace
 from training.scalpel import simulator
 from training.sound.noise import load_noise
 from training.sound.synthesis import from_db
-from training.streams import spans_of
 
 _OVER_FAULT_DB = (0, 5, 10, 20, 30)
 _FAULT_S, _MASKED_S, _FAULT_END_S, _END_S = 4, 9, 19, 26  # when each begins

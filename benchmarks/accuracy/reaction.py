@@ -23,10 +23,10 @@ from tests.support.fake_board import FakeBoard, install
 from tests.support.mosquitto import Mosquitto
 from tests.support.streams import alarm_changes_s
 from tests.support.viewers import viewing
+from training.alarm_scoring import Span, Tally
 from training.scalpel import simulator
 from training.sound.clips import load_clips
 from training.sound.recordings import find_recordings
-from training.streams import Span, Tally
 
 _BEFORE_S = (1.1, 1.3)  # long enough for an alarm to clear; the spread puts onsets anywhere in a hop
 _FAULT_S = 0.4

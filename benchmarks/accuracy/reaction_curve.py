@@ -27,11 +27,11 @@ from firmware.bundle import MODEL, Bundle, read_bundle
 from firmware.manifest import Q15_ONE, AlarmRule
 from hw.source import Samples
 from tests.support.streams import in_blocks
+from training.alarm_scoring import Span
 from training.recipe import LabelledStream
 from training.report import new_figure
-from training.rules import Trace, smooth, trace_of, try_rule
 from training.scalpel.simulator import RATE_HZ
-from training.streams import Span
+from training.traces import Trace, smooth, trace_of, try_rule
 
 _TIME_CONSTANTS_MS = (1, 4, 7.5, 10, 12.5, 15, 20, 30, 50)
 _ON_THRESHOLDS = (0.5, 0.6, 0.7, 0.78, 0.86, 0.92, 0.97)

@@ -11,13 +11,13 @@ from benchmarks.comparisons import Figures, Results
 from edge_app.apps.vision.boxes import sides
 from edge_app.apps.vision.detector import Detector
 from edge_app.config.loading import validate
-from training.conveyor.coach import Coach
 from training.conveyor.data import TrainingSet, prepare
+from training.conveyor.front_end import fit_anchors
 from training.conveyor.loss import targets
 from training.conveyor.mobilenet import FoldedConv, download_weights, load_imagenet, mobilenet
 from training.conveyor.network import answers, build_network, neck
 from training.conveyor.settings import Settings
-from training.conveyor.survey import fit_anchors
+from training.conveyor.task import Coach
 from training.conveyor.trainer import starting_network, suited
 from training.devices import new_network
 from training.fitting import fit

@@ -24,9 +24,9 @@ from edgewarden.remote.session import Session
 from edgewarden.remote.watch_table import WatchTable
 from tests.support.mosquitto import Mosquitto
 from tests.support.throttle import Throttle
+from training.alarm_scoring import spans_of
 from training.boiler.furnace import BANKS, RATE_HZ, record
 from training.boiler.simulator import NO_LEAK
-from training.streams import spans_of
 
 _MONITORS, _EVIDENCE_BYTES = 8, 5_600_000
 _EVIDENCE_ID = "e" * 32

@@ -25,7 +25,6 @@ from firmware.bundle import read_bundle
 from tests.support.fake_board import install
 from training.boiler.furnace import BANKS, RATE_HZ, record
 from training.boiler.simulator import NO_LEAK
-from training.streams import spans_of
 
 
 def write_device(folder: Path, model: Path, sound: Any, rate_hz: int, separate: bool, port: int) -> Path:

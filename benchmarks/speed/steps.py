@@ -41,7 +41,7 @@ from training.applications import recipe_of
 from training.devices import start_tensorflow
 from training.images.scoring import to_q15
 from training.run import Run
-from training.thinning import thinned
+from training.subsampling import thinned
 
 _ROUNDS = 9
 _MOST_BLOCKS, _MOST_FRAMES, _PEER_STEPS = 1250, 100, 40

@@ -10,8 +10,8 @@ from edge_app.core.events import Event
 from edge_app.core.monitor import Monitor
 from firmware.bundle import Bundle
 from hw.source import Samples, SoundBlock
+from training.alarm_scoring import note_change
 from training.sound.disk import DiskSound, pieces
-from training.streams import note_change
 
 
 def in_blocks(sounds: Iterable[Samples], rate_hz: int) -> Iterator[SoundBlock]:

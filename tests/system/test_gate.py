@@ -13,10 +13,9 @@ from quantize.convert import convert
 from quantize.label_exam import LabelExam
 from tests.support.processes import edgewarden
 from training.recipe import Pace
-from training.rules import Trace
 from training.run import WEIGHTS, Run
 from training.scalpel.recipe import ScalpelRecipe
-from training.streams import Span, Tally, false_alarm_bound_per_day
+from training.traces import Trace
 from training.weights import HEAD
 
 HOP_S = 0.005

@@ -7,9 +7,9 @@ from edge_app.core.inference import Int8Model
 from firmware.errors import FirmwareError
 from firmware.manifest import Q15_ONE
 from quantize.convert import to_int8
+from training.boiler.front_end import suited_settings
 from training.boiler.network import SoftThreshold, build_network
 from training.boiler.settings import Settings
-from training.boiler.survey import suited_settings
 from training.sound.clips import Clip
 
 

@@ -16,7 +16,6 @@ from training.scalpel import simulator
 from training.scalpel.simulator import RATE_HZ
 from training.sound.recordings import find_recordings
 from training.sound.synthesis import shaped_noise
-from training.streams import spans_of
 
 BRIEF = ("--set=epochs=3", "--set=epoch_size=12000", "--set=onsets=10", "--set=hops_per_frame=1")
 

@@ -14,9 +14,9 @@ from hw.source import SoundBlock
 from hw.video_file import open_frames
 from tests.support.paths import RELEASED
 from tests.support.scripted import HOP_S, SOOT_LIMIT_S, SOUNDS, ScriptedBlock, scripted_pipeline
+from training.alarm_scoring import spans_of
 from training.boiler import furnace
 from training.scalpel.simulator import RATE_HZ, record
-from training.streams import spans_of
 
 BOILER_HZ = furnace.RATE_HZ
 

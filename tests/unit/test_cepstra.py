@@ -12,11 +12,11 @@ from scipy.signal import freqz, lfilter
 from edge_app.apps.boiler.cepstra import FrameAnalyser, with_differences
 from edge_app.core.site import ANYWHERE, Site
 from hw.source import SoundBlock
+from training.alarm_scoring import Span
+from training.boiler.front_end import plan_front_end, tune_front_end
 from training.boiler.settings import Settings
-from training.boiler.survey import plan_front_end, tune_front_end
 from training.sound.clips import Clip
 from training.sound.recordings import Recording
-from training.streams import Span
 
 COUNT, ORDER = 32, 16
 MFCC, LFCC, LPCC = (slice(3 + index * COUNT, 3 + (index + 1) * COUNT) for index in range(3))

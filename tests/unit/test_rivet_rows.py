@@ -15,7 +15,6 @@ from hw.source import Reading
 from tests.support.rivet_rows import USUAL, row_of
 from training.rivets.physics import NORMAL, scan_row, transient
 from training.rivets.simulator import plate_passes
-from training.rivets.survey import Row, learn_signature
 
 
 def buffered(readings):

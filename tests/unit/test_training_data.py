@@ -10,8 +10,8 @@ from hw.errors import InputError
 from training.recipe import TrainingRequest
 from training.run import Source
 from training.scalpel import simulator
+from training.scalpel.front_end import evidence_s, survey
 from training.scalpel.settings import Settings
-from training.scalpel.survey import evidence_s, survey
 from training.sound.augment import Augmentation, Material, Mixer
 from training.sound.clips import Clip, split_clips
 from training.sound.data import prepare

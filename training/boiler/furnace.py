@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from hw.source import Samples
+from training.alarm_scoring import Span
 from training.sound.noise import Invention, synthetic_noise
 from training.sound.synthesis import Signal, filtered, from_db, shaped_noise, wander
-from training.streams import Span
 
 RATE_HZ = 16_000
 SOOT_BLOWING = "soot_blowing"

@@ -8,13 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edge_app.apps.boiler.application import Boiler
-from training.boiler import simulator, survey
+from training.boiler import front_end as survey
+from training.boiler import simulator
 from training.boiler.furnace import SOOT_BLOWING
 from training.boiler.settings import Settings
 from training.recipe import Demo, Pace
-from training.sound.course import Method
 from training.sound.data import Survey, TrainingSet
 from training.sound.noise import Invention
+from training.sound.plan import Method
 from training.sound.recipe import SoundRecipe
 from training.weights import Network
 

@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
+from training.alarm_scoring import Span, spans_of
 from training.boiler.furnace import BANKS, RATE_HZ, SOOT_BLOWING, record
 from training.sound.recordings import write_track
 from training.sound.simulated import write_split
-from training.streams import Span, spans_of
 
 NO_LEAK = "no_leak"
 NORMAL = (NO_LEAK, "idle")

@@ -11,17 +11,17 @@ from numpy.typing import NDArray
 
 from edge_app.apps.vision.detector import Detector
 from hw.errors import InputError
+from training.conveyor.front_end import plan_detector
 from training.conveyor.settings import Settings
-from training.conveyor.survey import plan_detector
+from training.data_warnings import leaked, lopsided, say, too_few
 from training.folders import is_collected, is_simulated
 from training.images.catalogue import Entry, find_images
 from training.images.samples import Sample, StoredSample, choose_validation, open_samples
 from training.labels import FirstSpelling, check_trainable, match_normal
 from training.recipe import TrainingRequest, refuse_sound_options
-from training.review import leaked, lopsided, say, too_few
 from training.run import Learnt, Source
 from training.sources import repeats
-from training.thinning import thinned
+from training.subsampling import thinned
 
 _ENOUGH_IMAGES = 30
 _MOST_REPEATS = 30

@@ -11,14 +11,14 @@ import numpy as np
 
 from edge_app.apps.vision.boxes import Boxes, sides
 from training.conveyor import mobilenet
-from training.conveyor.coach import Coach
 from training.conveyor.data import TrainingSet
+from training.conveyor.front_end import size_decides, small_px
 from training.conveyor.network import CLASS_HEAD, build_network, load_network
 from training.conveyor.settings import Settings
-from training.conveyor.survey import size_decides, small_px
+from training.conveyor.task import Coach
 from training.devices import new_network
 from training.fitting import fit
-from training.images.familiar import learn_pictures
+from training.images.input_profile import learn_pictures
 from training.images.plots import precision_recall_plot, sample_frames_plot
 from training.images.samples import StoredSample, save_samples
 from training.images.scoring import best_threshold_q15, detection_figures

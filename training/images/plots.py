@@ -13,7 +13,7 @@ from firmware.manifest import Q15_ONE
 from hw.source import Image
 from training.images.scoring import Marked, curve, true_classes
 from training.report import Plot, add_legend, new_figure
-from training.thinning import spread_over
+from training.subsampling import spread_over
 
 _COLUMNS = 3
 _SHOWN = 9

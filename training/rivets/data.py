@@ -17,18 +17,18 @@ from edge_app.apps.rivets.gates import Curves, Gating, RowBuffer, UnfitRowError
 from edge_app.core.site import MAX_ROWS_PER_PLATE
 from hw.errors import InputError
 from hw.source import GATES
+from training.data_warnings import leaked, lopsided, say, too_few
 from training.folders import choose_split, is_collected, is_simulated
 from training.labels import FirstSpelling, check_trainable, choose_normal
 from training.recipe import TrainingRequest, refuse_sound_options
-from training.review import leaked, lopsided, say, too_few
+from training.rivets.front_end import Row, learn_scaling, learn_signature
 from training.rivets.physics import NORMAL
 from training.rivets.scans import labelled_rows
 from training.rivets.settings import Settings
-from training.rivets.survey import Row, learn_scaling, learn_signature
 from training.run import Learnt, Source
 from training.sources import repeats
 from training.spool import Spool
-from training.thinning import spread_over, thinned
+from training.subsampling import spread_over, thinned
 
 _VALIDATION_SHARE = 0.15
 _SPLIT_TRIES = 200

@@ -8,11 +8,12 @@ from numpy.typing import NDArray
 
 from edge_app.apps.scalpel.application import Scalpel
 from training.recipe import Demo, Pace
-from training.scalpel import simulator, survey
+from training.scalpel import front_end as survey
+from training.scalpel import simulator
 from training.scalpel.settings import Settings
-from training.sound.course import Method
 from training.sound.data import Survey, TrainingSet
 from training.sound.noise import Invention
+from training.sound.plan import Method
 from training.sound.recipe import SoundRecipe
 from training.weights import Network
 

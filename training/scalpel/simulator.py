@@ -12,10 +12,10 @@ import numpy as np
 import soundfile
 
 from hw.source import Samples
+from training.alarm_scoring import Span, spans_of
 from training.sound.recordings import write_track
 from training.sound.simulated import write_split
 from training.sound.synthesis import Signal, from_db, shaped_noise, shaped_pulses, unit_rms, wander
-from training.streams import Span, spans_of
 
 RATE_HZ = 51_200
 STATES = ("stable", "too_slow", "too_fast")

@@ -12,6 +12,7 @@ from edge_app.apps.sound.application import SILENCE_RMS, AudioSpec
 from edge_app.apps.sound.presence import IDLE
 from firmware.manifest import Record
 from hw.source import Samples, SoundBlock
+from training.alarm_scoring import CLEAR_WITHIN_S, spans_of
 from training.labels import label_key
 from training.recipe import LabelledStream
 from training.sound.clips import Clip
@@ -19,7 +20,6 @@ from training.sound.disk import Sound
 from training.sound.no_machine import Machine, Surroundings
 from training.sound.spectra import regrown
 from training.sound.synthesis import converter_noise, from_db
-from training.streams import CLEAR_WITHIN_S, spans_of
 
 _STEP_DB = 1.5  # how much a change of state may add to the recorded difference in level
 _MAX_FADE_S = 0.004

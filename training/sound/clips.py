@@ -13,10 +13,10 @@ from tqdm import tqdm
 from edge_app.apps.sound.application import SILENCE_RMS, AudioSpec
 from hw.errors import InputError
 from hw.source import Samples
+from training.sound.clip_stats import Scan, scan
 from training.sound.disk import DiskSound, Sound
 from training.sound.recordings import Recording
-from training.sound.scan import Scan, scan
-from training.thinning import spread_over
+from training.subsampling import spread_over
 
 _VALIDATION_SHARE = 0.2
 _MIN_TRAINING_SHARE = 0.4

@@ -14,16 +14,16 @@ from edge_app.apps.sound.resample import PASSBAND
 from firmware.manifest import NO_MACHINE, UNUSUAL
 from hw.errors import InputError
 from hw.source import Samples
+from training.data_warnings import say
 from training.folders import choose_split, is_simulated
 from training.labels import FirstSpelling, check_trainable, choose_limits, choose_normal, label_key, spellings
 from training.recipe import TrainingRequest
-from training.review import say
 from training.run import Learnt, Run
 from training.sound.clips import Clip, Split, load_clips
 from training.sound.disk import DiskSound
 from training.sound.noise import as_noise, load_noise
 from training.sound.recordings import Recording, find_recordings
-from training.sound.sides import add_invented, split_sets
+from training.sound.splitting import add_invented, split_sets
 
 _MIN_WINDOWS_PER_LABEL = 5
 _DEFAULT_TOP_HZ = 16_000.0  # what an ordinary microphone on a 44.1 kHz card still delivers

@@ -14,7 +14,7 @@ import soxr
 
 from hw.sound_file import SoundFileSource
 from hw.source import Samples, pick_channel
-from training.thinning import thinned
+from training.subsampling import thinned
 
 _CHUNK_FRAMES = 1 << 15
 _KEPT_CHUNKS = 2048  # 256 MB, which holds a usual set whole

@@ -17,12 +17,12 @@ from firmware.bundle import Bundle
 from firmware.manifest import NO_MACHINE, UNUSUAL, Manifest
 from hw.errors import InputError
 from hw.source import SoundBlock
+from training.alarm_scoring import Span, Tally, note_change
 from training.folders import choose_split, is_simulated
 from training.labels import check_known, label_key, spellings
 from training.metrics import classification_figures
 from training.sound.disk import DiskSound, pieces
 from training.sound.recordings import find_recordings
-from training.streams import Span, Tally, note_change
 
 _SLACK_S = 1e-6  # times are sums of floats
 _JOINED_S = 0.01  # spans this close were meant to touch

@@ -12,9 +12,9 @@ from training.recipe import LabelledData
 from training.run import VALIDATION, Run, stored_arrays
 from training.sound.augment import Material, Mixer, surroundings_of
 from training.sound.clips import Clip, cut_windows
-from training.sound.course import Method
 from training.sound.disk import excerpts
 from training.sound.noise import synthetic_noise
+from training.sound.plan import Method
 from training.sound.settings import SoundSettings
 from training.sound.synthesis import from_db
 

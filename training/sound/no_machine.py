@@ -9,13 +9,13 @@ from scipy.fft import irfft, next_fast_len, rfft, rfftfreq
 from edge_app.apps.sound.application import SILENCE_RMS, AudioSpec
 from firmware.manifest import NO_MACHINE
 from hw.source import Samples, SoundBlock
+from training.alarm_scoring import Span
 from training.recipe import LabelledStream
 from training.sound.clips import Clip
 from training.sound.noise import clatter, room_noise
 from training.sound.spectra import shape_db
 from training.sound.synthesis import Signal, converter_noise, from_db, tones
 from training.sound.talk import talk
-from training.streams import Span
 
 _LEVEL_DB = (-75.0, -10.0)
 _LEAST_CLIP_S = 1.5

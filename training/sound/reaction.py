@@ -8,9 +8,9 @@ from edge_app.core.ewma import Q15
 from edge_app.core.interfaces import Features
 from firmware.manifest import Q15_ONE, AlarmRule
 from training.devices import predict
-from training.rules import trace_of, try_rule
 from training.sound.augment import Mixer
 from training.sound.data import TrainingSet
+from training.traces import trace_of, try_rule
 
 _ONSETS = 20
 

@@ -13,10 +13,10 @@ from firmware.bundle import Bundle
 from firmware.manifest import Manifest
 from training.recipe import LabelledData, Recipe, TrainingRequest
 from training.run import Run
-from training.sound.course import Course, Method
 from training.sound.data import SoundApplicationT, Survey, TrainingSet, prepare
 from training.sound.evaluate import evaluate_sound
 from training.sound.holdout import release_data
+from training.sound.plan import Course, Method
 from training.sound.settings import SoundSettings
 from training.weights import Network, load_weights
 

@@ -15,9 +15,9 @@ from training.report import embedding_map, learning_curves, write_report
 from training.run import REFIT_WEIGHTS, VALIDATION, WEIGHTS, Run, RunInfo
 from training.sound import unusual_network
 from training.sound.clips import Clip, Split, groups_per_label, place_windows
-from training.sound.course import Course
-from training.sound.familiar import learn_sound
 from training.sound.holdout import save_holdout
+from training.sound.input_profile import learn_sound
+from training.sound.plan import Course
 from training.sound.plots import spectrum_plots
 from training.sound.reaction import float_reaction
 from training.sound.recipe import SoundRecipe

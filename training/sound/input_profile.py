@@ -10,7 +10,7 @@ from edge_app.apps.sound.input_stats import BANDS, input_stats_of, stats_samples
 from edge_app.core.input_check import InputStats, Traits
 from firmware.manifest import Familiar
 from hw.source import Samples
-from training.familiar import learn, spread_of
+from training.input_profile import learn, spread_of
 from training.sound.augment import Augmentation, Material, Mixer
 from training.sound.clips import cut_windows
 from training.sound.data import TrainingSet

@@ -9,7 +9,7 @@ import numpy as np
 from edge_app.apps.sound.application import AudioSpec
 from training.folders import is_collected
 from training.run import Source
-from training.sound import review
+from training.sound import data_warnings as review
 from training.sound.clips import Clip, Split, split_clips
 from training.sound.unusual import invent
 from training.sources import repeats

@@ -8,7 +8,7 @@ from edge_app.apps.rivets.plates import choose_label
 from edge_app.core.ewma import Q15
 from edge_app.core.inference import Int8Model
 from firmware.manifest import Q15_ONE, AlarmRule
-from quantize.label_exam import ScoreExam
+from quantize.label_validator import ScoreExam
 from training.metrics import item_figures
 
 _THRESHOLDS = (0.5, 0.4, 0.3, 0.2, 0.1, 0.05)

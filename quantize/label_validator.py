@@ -17,8 +17,8 @@ from quantize import gate
 from quantize.alarm_fit import fit_rule
 from training.metrics import classification_figures, credited
 from training.recipe import ItemData, LabelledData
-from training.rules import trace_of
 from training.run import RunInfo
+from training.traces import trace_of
 
 
 class ScoreExam:

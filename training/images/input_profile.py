@@ -6,9 +6,9 @@ from edge_app.apps.vision.input_stats import input_stats_of
 from edge_app.apps.vision.picture import Brightness
 from edge_app.core.input_check import ANY_LABEL
 from firmware.manifest import Familiar
-from training.familiar import learn
 from training.images.samples import Sample, StoredSample
-from training.thinning import thinned
+from training.input_profile import learn
+from training.subsampling import thinned
 
 _LEAST_SPREAD = 0.15  # of a logarithm
 _MOST_PICTURES = 2000

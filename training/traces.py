@@ -12,8 +12,8 @@ from edge_app.core.machine_gate import MachineGate
 from edge_app.core.site import ANYWHERE
 from edge_app.core.trigger import Trigger
 from firmware.manifest import AlarmRule
+from training.alarm_scoring import Span, Tally, note_change
 from training.recipe import LabelledStream
-from training.streams import Span, Tally, note_change
 
 _WINDOWS_AT_ONCE = 64
 

@@ -10,9 +10,9 @@ import numpy as np
 from scipy import sparse
 from scipy.cluster.hierarchy import DisjointSet
 
-from training.review import listed, lopsided, too_few
+from training.data_warnings import listed, lopsided, too_few
+from training.sound.clip_stats import Landmarks
 from training.sound.clips import Clip, groups_per_label
-from training.sound.scan import Landmarks
 
 _SHARED = 0.3  # of the shorter recording's landmarks
 _LEAST_LANDMARKS, _MOST_LANDMARKS = 3, 2_000_000
