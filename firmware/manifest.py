@@ -30,25 +30,25 @@ class AlarmRule(Record):
         return self
 
 
-class Spread(Record):
+class Gaussian(Record):
     """A Gaussian over an input's traits."""
 
     centre: list[float] = Field(min_length=1, max_length=64)
     whitening: list[list[float]]
 
     @model_validator(mode="after")
-    def _is_square(self) -> "Spread":
+    def _is_square(self) -> "Gaussian":
         if {len(self.whitening), *map(len, self.whitening)} != {len(self.centre)}:
             raise ValueError("whitening does not match the centre")
         return self
 
 
-class Familiar(Record):
+class InputProfile(Record):
     """What a label's training input was like."""
 
-    own: Spread
+    own: Gaussian
     limit: float = Field(gt=0)  # of the distance from it
-    other: Spread | None = None  # of input in general
+    other: Gaussian | None = None  # of input in general
     lead_limit: float = 0.0  # how much nearer to that an input may lie
     usual_flaws: list[str] = []  # which the training input had too, and which so mean nothing
 
@@ -64,7 +64,7 @@ class Manifest(Record):
     front_end: dict[str, Any]  # checked by the application
     hop_ms: float = Field(gt=0)
     alarm_rule: AlarmRule
-    familiar: dict[str, Familiar] = {}  # by label; a detector has one for all its pictures
+    familiar: dict[str, InputProfile] = {}  # by label; a detector has one for all its pictures
     figures: dict[str, Any] = {}
     sha256: dict[str, str] = {}
 

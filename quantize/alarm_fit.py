@@ -9,8 +9,8 @@ from scipy.ndimage import minimum_filter1d
 
 from firmware.manifest import Q15_ONE, AlarmRule
 from quantize.gate import MIN_INFORMEDNESS, alarm_shares
-from training.alarm_scoring import CLEAR_WITHIN_S, Tally
-from training.recipe import Pace
+from training.alarm_scoring import CLEAR_WITHIN_S, AlarmTally
+from training.recipe import AlarmTiming
 from training.subsampling import thinned
 from training.traces import Smoothed, Trace, smooth, try_rule
 
@@ -42,20 +42,20 @@ class _Rank(NamedTuple):
 
 class Fit(NamedTuple):
     rule: AlarmRule
-    tally: Tally
+    tally: AlarmTally
     quicker: list[dict[str, float]]  # what quicker rules would have cost
     alarmed_rooms: int
 
 
 def fit_rule(
-    traces: Sequence[Trace], normal: Sequence[str], hop_s: float, pace: Pace, rooms: Sequence[Trace] = ()
+    traces: Sequence[Trace], normal: Sequence[str], hop_s: float, timing: AlarmTiming, rooms: Sequence[Trace] = ()
 ) -> Fit:
     """The quickest rule that makes no mistake and has ample headroom, or as much as the budget leaves.
 
     If every useful rule makes mistakes, the one whose misses and false alarms cost least. `rooms` hold no machine.
     """
-    ranked: list[tuple[_Rank, AlarmRule, Tally]] = []
-    confirm_hops = round(pace.confirm_s / hop_s)
+    ranked: list[tuple[_Rank, AlarmRule, AlarmTally]] = []
+    confirm_hops = round(timing.confirm_s / hop_s)
     for hops in (*(_BRIEF_TIME_CONSTANTS_HOPS if confirm_hops else ()), *_TIME_CONSTANTS_HOPS):
         alpha_q15 = round(Q15_ONE * (1 - math.exp(-1 / hops)))
         smoothed = [smooth(trace, alpha_q15) for trace in traces]
@@ -64,18 +64,18 @@ def fit_rule(
             _normal_peak_q15(trace, scores, normal, confirm_hops)
             for trace, scores in zip(traces, smoothed, strict=True)
         )
-        for rule in _rules(alpha_q15, hops * hop_s, pace):
+        for rule in _rules(alpha_q15, hops * hop_s, timing):
             tally = try_rule(rule, traces, smoothed, normal, hop_s)
             alarmed_rooms = try_rule(rule, rooms, smoothed_rooms, normal, hop_s).alarmed_spans
-            ranked.append((_rank(tally, alarmed_rooms, (rule.on_q15 - peak_q15) / Q15_ONE, pace), rule, tally))
+            ranked.append((_rank(tally, alarmed_rooms, (rule.on_q15 - peak_q15) / Q15_ONE, timing), rule, tally))
         best = min(entry[0] for entry in ranked)
-        if not any(best[:5]) and hops * hop_s > pace.reaction_budget_s:
+        if not any(best[:5]) and hops * hop_s > timing.reaction_budget_s:
             break  # slower smoothing cannot meet the budget
     best, rule, tally = min(ranked, key=lambda entry: entry[0])
     as_watchful = [
         entry for entry in ranked if not entry[0].useless and entry[2].missed.total() <= tally.missed.total()
     ]
-    if pace.is_asked_for and (in_time := [entry for entry in as_watchful if not entry[0].too_slow]):
+    if timing.is_user_budget and (in_time := [entry for entry in as_watchful if not entry[0].too_slow]):
         best, rule, tally = min(in_time, key=lambda entry: entry[0])
     return Fit(rule, tally, _quicker(best, [entry[0] for entry in as_watchful]), best.alarmed_rooms)
 
@@ -89,10 +89,10 @@ def _quicker(best: _Rank, others: Sequence[_Rank]) -> list[dict[str, float]]:
     return thinned(front[::-1], _QUICKER_SHOWN)
 
 
-def _rank(tally: Tally, alarmed_rooms: int, headroom: float, pace: Pace) -> _Rank:
+def _rank(tally: AlarmTally, alarmed_rooms: int, headroom: float, timing: AlarmTiming) -> _Rank:
     caught, alarmed = alarm_shares(tally)
     reaction_ms = tally.reaction_ms(95) or math.inf
-    too_slow = reaction_ms > round(1000 * pace.reaction_budget_s, 6)
+    too_slow = reaction_ms > round(1000 * timing.reaction_budget_s, 6)
     lacking = max(0.0, (_LEAST_HEADROOM if too_slow else _AMPLE_HEADROOM) - headroom)
     useless = caught - alarmed < MIN_INFORMEDNESS
     missed = tally.missed.total()
@@ -109,8 +109,8 @@ def _rank(tally: Tally, alarmed_rooms: int, headroom: float, pace: Pace) -> _Ran
     )
 
 
-def _rules(alpha_q15: int, time_constant_s: float, pace: Pace) -> Iterator[AlarmRule]:
-    clear_budget_s = CLEAR_WITHIN_S - pace.notice_s
+def _rules(alpha_q15: int, time_constant_s: float, timing: AlarmTiming) -> Iterator[AlarmRule]:
+    clear_budget_s = CLEAR_WITHIN_S - timing.notice_s
     for on in _ON_THRESHOLDS:
         # Slow smoothing needs a higher off-threshold and a shorter hold to clear in time.
         off = max(on / 2, math.exp(-clear_budget_s / time_constant_s))
@@ -121,7 +121,7 @@ def _rules(alpha_q15: int, time_constant_s: float, pace: Pace) -> Iterator[Alarm
                 on_q15=round(on * Q15_ONE),
                 off_q15=round(off * Q15_ONE),
                 hold_ms=round(1000 * hold_s),
-                confirm_ms=round(1000 * pace.confirm_s),
+                confirm_ms=round(1000 * timing.confirm_s),
             )
 
 

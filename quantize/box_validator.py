@@ -12,16 +12,16 @@ from edge_app.core.inference import Int8Model
 from firmware.manifest import Q15_ONE, AlarmRule
 from quantize import gate
 from training.images.scoring import (
-    Marked,
+    MatchedImage,
     best_threshold_q15,
     curve,
     detection_figures,
     fault_scores,
-    mark_scores,
+    match_scores,
     mean_ap50,
     to_q15,
 )
-from training.recipe import BoxedData
+from training.recipe import BoxData
 from training.run import RunInfo
 
 _RESAMPLES = 60
@@ -31,24 +31,24 @@ _ALPHA_Q15 = Q15_ONE // 8  # for 40 ms. A mistake lasts a few frames, and a lump
 _HOLD_MS = 600
 
 
-class BoxExam:
-    def __init__(self, data: BoxedData, info: RunInfo) -> None:
+class BoxValidator:
+    def __init__(self, data: BoxData, info: RunInfo) -> None:
         self._data, self._info = data, info
         self._faults = [index for index, label in enumerate(info.labels) if label not in info.normal]
 
     def check(self, float_scores: NDArray[Any], scores_q15: Q15) -> None:
-        in_float, in_int8 = self._marked(to_q15(float_scores)), self._marked(scores_q15)
+        in_float, in_int8 = self._matched(to_q15(float_scores)), self._matched(scores_q15)
         draws = np.random.default_rng(0).integers(len(in_int8), size=(_RESAMPLES, len(in_int8)))
         losses = [mean_ap50([in_float[i] for i in draw]) - mean_ap50([in_int8[i] for i in draw]) for draw in draws]
         gate.check_ap_loss(mean_ap50(in_float), mean_ap50(in_int8), float(np.std(losses)), len(in_int8))
         gate.check_finds_faults(curve(in_int8, self._faults).average_precision)
 
     def fit(self, model: Int8Model, float_scores: NDArray[Any], scores_q15: Q15) -> tuple[AlarmRule, dict[str, Any]]:
-        marked = self._marked(scores_q15)
-        rule = fit_box_rule(marked, self._faults)
+        matched = self._matched(scores_q15)
+        rule = fit_box_rule(matched, self._faults)
         return rule, {
-            "float_ap50": round(mean_ap50(self._marked(to_q15(float_scores))), 5),
-            **detection_figures(marked, self._info.labels, self._info.normal, rule.on_q15),
+            "float_ap50": round(mean_ap50(self._matched(to_q15(float_scores))), 5),
+            **detection_figures(matched, self._info.labels, self._info.normal, rule.on_q15),
         }
 
     def selftest_inputs(self, scores_q15: Q15) -> NDArray[Any]:
@@ -56,11 +56,11 @@ class BoxExam:
         image = self._data.examples[scores_q15[..., CONFIDENCE].max(axis=1).argmax()]
         return np.stack((image, image[:, ::-1]))
 
-    def _marked(self, scores_q15: Q15) -> list[Marked]:
-        return mark_scores(self._data.detector, scores_q15, self._data.samples)
+    def _matched(self, scores_q15: Q15) -> list[MatchedImage]:
+        return match_scores(self._data.detector, scores_q15, self._data.samples)
 
 
-def fit_box_rule(images: Sequence[Marked], faults: Sequence[int]) -> AlarmRule:
+def fit_box_rule(images: Sequence[MatchedImage], faults: Sequence[int]) -> AlarmRule:
     """The threshold with the best F1, raised to a half and until images without a fault stay well below it."""
     best_q15, points = best_threshold_q15(images, faults), curve(images, faults)
     has_fault, top_q15 = fault_scores(images, faults)

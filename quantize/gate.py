@@ -16,7 +16,7 @@ from edge_app.offline.dry_run import run_dry_at_any_speed
 from firmware.bundle import Bundle
 from firmware.errors import FirmwareError
 from hw.errors import InputError
-from training.alarm_scoring import Tally
+from training.alarm_scoring import AlarmTally
 
 _ALLOWED_LOSS = 0.01
 _ONE_SIDED_95 = 1.645
@@ -87,11 +87,11 @@ def check_tells_faults(is_fault: Flags, says_fault: Flags) -> None:
     _check_informed("the model", float(says_fault[is_fault].mean()), float(says_fault[~is_fault].mean()))
 
 
-def check_alarm_is_useful(tally: Tally) -> None:
+def check_alarm_is_useful(tally: AlarmTally) -> None:
     _check_informed("its best alarm rule", *alarm_shares(tally))
 
 
-def alarm_shares(tally: Tally) -> tuple[float, float]:
+def alarm_shares(tally: AlarmTally) -> tuple[float, float]:
     """The share of faults for which the alarm rose (one that never clears gets none), and of normal time in alarm."""
     return len(tally.reactions_s) / tally.faults.total(), tally.alarmed_normal_s / tally.normal_s
 

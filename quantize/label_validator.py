@@ -16,12 +16,12 @@ from firmware.manifest import AlarmRule
 from quantize import gate
 from quantize.alarm_fit import fit_rule
 from training.metrics import classification_figures, credited
-from training.recipe import ItemData, LabelledData
+from training.recipe import ItemData, StreamData
 from training.run import RunInfo
 from training.traces import trace_of
 
 
-class ScoreExam:
+class LabelValidator:
     """The part that needs no alarm rule."""
 
     def __init__(self, data: ItemData, info: RunInfo) -> None:
@@ -40,8 +40,8 @@ class ScoreExam:
         return self._examples[scores_q15.argmax(axis=0)]
 
 
-class LabelExam(ScoreExam):
-    def __init__(self, data: LabelledData, info: RunInfo, application: Application) -> None:
+class StreamValidator(LabelValidator):
+    def __init__(self, data: StreamData, info: RunInfo, application: Application) -> None:
         super().__init__(data, info)
         self._data, self._application = data, application
 
@@ -59,7 +59,7 @@ class LabelExam(ScoreExam):
             for stream in streams
         ]
         count = len(data.streams)
-        fit = fit_rule(traces[:count], info.normal, self._application.hop_s, data.pace, rooms=traces[count:])
+        fit = fit_rule(traces[:count], info.normal, self._application.hop_s, data.timing, rooms=traces[count:])
         gate.check_alarm_is_useful(fit.tally)
         return fit.rule, {
             "float_accuracy": round(float(self._is_right(float_scores).mean()), 5),

@@ -13,13 +13,13 @@ from edge_app.offline.selftest import make_vectors, score_features, score_raw
 from firmware.bundle import MODEL, Bundle
 from firmware.manifest import Manifest
 from quantize import gate
-from quantize.box_validator import BoxExam
+from quantize.box_validator import BoxValidator
 from quantize.convert import convert
-from quantize.item_validator import ItemExam
-from quantize.label_validator import LabelExam
-from quantize.validator import Exam
+from quantize.item_validator import ItemValidator
+from quantize.label_validator import StreamValidator
+from quantize.validator import Validator
 from training.applications import recipe_of
-from training.recipe import BoxedData, ItemData, LabelledData, refuse_sound_options
+from training.recipe import BoxData, ItemData, StreamData, refuse_sound_options
 from training.run import WEIGHTS, Run, RunInfo
 
 log = logging.getLogger(__name__)
@@ -36,21 +36,21 @@ def release(run: Run, name: str, reaction_s: float | None = None) -> Bundle:
         raise gate.GateError(f"{run.folder}: no bundle was written, because {error}") from error
 
 
-def _exam_for(data: ItemData | BoxedData, info: RunInfo, application: Application) -> Exam:
-    if isinstance(data, BoxedData):
-        return BoxExam(data, info)
-    return LabelExam(data, info, application) if isinstance(data, LabelledData) else ItemExam(data, info)
+def _validator_for(data: ItemData | BoxData, info: RunInfo, application: Application) -> Validator:
+    if isinstance(data, BoxData):
+        return BoxValidator(data, info)
+    return StreamValidator(data, info, application) if isinstance(data, StreamData) else ItemValidator(data, info)
 
 
 def _release(run: Run, name: str, reaction_s: float | None) -> Bundle:
     info = run.info
     data = recipe_of(info.application).release_data(run)
-    if not isinstance(data, LabelledData):
+    if not isinstance(data, StreamData):
         refuse_sound_options(info.application, reaction_ms=reaction_s)
     elif reaction_s:
-        data = replace(data, pace=replace(data.pace, reaction_budget_s=reaction_s, is_asked_for=True))
+        data = replace(data, timing=replace(data.timing, reaction_budget_s=reaction_s, is_user_budget=True))
     application = application_named(info.application, info.front_end)
-    exam = _exam_for(data, info, application)
+    validator = _validator_for(data, info, application)
     calibration, examples = application.features(data.calibration), application.features(data.examples)
     extremes = {label: application.features(raw[None])[0] for label, raw in data.extremes.items()}
 
@@ -59,11 +59,11 @@ def _release(run: Run, name: str, reaction_s: float | None) -> Bundle:
         content, float_scores = convert(run, weights, calibration, examples)
         gate.check_runs(content, extremes)
         scores_q15 = score_features(Int8Model(content, name), examples)
-        exam.check(float_scores, scores_q15)
+        validator.check(float_scores, scores_q15)
         return content, float_scores, scores_q15
 
     content, float_scores, scores_q15 = checked_int8(WEIGHTS)
-    rule, figures = exam.fit(Int8Model(content, name), float_scores, scores_q15)
+    rule, figures = validator.fit(Int8Model(content, name), float_scores, scores_q15)
     if info.refit:  # it has learnt the validation data, so the rule and the figures stay those of the first network
         content, _, scores_q15 = checked_int8(run.final_weights)
 
@@ -80,7 +80,7 @@ def _release(run: Run, name: str, reaction_s: float | None) -> Bundle:
         familiar=info.familiar,
         figures={"refit": info.refit, "invented": info.invented, **figures},
     )
-    inputs = exam.selftest_inputs(scores_q15)
+    inputs = validator.selftest_inputs(scores_q15)
     vectors = make_vectors(inputs, score_raw(application, Int8Model(content, name), inputs))
     bundle = Bundle.create(name, manifest, {MODEL: content, **vectors})
     gate.check_flashes(bundle)

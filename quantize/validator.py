@@ -9,7 +9,7 @@ from edge_app.core.inference import Int8Model
 from firmware.manifest import AlarmRule
 
 
-class Exam(Protocol):
+class Validator(Protocol):
     """Scores are for the release data's examples. A failed check raises GateError."""
 
     def check(self, float_scores: NDArray[Any], scores_q15: Q15) -> None: ...

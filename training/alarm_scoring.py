@@ -32,7 +32,7 @@ def note_change(changes_s: list[float], standing: bool, at_s: float) -> None:
 
 
 @dataclass
-class Tally:
+class AlarmTally:
     normal_s: float = 0.0
     alarmed_normal_s: float = 0.0
     false_alarms: int = 0

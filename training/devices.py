@@ -41,7 +41,7 @@ def predict(network: keras.Model, features: NDArray[Any]) -> NDArray[Any]:
     return np.asarray(network.predict_on_batch(features))[: len(features)]
 
 
-def learner(network: keras.Model, example: Batch) -> Callable[[Batch], None]:
+def training_step(network: keras.Model, example: Batch) -> Callable[[Batch], None]:
     """One step of a compiled network. Keras's own `train_on_batch` would give every device the whole batch."""
     strategy = network.distribute_strategy
     if strategy.num_replicas_in_sync > 1:  # mirrored metrics cannot be made within a step

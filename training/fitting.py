@@ -15,7 +15,7 @@ from tqdm import tqdm
 
 from hw.errors import InputError
 from training.checkpoint import Checkpoint, History, Progress
-from training.devices import Batch, learner
+from training.devices import Batch, training_step
 from training.schedule import Schedule
 from training.weights import EMBEDDING
 
@@ -25,7 +25,7 @@ Draw = Callable[[int], Batch]
 
 
 @dataclass(frozen=True)
-class Goal:
+class Objective:
     """What a network is trained for."""
 
     loss: Any  # as Keras takes it
@@ -36,9 +36,9 @@ class Goal:
     averages: bool = False  # keep the mean of every epoch's weights, where no held-out data can choose one
 
 
-def labelling_goal(network: keras.Model, validation: Batch) -> Goal:
+def classification_objective(network: keras.Model, validation: Batch) -> Objective:
     """Cross-entropy plus the network's own losses."""
-    return Goal(
+    return Objective(
         "sparse_categorical_crossentropy",
         lambda: network.test_on_batch(*validation, return_dict=True),
         lambda figures: -figures["loss"],
@@ -58,13 +58,13 @@ def scores_and_embeddings(
 
 
 def fit(
-    network: keras.Model, draw: Draw, goal: Goal, schedule: Schedule, checkpoint: Checkpoint | None = None
+    network: keras.Model, draw: Draw, objective: Objective, schedule: Schedule, checkpoint: Checkpoint | None = None
 ) -> tuple[History, int]:
     """Returns each epoch's figures, and the epoch whose weights were kept."""
     steps = max(1, schedule.epoch_size // schedule.batch_size)
-    _compile(network, goal, schedule, steps)
+    _compile(network, objective, schedule, steps)
     variables, first = [*network.variables, *network.optimizer.variables], draw(schedule.batch_size)
-    learn, identity = learner(network, first), _identity(network, first, schedule)
+    learn, identity = training_step(network, first), _identity(network, first, schedule)
     progress = checkpoint.resume(identity) if checkpoint else Progress()
     for variable, value in zip(variables, progress.variables, strict=bool(progress.epoch)):
         variable.assign(value)
@@ -75,10 +75,10 @@ def fit(
             _learn_epoch(learn, draw, schedule.batch_size, steps)
             trained = network.get_metrics_result()
             network.reset_metrics()
-            validated = goal.validate()
+            validated = objective.validate()
             for key, value in (trained | {f"val_{key}": value for key, value in validated.items()}).items():
                 progress.history.setdefault(key, []).append(round(float(value), 5))
-            _end_epoch(progress, network, validated, goal, schedule)
+            _end_epoch(progress, network, validated, objective, schedule)
             if checkpoint:
                 progress.variables = [variable.numpy() for variable in variables]
                 checkpoint.save(identity, progress)
@@ -91,14 +91,14 @@ def fit(
     return progress.history, progress.kept_epoch
 
 
-def _compile(network: keras.Model, goal: Goal, schedule: Schedule, steps: int) -> None:
+def _compile(network: keras.Model, objective: Objective, schedule: Schedule, steps: int) -> None:
     rate = keras.optimizers.schedules.CosineDecay(
         0.0, steps * schedule.epochs, alpha=0.02, warmup_target=schedule.learning_rate, warmup_steps=steps // 2
     )
     with network.distribute_strategy.scope():
         optimizer = keras.optimizers.AdamW(rate, weight_decay=schedule.weight_decay, global_clipnorm=1.0)
         optimizer.exclude_from_weight_decay(var_names=["pretrained"])  # decay would only make them forget
-        network.compile(optimizer, loss=goal.loss, metrics=list(goal.metrics), jit_compile=False)
+        network.compile(optimizer, loss=objective.loss, metrics=list(objective.metrics), jit_compile=False)
         optimizer.build(network.trainable_variables)
 
 
@@ -122,17 +122,17 @@ def _learn_epoch(learn: Callable[[Batch], None], draw: Draw, batch_size: int, st
 
 
 def _end_epoch(
-    progress: Progress, network: keras.Model, validated: dict[str, float], goal: Goal, schedule: Schedule
+    progress: Progress, network: keras.Model, validated: dict[str, float], objective: Objective, schedule: Schedule
 ) -> None:
     epoch = progress.epoch = progress.epoch + 1
     if not math.isfinite(validated["loss"]):
         progress.is_over = True
         return
-    merit, newest = float(goal.merit(validated)), network.get_weights()
+    merit, newest = float(objective.merit(validated)), network.get_weights()
     progress.best_merit = merit if progress.best_merit is None else max(progress.best_merit, merit)
-    if goal.averages:
+    if objective.averages:
         pairs = zip(progress.kept_weights or newest, newest, strict=True)
         progress.kept_epoch, progress.kept_weights = epoch, [mean + (new - mean) / epoch for mean, new in pairs]
-    elif merit >= progress.best_merit - goal.tolerance:
+    elif merit >= progress.best_merit - objective.tolerance:
         progress.kept_epoch, progress.kept_weights = epoch, newest
     progress.is_over = epoch == schedule.epochs or epoch - progress.kept_epoch >= schedule.patience

@@ -86,13 +86,13 @@ class ReleaseData:
 
 
 @dataclass(frozen=True)
-class Pace:
+class AlarmTiming:
     """How quick an application's alarm has to be."""
 
     reaction_budget_s: float  # at p95, as `replay` counts it
     notice_s: float  # how long the network may take to notice that a fault has ended
     confirm_s: float = 0.0
-    is_asked_for: bool = False  # by the user, whose budget then counts before false alarms
+    is_user_budget: bool = False  # by the user, whose budget then counts before false alarms
 
 
 @dataclass(frozen=True)
@@ -103,17 +103,17 @@ class ItemData(ReleaseData):
 
 
 @dataclass(frozen=True)
-class LabelledData(ItemData):
+class StreamData(ItemData):
     """And streams, for a model whose successive scores are smoothed."""
 
     streams: Sequence[LabelledStream]
     distinct_normal_s: float  # how much normal input the streams were made from
-    pace: Pace
+    timing: AlarmTiming
     rooms: Sequence[LabelledStream] = ()  # with no machine in them
 
 
 @dataclass(frozen=True)
-class BoxedData(ReleaseData):
+class BoxData(ReleaseData):
     detector: Detector
     samples: Sequence[Sample]  # the examples with their boxes
 
@@ -139,7 +139,11 @@ class Recipe(ABC):
 
     name: str
     simulator: Simulator
-    demo: Demo
+
+    @cached_property
+    def demo(self) -> Demo:
+        """By default one monitor, trained with the default settings."""
+        return Demo(settings=(), sites={self.name: ""})
 
     @abstractmethod
     def train(self, request: TrainingRequest, folder: Path) -> Run: ...
@@ -153,7 +157,7 @@ class Recipe(ABC):
         return
 
     @abstractmethod
-    def release_data(self, run: Run) -> ItemData | BoxedData: ...
+    def release_data(self, run: Run) -> ItemData | BoxData: ...
 
     @abstractmethod
     def evaluate(self, bundle: Bundle, data: Path, unlabelled: str | None, rival: Manifest | None) -> dict[str, Any]:

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import ValidationError
 
-from firmware.manifest import Familiar, Record
+from firmware.manifest import InputProfile, Record
 from hw.errors import InputError
 
 INFO = "run.json"
@@ -37,7 +37,7 @@ class RunInfo(Record):
     normal_for_s: dict[str, float] = {}
     front_end: dict[str, Any]
     settings: dict[str, Any]
-    familiar: dict[str, Familiar] = {}
+    familiar: dict[str, InputProfile] = {}
     refit: bool = False
     invented: bool = False  # its faults were made from its normal sound
     sources: list[Source] = []
@@ -45,7 +45,7 @@ class RunInfo(Record):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Learnt:
+class PreparedSet:
     """What every prepared set has."""
 
     labels: list[str]
@@ -84,7 +84,7 @@ class Run:
 
     @classmethod
     def create(
-        cls, folder: Path, application: str, data: Learnt, front_end: Record, settings: Record, **facts: Any
+        cls, folder: Path, application: str, data: PreparedSet, front_end: Record, settings: Record, **facts: Any
     ) -> "Run":
         info = RunInfo(
             application=application,

@@ -12,7 +12,7 @@ from edge_app.core.machine_gate import MachineGate
 from edge_app.core.site import ANYWHERE
 from edge_app.core.trigger import Trigger
 from firmware.manifest import AlarmRule
-from training.alarm_scoring import Span, Tally, note_change
+from training.alarm_scoring import AlarmTally, Span, note_change
 from training.recipe import LabelledStream
 
 _WINDOWS_AT_ONCE = 64
@@ -57,8 +57,8 @@ def smooth(trace: Trace, alpha_q15: int) -> Smoothed:
 
 def try_rule(
     rule: AlarmRule, traces: Sequence[Trace], smoothed: Sequence[Smoothed], normal: Sequence[str], hop_s: float
-) -> Tally:
-    tally = Tally()
+) -> AlarmTally:
+    tally = AlarmTally()
     for trace, scores in zip(traces, smoothed, strict=True):
         alarm = Trigger(rule, hop_s)
         changes_s: list[float] = []

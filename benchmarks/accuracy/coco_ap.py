@@ -13,7 +13,7 @@ from firmware.bundle import read_bundle
 from tests.support.coco import coco_ap50
 from training.images.catalogue import find_images
 from training.images.evaluate import detect_all
-from training.images.scoring import mark, mean_ap50
+from training.images.scoring import match, mean_ap50
 
 
 def main(model: Path, data: Path) -> None:
@@ -21,7 +21,7 @@ def main(model: Path, data: Path) -> None:
     results = detect_all(bundle, Conveyor(bundle.manifest.front_end).detector, find_images(data, "test"))
     classes = len(bundle.manifest.labels)
     figures = {
-        "edgewarden": mean_ap50([mark(*result) for result in results]),
+        "edgewarden": mean_ap50([match(*result) for result in results]),
         "pycocotools": coco_ap50(results, classes),
         "pycocotools_100_boxes": coco_ap50(results, classes, per_image=100),
     }

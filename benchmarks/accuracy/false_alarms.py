@@ -14,7 +14,7 @@ from edge_app.core.events import Event
 from firmware.bundle import read_bundle
 from hw.source import Samples
 from tests.support.streams import alarm_changes_s
-from training.alarm_scoring import Span, Tally
+from training.alarm_scoring import AlarmTally, Span
 from training.scalpel.simulator import RATE_HZ, record
 from training.sound.noise import load_noise
 from training.sound.synthesis import from_db
@@ -35,7 +35,7 @@ def noisy_cuts(noise: Path, minutes: int, rng: np.random.Generator, snr_db: floa
 
 
 def main(model: Path, noise: Path, minutes: int = 60, snr_db: float = _SNR_DB, seed: int = 902) -> None:
-    tally, health, cuts = Tally(), list[Event](), noisy_cuts(noise, minutes, np.random.default_rng(seed), snr_db)
+    tally, health, cuts = AlarmTally(), list[Event](), noisy_cuts(noise, minutes, np.random.default_rng(seed), snr_db)
     changes_s = alarm_changes_s(read_bundle(model), cuts, RATE_HZ, health)
     faults = [(round(event.at_s, 1), event.cause) for event in health]
     tally.add([Span(0, 60 * minutes, "stable")], ["stable"], changes_s)

@@ -14,7 +14,7 @@ from training.conveyor.network import load_network
 from training.images.catalogue import find_images
 from training.images.evaluate import evaluate_images
 from training.images.samples import open_samples
-from training.images.scoring import mark_scores, mean_ap50, to_q15
+from training.images.scoring import match_scores, mean_ap50, to_q15
 from training.run import Run
 
 
@@ -25,7 +25,7 @@ def main(run_folder: Path, model: Path, data: Path) -> None:
     samples = [each.loaded() for each in stored]
     features = conveyor.features(sample.image for sample in samples)
     scores = load_network(run, run.final_weights).predict(features, verbose=0)
-    in_float = mean_ap50(mark_scores(conveyor.detector, to_q15(scores), samples))
+    in_float = mean_ap50(match_scores(conveyor.detector, to_q15(scores), samples))
     in_int8 = evaluate_images(read_bundle(model), conveyor.detector, data)["ap50"]
     print(json.dumps({"float": round(in_float, 5), "int8": in_int8}))
 

@@ -20,7 +20,7 @@ from edge_app.offline.replay import replay
 from firmware.bundle import Bundle, read_bundle
 from hw.source import SoundBlock
 from tests.support.streams import alarm_changes_s
-from training.alarm_scoring import Span, Tally, spans_of
+from training.alarm_scoring import AlarmTally, Span, spans_of
 from training.boiler.furnace import BANKS, RATE_HZ, SOOT_BLOWING, record
 from training.boiler.simulator import FARTHEST_LABELLED_DB, NO_LEAK
 
@@ -30,7 +30,7 @@ _FAINT_BELOW_DB = 6.0
 
 def ordinary_work(bundle: Bundle, rng: np.random.Generator, minutes: int) -> dict[str, object]:
     """A new sensor every minute. Every third minute has 20 s of soot blowing, which nothing suppresses."""
-    tally = Tally()
+    tally = AlarmTally()
     for minute in range(minutes):
         plan = [(NO_LEAK, 25), (NO_LEAK if minute % 3 else SOOT_BLOWING, 20), (NO_LEAK, 15)]
         sound = record(rng, spans_of(plan, RATE_HZ))[:, 0]

@@ -28,7 +28,7 @@ from training.conveyor.coal import OVERSIZED_MM
 from training.conveyor.scene import FRAME_PX
 from training.conveyor.simulator import SITE_TOML, Arrival, Shot, film, write_video
 from training.images.samples import Truth
-from training.images.scoring import FLOOR_Q15, Marked, mark, mean_ap50
+from training.images.scoring import FLOOR_Q15, MatchedImage, match, mean_ap50
 
 SHIFT_S = 60  # then the lamps, the dust and the speed change
 SITES = {"with_site": Site.model_validate(tomli.loads(SITE_TOML)), "without_site": ANYWHERE}
@@ -60,7 +60,7 @@ class Tally:
 
 def watch(
     bundle: Bundle, shots: Iterator[Shot], arrivals: Sequence[Arrival], tallies: dict[str, Tally]
-) -> list[Marked]:
+) -> list[MatchedImage]:
     truths: list[tuple[Boxes, list[int]]] = []
 
     def noted() -> Iterator[Shot]:
@@ -71,7 +71,7 @@ def watch(
     detector = Conveyor(bundle.manifest.front_end).detector
     monitors = {name: Monitor(bundle, site) for name, site in SITES.items()}
     alarms: dict[str, list[tuple[Event, int | None]]] = {name: [] for name in SITES}
-    marked = []
+    matched = []
     with tempfile.TemporaryDirectory() as scratch:
         write_video(Path(scratch, "shift.mp4"), noted())
         with closing(open_frames(Path(scratch, "shift.mp4"))) as video:
@@ -85,10 +85,10 @@ def watch(
                 assert step.scores_q15 is not None, "a simulated frame was taken for blank"
                 boxes = truths[count][0]
                 truth = Truth(boxes, np.zeros(len(boxes), np.int64), np.zeros(len(boxes), bool))
-                marked.append(mark(detector.decode(step.scores_q15, FRAME_PX, FLOOR_Q15), truth))
+                matched.append(match(detector.decode(step.scores_q15, FRAME_PX, FLOOR_Q15), truth))
     for name, tally in tallies.items():
         tally.add(arrivals, alarms[name])
-    return marked
+    return matched
 
 
 def _lump_of(event: Event, nearby: Sequence[tuple[Boxes, list[int]]]) -> int | None:
@@ -102,16 +102,16 @@ def _lump_of(event: Event, nearby: Sequence[tuple[Boxes, list[int]]]) -> int | N
 def main(model: Path, seed: int = 7, minutes: int = 10, lump_minutes: int = 4) -> None:
     bundle, rng = read_bundle(model), np.random.default_rng(seed)
     with_lumps, ordinary = ({name: Tally() for name in SITES} for _ in range(2))
-    marked = []
+    matched = []
     for _ in range(lump_minutes):
         # Lumps close together, then one that sticks, then one that lies in view while the conveyor is stopped.
         times_s = [*(1 + rng.uniform(0.8, 2.6, 14).cumsum()), 40, 50]
         arrivals = [Arrival(at_s, rng.uniform(*OVERSIZED_MM), 5.0 if at_s == 40 else 0.0) for at_s in times_s]
-        marked += watch(bundle, film(rng, SHIFT_S, arrivals, halt=(51.5, 57)), arrivals, with_lumps)
+        matched += watch(bundle, film(rng, SHIFT_S, arrivals, halt=(51.5, 57)), arrivals, with_lumps)
     for _ in range(minutes):
         watch(bundle, film(rng, SHIFT_S, []), [], ordinary)
     figures = {
-        "ap50": round(mean_ap50(marked), 4) if marked else None,
+        "ap50": round(mean_ap50(matched), 4) if matched else None,
         "lumps": {name: tally.figures() for name, tally in with_lumps.items()},
         "false_alarms_in_ordinary_coal": {name: tally.counts["false_alarms"] for name, tally in ordinary.items()},
         "minutes_of_ordinary_coal": minutes,

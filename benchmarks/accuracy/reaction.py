@@ -23,7 +23,7 @@ from tests.support.fake_board import FakeBoard, install
 from tests.support.mosquitto import Mosquitto
 from tests.support.streams import alarm_changes_s
 from tests.support.viewers import viewing
-from training.alarm_scoring import Span, Tally
+from training.alarm_scoring import AlarmTally, Span
 from training.scalpel import simulator
 from training.sound.clips import load_clips
 from training.sound.recordings import find_recordings
@@ -54,7 +54,7 @@ def main(
         changes_s, steps = _run_live(bundle, sound, audio_spec, viewers)
     else:
         changes_s, steps = alarm_changes_s(bundle, [sound], audio_spec.rate_hz), {}
-    tally = Tally()
+    tally = AlarmTally()
     tally.add(spans, bundle.manifest.normal, changes_s)
     print(json.dumps(tally.figures() | steps))
 

@@ -17,7 +17,7 @@ from training.conveyor.loss import targets
 from training.conveyor.mobilenet import FoldedConv, download_weights, load_imagenet, mobilenet
 from training.conveyor.network import answers, build_network, neck
 from training.conveyor.settings import Settings
-from training.conveyor.task import Coach
+from training.conveyor.task import DetectionTask
 from training.conveyor.trainer import starting_network, suited
 from training.devices import new_network
 from training.fitting import fit
@@ -60,21 +60,21 @@ class ThreeScales(Detector):
 def compare(request: TrainingRequest) -> Results:
     settings = validate(Settings, request.settings, "--set")
     data = prepare(request, settings, np.random.default_rng(settings.seed))
-    settings, coach = suited(settings, data), Coach(data.detector)
+    settings, task = suited(settings, data), DetectionTask(data.detector)
     stored, _ = open_samples(find_images(request.data, "test"), data.labels, data.detector.settings.input_px)
     exams = {"validation": data.validation, "test": [each.loaded() for each in stored]}
 
-    def tried(build: Callable[[], keras.Model], coach: Coach) -> Figures:
+    def tried(build: Callable[[], keras.Model], task: DetectionTask) -> Figures:
         network, rng = new_network(build, settings, threads=0), np.random.default_rng(settings.seed)
-        fit(network, coach.drawer(data.training, settings, rng), coach.goal(network, data.validation), settings)
-        return {name: mean_ap50(coach.score(network, samples)[0]) for name, samples in exams.items()}
+        fit(network, task.drawer(data.training, settings, rng), task.objective(network, data.validation), settings)
+        return {name: mean_ap50(task.score(network, samples)[0]) for name, samples in exams.items()}
 
     for name, simam in (("One scale, SimAM and the prior", True), ("Without SimAM", False)):
-        yield name, tried(partial(starting_network, data, settings.model_copy(update={"simam": simam}), None), coach)
-    pixels, _ = coach.drawer(data.training, settings, np.random.default_rng(0))(settings.batch_size)
-    yield "Without the prior", tried(partial(_from_scratch, data, settings, pixels), coach)
+        yield name, tried(partial(starting_network, data, settings.model_copy(update={"simam": simam}), None), task)
+    pixels, _ = task.drawer(data.training, settings, np.random.default_rng(0))(settings.batch_size)
+    yield "Without the prior", tried(partial(_from_scratch, data, settings, pixels), task)
     three = ThreeScales(data, settings.seed)
-    yield "Three scales", tried(partial(three.network, settings, len(data.labels)), Coach(three, three.targets))
+    yield "Three scales", tried(partial(three.network, settings, len(data.labels)), DetectionTask(three, three.targets))
 
 
 def _from_scratch(data: TrainingSet, settings: Settings, pixels: NDArray[np.float32]) -> keras.Model:

@@ -24,7 +24,7 @@ from training.rivets.network import build_network
 from training.rivets.rbm import Gcrbm, pretrain
 from training.rivets.scans import labelled_rows
 from training.rivets.settings import Settings
-from training.rivets.trainer import teach
+from training.rivets.trainer import train_classifier
 
 _VARIANTS: Mapping[str, Mapping[str, Any]] = {
     "PSO, GCDBN and BiLSTM": {},
@@ -52,7 +52,7 @@ def compare(request: TrainingRequest) -> Results:
                 pretrain(network, rbm, unlabelled, own, np.random.default_rng(own.seed))
             rbm.set_weights(pretrained.setdefault((own.pso, rbm.name), rbm.get_weights()))
             rbm.trainable = own.fine_tune
-        teach(network, data, own, np.random.default_rng(own.seed))
+        train_classifier(network, data, own, np.random.default_rng(own.seed))
         return {
             name: float(np.mean(predict(network, features(rivets)).argmax(axis=1) == truth))
             for name, (rivets, truth) in exams.items()

@@ -16,7 +16,7 @@ from sklearn.svm import SVC
 from benchmarks.comparisons import Figures, Results
 from training.boiler.recipe import BoilerRecipe
 from training.devices import new_network
-from training.fitting import fit, labelling_goal
+from training.fitting import classification_objective, fit
 from training.folders import choose_split
 from training.metrics import classification_figures
 from training.recipe import TrainingRequest
@@ -42,29 +42,29 @@ _SVM_WINDOWS = 4096
 
 class _Contest:
     def __init__(self, recipe: SoundRecipe[Any, Any], request: TrainingRequest) -> None:
-        self._recipe, self._course = recipe, (course := recipe.course(request))
-        data, settings, length = course.data, course.settings, course.data.application.audio_spec.window_samples
-        teacher, steps = course.teacher(data.split.training), settings.epoch_size // settings.batch_size
-        self._lessons = [course.draw(teacher, settings.batch_size) for _ in range(1 + settings.epochs * steps)]
+        self._recipe, self._plan = recipe, (plan := recipe.training_plan(request))
+        data, settings, length = plan.data, plan.settings, plan.data.application.audio_spec.window_samples
+        training_mixer, steps = plan.training_mixer(data.split.training), settings.epoch_size // settings.batch_size
+        self._lessons = [plan.draw(training_mixer, settings.batch_size) for _ in range(1 + settings.epochs * steps)]
         unseen = load_clips(
             find_recordings(choose_split(request.data, "test")), data.labels, data.application.audio_spec
         )
         steady, truth = cut_windows(unseen, length, length // 4, _STEADY_WINDOWS_PER_LABEL)
         self._exams = {
-            "validation": course.exam(course.examiner(data.split.validation)),
+            "validation": plan.validation_batch(plan.validation_mixer(data.split.validation)),
             "steady": (data.application.features(steady), truth),
-            "hard": course.exam(course.examiner(unseen)),
+            "hard": plan.validation_batch(plan.validation_mixer(unseen)),
         }
 
     def network(self, **changes: object) -> Figures:
         data, settings, lessons = (
-            self._course.data,
-            self._course.settings.model_copy(update=changes),
+            self._plan.data,
+            self._plan.settings.model_copy(update=changes),
             iter(self._lessons),
         )
-        build = partial(self._recipe.network, settings, data.application, len(data.taught.labels), invented=False)
+        build = partial(self._recipe.build_network, settings, data.application, len(data.with_no_machine.labels), None)
         network = new_network(build, settings, threads=1)
-        fit(network, lambda _: next(lessons), labelling_goal(network, self._exams["validation"]), settings)
+        fit(network, lambda _: next(lessons), classification_objective(network, self._exams["validation"]), settings)
         return self._figures(lambda features: network.predict(features, batch_size=128, verbose=0).argmax(axis=1))
 
     def svm(self) -> Figures:
@@ -73,13 +73,13 @@ class _Contest:
         def summary(features: NDArray[Any]) -> NDArray[Any]:
             return np.hstack((features.mean(axis=1), features[:, -1]))
 
-        lessons = self._lessons[: _SVM_WINDOWS // self._course.settings.batch_size]
+        lessons = self._lessons[: _SVM_WINDOWS // self._plan.settings.batch_size]
         features, truth = map(np.concatenate, zip(*lessons, strict=True))
         svm = SVC(C=10).fit(summary(features), truth)
         return self._figures(lambda features: svm.predict(summary(features)))
 
     def _figures(self, predict: Callable[[NDArray[Any]], NDArray[np.int64]]) -> Figures:
-        labels = self._course.data.taught.labels
+        labels = self._plan.data.with_no_machine.labels
         found = {name: classification_figures(truth, predict(x), labels) for name, (x, truth) in self._exams.items()}
         return {name: each["accuracy"] for name, each in found.items()} | {"steady UAP": found["steady"]["uap"]}
 

@@ -23,6 +23,7 @@ from paho.mqtt.enums import CallbackAPIVersion
 from edgewarden.demo.broker import HOST, embedded_broker
 from firmware.bundle import read_bundle
 from tests.support.fake_board import install
+from training.alarm_scoring import spans_of
 from training.boiler.furnace import BANKS, RATE_HZ, record
 from training.boiler.simulator import NO_LEAK
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from firmware.manifest import Familiar, Manifest, Spread
+from firmware.manifest import Gaussian, InputProfile, Manifest
 
 INPUT_CHECK_PERIOD_S = 0.2
 ANY_LABEL = ""
@@ -26,7 +26,7 @@ class InputStats(NamedTuple):
 class Distance:
     """The mean square of the traits' distances from a centre, in standard deviations."""
 
-    def __init__(self, spread: Spread) -> None:
+    def __init__(self, spread: Gaussian) -> None:
         self._centre, self._whitening = np.array(spread.centre, np.float32), np.array(spread.whitening, np.float32)
 
     def __call__(self, traits: Traits) -> Traits:
@@ -34,7 +34,7 @@ class Distance:
 
 
 class _Known:
-    def __init__(self, familiar: Familiar) -> None:
+    def __init__(self, familiar: InputProfile) -> None:
         self.usual_flaws, self._limit, self._lead_limit = familiar.usual_flaws, familiar.limit, familiar.lead_limit
         self._own = Distance(familiar.own)
         self._other = Distance(familiar.other) if familiar.other else None

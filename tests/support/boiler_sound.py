@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
+from training.alarm_scoring import spans_of
 from training.boiler import furnace
 from training.boiler.furnace import RATE_HZ, record
-from training.streams import spans_of
 
 LEAK = "superheater"
 

@@ -5,9 +5,9 @@ import soundfile
 
 from training.recipe import TrainingRequest
 from training.run import Source
+from training.scalpel.recipe import ScalpelRecipe
 from training.scalpel.settings import Settings
 from training.scalpel.simulator import NORMAL
-from training.scalpel.survey import survey
 from training.sound.data import prepare
 
 RATE_HZ = 8000
@@ -22,4 +22,4 @@ def write(folder, label, seeds, seconds=3, gain=0.1):
 
 def prepared(*folders, seed=0, **more):
     request = TrainingRequest([Source(path=folder) for folder in folders], **more)
-    return prepare(request, survey(Settings()), NORMAL, np.random.default_rng(seed))
+    return prepare(request, ScalpelRecipe().front_end_planner(Settings()), NORMAL, np.random.default_rng(seed))

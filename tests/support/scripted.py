@@ -13,7 +13,7 @@ from edge_app.core.input_check import InputStats
 from edge_app.core.interfaces import Application, FrontEnd, Window
 from edge_app.core.label_judge import LabelJudge
 from firmware.bundle import MODEL, Bundle
-from firmware.manifest import NO_MACHINE, Q15_ONE, AlarmRule, Familiar, Manifest, Spread
+from firmware.manifest import NO_MACHINE, Q15_ONE, AlarmRule, Gaussian, InputProfile, Manifest
 
 HOP_S = 0.1
 CONFIRM_S = 0.2
@@ -128,7 +128,7 @@ def scripted_pipeline(version="1", is_always_at_work=False, counts_items=False):
 
     whitening = (np.eye(BANDS + 1) / 4).tolist()
     familiar = {
-        label: Familiar(own=Spread(centre=_traits(spectrum).tolist(), whitening=whitening), limit=3)
+        label: InputProfile(own=Gaussian(centre=_traits(spectrum).tolist(), whitening=whitening), limit=3)
         for label, spectrum in zip(named(SPECTRA), SPECTRA.values(), strict=True)
     }
     rule = AlarmRule(alpha_q15=24000, on_q15=20000, off_q15=10000, hold_ms=300, confirm_ms=round(1000 * CONFIRM_S))

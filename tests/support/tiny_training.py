@@ -5,7 +5,7 @@ import numpy as np
 
 from training.checkpoint import Checkpoint
 from training.devices import new_network
-from training.fitting import fit, labelling_goal
+from training.fitting import classification_objective, fit
 from training.schedule import Schedule
 
 SCHEDULE = Schedule(epochs=4, epoch_size=45, batch_size=15, learning_rate=0.1)
@@ -27,5 +27,7 @@ def trained(path=None, schedule=SCHEDULE, stop_at_draw=None, dropout=0.2, shift=
         return keras.Sequential([keras.Input((3,)), *hidden, keras.layers.Dense(2, "softmax")])
 
     network = new_network(build, schedule, threads=1)
-    history, _ = fit(network, draw, labelling_goal(network, draw(32)), schedule, path and Checkpoint(path, rng))
+    history, _ = fit(
+        network, draw, classification_objective(network, draw(32)), schedule, path and Checkpoint(path, rng)
+    )
     return np.concatenate([each.ravel() for each in network.get_weights()]), history, len(draws)

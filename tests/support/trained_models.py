@@ -11,6 +11,7 @@ import soundfile
 from tests.support.boiler_sound import LEAK, sound_of
 from tests.support.conveyor import belt
 from tests.support.processes import edgewarden
+from training.alarm_scoring import spans_of
 from training.boiler.furnace import RATE_HZ
 from training.boiler.simulator import NO_LEAK
 from training.folders import mark_simulated
@@ -18,7 +19,6 @@ from training.rivets import simulator as rivet_simulator
 from training.rivets.physics import NORMAL
 from training.scalpel import simulator as scalpel_simulator
 from training.sound.recordings import write_track
-from training.streams import spans_of
 
 
 @dataclass

@@ -13,19 +13,19 @@ from edge_app.apps.vision.picture import Brightness, centred, enhance, fit_into,
 from firmware.manifest import Q15_ONE
 from hw.errors import InputError
 from quantize import gate
-from quantize.box_exam import fit_box_rule
+from quantize.box_validator import fit_box_rule
 from tests.support.coco import coco_ap50
 from tests.support.perfect_detector import DETECTOR, SETTINGS, perfect_scores, truth_of
-from training.conveyor import mobilenet, survey
+from training.conveyor import front_end, mobilenet
 from training.conveyor.equalize import equalize
 from training.conveyor.loss import DetectionLoss, complete_iou, targets
 from training.conveyor.network import SimAm, build_network
 from training.conveyor.settings import Settings
-from training.images.annotation import Mark
-from training.images.augment import Augmentation, Collage
+from training.images.annotation import LabelledBox
+from training.images.augment import Augmentation, Mosaic
 from training.images.catalogue import Entry
 from training.images.samples import Sample
-from training.images.scoring import mark, mean_ap50, to_q15
+from training.images.scoring import match, mean_ap50, to_q15
 
 seeds = st.integers(0, 2**32 - 1)
 
@@ -90,7 +90,7 @@ def test_ap_agrees_with_pycocotools(seed):
         guesses = np.vstack((boxes[near] + rng.uniform(-7, 7, (len(near), 4)), [[0, 0, 30, 30]])).astype(np.float32)
         scores_q15 = np.sort(rng.integers(1, 9, len(guesses)))[::-1]  # with ties, as int8 gives
         results.append((Detections(guesses, scores_q15, np.append(truth.classes[near], 0)), truth))
-    assert mean_ap50([mark(*result) for result in results]) == pytest.approx(coco_ap50(results, 3), abs=1e-9)
+    assert mean_ap50([match(*result) for result in results]) == pytest.approx(coco_ap50(results, 3), abs=1e-9)
 
 
 @given(seeds)
@@ -98,7 +98,7 @@ def test_augmented_boxes_stay_on_their_objects(seed):
     image = np.zeros((60, 90, 3), np.uint8)
     image[8:28, 15:50] = 255
     settings = Augmentation(flips="turns", colour=0)
-    canvas, truth = Collage(
+    canvas, truth = Mosaic(
         [Sample(image, truth_of([15, 8, 50, 28]))], (96, 64), settings, np.random.default_rng(seed)
     ).draw()
     for left, top, right, bottom in np.rint(truth.boxes).astype(int):
@@ -126,9 +126,11 @@ def test_a_flat_frame_of_any_shape_is_blank_and_fits(width, height, level):
     [((792, 592), 150, (192, 160), 16), ((792, 592), 40, (320, 256), 8), ((200, 200), 20, (224, 224), 8)],
 )
 def test_the_boxes_choose_the_input_the_stride_and_the_anchors(monkeypatch, frame_px, box_px, input_px, stride):
-    monkeypatch.setattr(survey, "read_header", lambda _: (frame_px, 1))
-    marks = [Mark("lump", (0, 0, times * box_px / frame_px[0], times * box_px / frame_px[1])) for times in (1, 2, 3)]
-    plan = survey.plan_detector([Entry(Path(), Path(), marks * 5, None, None)], Settings(), np.random.default_rng(0))
+    monkeypatch.setattr(front_end, "read_header", lambda _: (frame_px, 1))
+    marks = [
+        LabelledBox("lump", (0, 0, times * box_px / frame_px[0], times * box_px / frame_px[1])) for times in (1, 2, 3)
+    ]
+    plan = front_end.plan_detector([Entry(Path(), Path(), marks * 5, None, None)], Settings(), np.random.default_rng(0))
     assert (plan.input_px, plan.stride) == (input_px, stride)
     side_px = box_px * input_px[0] / frame_px[0]
     np.testing.assert_allclose(plan.anchors_px, side_px * np.array([[1, 1], [2, 2], [3, 3]]), rtol=0.02)
@@ -136,7 +138,7 @@ def test_the_boxes_choose_the_input_the_stride_and_the_anchors(monkeypatch, fram
 
 def test_size_decides_only_where_the_boxes_are_much_of_a_size():
     for largest, decides in ((60, True), (120, False)):
-        assert survey.size_decides(np.linspace(30, largest, 50)[:, None] * [0, 0, 1, 0.7]) == decides
+        assert front_end.size_decides(np.linspace(30, largest, 50)[:, None] * [0, 0, 1, 0.7]) == decides
 
 
 def test_folding_keeps_what_the_published_stem_computes():
@@ -195,7 +197,7 @@ def test_equalizing_evens_out_the_channels_and_changes_no_answer(stride):
 
 def scored(score, is_lump):
     box = np.array([[0, 0, 10, 10]], np.float32)
-    return mark(Detections(box, np.array([round(score * Q15_ONE)]), np.zeros(1, int)), truth_of(box[:is_lump]))
+    return match(Detections(box, np.array([round(score * Q15_ONE)]), np.zeros(1, int)), truth_of(box[:is_lump]))
 
 
 def test_the_threshold_clears_ordinary_images_but_not_a_mislabelled_one():

@@ -10,9 +10,10 @@ from firmware.bundle import MAX_BYTES, MODEL, SELFTEST_INPUTS, SELFTEST_SCORES, 
 from quantize import gate
 from quantize.alarm_fit import fit_rule
 from quantize.convert import convert
-from quantize.label_exam import LabelExam
+from quantize.label_validator import StreamValidator
 from tests.support.processes import edgewarden
-from training.recipe import Pace
+from training.alarm_scoring import AlarmTally, Span, false_alarm_bound_per_day
+from training.recipe import AlarmTiming
 from training.run import WEIGHTS, Run
 from training.scalpel.recipe import ScalpelRecipe
 from training.traces import Trace
@@ -91,22 +92,22 @@ def test_the_gate_refuses_what_flash_would(bundle):
 def test_quantize_writes_no_bundle_whose_self_test_input_leads_to_no_decision(
     scalpel_model, tmp_path, monkeypatch, refusal
 ):
-    monkeypatch.setattr(LabelExam, "selftest_inputs", lambda exam, _: 0 * exam._examples[:2])
+    monkeypatch.setattr(StreamValidator, "selftest_inputs", lambda validator, _: 0 * validator._examples[:2])
     line = refusal("quantize", scalpel_model.run, "--out", tmp_path / "model.ewb")
     assert "no bundle was written, because no device would take it: its self-test input leads to no decision" in line
     assert not list(tmp_path.iterdir())
 
 
-USUAL_PACE = Pace(0.03, 0.25)
+USUAL_TIMING = AlarmTiming(0.03, 0.25)
 
 
-def fitted(glitch_hops, normal_score=0, fault_score=32767, pace=USUAL_PACE, rooms=()):
+def fitted(glitch_hops, normal_score=0, fault_score=32767, timing=USUAL_TIMING, rooms=()):
     """Four seconds of normal work with one glitch in it, then a second of a fault, twice over."""
     scores = np.array(([normal_score] * 800 + [fault_score] * 200) * 2, np.int32)
     scores[400 : 400 + glitch_hops] = 32767
     spans = [Span(0, 4, "good"), Span(4, 5, "bad"), Span(5, 9, "good"), Span(9, 10, "bad")]
     return fit_rule(
-        [Trace((HOP_S * np.arange(1, 2001)).tolist(), scores[:, None], spans)], ["good"], HOP_S, pace, rooms
+        [Trace((HOP_S * np.arange(1, 2001)).tolist(), scores[:, None], spans)], ["good"], HOP_S, timing, rooms
     )
 
 
@@ -130,7 +131,7 @@ def hundred_faults(noisy_scores):
 
 
 def test_one_noisy_stretch_does_not_deafen_the_rule():
-    tally = fit_rule([hundred_faults([26000] * 250)], ["good"], HOP_S, USUAL_PACE).tally
+    tally = fit_rule([hundred_faults([26000] * 250)], ["good"], HOP_S, USUAL_TIMING).tally
     assert (tally.false_alarms, tally.missed.total()) == (1, 0)
 
 
@@ -145,7 +146,7 @@ def test_the_rule_passes_over_rooms_as_far_as_its_budget_allows():
 
 
 def test_a_user_may_buy_speed_with_false_alarms_and_is_told_the_price():
-    careful, hasty = (fitted(20, pace=Pace(0.015, 0.25, is_asked_for=asked)) for asked in (False, True))
+    careful, hasty = (fitted(20, timing=AlarmTiming(0.015, 0.25, is_user_budget=asked)) for asked in (False, True))
     assert (careful.tally.false_alarms, hasty.tally.false_alarms) == (0, 1)
     assert hasty.tally.reaction_ms(95) <= 15
     assert careful.quicker[-1] == {"reaction_ms": 10, "false_alarms": 1}
@@ -174,7 +175,7 @@ def test_no_rule_makes_constant_scores_useful(score):
     ],
 )
 def test_alarms_are_scored_against_the_truth(changes_s, false_alarms, missed, reactions_s):
-    tally = Tally()
+    tally = AlarmTally()
     tally.add([Span(0, 5, "good"), Span(5, 6, "bad"), Span(6, 9, "good")], ["good"], changes_s)
     assert (tally.false_alarms, tally.missed["bad"], tally.normal_s) == (false_alarms, missed, 8)
     assert tally.reactions_s == pytest.approx(reactions_s)
@@ -182,4 +183,4 @@ def test_alarms_are_scored_against_the_truth(changes_s, false_alarms, missed, re
 
 def test_no_false_alarm_in_an_hour_still_allows_seventy_a_day():
     assert false_alarm_bound_per_day(0, 1.0) == 71.9
-    assert Tally(normal_s=36_000).figures(distinct_normal_s=3600)["false_alarms_per_day_at_most"] == 71.9
+    assert AlarmTally(normal_s=36_000).figures(distinct_normal_s=3600)["false_alarms_per_day_at_most"] == 71.9

@@ -8,7 +8,7 @@ from edge_app.apps.scalpel.application import Scalpel
 from edge_app.core.inference import Int8Model
 from quantize.convert import to_int8
 from training.devices import start_tensorflow
-from training.fitting import fit, labelling_goal
+from training.fitting import classification_objective, fit
 from training.scalpel.network import StepEwma, build_network
 from training.scalpel.settings import Settings
 from training.schedule import Schedule
@@ -80,7 +80,7 @@ def test_fitting_is_seeded_stops_early_and_keeps_the_best_weights():
         found, _ = fit(
             network,
             draw,
-            labelling_goal(network, opposite),
+            classification_objective(network, opposite),
             Schedule(epochs=20, epoch_size=64, batch_size=16, patience=2, learning_rate=0.1),
         )
         assert network.evaluate(*opposite, verbose=0)[0] == pytest.approx(found["val_loss"][0], abs=1e-4)

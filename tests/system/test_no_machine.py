@@ -16,7 +16,7 @@ from tests.support.streams import named_alarms
 from training.metrics import classification_figures
 from training.run import Run, RunInfo
 from training.scalpel import simulator
-from training.sound.augment import Augmentation, Material, surroundings_of
+from training.sound.augment import Augmentation, MixSources, surroundings_of
 from training.sound.clips import Clip
 from training.sound.spectra import regrown, shape_db
 from training.sound.synthesis import from_db, shaped_noise
@@ -67,9 +67,9 @@ def test_a_regrown_fault_changes_in_its_own_band_and_stays_audible():
 
 
 def rooms_beside(machine, own_noise=(), invented=False, **settings):
-    material = Material([Clip(machine, 0), Clip(machine + 0.1 * noise(3, jet), 1)], [0], [], np.zeros((2, 2)))
+    sources = MixSources([Clip(machine, 0), Clip(machine + 0.1 * noise(3, jet), 1)], [0], [], np.zeros((2, 2)))
     rng = np.random.default_rng(0)
-    rooms = surroundings_of(material, own_noise, AUDIO_SPEC, Augmentation(**settings), rng, 10, invented=invented)
+    rooms = surroundings_of(sources, own_noise, AUDIO_SPEC, Augmentation(**settings), rng, 10, invented=invented)
     return [rooms.scene(AUDIO_SPEC.window_samples) for _ in range(1000)]
 
 
@@ -110,7 +110,10 @@ def data(tmp_path):
 def test_recordings_of_no_machine_are_learnt_as_the_users_noise(data, spelling):
     write(data, spelling, [9])
     found = prepared(data, normal=["stable", NO_MACHINE])
-    assert (found.taught.labels, found.taught.normal) == (["chatter", "stable", NO_MACHINE], ["stable", NO_MACHINE])
+    assert (found.with_no_machine.labels, found.with_no_machine.normal) == (
+        ["chatter", "stable", NO_MACHINE],
+        ["stable", NO_MACHINE],
+    )
     assert len(found.training_noise) == 1
 
 
@@ -136,8 +139,8 @@ def test_a_later_run_keeps_the_limits(data):
     info = RunInfo(
         application="scalpel",
         data="real",
-        labels=first.taught.labels,
-        normal=first.taught.normal,
+        labels=first.with_no_machine.labels,
+        normal=first.with_no_machine.normal,
         normal_for_s=first.normal_for_s,
         front_end=first.application.settings.model_dump(),
         settings={},

@@ -12,6 +12,7 @@ from tests.support.broker_rig import BrokerRig
 from tests.support.processes import edgewarden, wait_for
 from tests.support.streams import named_alarms
 from tests.support.trained_models import TrainedModel
+from training.alarm_scoring import spans_of
 from training.scalpel import simulator
 from training.scalpel.simulator import RATE_HZ
 from training.sound.recordings import find_recordings

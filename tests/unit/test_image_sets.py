@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from hw.errors import InputError
 from hw.image_file import read_header, read_image
-from training.images.annotation import Mark
+from training.images.annotation import LabelledBox
 from training.images.catalogue import Entry, find_images
 from training.images.samples import choose_validation
 
@@ -220,7 +220,8 @@ def test_an_empty_cut_or_huge_image_is_refused_by_name(tmp_path):
 
 def entries(groups, tmp_path, split=lambda index: None):
     marks = [
-        [Mark("rare", SHARES)] if index in (3, 77) else [Mark("lump", SHARES)] * (index % 3) for index in range(120)
+        [LabelledBox("rare", SHARES)] if index in (3, 77) else [LabelledBox("lump", SHARES)] * (index % 3)
+        for index in range(120)
     ]
     return [Entry(tmp_path, tmp_path, marks[index], split(index), groups(index)) for index in range(120)]
 

@@ -13,6 +13,7 @@ from edge_app.apps.rivets.gates import Gating, RowBuffer, UnfitRowError
 from hw.scan_lines import DAMAGED
 from hw.source import Reading
 from tests.support.rivet_rows import USUAL, row_of
+from training.rivets.front_end import Row, learn_signature
 from training.rivets.physics import NORMAL, scan_row, transient
 from training.rivets.simulator import plate_passes
 

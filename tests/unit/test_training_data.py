@@ -10,9 +10,10 @@ from hw.errors import InputError
 from training.recipe import TrainingRequest
 from training.run import Source
 from training.scalpel import simulator
-from training.scalpel.front_end import evidence_s, survey
+from training.scalpel.front_end import evidence_s
+from training.scalpel.recipe import ScalpelRecipe
 from training.scalpel.settings import Settings
-from training.sound.augment import Augmentation, Material, Mixer
+from training.sound.augment import Augmentation, Mixer, MixSources
 from training.sound.clips import Clip, split_clips
 from training.sound.data import prepare
 from training.sound.synthesis import shaped_noise
@@ -40,8 +41,8 @@ def test_validation_shares_no_recording_or_else_keeps_a_gap(layout, seed):
 def windows(evidence, **settings):
     """From a label that is about +1 and has most of the sound, and one that is about -1."""
     clips = [Clip(RIPPLE, 0, "a"), Clip(-RIPPLE[:2000], 1, "b")]
-    material = Material(clips, [0], [], np.full((2, 2), evidence))
-    return Mixer(material, AUDIO_SPEC, Augmentation(noise_share=0, **settings), np.random.default_rng(0)).windows(1000)
+    sources = MixSources(clips, [0], [], np.full((2, 2), evidence))
+    return Mixer(sources, AUDIO_SPEC, Augmentation(noise_share=0, **settings), np.random.default_rng(0)).windows(1000)
 
 
 def test_classes_are_balanced_and_a_splice_takes_its_newest_label():
@@ -72,7 +73,10 @@ def write_classes(folder, rate_hz, cutoff_hz, **peaks):
 def test_the_data_sets_the_rate_and_how_fast_a_change_can_be_told(tmp_path):
     write_classes(tmp_path, 16_000, 8000, stable=(1000, 0), close=(1000, 0.15), far=(3000, 9))
     data = prepare(
-        TrainingRequest([Source(path=tmp_path)]), survey(Settings()), simulator.NORMAL, np.random.default_rng(0)
+        TrainingRequest([Source(path=tmp_path)]),
+        ScalpelRecipe().front_end_planner(Settings()),
+        simulator.NORMAL,
+        np.random.default_rng(0),
     )
     assert (data.application.audio_spec.rate_hz, data.simulated, data.split.by_time) == (16_000, False, [0, 1, 2])
     close, far, stable = map(data.labels.index, ("close", "far", "stable"))
@@ -84,13 +88,19 @@ def test_the_data_sets_the_rate_and_how_fast_a_change_can_be_told(tmp_path):
 def test_the_band_ends_where_the_sound_does_and_a_lower_rate_is_refused(tmp_path):
     write_classes(tmp_path, 48_000, 9000, stable=(1000, 0), chatter=(3000, 2))
     data = prepare(
-        TrainingRequest([Source(path=tmp_path)]), survey(Settings()), simulator.NORMAL, np.random.default_rng(0)
+        TrainingRequest([Source(path=tmp_path)]),
+        ScalpelRecipe().front_end_planner(Settings()),
+        simulator.NORMAL,
+        np.random.default_rng(0),
     )
     assert 8900 < data.application.audio_spec.top_hz < 10_500
     soundfile.write(tmp_path / "stable" / "phone.wav", np.random.default_rng(0).normal(0, 0.1, 8000), 8000)
     with pytest.raises(InputError, match=r"phone\.wav: a rate of 8000 Hz is too low"):
         prepare(
-            TrainingRequest([Source(path=tmp_path)]), survey(Settings()), simulator.NORMAL, np.random.default_rng(0)
+            TrainingRequest([Source(path=tmp_path)]),
+            ScalpelRecipe().front_end_planner(Settings()),
+            simulator.NORMAL,
+            np.random.default_rng(0),
         )
 
 

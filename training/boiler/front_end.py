@@ -8,9 +8,9 @@ import numpy as np
 from edge_app.apps.boiler.application import CONTEXT_FRAMES, Boiler, FrontEndSettings
 from edge_app.apps.boiler.cepstra import with_differences
 from edge_app.config.loading import validate
-from training.boiler.settings import LEAST_FRAMES, FrontEndChoices, Settings
+from training.boiler.settings import LEAST_FRAMES, Settings
 from training.sound.clips import Clip, cut_windows, groups_per_label
-from training.sound.data import Survey, usual_rate_hz, widest_band_hz
+from training.sound.data import usual_rate_hz, widest_band_hz
 from training.sound.recordings import Recording
 
 _FRAME_MS, _STEP_MS, _FRAMES = 25, 10, 200
@@ -19,15 +19,6 @@ _LEAST_SPREAD = 1e-3
 _MOST_NORMAL_SHARE = 0.4
 _MANY_GROUPS = 50
 _WITH_MANY_SENSORS = {"colour_db": 0.5, "gain_db": 6.0, "splice_share": 0.25, "noise_share": 0.5, "epochs": 16}
-
-
-def survey(settings: Settings) -> Survey[Boiler]:
-    return Survey(
-        Boiler,
-        lambda recordings: plan_front_end(recordings, settings),
-        lambda planned, training, normal: tune_front_end(planned, training, normal, settings.gain_db),
-        settings.model_dump(include=set(FrontEndChoices.model_fields), exclude_unset=True),
-    )
 
 
 def plan_front_end(recordings: Sequence[Recording], settings: Settings) -> Boiler:

@@ -12,7 +12,7 @@ import numpy as np
 
 from hw.source import Samples
 from training.alarm_scoring import Span
-from training.sound.noise import Invention, synthetic_noise
+from training.sound.noise import NoiseStyle, synthetic_noise
 from training.sound.synthesis import Signal, filtered, from_db, shaped_noise, wander
 
 RATE_HZ = 16_000
@@ -102,7 +102,7 @@ def _background(rng: np.random.Generator, load: Signal) -> Signal:
     mains = from_db(rng.uniform(-36, -18)) * np.sin(2 * np.pi * rng.choice([100, 120]) * np.arange(length) / RATE_HZ)
     sound = load / 0.7 * (roar + fan) + (load / 0.7) ** 2 * gas + mains
     # Falling slag, rappers, valves and voices.
-    disturbances = synthetic_noise(rng, RATE_HZ, 5, Invention(steady=False))
+    disturbances = synthetic_noise(rng, RATE_HZ, 5, NoiseStyle(steady=False))
     for start in rng.integers(length, size=rng.poisson(length / RATE_HZ / _DISTURBED_EVERY_S)):
         disturbance = disturbances[rng.integers(len(disturbances))][: length - start]
         sound[start : start + len(disturbance)] += from_db(rng.uniform(-14, 3)) * disturbance

@@ -1,29 +1,29 @@
 """The boiler's training side."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from edge_app.apps.boiler.application import Boiler
-from training.boiler import front_end as survey
-from training.boiler import simulator
+from training.boiler import front_end, simulator
 from training.boiler.furnace import SOOT_BLOWING
-from training.boiler.settings import Settings
-from training.recipe import Demo, Pace
-from training.sound.data import Survey, TrainingSet
-from training.sound.noise import Invention
-from training.sound.plan import Method
+from training.boiler.settings import FrontEndChoices, Settings
+from training.recipe import AlarmTiming, Demo
+from training.sound.clips import Clip
+from training.sound.data import TrainingSet
+from training.sound.noise import NoiseStyle
 from training.sound.recipe import SoundRecipe
+from training.sound.recordings import Recording
 from training.weights import Network
 
 # How much new sound the network is taught to answer on. An alarm has to clear within a second.
 _END_EVIDENCE_S = 0.35
 _ONSET_EVIDENCE_S = 0.6
 _REACTION_BEYOND_CONFIRMING_S = 1.5
-_INVENTION = Invention(steady=False, level_db=-15.0)  # any louder, and it would drown a small leak
+_NOISE_STYLE = NoiseStyle(steady=False, level_db=-15.0)  # any louder, and it would drown a small leak
 _UNUSUAL_SETTINGS = {
     "epochs": 8,
     "epoch_size": 16_384,
@@ -43,19 +43,31 @@ def _soot_blowings(seconds: float | None) -> list[tuple[float, Mapping[str, Any]
 
 
 class BoilerRecipe(SoundRecipe[Boiler, Settings]):
-    name, application, settings_type = "boiler", Boiler, Settings
+    """Takes seconds to confirm a leak, and learns soot blowing as a label of its own."""
+
+    name = "boiler"
+    application = Boiler
+    settings_type = Settings
+    front_end_keys = tuple(FrontEndChoices.model_fields)
+    usual_normal = simulator.NORMAL
+    refit_below_accuracy = math.inf  # another load or sensor is worth learning, however well it scored
     demo = Demo(
         settings=("epochs=5", "onsets=20"),
         sites={sensor: f"channel = {index}" for index, sensor in enumerate(simulator.STREAM_SENSORS)},
         commands=_soot_blowings,
     )
-    simulator, usual_normal = simulator, simulator.NORMAL
+    simulator = simulator
 
-    def survey(self, settings: Settings) -> Survey[Boiler]:
-        return survey.survey(settings)
+    def plan_front_end(self, settings: Settings, recordings: Sequence[Recording]) -> Boiler:
+        return front_end.plan_front_end(recordings, settings)
 
-    def suggestions(self, data: TrainingSet[Boiler]) -> Mapping[str, Any]:
-        suited = survey.suited_settings(data.split.training, data.normal_indices)
+    def tune_front_end(
+        self, settings: Settings, planned: Boiler, training: Sequence[Clip], normal: Sequence[int]
+    ) -> Boiler:
+        return front_end.tune_front_end(planned, training, normal, settings.gain_db)
+
+    def suggested_settings(self, data: TrainingSet[Boiler]) -> Mapping[str, Any]:
+        suited = front_end.suited_settings(data.split.training, data.normal_indices)
         return suited | _UNUSUAL_SETTINGS if data.invented else suited
 
     def evidence_s(self, settings: Settings, data: TrainingSet[Boiler]) -> NDArray[np.float64]:
@@ -70,13 +82,17 @@ class BoilerRecipe(SoundRecipe[Boiler, Settings]):
         np.fill_diagonal(needed_s, _END_EVIDENCE_S)
         return needed_s
 
-    def method(self, settings: Settings, application: Boiler, invented: bool) -> Method:
-        confirm_s = settings.confirm_s
-        pace = Pace(confirm_s + _REACTION_BEYOND_CONFIRMING_S, _END_EVIDENCE_S + application.hop_s, confirm_s)
-        # Another load or sensor is worth learning, however well it scored.
-        return Method(pace, _INVENTION, refit_below_accuracy=math.inf)
+    def alarm_timing(self, settings: Settings, application: Boiler, invented: bool) -> AlarmTiming:
+        return AlarmTiming(
+            reaction_budget_s=settings.confirm_s + _REACTION_BEYOND_CONFIRMING_S,
+            notice_s=_END_EVIDENCE_S + application.hop_s,
+            confirm_s=settings.confirm_s,
+        )
 
-    def own_network(self, settings: Settings, application: Boiler, labels: int, batch_size: int | None) -> Network:
+    def noise_style(self, invented: bool) -> NoiseStyle:
+        return _NOISE_STYLE
+
+    def build_network(self, settings: Settings, application: Boiler, labels: int, batch_size: int | None) -> Network:
         from training.boiler.network import build_network
 
         return build_network(settings, application, labels, batch_size)

@@ -19,7 +19,7 @@ from training.images.catalogue import Entry, find_images
 from training.images.samples import Sample, StoredSample, choose_validation, open_samples
 from training.labels import FirstSpelling, check_trainable, match_normal
 from training.recipe import TrainingRequest, refuse_sound_options
-from training.run import Learnt, Source
+from training.run import PreparedSet, Source
 from training.sources import repeats
 from training.subsampling import thinned
 
@@ -29,7 +29,7 @@ _MOST_VALIDATED = 800
 
 
 @dataclass(frozen=True)
-class TrainingSet(Learnt):
+class TrainingSet(PreparedSet):
     detector: Detector
     training: list[StoredSample]
     held_out: list[StoredSample]

@@ -17,7 +17,7 @@ from training.conveyor.settings import Settings
 from training.conveyor.simulator import SITE_TOML
 from training.images.evaluate import evaluate_images
 from training.images.holdout import release_data
-from training.recipe import BoxedData, Demo, Recipe, TrainingRequest, refuse_sound_options
+from training.recipe import BoxData, Demo, Recipe, TrainingRequest, refuse_sound_options
 from training.run import VALIDATION, Run
 from training.weights import Network
 
@@ -49,7 +49,7 @@ class ConveyorRecipe(Recipe):
 
         equalize(network, calibration)
 
-    def release_data(self, run: Run) -> BoxedData:
+    def release_data(self, run: Run) -> BoxData:
         return release_data(
             run.folder / VALIDATION, Detector(validate(DetectorSettings, run.info.front_end, run.folder))
         )

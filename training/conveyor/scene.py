@@ -66,8 +66,8 @@ class Scene:
         ground[_TROUGH_TOP_PX : _TROUGH_TOP_PX + TROUGH_PX] = cv2.blur(bed, (smear_px, 1))
         albedo = cv2.warpPerspective(ground, self._to_frame, FRAME_PX, borderMode=cv2.BORDER_REFLECT)
         clouds = [
-            np.roll(cloud, int(pace * self._wind * time_s), axis=1)[:, : _HAZE_PX[0]]
-            for cloud, pace in zip(self._clouds, (1, 1.6), strict=True)
+            np.roll(cloud, int(timing * self._wind * time_s), axis=1)[:, : _HAZE_PX[0]]
+            for cloud, timing in zip(self._clouds, (1, 1.6), strict=True)
         ]
         haze = (self._dust * (0.75 + 0.4 * clouds[0] + 0.2 * clouds[1])).clip(0, 0.85)
         light = self._light * np.float32(1 + 0.03 * self._rng.standard_normal())

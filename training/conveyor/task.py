@@ -12,15 +12,15 @@ from edge_app.apps.vision.detector import Detector
 from edge_app.apps.vision.picture import centred
 from training.conveyor.loss import DetectionLoss, targets
 from training.devices import Batch, predict
-from training.fitting import Draw, Goal
-from training.images.augment import Augmentation, Collage
+from training.fitting import Draw, Objective
+from training.images.augment import Augmentation, Mosaic
 from training.images.samples import Sample, StoredSample, Truth
-from training.images.scoring import Marked, mark_scores, mean_ap50, to_q15
+from training.images.scoring import MatchedImage, match_scores, mean_ap50, to_q15
 
 _SCORED_AT_ONCE = 8
 
 
-class Coach:
+class DetectionTask:
     def __init__(self, detector: Detector, wanted: Callable[[Truth], NDArray[np.float32]] | None = None) -> None:
         """`wanted` gives what each answer should be, for a detector with other answers than the usual."""
         self._detector, self._wanted, self._loss = (
@@ -30,28 +30,28 @@ class Coach:
         )
 
     def drawer(self, samples: Sequence[StoredSample], settings: Augmentation, rng: np.random.Generator) -> Draw:
-        collage = Collage(samples, self._detector.settings.input_px, settings, rng, self._detector.enhanced)
-        return lambda count: self._batch([collage.draw() for _ in range(count)])
+        mosaic = Mosaic(samples, self._detector.settings.input_px, settings, rng, self._detector.enhanced)
+        return lambda count: self._batch([mosaic.draw() for _ in range(count)])
 
-    def goal(self, network: keras.Model, validation: Sequence[Sample]) -> Goal:
+    def objective(self, network: keras.Model, validation: Sequence[Sample]) -> Objective:
         def validate() -> dict[str, float]:
-            marked, mean_loss = self.score(network, validation)
-            return {"loss": mean_loss, "ap50": mean_ap50(marked)}
+            matched, mean_loss = self.score(network, validation)
+            return {"loss": mean_loss, "ap50": mean_ap50(matched)}
 
         # On few boxes an early epoch often leads by chance, while the last ones are the best settled.
         chance = 1 / math.sqrt(sum(len(sample.truth.boxes) for sample in validation))
-        return Goal(self._loss, validate, lambda figures: figures["ap50"], chance)
+        return Objective(self._loss, validate, lambda figures: figures["ap50"], chance)
 
-    def score(self, network: keras.Model, samples: Sequence[Sample]) -> tuple[list[Marked], float]:
+    def score(self, network: keras.Model, samples: Sequence[Sample]) -> tuple[list[MatchedImage], float]:
         """The detections, and the mean loss."""
-        marked, losses = [], []
+        matched, losses = [], []
         for start in range(0, len(samples), _SCORED_AT_ONCE):
             batch = samples[start : start + _SCORED_AT_ONCE]
             pixels, wanted = self._batch([each._replace(image=self._detector.canvas(each.image)) for each in batch])
             scores = predict(network, pixels)
-            marked += mark_scores(self._detector, to_q15(scores), batch)
+            matched += match_scores(self._detector, to_q15(scores), batch)
             losses += [float(self._loss(wanted, scores))] * len(batch)
-        return marked, float(np.mean(losses))
+        return matched, float(np.mean(losses))
 
     def _batch(self, canvases: Sequence[Sample]) -> Batch:
         pixels = centred(np.stack([canvas.image for canvas in canvases])).astype(np.float32)

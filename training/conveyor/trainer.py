@@ -15,10 +15,10 @@ from training.conveyor.data import TrainingSet
 from training.conveyor.front_end import size_decides, small_px
 from training.conveyor.network import CLASS_HEAD, build_network, load_network
 from training.conveyor.settings import Settings
-from training.conveyor.task import Coach
+from training.conveyor.task import DetectionTask
 from training.devices import new_network
 from training.fitting import fit
-from training.images.input_profile import learn_pictures
+from training.images.input_profile import picture_profiles
 from training.images.plots import precision_recall_plot, sample_frames_plot
 from training.images.samples import StoredSample, save_samples
 from training.images.scoring import best_threshold_q15, detection_figures
@@ -43,13 +43,13 @@ def train(
     detector, plan, settings = data.detector, data.detector.settings, suited(settings, data)
     log.info("Looking for %s at %dx%d, with a stride of %d", ", ".join(data.labels), *plan.input_px, plan.stride)
     network = new_network(lambda: starting_network(data, settings, request.init), settings, threads=0)
-    coach = Coach(detector)
-    goal, draw = coach.goal(network, data.validation), coach.drawer(data.training, settings, rng)
-    history, kept_epoch = fit(network, draw, goal, settings, request.checkpoint("first", rng))
+    task = DetectionTask(detector)
+    objective, draw = task.objective(network, data.validation), task.drawer(data.training, settings, rng)
+    history, kept_epoch = fit(network, draw, objective, settings, request.checkpoint("first", rng))
     network.save_weights(folder / WEIGHTS)
-    marked, _ = coach.score(network, data.validation)
-    on_q15 = best_threshold_q15(marked, range(len(data.labels)))
-    figures = detection_figures(marked, data.labels, data.normal, on_q15)
+    matched, _ = task.score(network, data.validation)
+    on_q15 = best_threshold_q15(matched, range(len(data.labels)))
+    figures = detection_figures(matched, data.labels, data.normal, on_q15)
     everything = data.training + data.held_out
     refit_pays = len(everything) < _REFIT_BELOW_IMAGES and figures["ap50"] < _REFIT_BELOW_AP50
     run = Run.create(
@@ -58,7 +58,7 @@ def train(
         data,
         plan,
         settings,
-        familiar=learn_pictures(data.training, data.validation),
+        familiar=picture_profiles(data.training, data.validation),
         refit=refit_pays if settings.refit is None else settings.refit,
         figures={"validation": figures, "held_out_by": data.held_out_by, "history": history},
     )
@@ -66,13 +66,13 @@ def train(
         log.info("Images are few: training on, with the validation images too")
         epochs = math.ceil(_REFIT_EPOCH_SHARE * settings.epochs)
         schedule = settings.model_copy(update={"epochs": epochs})
-        draw = coach.drawer(everything, settings, rng)
-        fit(network, draw, replace(goal, averages=True), schedule, request.checkpoint("refit", rng))
+        draw = task.drawer(everything, settings, rng)
+        fit(network, draw, replace(objective, averages=True), schedule, request.checkpoint("refit", rng))
         network.save_weights(folder / REFIT_WEIGHTS)
     save_samples(folder / VALIDATION, data.validation)
     plots = [
-        precision_recall_plot(marked, data.labels, on_q15),
-        sample_frames_plot([detector.enhanced(each.image) for each in data.validation], marked, data.labels, on_q15),
+        precision_recall_plot(matched, data.labels, on_q15),
+        sample_frames_plot([detector.enhanced(each.image) for each in data.validation], matched, data.labels, on_q15),
         learning_curves(
             history, kept_epoch, "Training pictures are augmented, and validation images are as they came."
         ),

@@ -14,7 +14,7 @@ _ROUNDING_PX = 2.0  # tools count from 0 or from 1, and round either way
 _ROUNDING_SHARE = 0.005
 
 
-class Mark(NamedTuple):
+class LabelledBox(NamedTuple):
     label: str
     box: Corners  # left, top, right and bottom as shares of the upright image's sides
     crowd: bool = False  # a region of many objects, which counts neither for nor against a model
@@ -23,10 +23,10 @@ class Mark(NamedTuple):
 class Annotation(NamedTuple):
     image: Path
     origin: Path  # the file to name in messages
-    marks: list[Mark]
+    marks: list[LabelledBox]
 
 
-class Sheet:
+class PixelFrame:
     """The pixels that a file's boxes were drawn on: the upright image, or the stored one if its size says so."""
 
     def __init__(self, image: Path, origin: object, declared: tuple[float, float] = (0, 0)) -> None:

@@ -29,7 +29,7 @@ class Augmentation(Record):
     colour: float = Field(default=1.0, ge=0, le=2)
 
 
-class Collage:
+class Mosaic:
     def __init__(
         self,
         samples: Sequence[Sample | StoredSample],

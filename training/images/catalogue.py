@@ -11,7 +11,7 @@ from hw.errors import InputError
 from hw.image_file import is_image, natural_order
 from hw.text import read_text
 from training.folders import visible_files
-from training.images.annotation import Annotation, ImageIndex, Mark
+from training.images.annotation import Annotation, ImageIndex, LabelledBox
 from training.images.coco import read_coco
 from training.images.voc import read_voc
 from training.images.yolo import ClassLists, is_class_list, looks_like_labels, read_yolo
@@ -28,7 +28,7 @@ log = logging.getLogger(__name__)
 class Entry:
     image: Path
     origin: Path
-    marks: Sequence[Mark]
+    marks: Sequence[LabelledBox]
     split: str | None
     group: str | None
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from hw.errors import InputError
 from hw.text import read_text
-from training.images.annotation import Annotation, ImageIndex, Mark, Sheet, parse_class
+from training.images.annotation import Annotation, ImageIndex, LabelledBox, PixelFrame, parse_class
 from training.table import parse_number
 
 
@@ -46,12 +46,12 @@ def _annotations(path: Path, fields: dict[str, Any], images: ImageIndex) -> list
         if image is None:
             raise InputError(f"{place}: no such file; add it or export the set again")
         width, height = (parse_number(entry.get(side) or 0, place) for side in ("width", "height"))
-        sheet, marks = Sheet(image, place, (width, height)), []
+        frame, marks = PixelFrame(image, place, (width, height)), []
         for box in by_image[image_id]:
             if (category := str(box["category_id"])) not in names:
                 raise InputError(f"{place}: class {category} is unknown; the file names {', '.join(names.values())}")
             left, top, width, height = (parse_number(value, place) for value in box["bbox"])
-            corners = sheet.shares((left, top, left + width, top + height), place)
-            marks.append(Mark(names[category], corners, box.get("iscrowd") in (1, "1")))
+            corners = frame.shares((left, top, left + width, top + height), place)
+            marks.append(LabelledBox(names[category], corners, box.get("iscrowd") in (1, "1")))
         found.append(Annotation(image, path, marks))
     return found

@@ -18,7 +18,7 @@ from hw.source import Frame
 from training.folders import is_simulated
 from training.images.catalogue import Entry, find_images
 from training.images.samples import Truth, truth_of
-from training.images.scoring import FLOOR_Q15, detection_figures, mark
+from training.images.scoring import FLOOR_Q15, detection_figures, match
 
 _NOTHING = Detections(np.zeros((0, 4), np.float32), np.zeros(0, np.int32), np.zeros(0, np.int64))
 
@@ -29,7 +29,7 @@ def evaluate_images(bundle: Bundle, detector: Detector, data: Path) -> dict[str,
     return {
         "data": "simulated" if any(is_simulated(entry.image) for entry in entries) else "real",
         **detection_figures(
-            [mark(*result) for result in results], manifest.labels, manifest.normal, manifest.alarm_rule.on_q15
+            [match(*result) for result in results], manifest.labels, manifest.normal, manifest.alarm_rule.on_q15
         ),
         "blank_images": sum(found is _NOTHING for found, _ in results),
     }

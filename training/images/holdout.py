@@ -5,22 +5,22 @@ from pathlib import Path
 import numpy as np
 
 from edge_app.apps.vision.detector import Detector
-from training.images.augment import Augmentation, Collage
+from training.images.augment import Augmentation, Mosaic
 from training.images.samples import restore_samples
-from training.recipe import BoxedData
+from training.recipe import BoxData
 
 _CALIBRATION_IMAGES = 60  # and as many again that are augmented
 _MAX_EXAMPLES = 1000
 
 
-def release_data(path: Path, detector: Detector) -> BoxedData:
+def release_data(path: Path, detector: Detector) -> BoxData:
     rng = np.random.default_rng(0)
     stored = restore_samples(path)
     samples = [stored[index] for index in rng.permutation(len(stored))[:_MAX_EXAMPLES]]
-    collage = Collage(stored, detector.settings.input_px, Augmentation(), rng)
+    mosaic = Mosaic(stored, detector.settings.input_px, Augmentation(), rng)
     shape = (*detector.settings.input_px[::-1], 3)
-    calibration = [*samples[:_CALIBRATION_IMAGES], *(collage.draw() for _ in range(_CALIBRATION_IMAGES))]
-    return BoxedData(
+    calibration = [*samples[:_CALIBRATION_IMAGES], *(mosaic.draw() for _ in range(_CALIBRATION_IMAGES))]
+    return BoxData(
         calibration=[sample.image for sample in calibration],
         examples=[sample.image for sample in samples],
         extremes={

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from edge_app.apps.vision.input_stats import input_stats_of
 from edge_app.apps.vision.picture import Brightness
 from edge_app.core.input_check import ANY_LABEL
-from firmware.manifest import Familiar
+from firmware.manifest import InputProfile
 from training.images.samples import Sample, StoredSample
-from training.input_profile import learn
+from training.input_profile import fit_profile
 from training.subsampling import thinned
 
 _LEAST_SPREAD = 0.15  # of a logarithm
@@ -15,7 +15,7 @@ _MOST_PICTURES = 2000
 _MARGIN = 4.0  # a site's lamps and load vary more than its labelled frames do
 
 
-def learn_pictures(training: Sequence[StoredSample], held_out: Sequence[Sample]) -> dict[str, Familiar]:
+def picture_profiles(training: Sequence[StoredSample], held_out: Sequence[Sample]) -> dict[str, InputProfile]:
     sides = thinned(training, _MOST_PICTURES), held_out
     first, second = ([input_stats_of(Brightness(sample.image).grey) for sample in side] for side in sides)
-    return {ANY_LABEL: learn(first, second, first, _LEAST_SPREAD, _MARGIN)}
+    return {ANY_LABEL: fit_profile(first, second, first, _LEAST_SPREAD, _MARGIN)}

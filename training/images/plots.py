@@ -11,7 +11,7 @@ from matplotlib.patches import Rectangle
 from edge_app.apps.vision.boxes import Boxes
 from firmware.manifest import Q15_ONE
 from hw.source import Image
-from training.images.scoring import Marked, curve, true_classes
+from training.images.scoring import MatchedImage, curve, true_classes
 from training.report import Plot, add_legend, new_figure
 from training.subsampling import spread_over
 
@@ -20,7 +20,7 @@ _SHOWN = 9
 _STYLES = {"hit": ("#00e676", "-"), "missed": ("#ffd600", "--"), "false": ("#ff1744", "-")}
 
 
-def precision_recall_plot(images: Sequence[Marked], labels: Sequence[str], on_q15: int) -> Plot:
+def precision_recall_plot(images: Sequence[MatchedImage], labels: Sequence[str], on_q15: int) -> Plot:
     figure = new_figure()
     axes = figure.subplots()
     lines, names = [], []
@@ -37,7 +37,9 @@ def precision_recall_plot(images: Sequence[Marked], labels: Sequence[str], on_q1
     return Plot("Precision and recall", caption, figure)
 
 
-def sample_frames_plot(pictures: Sequence[Image], images: Sequence[Marked], labels: Sequence[str], on_q15: int) -> Plot:
+def sample_frames_plot(
+    pictures: Sequence[Image], images: Sequence[MatchedImage], labels: Sequence[str], on_q15: int
+) -> Plot:
     sorted_boxes = [_sort_boxes(image, on_q15) for image in images]
     mistakes = np.array([len(each["missed"][0]) + len(each["false"][0]) for each in sorted_boxes])
     worst_first = np.lexsort((-np.array([len(image.truth.boxes) for image in images]), -mistakes))
@@ -57,7 +59,7 @@ def sample_frames_plot(pictures: Sequence[Image], images: Sequence[Marked], labe
     return Plot("Hits, misses and false boxes", caption, figure)
 
 
-def _sort_boxes(image: Marked, on_q15: int) -> dict[str, tuple[Boxes, list[int]]]:
+def _sort_boxes(image: MatchedImage, on_q15: int) -> dict[str, tuple[Boxes, list[int]]]:
     found, truth, matches = image
     sure = found.scores_q15 >= on_q15
     hit, false = sure & (matches >= 0), sure & (matches < 0)

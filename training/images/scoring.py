@@ -18,7 +18,7 @@ _HIT_IOU = 0.5
 _RECALLS = np.linspace(0, 1, 101)
 
 
-class Marked(NamedTuple):
+class MatchedImage(NamedTuple):
     """One image's detections beside its truth."""
 
     found: Detections
@@ -44,7 +44,7 @@ class Curve(NamedTuple):
         return (float(self.precision[count - 1]), float(self.recall[count - 1])) if count else (0.0, 0.0)
 
 
-def mark(found: Detections, truth: Truth) -> Marked:
+def match(found: Detections, truth: Truth) -> MatchedImage:
     """Best first, each detection takes the free box that it overlaps most. One inside a crowd is dropped."""
     same_class = found.classes[:, None] == truth.classes
     overlaps = iou(found.boxes, truth.boxes) * (same_class & ~truth.ignored)
@@ -54,7 +54,7 @@ def mark(found: Detections, truth: Truth) -> Marked:
             matches[index], overlaps[:, best] = best, 0
     inside = intersections(found.boxes, truth.boxes) >= _HIT_IOU * areas(found.boxes)[:, None]
     counts = (matches >= 0) | ~(inside & same_class & truth.ignored).any(axis=1)
-    return Marked(
+    return MatchedImage(
         Detections(found.boxes[counts], found.scores_q15[counts], found.classes[counts]), truth, matches[counts]
     )
 
@@ -63,17 +63,17 @@ def to_q15(scores: NDArray[np.floating]) -> Q15:
     return np.nan_to_num(scores * Q15_ONE).clip(0, Q15_ONE - 1).astype(np.int32)
 
 
-def mark_scores(detector: Detector, scores_q15: Q15, samples: Sequence[Sample]) -> list[Marked]:
+def match_scores(detector: Detector, scores_q15: Q15, samples: Sequence[Sample]) -> list[MatchedImage]:
     """From a network's output for each sample."""
     pairs = zip(scores_q15, samples, strict=True)
-    return [mark(detector.decode(scores, size_of(image), FLOOR_Q15), truth) for scores, (image, truth) in pairs]
+    return [match(detector.decode(scores, size_of(image), FLOOR_Q15), truth) for scores, (image, truth) in pairs]
 
 
-def true_classes(images: Sequence[Marked]) -> NDArray[np.int64]:
+def true_classes(images: Sequence[MatchedImage]) -> NDArray[np.int64]:
     return np.concatenate([image.truth.classes[~image.truth.ignored] for image in images])
 
 
-def curve(images: Sequence[Marked], classes: Sequence[int]) -> Curve:
+def curve(images: Sequence[MatchedImage], classes: Sequence[int]) -> Curve:
     chosen = np.isin(np.concatenate([image.found.classes for image in images]), classes)
     scores_q15 = np.concatenate([image.found.scores_q15 for image in images])[chosen]
     order = np.argsort(-scores_q15, kind="stable")
@@ -82,13 +82,13 @@ def curve(images: Sequence[Marked], classes: Sequence[int]) -> Curve:
     return Curve(scores_q15[order], hits / np.arange(1, len(hits) + 1), hits / max(1, boxes))
 
 
-def mean_ap50(images: Sequence[Marked]) -> float:
+def mean_ap50(images: Sequence[MatchedImage]) -> float:
     """Over the classes that the images hold."""
     present = np.unique(true_classes(images))
     return float(np.mean([curve(images, [index]).average_precision for index in present])) if len(present) else 0.0
 
 
-def best_threshold_q15(images: Sequence[Marked], classes: Sequence[int]) -> int:
+def best_threshold_q15(images: Sequence[MatchedImage], classes: Sequence[int]) -> int:
     """The middle of the thresholds whose F1 is within a point of the best, which leaves room on both sides."""
     pooled = curve(images, classes)
     thresholds = np.arange(Q15_ONE // 10, Q15_ONE, FLOOR_Q15)
@@ -98,7 +98,7 @@ def best_threshold_q15(images: Sequence[Marked], classes: Sequence[int]) -> int:
 
 
 def detection_figures(
-    images: Sequence[Marked], labels: Sequence[str], normal: Sequence[str], on_q15: int
+    images: Sequence[MatchedImage], labels: Sequence[str], normal: Sequence[str], on_q15: int
 ) -> dict[str, Any]:
     """Precision, recall and the counts of images are at the threshold `on_q15`."""
 
@@ -124,7 +124,7 @@ def detection_figures(
     }
 
 
-def fault_scores(images: Sequence[Marked], faults: Sequence[int]) -> tuple[NDArray[np.bool_], NDArray[np.int32]]:
+def fault_scores(images: Sequence[MatchedImage], faults: Sequence[int]) -> tuple[NDArray[np.bool_], NDArray[np.int32]]:
     """For each image, whether it holds a fault, and the highest score that any fault got in it."""
     return (
         np.array([np.isin(image.truth.classes, faults).any() for image in images]),

@@ -4,7 +4,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from hw.errors import InputError
-from training.images.annotation import Annotation, ImageIndex, Mark, Sheet, parse_class
+from training.images.annotation import Annotation, ImageIndex, LabelledBox, PixelFrame, parse_class
 from training.images.yolo import ClassLists
 from training.labels import label_key
 from training.table import parse_number
@@ -28,7 +28,7 @@ def read_voc(path: Path, images: ImageIndex, class_lists: ClassLists) -> Annotat
     if image is None:
         raise InputError(f"{path}: its image '{named or path.stem}' is missing; add it or remove this file")
     width, height = (parse_number(root.findtext(f"size/{side}", "").strip() or 0, path) for side in ("width", "height"))
-    sheet = Sheet(image, path, (width, height))
+    frame = PixelFrame(image, path, (width, height))
     listed = (class_lists.nearest(path) or {}).values()
     marks = []
     for number, element in enumerate(root.findall("object"), 1):
@@ -39,5 +39,5 @@ def read_voc(path: Path, images: ImageIndex, class_lists: ClassLists) -> Annotat
             raise InputError(f"{place}: needs a bndbox with {', '.join(_CORNERS)}")
         if listed and label_key(label) not in map(label_key, listed):
             raise InputError(f"{place}: class '{label}' is unknown; the set names {', '.join(listed)}")
-        marks.append(Mark(label, sheet.shares([parse_number(corner, place) for corner in corners], place)))
+        marks.append(LabelledBox(label, frame.shares([parse_number(corner, place) for corner in corners], place)))
     return Annotation(image, path, marks)

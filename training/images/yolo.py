@@ -8,7 +8,7 @@ import yaml
 
 from hw.errors import InputError
 from hw.text import read_text
-from training.images.annotation import Annotation, Mark, Sheet, parse_class
+from training.images.annotation import Annotation, LabelledBox, PixelFrame, parse_class
 from training.table import parse_number
 
 _LEVELS_ABOVE = 3  # labels/train/a.txt is two folders below its data.yaml
@@ -43,7 +43,7 @@ def looks_like_labels(path: Path) -> bool:
 def read_yolo(path: Path, image: Path, class_lists: ClassLists) -> Annotation:
     marks = []
     lines = [(number, line) for number, line in enumerate(read_text(path).splitlines(), 1) if line.strip(" \t,;")]
-    sheet, names = Sheet(image, path), class_lists.nearest(path)
+    frame, names = PixelFrame(image, path), class_lists.nearest(path)
     for number, line in lines:
         place = f"{path}, line {number}"
         cells = _cells(line)
@@ -56,8 +56,8 @@ def read_yolo(path: Path, image: Path, class_lists: ClassLists) -> Annotation:
         if index not in names:
             raise InputError(f"{place}: class {index:g} is unknown; the set names {_listed(names)}")
         corners = _corners(values, place)
-        pixels = [share * side for share, side in zip(corners, 2 * sheet.size, strict=True)]
-        marks.append(Mark(parse_class(names[int(index)], place), sheet.shares(pixels, place)))
+        pixels = [share * side for share, side in zip(corners, 2 * frame.size, strict=True)]
+        marks.append(LabelledBox(parse_class(names[int(index)], place), frame.shares(pixels, place)))
     return Annotation(image, path, marks)
 
 

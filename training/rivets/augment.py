@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from training.rivets.data import Examples, Stock
+from training.rivets.data import Examples, SpooledExamples
 
 _GAIN_SPREAD = 0.01
 _SHIFT_POSITIONS = 0.1
@@ -12,7 +12,7 @@ _RIVETS_IN_A_MEAN = 2000
 
 
 class Augmenter:
-    def __init__(self, stock: Stock, mirror: bool, rng: np.random.Generator) -> None:
+    def __init__(self, stock: SpooledExamples, mirror: bool, rng: np.random.Generator) -> None:
         self._stock, self._mirror, self._rng = stock, mirror, rng
         self._by_label = np.argsort(stock.truth, kind="stable")
         self._counts = np.bincount(stock.truth)

@@ -25,7 +25,7 @@ from training.rivets.front_end import Row, learn_scaling, learn_signature
 from training.rivets.physics import NORMAL
 from training.rivets.scans import labelled_rows
 from training.rivets.settings import Settings
-from training.run import Learnt, Source
+from training.run import PreparedSet, Source
 from training.sources import repeats
 from training.spool import Spool
 from training.subsampling import spread_over, thinned
@@ -42,7 +42,7 @@ class Examples(NamedTuple):
     truth: NDArray[np.int64]
 
 
-class Stock(NamedTuple):
+class SpooledExamples(NamedTuple):
     """Examples on disk."""
 
     rivets: Spool
@@ -71,10 +71,10 @@ class _Gated(NamedTuple):
 
 
 @dataclass(frozen=True)
-class RivetSet(Learnt):
+class RivetSet(PreparedSet):
     application: Rivets
-    training: Stock
-    validation: Stock
+    training: SpooledExamples
+    validation: SpooledExamples
     left_out: list[str]  # each row that a device would have asked for again, and why
     sample: Curves  # of one row
 
@@ -108,7 +108,7 @@ def prepare(request: TrainingRequest, settings: Settings, rng: np.random.Generat
     except InputError as error:
         raise InputError(f"{data}: {error}") from error
 
-    def cut(side: Sequence[_Gated]) -> Stock:
+    def cut(side: Sequence[_Gated]) -> SpooledExamples:
         rivets = Spool(GATES, request.scratch)
         truth: list[int] = []
         for row in side:
@@ -118,7 +118,7 @@ def prepare(request: TrainingRequest, settings: Settings, rng: np.random.Generat
                 truth += map(labels.index, row.labels)
             except UnfitRowError as error:
                 left_out.append(f"{row.place}: {error}")
-        return Stock(rivets, np.array(truth, np.int64))
+        return SpooledExamples(rivets, np.array(truth, np.int64))
 
     training, validation = map(cut, sides)
     if len(set(training.truth)) < len(labels) or len({labels[index] in normal for index in validation.truth}) < 2:

@@ -8,7 +8,7 @@ import numpy as np
 
 from training.checkpoint import Checkpoint, History
 from training.devices import Batch, new_network
-from training.fitting import fit, labelling_goal, scores_and_embeddings
+from training.fitting import classification_objective, fit, scores_and_embeddings
 from training.metrics import classification_figures
 from training.recipe import TrainingRequest
 from training.report import embedding_map, learning_curves, write_report
@@ -39,7 +39,7 @@ def train(data: RivetSet, settings: Settings, request: TrainingRequest, folder: 
             errors[name] = pretrain(network, rbm, unlabelled, settings, rng)
         if not settings.fine_tune:
             rbm.trainable = False
-    history, kept_epoch = teach(network, data, settings, rng, request.checkpoint("first", rng))
+    history, kept_epoch = train_classifier(network, data, settings, rng, request.checkpoint("first", rng))
 
     rivets, truth = data.validation.thinned(_MOST_HELD_OUT)
     scores, embeddings = scores_and_embeddings(network, data.application.features, rivets)
@@ -69,7 +69,7 @@ def train(data: RivetSet, settings: Settings, request: TrainingRequest, folder: 
     return run
 
 
-def teach(
+def train_classifier(
     network: keras.Model,
     data: RivetSet,
     settings: Settings,
@@ -83,7 +83,9 @@ def teach(
         rivets, truth = augmenter.draw(count)
         return data.application.features(rivets), truth
 
-    return fit(network, draw, labelling_goal(network, draw(_VALIDATION_DRAWS, validating)), settings, checkpoint)
+    return fit(
+        network, draw, classification_objective(network, draw(_VALIDATION_DRAWS, validating)), settings, checkpoint
+    )
 
 
 def _notes(data: RivetSet) -> list[str]:

@@ -11,23 +11,14 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 from edge_app.apps.scalpel.application import MIN_BINS, FrontEndSettings, Scalpel
 from edge_app.config.loading import validate
-from training.scalpel.settings import FrontEndChoices, Settings
+from training.scalpel.settings import Settings
 from training.sound.clips import Clip, Split, cut_windows
-from training.sound.data import Survey, usual_rate_hz, widest_band_hz
+from training.sound.data import usual_rate_hz, widest_band_hz
 from training.sound.recordings import Recording
 
 _EMPTY_BAND_DB = 45.0  # this far below the strong bins there is only a codec's or a filter's floor
 _FRAMES_PER_LABEL = 3000
 _WANTED_SEPARATION = 3.3  # in standard deviations: one error in twenty
-
-
-def survey(settings: Settings) -> Survey[Scalpel]:
-    return Survey(
-        Scalpel,
-        lambda recordings: plan_front_end(recordings, settings),
-        lambda planned, training, _: tune_front_end(planned, training, keep_band=settings.top_hz is not None),
-        settings.model_dump(include=set(FrontEndChoices.model_fields), exclude_unset=True),
-    )
 
 
 def plan_front_end(recordings: Sequence[Recording], settings: Settings) -> Scalpel:

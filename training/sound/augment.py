@@ -17,7 +17,7 @@ from training.labels import label_key
 from training.recipe import LabelledStream
 from training.sound.clips import Clip
 from training.sound.disk import Sound
-from training.sound.no_machine import Machine, Surroundings
+from training.sound.no_machine import MachineSound, Surroundings
 from training.sound.spectra import regrown
 from training.sound.synthesis import converter_noise, from_db
 
@@ -65,7 +65,7 @@ class Augmentation(Record):
 
 
 @dataclass(frozen=True)
-class Material:
+class MixSources:
     """What windows and streams are made from."""
 
     clips: Sequence[Clip]
@@ -78,22 +78,22 @@ class Material:
 
 class Mixer:
     def __init__(
-        self, material: Material, audio_spec: AudioSpec, settings: Augmentation, rng: np.random.Generator
+        self, sources: MixSources, audio_spec: AudioSpec, settings: Augmentation, rng: np.random.Generator
     ) -> None:
-        self._evidence_s, self._audio_spec, self._settings, self._rng = material.evidence_s, audio_spec, settings, rng
-        self._label_count, self._normal = len(material.evidence_s), list(material.normal)
+        self._evidence_s, self._audio_spec, self._settings, self._rng = sources.evidence_s, audio_spec, settings, rng
+        self._label_count, self._normal = len(sources.evidence_s), list(sources.normal)
         # By label and group, and under None for all of a label's groups.
         self._clips: dict[tuple[int, str | None], list[Clip]] = defaultdict(list)
-        for clip in material.clips:
+        for clip in sources.clips:
             self._clips[clip.label, clip.group].append(clip)
             self._clips[clip.label, None].append(clip)
         self._ends = {key: np.cumsum([len(clip.samples) for clip in clips]) for key, clips in self._clips.items()}
         self._rms = {
             key: max(SILENCE_RMS, float(np.median([clip.rms for clip in clips]))) for key, clips in self._clips.items()
         }
-        self._noises = [collection for collection in material.noises if collection]
-        self._surroundings = material.surroundings
-        self._lasting = [label for label in self._normal if label not in material.brief]
+        self._noises = [collection for collection in sources.noises if collection]
+        self._surroundings = sources.surroundings
+        self._lasting = [label for label in self._normal if label not in sources.brief]
 
     def windows(self, count: int) -> tuple[Samples, NDArray[np.int64]]:
         """Every label is equally likely, however much of it was recorded, unless normal ones would be too rare."""
@@ -297,7 +297,7 @@ class Mixer:
 
 
 def surroundings_of(
-    material: Material,
+    sources: MixSources,
     own_noise: Sequence[Samples],
     audio_spec: AudioSpec,
     settings: Augmentation,
@@ -310,9 +310,11 @@ def surroundings_of(
     """Rooms that keep clear of the material's sound. With `invented` faults, they are fainter than it too."""
     plain = settings.model_copy(update={"splice_share": 0, "noise_share": 0, "elsewhere_share": 0})
     brief = replace(audio_spec, window_samples=min(audio_spec.window_samples, round(_COMPARED_S * audio_spec.rate_hz)))
-    windows, _ = Mixer(material, brief, plain, rng).windows(_COMPARED_WINDOWS)
+    windows, _ = Mixer(sources, brief, plain, rng).windows(_COMPARED_WINDOWS)
     above_db = np.inf
     if invented:
-        by_label = ([clip.rms for clip in material.clips if clip.label == label] for label in material.normal)
+        by_label = ([clip.rms for clip in sources.clips if clip.label == label] for label in sources.normal)
         above_db = 20 * np.log10(min(np.median(levels) for levels in by_label)) - _AT_REST_DB
-    return Surroundings(rng, audio_spec, clips, own_noise, Machine(windows, settings.clearance_db, faults, above_db))
+    return Surroundings(
+        rng, audio_spec, clips, own_noise, MachineSound(windows, settings.clearance_db, faults, above_db)
+    )

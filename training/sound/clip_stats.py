@@ -18,20 +18,20 @@ _MIXERS = np.random.default_rng(0).integers(2**64, size=6, dtype=np.uint64)  # o
 Landmarks = NDArray[np.uint64]
 
 
-class Scan(NamedTuple):
+class ClipStats(NamedTuple):
     length: int
     rms: float
     is_clipping: bool
     landmarks: Landmarks
 
 
-def scan(sound: Sound, rate_hz: int) -> Scan:
+def clip_stats(sound: Sound, rate_hz: int) -> ClipStats:
     length, energy, clips, landmarks = 0, 0.0, False, [np.zeros(0, np.uint64)]
     for piece in pieces(sound, _PIECE_S * rate_hz):
         length, energy = length + len(piece), energy + len(piece) * float(piece.var())
         clips = clips or any(map(is_clipping, pieces(piece, rate_hz)))
         landmarks.append(_landmarks(piece, rate_hz))
-    return Scan(length, (energy / max(1, length)) ** 0.5, clips, np.concatenate(landmarks))
+    return ClipStats(length, (energy / max(1, length)) ** 0.5, clips, np.concatenate(landmarks))
 
 
 def _landmarks(samples: Samples, rate_hz: int) -> Landmarks:

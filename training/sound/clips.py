@@ -13,7 +13,7 @@ from tqdm import tqdm
 from edge_app.apps.sound.application import SILENCE_RMS, AudioSpec
 from hw.errors import InputError
 from hw.source import Samples
-from training.sound.clip_stats import Scan, scan
+from training.sound.clip_stats import ClipStats, clip_stats
 from training.sound.disk import DiskSound, Sound
 from training.sound.recordings import Recording
 from training.subsampling import spread_over
@@ -29,11 +29,11 @@ class Clip:
     label: int
     group: str = ""
     origin: str = ""  # its file
-    scan: Scan | None = None  # of a recording's span, even if only part of that is left
+    clip_stats: ClipStats | None = None  # of a recording's span, even if only part of that is left
 
     @property
     def rms(self) -> float:
-        return self.scan.rms if self.scan else float(np.std(self.samples))
+        return self.clip_stats.rms if self.clip_stats else float(np.std(self.samples))
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ def load_clips(recordings: Sequence[Recording], labels: Sequence[str], audio_spe
         samples = DiskSound.open(recording.path, audio_spec.rate_hz)
         for span in recording.spans:
             part = samples[round(span.start_s * audio_spec.rate_hz) : round(span.end_s * audio_spec.rate_hz)]
-            if (found := scan(part, audio_spec.rate_hz)).length < audio_spec.window_samples:
+            if (found := clip_stats(part, audio_spec.rate_hz)).length < audio_spec.window_samples:
                 too_short.append(recording.path)
             elif found.rms < SILENCE_RMS:
                 raise InputError(

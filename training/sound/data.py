@@ -3,7 +3,7 @@
 import logging
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
@@ -18,7 +18,7 @@ from training.data_warnings import say
 from training.folders import choose_split, is_simulated
 from training.labels import FirstSpelling, check_trainable, choose_limits, choose_normal, label_key, spellings
 from training.recipe import TrainingRequest
-from training.run import Learnt, Run
+from training.run import PreparedSet, Run
 from training.sound.clips import Clip, Split, load_clips
 from training.sound.disk import DiskSound
 from training.sound.noise import as_noise, load_noise
@@ -34,20 +34,17 @@ SoundApplicationT = TypeVar("SoundApplicationT", bound=SoundApplication)
 
 
 @dataclass(frozen=True)
-class Survey(Generic[SoundApplicationT]):
-    """How an application's front end comes from the data."""
+class FrontEndPlanner(Generic[SoundApplicationT]):
+    """How an application's front end comes from the data. `SoundRecipe` makes one from its own methods."""
 
-    restore: Callable[[Mapping[str, Any]], SoundApplicationT]
+    restore: Callable[[Mapping[str, Any]], SoundApplicationT]  # from the settings that a run has stored
     plan: Callable[[Sequence[Recording]], SoundApplicationT]
-    # Given the training clips and the normal labels
-    tune: Callable[[SoundApplicationT, Sequence[Clip], Sequence[int]], SoundApplicationT] = lambda planned, _, __: (
-        planned
-    )
-    wishes: Mapping[str, Any] = field(default_factory=dict)  # the front-end settings that the user gave
+    tune: Callable[[SoundApplicationT, Sequence[Clip], Sequence[int]], SoundApplicationT]
+    user_choices: Mapping[str, Any]  # the front-end settings that were given with --set
 
 
 @dataclass(frozen=True)
-class TrainingSet(Learnt, Generic[SoundApplicationT]):
+class TrainingSet(PreparedSet, Generic[SoundApplicationT]):
     application: SoundApplicationT
     split: Split
     training_noise: list[Samples]
@@ -56,7 +53,7 @@ class TrainingSet(Learnt, Generic[SoundApplicationT]):
     normal_for_s: dict[str, float]
 
     @property
-    def taught(self) -> Learnt:
+    def with_no_machine(self) -> PreparedSet:
         """The model's labels: those that were recorded, and last NO_MACHINE."""
         return replace(self, labels=[*self.labels, NO_MACHINE], normal=[*self.normal, NO_MACHINE])
 
@@ -70,7 +67,10 @@ class TrainingSet(Learnt, Generic[SoundApplicationT]):
 
 
 def prepare(
-    request: TrainingRequest, survey: Survey[SoundApplicationT], usual_normal: Sequence[str], rng: np.random.Generator
+    request: TrainingRequest,
+    planner: FrontEndPlanner[SoundApplicationT],
+    usual_normal: Sequence[str],
+    rng: np.random.Generator,
 ) -> TrainingSet[SoundApplicationT]:
     data = choose_split(request.data, "train")
     sets = _same_spelling(
@@ -86,7 +86,7 @@ def prepare(
         raise InputError(f"{data}: '{UNUSUAL}' is kept for what raises an alarm; give this normal sound another label")
     invented = set(labels) <= {*normal, UNUSUAL}
     labels = sorted({*labels, UNUSUAL}) if invented else labels
-    application = _front_end_of(request.init, survey) if request.init else survey.plan(recordings)
+    application = _front_end_of(request.init, planner) if request.init else planner.plan(recordings)
     audio_spec = application.audio_spec
     lasting = [labels.index(label) for label in normal if label not in normal_for_s]
     window_samples = audio_spec.window_samples
@@ -105,7 +105,7 @@ def prepare(
         log.info("No fault is named, so the model will alarm on anything unusual")
         add_invented(split, labels.index(UNUSUAL), audio_spec, rng)
     if not request.init:
-        application = survey.tune(application, split.training, lasting)
+        application = planner.tune(application, split.training, lasting)
     for recording in recordings:
         application.audio_spec.check_rate(recording.rate_hz, recording.path)
     noise = load_noise(request.noise, application.audio_spec.rate_hz, window_samples) if request.noise else []
@@ -188,9 +188,9 @@ def widest_band_hz(rate_hz: int) -> float:
     return min(_DEFAULT_TOP_HZ, PASSBAND * rate_hz)
 
 
-def _front_end_of(init: Run, survey: Survey[SoundApplicationT]) -> SoundApplicationT:
+def _front_end_of(init: Run, planner: FrontEndPlanner[SoundApplicationT]) -> SoundApplicationT:
     """Weights mean nothing behind another front end."""
-    for key, value in sorted(survey.wishes.items()):
+    for key, value in sorted(planner.user_choices.items()):
         if value != init.info.settings[key]:
             raise InputError(f"{init.folder}: --init keeps this run's front end, so leave out --set {key}")
-    return survey.restore(init.info.front_end)
+    return planner.restore(init.info.front_end)

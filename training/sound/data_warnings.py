@@ -31,7 +31,9 @@ def remarks(clips: Sequence[Clip], labels: Sequence[str], rate_hz: int) -> list[
         seconds[labels[clip.label]] += len(clip.samples)
     groups = {labels[label]: count for label, count in sorted(groups_per_label(clips).items())}
     found = too_few(groups, "recordings or groups") + lopsided({key: n / rate_hz for key, n in seconds.items()}, "s")
-    if clipped := dict.fromkeys(_short(clip.origin) for clip in clips if clip.scan and clip.scan.is_clipping):
+    if clipped := dict.fromkeys(
+        _short(clip.origin) for clip in clips if clip.clip_stats and clip.clip_stats.is_clipping
+    ):
         found.append(f"Clipping in {listed(clipped)}. Lower the gain and record again, or a model may learn that.")
     return found
 
@@ -40,8 +42,8 @@ def join_duplicates(clips: Sequence[Clip], labels: Sequence[str]) -> tuple[list[
     """Recordings that share sound get one group, so that it cannot be in both training and validation."""
     found: dict[_Owner, list[Landmarks]] = defaultdict(list)
     for clip in clips:
-        if clip.scan:
-            found[_Owner(clip.origin, clip.group, clip.label)].append(clip.scan.landmarks)
+        if clip.clip_stats:
+            found[_Owner(clip.origin, clip.group, clip.label)].append(clip.clip_stats.landmarks)
     owners, groups = list(found), DisjointSet(clip.group for clip in clips)
     copies: dict[str, None] = {}
     contradictions: dict[str, None] = {}

@@ -17,7 +17,7 @@ from firmware.bundle import Bundle
 from firmware.manifest import NO_MACHINE, UNUSUAL, Manifest
 from hw.errors import InputError
 from hw.source import SoundBlock
-from training.alarm_scoring import Span, Tally, note_change
+from training.alarm_scoring import AlarmTally, Span, note_change
 from training.folders import choose_split, is_simulated
 from training.labels import check_known, label_key, spellings
 from training.metrics import classification_figures
@@ -89,7 +89,7 @@ class _Scorer:
         self._monitor, self._audio_spec = monitor, audio_spec
         self.answers: Counter[tuple[int, int, int]] = Counter()  # by true label, answer and the faults' score
         self._is_fault = np.isin(monitor.manifest.labels, monitor.manifest.faults)
-        self.tally = Tally()
+        self.tally = AlarmTally()
         self.silent_s = 0.0
 
     @property

@@ -8,13 +8,12 @@ import numpy as np
 
 from edge_app.apps.sound.application import SILENCE_RMS, AudioSpec
 from hw.source import Samples
-from training.recipe import LabelledData
+from training.recipe import AlarmTiming, StreamData
 from training.run import VALIDATION, Run, stored_arrays
-from training.sound.augment import Material, Mixer, surroundings_of
+from training.sound.augment import Mixer, MixSources, surroundings_of
 from training.sound.clips import Clip, cut_windows
 from training.sound.disk import excerpts
-from training.sound.noise import synthetic_noise
-from training.sound.plan import Method
+from training.sound.noise import NoiseStyle, synthetic_noise
 from training.sound.settings import SoundSettings
 from training.sound.synthesis import from_db
 
@@ -49,7 +48,9 @@ def save_holdout(path: Path, validation: Sequence[Clip], own_noise: Sequence[Sam
     )
 
 
-def release_data(run: Run, audio_spec: AudioSpec, settings: SoundSettings, method: Method) -> LabelledData:
+def release_data(
+    run: Run, audio_spec: AudioSpec, settings: SoundSettings, timing: AlarmTiming, noise_style: NoiseStyle
+) -> StreamData:
     info = run.info
     with stored_arrays(run.folder / VALIDATION) as stored:
         sounds, labels = np.split(stored["samples"], stored["ends"][:-1]), stored["labels"].tolist()
@@ -58,19 +59,19 @@ def release_data(run: Run, audio_spec: AudioSpec, settings: SoundSettings, metho
     evidence_s = np.array(info.figures["evidence_s"])  # between the labels that were recorded
     normal = [index for index, label in enumerate(info.labels[: len(evidence_s)]) if label in info.normal]
     rng = np.random.default_rng([settings.seed, 1])  # other noise than the run has heard
-    invented = synthetic_noise(rng, audio_spec.rate_hz, _NOISE_CLIPS, method.invention)
+    invented = synthetic_noise(rng, audio_spec.rate_hz, _NOISE_CLIPS, noise_style)
     noises = ([clip * from_db(_INVENTED_NOISE_DB) for clip in invented], sounds[len(labels) :])
     brief_labels = [info.labels.index(label) for label in info.normal_for_s]
-    material = Material(clips, normal, noises, evidence_s, brief=brief_labels)
+    sources = MixSources(clips, normal, noises, evidence_s, brief=brief_labels)
     # A few extreme windows would stretch the int8 ranges, and cost the ordinary ones their precision.
     ordinary = settings.model_copy(update={"regrown_share": 0.0, "elsewhere_share": 0.0})
-    mixer = Mixer(material, audio_spec, ordinary, rng)
+    mixer = Mixer(sources, audio_spec, ordinary, rng)
     rooms = []
     if len(info.labels) > len(evidence_s):  # a run of format 1 has not learnt NO_MACHINE
         around = surroundings_of(
-            material, noises[1], audio_spec, settings, rng.spawn(1)[0], _ROOM_CLIPS, invented=info.invented
+            sources, noises[1], audio_spec, settings, rng.spawn(1)[0], _ROOM_CLIPS, invented=info.invented
         )
-        rooms = [around.stream(audio_spec.window_s + method.pace.confirm_s + _ROOM_S) for _ in range(_ROOM_STREAMS)]
+        rooms = [around.stream(audio_spec.window_s + timing.confirm_s + _ROOM_S) for _ in range(_ROOM_STREAMS)]
     length = audio_spec.window_samples
     # An invented fault may repeat its sound, and the gate takes every example for news.
     brief = [
@@ -84,13 +85,13 @@ def release_data(run: Run, audio_spec: AudioSpec, settings: SoundSettings, metho
         "a stuck value": np.ones(length),
         "noise": rng.uniform(-1, 1, length),
     }
-    return LabelledData(
+    return StreamData(
         calibration=mixer.windows(_CALIBRATION_WINDOWS)[0],
         examples=examples,
         truth=truth,
         extremes={name: window.astype(np.float32) for name, window in extremes.items()},
-        streams=mixer.streams(info.labels, settings.onsets, method.pace.confirm_s),
+        streams=mixer.streams(info.labels, settings.onsets, timing.confirm_s),
         distinct_normal_s=sum(len(clip.samples) for clip in clips if clip.label in normal) / audio_spec.rate_hz,
-        pace=method.pace,
+        timing=timing,
         rooms=rooms,
     )

@@ -8,13 +8,13 @@ from numpy.typing import NDArray
 
 from edge_app.apps.sound.input_stats import BANDS, input_stats_of, stats_samples
 from edge_app.core.input_check import InputStats, Traits
-from firmware.manifest import Familiar
+from firmware.manifest import InputProfile
 from hw.source import Samples
-from training.input_profile import learn, spread_of
-from training.sound.augment import Augmentation, Material, Mixer
+from training.input_profile import fit_gaussian, fit_profile
+from training.sound.augment import Augmentation, Mixer, MixSources
 from training.sound.clips import cut_windows
 from training.sound.data import TrainingSet
-from training.sound.noise import Invention, synthetic_noise
+from training.sound.noise import NoiseStyle, synthetic_noise
 
 _STATS_PER_LABEL = 500
 _NOISE_CLIPS = 60
@@ -24,7 +24,7 @@ _MARGIN = 3.0
 _INVENTED_SPECTRA = 4000
 
 
-def learn_sound(data: TrainingSet[Any], settings: Augmentation, invention: Invention) -> dict[str, Familiar]:
+def sound_profiles(data: TrainingSet[Any], settings: Augmentation, noise_style: NoiseStyle) -> dict[str, InputProfile]:
     rng, audio_spec, count = np.random.default_rng(0), data.application.audio_spec, len(data.labels)
     length = stats_samples(audio_spec.rate_hz, audio_spec.top_hz)
     steady = settings.model_copy(
@@ -42,14 +42,14 @@ def learn_sound(data: TrainingSet[Any], settings: Augmentation, invention: Inven
 
     sides = []
     for clips, noise in ((data.split.training, data.training_noise), (data.split.validation, data.validation_noise)):
-        noises = (synthetic_noise(rng, audio_spec.rate_hz, _NOISE_CLIPS, invention), noise)
-        material = Material(clips, data.normal_indices, noises, np.zeros((count, count)), brief=data.brief_indices)
-        mixer = Mixer(material, replace(audio_spec, window_samples=length), steady, rng)
+        noises = (synthetic_noise(rng, audio_spec.rate_hz, _NOISE_CLIPS, noise_style), noise)
+        sources = MixSources(clips, data.normal_indices, noises, np.zeros((count, count)), brief=data.brief_indices)
+        mixer = Mixer(sources, replace(audio_spec, window_samples=length), steady, rng)
         sides.append(by_label(*mixer.windows(_STATS_PER_LABEL * count)))
     recorded = by_label(*cut_windows(data.split.training, length, length, _STATS_PER_LABEL))
-    other = spread_of(_any_sound(rng), _LEAST_SPREAD_DB)
+    other = fit_gaussian(_any_sound(rng), _LEAST_SPREAD_DB)
     return {
-        label: learn(training, held_out, as_recorded, _LEAST_SPREAD_DB, _MARGIN, other)
+        label: fit_profile(training, held_out, as_recorded, _LEAST_SPREAD_DB, _MARGIN, other)
         for label, training, held_out, as_recorded in zip(data.labels, *sides, recorded, strict=True)
     }
 

@@ -31,7 +31,7 @@ _ATTEMPTS = 20
 
 
 @dataclass(frozen=True)
-class Machine:
+class MachineSound:
     """What the sound of a room must not be taken from."""
 
     windows: Samples  # of every label
@@ -47,7 +47,7 @@ class Surroundings:
         audio_spec: AudioSpec,
         clips: int,
         own_noise: Sequence[Samples],
-        machine: Machine,
+        machine: MachineSound,
     ) -> None:
         """It makes `clips` of each kind of sound, and mixes and colours those anew for each scene."""
         self._rng, self._audio_spec, self._own_noise, self._loudest_db = rng, audio_spec, own_noise, machine.above_db

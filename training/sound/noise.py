@@ -25,7 +25,7 @@ _SPECTRUM_WINDOWS = 2000
 Colour = Callable[[Signal], Signal]  # amplitude by frequency
 
 
-class Invention(NamedTuple):
+class NoiseStyle(NamedTuple):
     """Which synthetic noise suits an application."""
 
     steady: bool = True  # not where a fault is itself a steady noise over normal work
@@ -33,19 +33,19 @@ class Invention(NamedTuple):
 
 
 def synthetic_noise(
-    rng: np.random.Generator, rate_hz: int, count: int, invention: Invention, faults: Sequence[Clip] = ()
+    rng: np.random.Generator, rate_hz: int, count: int, noise_style: NoiseStyle, faults: Sequence[Clip] = ()
 ) -> list[Samples]:
     """Clips of one RMS, so a sparse one is much louder than that while it lasts.
 
     With `faults`, half are coloured roughly like them: noise that could not be taken for a fault teaches little.
     """
     outlines = _outlines(faults, rate_hz) if faults else []
-    kinds = (*((_steady, _hum) if invention.steady else ()), _knocks, _bursts, _knocks, _bursts, _calls)
+    kinds = (*((_steady, _hum) if noise_style.steady else ()), _knocks, _bursts, _knocks, _bursts, _calls)
     noises = []
     for index in range(count):
         outline = outlines[rng.integers(len(outlines))] if outlines and index % 2 else _random_outline(rng, rate_hz)
         sound = kinds[index % len(kinds)](rng, round(_CLIP_S * rate_hz), rate_hz, _colour(rng, *outline))
-        noises.append((from_db(invention.level_db) * unit_rms(sound)).astype(np.float32))
+        noises.append((from_db(noise_style.level_db) * unit_rms(sound)).astype(np.float32))
     return noises
 
 

@@ -23,9 +23,11 @@ def float_reaction(network: Any, data: TrainingSet[Any], mixer: Mixer, confirm_s
     def score(features: Features) -> Q15:
         return np.rint(Q15_ONE * predict(network, features)).astype(np.int32)
 
-    taught = data.taught
-    streams = mixer.streams(taught.labels, _ONSETS, confirm_s)
-    traces = [trace_of(stream, data.application, score, taught.labels, taught.normal) for stream in streams]
+    with_no_machine = data.with_no_machine
+    streams = mixer.streams(with_no_machine.labels, _ONSETS, confirm_s)
+    traces = [
+        trace_of(stream, data.application, score, with_no_machine.labels, with_no_machine.normal) for stream in streams
+    ]
     unsmoothed = [trace.fault_scores_q15.tolist() for trace in traces]
-    tally = try_rule(rule, traces, unsmoothed, taught.normal, data.application.hop_s)
+    tally = try_rule(rule, traces, unsmoothed, with_no_machine.normal, data.application.hop_s)
     return {key: value for key, value in tally.figures().items() if key in ("faults", "missed", "reaction_ms")}

@@ -1,9 +1,10 @@
-"""All of a listening application's training side but its survey, its network and its pace."""
+"""The base recipe for an application that listens to a machine."""
 
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,12 +12,15 @@ from numpy.typing import NDArray
 from edge_app.config.loading import validate
 from firmware.bundle import Bundle
 from firmware.manifest import Manifest
-from training.recipe import LabelledData, Recipe, TrainingRequest
+from training.recipe import AlarmTiming, Recipe, StreamData, TrainingRequest
 from training.run import Run
-from training.sound.data import SoundApplicationT, Survey, TrainingSet, prepare
+from training.sound.clips import Clip
+from training.sound.data import FrontEndPlanner, SoundApplicationT, TrainingSet, prepare
 from training.sound.evaluate import evaluate_sound
 from training.sound.holdout import release_data
-from training.sound.plan import Course, Method
+from training.sound.noise import NoiseStyle
+from training.sound.plan import TrainingPlan
+from training.sound.recordings import Recording
 from training.sound.settings import SoundSettings
 from training.weights import Network, load_weights
 
@@ -26,48 +30,105 @@ _WITH_INVENTED_FAULTS = {"no_machine_share": 0.1, "regrown_share": 0.0, "elsewhe
 
 
 class SoundRecipe(Recipe, Generic[SoundApplicationT, SettingsT]):
-    """With `invented`, the set has no fault, and learns made-up ones with a network that all applications share."""
+    """Trains, releases and evaluates a sound application.
+
+    A subclass sets `name`, `application` and `simulator`, and writes the three abstract methods. The rest has defaults.
+
+    Where a method takes `invented`, that says that the set has no fault. The model then learns synthetic ones, with a
+    small network that all applications share.
+    """
 
     application: type[SoundApplicationT]
-    settings_type: type[SettingsT]
-    usual_normal: Sequence[str]
+    settings_type = cast(type[SettingsT], SoundSettings)  # what `--set` reaches
+    front_end_keys: Sequence[str] = ()  # the settings that shape the front end, which `--init` cannot change
+    usual_normal: Sequence[str] = ("normal",)  # the labels that raise no alarm, unless `--normal` is given
+    refit_below_accuracy = 0.95  # with few recordings, such a network is trained again on the validation sound too
 
     @abstractmethod
-    def survey(self, settings: SettingsT) -> Survey[SoundApplicationT]: ...
+    def plan_front_end(self, settings: SettingsT, recordings: Sequence[Recording]) -> SoundApplicationT:
+        """The application, with a front end that suits the rates and lengths of the recordings."""
 
-    def suggestions(self, data: TrainingSet[SoundApplicationT]) -> Mapping[str, Any]:
-        """Settings that suit this data, unless the user has set them."""
+    @abstractmethod
+    def build_network(
+        self, settings: SettingsT, application: SoundApplicationT, labels: int, batch_size: int | None
+    ) -> Network:
+        """A Keras model from features to `labels` scores, with layers named `EMBEDDING` and `HEAD`."""
+
+    @abstractmethod
+    def alarm_timing(self, settings: SettingsT, application: SoundApplicationT, invented: bool) -> AlarmTiming:
+        """How quick the alarm has to be."""
+
+    def tune_front_end(
+        self, settings: SettingsT, planned: SoundApplicationT, training: Sequence[Clip], normal: Sequence[int]
+    ) -> SoundApplicationT:
+        """The planned front end, adjusted to the training sound. `normal` holds the indices of the normal labels."""
+        return planned
+
+    def suggested_settings(self, data: TrainingSet[SoundApplicationT]) -> Mapping[str, Any]:
+        """Settings that suit this data. They apply unless the user has set them."""
         return {}
 
-    @abstractmethod
     def evidence_s(self, settings: SettingsT, data: TrainingSet[SoundApplicationT]) -> NDArray[np.float64]:
-        """By old and new label, the sound needed to tell that a change has happened."""
+        """By old and new label, the sound needed to tell that a change has happened. By default, a whole window."""
+        return np.full((len(data.labels), len(data.labels)), data.application.audio_spec.window_s)
 
-    @abstractmethod
-    def method(self, settings: SettingsT, application: SoundApplicationT, invented: bool) -> Method: ...
+    def noise_style(self, invented: bool) -> NoiseStyle:
+        """The synthetic noise that is mixed into the training sound."""
+        return NoiseStyle(steady=not invented)  # steady noise cannot be both an invented fault and harmless
 
-    @abstractmethod
-    def own_network(
-        self, settings: SettingsT, application: SoundApplicationT, labels: int, batch_size: int | None
-    ) -> Network: ...
+    def front_end_planner(self, settings: SettingsT) -> FrontEndPlanner[SoundApplicationT]:
+        return FrontEndPlanner(
+            restore=self.application,
+            plan=partial(self.plan_front_end, settings),
+            tune=partial(self.tune_front_end, settings),
+            user_choices=settings.model_dump(include=set(self.front_end_keys), exclude_unset=True),
+        )
 
-    def course(self, request: TrainingRequest) -> Course:
+    def training_plan(self, request: TrainingRequest) -> TrainingPlan:
+        """Read, check and split the data, and settle all that depends on it."""
         settings = validate(self.settings_type, request.settings, "--set")
         rng = np.random.default_rng(settings.seed)
-        data = prepare(request, self.survey(settings), self.usual_normal, rng)
-        settings = settings.unless_set(
-            **(_WITH_INVENTED_FAULTS if data.invented else {}) | dict(self.suggestions(data))
+        data = prepare(request, self.front_end_planner(settings), self.usual_normal, rng)
+        suggested = dict(self.suggested_settings(data))
+        if data.invented:
+            suggested = _WITH_INVENTED_FAULTS | suggested
+        settings = settings.unless_set(**suggested)
+        return TrainingPlan(
+            application_name=self.name,
+            data=data,
+            settings=settings,
+            timing=self.alarm_timing(settings, data.application, data.invented),
+            noise_style=self.noise_style(data.invented),
+            refit_below_accuracy=self.refit_below_accuracy,
+            evidence_s=self.evidence_s(settings, data),
+            rng=rng,
         )
-        method = self.method(settings, data.application, data.invented)
-        return Course(data, settings, method, self.evidence_s(settings, data), rng)
 
     def train(self, request: TrainingRequest, folder: Path) -> Run:
-        course = self.course(request)
+        plan = self.training_plan(request)
         from training.sound.trainer import train
 
-        return train(self, course, request, folder)
+        data = plan.data
+        labels = len(data.with_no_machine.labels)
+        build = partial(self._network, cast(SettingsT, plan.settings), data.application, labels, data.invented)
+        return train(plan, request, folder, build, self.load_network)
 
-    def network(
+    def load_network(self, run: Run, weights: str, batch_size: int | None = None) -> Network:
+        info = run.info
+        settings = validate(self.settings_type, info.settings, run.folder)
+        network = self._network(settings, self.application(info.front_end), len(info.labels), info.invented, batch_size)
+        return load_weights(network, run.folder / weights)
+
+    def release_data(self, run: Run) -> StreamData:
+        settings = validate(self.settings_type, run.info.settings, run.folder)
+        application = self.application(run.info.front_end)
+        timing = self.alarm_timing(settings, application, run.info.invented)
+        return release_data(run, application.audio_spec, settings, timing, self.noise_style(run.info.invented))
+
+    def evaluate(self, bundle: Bundle, data: Path, unlabelled: str | None, rival: Manifest | None) -> dict[str, Any]:
+        return evaluate_sound(bundle, self.application(bundle.manifest.front_end).audio_spec, data, unlabelled, rival)
+
+    def _network(
         self,
         settings: SettingsT,
         application: SoundApplicationT,
@@ -79,19 +140,4 @@ class SoundRecipe(Recipe, Generic[SoundApplicationT, SettingsT]):
 
         if invented:
             return unusual_network.build_network(application, labels, batch_size)
-        return self.own_network(settings, application, labels, batch_size)
-
-    def load_network(self, run: Run, weights: str, batch_size: int | None = None) -> Network:
-        info, settings = run.info, validate(self.settings_type, run.info.settings, run.folder)
-        network = self.network(settings, self.application(info.front_end), len(info.labels), info.invented, batch_size)
-        return load_weights(network, run.folder / weights)
-
-    def release_data(self, run: Run) -> LabelledData:
-        settings = validate(self.settings_type, run.info.settings, run.folder)
-        application = self.application(run.info.front_end)
-        return release_data(
-            run, application.audio_spec, settings, self.method(settings, application, run.info.invented)
-        )
-
-    def evaluate(self, bundle: Bundle, data: Path, unlabelled: str | None, rival: Manifest | None) -> dict[str, Any]:
-        return evaluate_sound(bundle, self.application(bundle.manifest.front_end).audio_spec, data, unlabelled, rival)
+        return self.build_network(settings, application, labels, batch_size)

@@ -9,7 +9,7 @@ import numpy as np
 from edge_app.apps.sound.application import AudioSpec
 from training.folders import is_collected
 from training.run import Source
-from training.sound import data_warnings as review
+from training.sound import data_warnings
 from training.sound.clips import Clip, Split, split_clips
 from training.sound.unusual import invent
 from training.sources import repeats
@@ -26,8 +26,8 @@ def split_sets(
     rng: np.random.Generator,
 ) -> tuple[Split, list[str]]:
     """Each set by itself, so that with the same seed an earlier run's validation sound stays unheard."""
-    everything, remarks = review.join_duplicates([clip for clips in sets for clip in clips], labels)
-    remarks += review.remarks(everything, labels, audio_spec.rate_hz) if everything else []
+    everything, remarks = data_warnings.join_duplicates([clip for clips in sets for clip in clips], labels)
+    remarks += data_warnings.remarks(everything, labels, audio_spec.rate_hz) if everything else []
     whole, unsplit = Split([], [], []), iter(everything)
     for source, count in zip(sources, map(len, sets), strict=True):
         earlier_groups = {clip.group for clip in whole.training}

@@ -1,6 +1,7 @@
 """Fits the network to a prepared set and writes the run."""
 
 import logging
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -8,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from training.devices import new_network
-from training.fitting import Draw, fit, labelling_goal, scores_and_embeddings
+from training.fitting import Draw, classification_objective, fit, scores_and_embeddings
 from training.metrics import classification_figures
 from training.recipe import TrainingRequest
 from training.report import embedding_map, learning_curves, write_report
@@ -16,12 +17,11 @@ from training.run import REFIT_WEIGHTS, VALIDATION, WEIGHTS, Run, RunInfo
 from training.sound import unusual_network
 from training.sound.clips import Clip, Split, groups_per_label, place_windows
 from training.sound.holdout import save_holdout
-from training.sound.input_profile import learn_sound
-from training.sound.plan import Course
+from training.sound.input_profile import sound_profiles
+from training.sound.plan import TrainingPlan
 from training.sound.plots import spectrum_plots
 from training.sound.reaction import float_reaction
-from training.sound.recipe import SoundRecipe
-from training.weights import start_from
+from training.weights import Network, start_from
 
 _SCORED_WINDOWS_PER_LABEL = 1500
 _MIN_REFIT_EPOCHS = 4
@@ -29,10 +29,16 @@ _REFIT_BELOW_GROUPS = 4
 log = logging.getLogger(__name__)
 
 
-def train(recipe: SoundRecipe[Any, Any], course: Course, request: TrainingRequest, folder: Path) -> Run:
-    data, settings, method, rng, init = course.data, course.settings, course.method, course.rng, request.init
+def train(
+    plan: TrainingPlan,
+    request: TrainingRequest,
+    folder: Path,
+    build_network: Callable[[], Network],
+    load_network: Callable[[Run, str], Network],
+) -> Run:
+    data, settings, rng, init = plan.data, plan.settings, plan.rng, request.init
     application, audio_spec, split = data.application, data.application.audio_spec, data.split
-    labels = data.taught.labels
+    labels = data.with_no_machine.labels
     log.info(
         "Listening up to %.0f Hz at a rate of %d Hz, for %s",
         audio_spec.top_hz,
@@ -40,38 +46,41 @@ def train(recipe: SoundRecipe[Any, Any], course: Course, request: TrainingReques
         ", ".join(data.labels),
     )
 
-    def lessons(clips: list[Clip]) -> Draw:
-        fresh = partial(course.draw, course.teacher(clips))
+    def batches(clips: list[Clip]) -> Draw:
+        fresh = partial(plan.draw, plan.training_mixer(clips))
         return unusual_network.echoing(fresh, rng) if data.invented else fresh
 
-    draw, examiner = lessons(split.training), course.examiner(split.validation)
+    draw, validation_mixer = batches(split.training), plan.validation_mixer(split.validation)
     # The network's operations are too small to share between threads, and drawing batches needs a core.
-    network = new_network(lambda: recipe.network(settings, application, len(labels), data.invented), settings, 1)
+    network = new_network(build_network, settings, 1)
     if init and init.info.invented == data.invented:  # otherwise the two networks have nothing in common
-        start_from(init, recipe.load_network(init, init.final_weights), network, labels)
-    starting_weights, goal = network.get_weights(), labelling_goal(network, course.exam(examiner))
-    history, kept_epoch = fit(network, draw, goal, settings, request.checkpoint("first", rng))
+        start_from(init, load_network(init, init.final_weights), network, labels)
+    starting_weights, objective = (
+        network.get_weights(),
+        classification_objective(network, plan.validation_batch(validation_mixer)),
+    )
+    history, kept_epoch = fit(network, draw, objective, settings, request.checkpoint("first", rng))
 
     length = audio_spec.window_samples
     windows, truth = place_windows(split.validation, length, length // 4, _SCORED_WINDOWS_PER_LABEL)
     scores, embeddings = scores_and_embeddings(network, lambda batch: application.features(np.stack(batch)), windows)
     figures: dict[str, Any] = {
         "validation": classification_figures(truth, scores.argmax(axis=1), labels),
-        "evidence_s": course.evidence_s.round(5).tolist(),
+        "evidence_s": plan.evidence_s.round(5).tolist(),
         "split_by_time": [data.labels[label] for label in split.by_time],
         "history": history,
     }
-    if method.pace.confirm_s:  # it is most of the reaction, so the rule that `quantize` fits will change little
-        figures["validation"] |= float_reaction(network, data, examiner, method.pace.confirm_s)
+    if plan.timing.confirm_s:  # it is most of the reaction, so the rule that `quantize` fits will change little
+        figures["validation"] |= float_reaction(network, data, validation_mixer, plan.timing.confirm_s)
     run = Run.create(
         folder,
-        recipe.name,
-        data.taught,
+        plan.application_name,
+        data.with_no_machine,
         application.settings,
         settings,
         normal_for_s=data.normal_for_s,
-        familiar=learn_sound(data, settings, method.invention),
-        refit=_is_scarce(split) and figures["validation"]["accuracy"] < method.refit_below_accuracy,
+        familiar=sound_profiles(data, settings, plan.noise_style),
+        refit=_is_scarce(split) and figures["validation"]["accuracy"] < plan.refit_below_accuracy,
         invented=data.invented,
         figures=figures,
     )
@@ -81,8 +90,8 @@ def train(recipe: SoundRecipe[Any, Any], course: Course, request: TrainingReques
         everything = split.training + split.validation
         network.set_weights(starting_weights)
         schedule = settings.model_copy(update={"epochs": min(settings.epochs, max(_MIN_REFIT_EPOCHS, kept_epoch))})
-        goal = labelling_goal(network, course.exam(course.teacher(everything)))
-        fit(network, lessons(everything), goal, schedule, request.checkpoint("refit", rng))
+        objective = classification_objective(network, plan.validation_batch(plan.training_mixer(everything)))
+        fit(network, batches(everything), objective, schedule, request.checkpoint("refit", rng))
         network.save_weights(folder / REFIT_WEIGHTS)
     save_holdout(folder / VALIDATION, split.validation, data.validation_noise, audio_spec)
     plots = [
@@ -92,7 +101,7 @@ def train(recipe: SoundRecipe[Any, Any], course: Course, request: TrainingReques
         ),
         embedding_map(embeddings, truth, data.labels, settings.seed),
     ]
-    write_report(run, _notes(run.info, audio_spec.window_s / 4 + method.pace.confirm_s) + data.remarks, plots)
+    write_report(run, _notes(run.info, audio_spec.window_s / 4 + plan.timing.confirm_s) + data.remarks, plots)
     return run
 
 
