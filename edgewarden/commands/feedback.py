@@ -13,17 +13,19 @@ import typer
 from edge_app.config.device import DeviceConfig
 from edge_app.core.applications import APPLICATIONS
 from edge_app.service import marks
-from edgewarden.commands.crew import By, Device, Monitors
 from edgewarden.commands.options import (
     BrokerOption,
+    By,
+    Device,
     Devices,
     Everyone,
+    Monitors,
     OptionalBroker,
     OptionalConfig,
     broker_of,
     device_config,
 )
-from edgewarden.commands.workstation import App
+from edgewarden.commands.training_options import App
 from edgewarden.remote.device_client import DeviceClient
 from edgewarden.remote.session import Session, printable
 from firmware.atomic import new_folder

@@ -30,6 +30,9 @@ MonitorName = Annotated[
 ]
 Devices = Annotated[list[str] | None, typer.Option("--device", metavar="ID", help="Repeatable.")]
 Everyone = Annotated[bool, typer.Option("--all", help="Every device that the broker knows, and that it suits.")]
+Device = Annotated[str, typer.Argument(metavar="DEVICE")]
+Monitors = Annotated[str, typer.Option("--monitor", metavar="NAME", help="* stands for anything.")]
+By = Annotated[str | None, typer.Option(metavar="NAME", help="Who you are; by default, your login.")]
 BrokerOption = Annotated[str, _BROKER]
 OptionalBroker = Annotated[str | None, _BROKER]
 

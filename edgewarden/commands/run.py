@@ -41,7 +41,7 @@ def run(config: OptionalConfig = None, as_json: AsJson = False) -> None:
 
 def _run_device(path: Path, has_state: bool, pins: HeldPins, stopping: threading.Event, as_json: bool) -> bool:
     from edge_app.supervisor import run_device
-    from edgewarden.commands.summary import describe_event
+    from edgewarden.commands.text.events import describe_event
 
     device = own_device(path)
     if _LAST_PROBLEM in os.environ:

@@ -20,8 +20,11 @@ from edge_app.config.device import load_config
 from edge_app.core.applications import application_of
 from edge_app.core.site import ANYWHERE
 from edge_app.service.updates.local import flash
-from edgewarden.commands import workstation
-from edgewarden.commands.summary import describe_bundle
+from edgewarden.commands.quantize import quantize
+from edgewarden.commands.simulate import simulate
+from edgewarden.commands.text.bundles import describe_bundle
+from edgewarden.commands.train import train
+from edgewarden.commands.training_options import App
 from edgewarden.demo.subscriber import show, subscriber
 from firmware import keys
 from firmware.atomic import new_folder
@@ -43,7 +46,7 @@ log = logging.getLogger(__name__)
 
 
 def demo(
-    app: workstation.App = "scalpel",
+    app: App = "scalpel",
     seconds: Annotated[
         float | None,
         typer.Option(min=1, max=3600, metavar="N", help="Run for this long, repeating the stream."),
@@ -96,10 +99,10 @@ def _build(app: str, kept: Path) -> None:
     log.info("First start: making a model, which takes a few minutes.")
     # The commands' own results would name the scratch folder.
     with new_folder(kept) as folder, redirect_stdout(io.StringIO()):
-        workstation.simulate(app, folder / "data")
-        workstation.train(app, folder / "data", folder / "run", settings=list(recipe_of(app).demo.settings))
+        simulate(app, folder / "data")
+        train(app, folder / "data", folder / "run", settings=list(recipe_of(app).demo.settings))
         private_key, _ = keys.generate(folder / "demo")
-        workstation.quantize(folder / "run", folder / "model.ewb", private_key)
+        quantize(folder / "run", folder / "model.ewb", private_key)
         shutil.rmtree(folder / "data")
     print(describe_bundle(read_bundle(kept / "model.ewb")))
 

@@ -9,7 +9,7 @@ from typing import Any
 from paho.mqtt.client import Client, MQTTMessage
 from paho.mqtt.enums import CallbackAPIVersion
 
-from edgewarden.commands.summary import describe_event
+from edgewarden.commands.text.events import describe_event
 
 
 @contextmanager

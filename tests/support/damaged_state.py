@@ -24,7 +24,7 @@ import numpy as np
 import soundfile
 
 import edge_app.supervisor  # noqa: F401
-import edgewarden.commands.summary  # noqa: F401
+import edgewarden.commands.text.events  # noqa: F401
 from edge_app.config.device import load_config
 from edge_app.core.events import Payload
 from edge_app.ipc import control_socket

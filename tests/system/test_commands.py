@@ -161,7 +161,7 @@ def test_training_from_a_run_with_other_labels_and_own_noise(scalpel_model, cut,
 
 
 def test_simulate_writes_a_marked_set_and_a_stream(tmp_path, monkeypatch):
-    from edgewarden.commands.workstation import simulate
+    from edgewarden.commands.simulate import simulate
     from training.folders import is_simulated
     from training.sound.recordings import find_recordings
 

@@ -1,48 +1,7 @@
-"""Figures and bundles as text for people."""
+"""A model's figures from validation or from `evaluate`, as text."""
 
 from collections.abc import Mapping
-from textwrap import indent
 from typing import Any
-
-from edge_app.apps.rivets.records import as_text
-from edge_app.core.events import Payload
-from firmware.bundle import MODEL, Bundle
-from firmware.manifest import Q15_ONE
-
-
-def describe_event(event: Payload) -> str:
-    subject = event.get("label") or event.get("status") or event.get("cause") or event.get("by") or event["model"]
-    line = f"{event['at_s']:9.3f} s  {event['monitor']}  {event['kind'].upper():6} {subject}: {event['message']}"
-    return f"{line}\n{indent(as_text(event), ' ' * 14)}" if event["kind"] == "plate" else line
-
-
-def describe_bundle(bundle: Bundle) -> str:
-    manifest, rule = bundle.manifest, bundle.manifest.alarm_rule
-    pace = "frame" if "ap50" in manifest.figures else f"{manifest.hop_ms:g} ms"
-    limits = {label: f" for up to {limit_s:g} s" for label, limit_s in manifest.normal_for_s.items()}
-    normal = [label + limits.get(label, "") for label in manifest.normal]
-    rows = {
-        "Bundle": f"{bundle.name}, {'signed' if bundle.signature else 'not signed'}",
-        "Model": f"{manifest.application} {manifest.model_version}, int8, {len(bundle.members[MODEL]) // 1024} KiB",
-        "Trained on": f"{manifest.data} data",
-        "Normal": ", ".join(normal) or "whatever gets no box",
-        "Faults": ", ".join(manifest.faults),
-        "Front end": ", ".join(
-            f"{key} {'x'.join(map(str, value)) if key.endswith('_px') else value}"
-            for key, value in manifest.front_end.items()
-            if not isinstance(value, list | dict) or key in ("input_px", "frame_px")
-        ),
-        "Alarm rule": f"a rivet passes if its defects together score under {rule.on_q15 / Q15_ONE:.2f}"
-        if "items" in manifest.figures
-        else (
-            f"a decision every {pace}, alpha {rule.alpha_q15 / Q15_ONE:.3f}, "
-            f"on {rule.on_q15 / Q15_ONE:.2f}, off {rule.off_q15 / Q15_ONE:.2f}, hold {rule.hold_ms} ms"
-            + (f", confirmed for {rule.confirm_ms} ms" if rule.confirm_ms else "")
-        ),
-    }
-    caveat = ", before the network was trained again on all data" if manifest.figures.get("refit") else ""
-    caveat = (" with invented faults" if manifest.figures.get("invented") else "") + caveat
-    return f"{_table(rows)}\n\nOn validation data{caveat}:\n{describe_figures(manifest.figures)}"
 
 
 def headline(figures: Mapping[str, Any]) -> str:
@@ -50,7 +9,7 @@ def headline(figures: Mapping[str, Any]) -> str:
 
 
 def describe_figures(figures: Mapping[str, Any]) -> str:
-    return _table(_rows(figures))
+    return as_table(_rows(figures))
 
 
 def describe_change(old: Mapping[str, Any], new: Mapping[str, Any]) -> str:
@@ -67,7 +26,7 @@ def describe_change(old: Mapping[str, Any], new: Mapping[str, Any]) -> str:
         for kind in ("false_alarms", "missed")
         if len(set(counts := [each.get(file, {}).get(kind, 0) for each in mistakes])) > 1
     ]
-    return _table(rows | {"Changed": f"\n{'':14}".join(changed)})
+    return as_table(rows | {"Changed": f"\n{'':14}".join(changed)})
 
 
 def _rows(figures: Mapping[str, Any]) -> dict[str, str]:
@@ -143,5 +102,5 @@ def _stream_rows(figures: Mapping[str, Any]) -> dict[str, str]:
     return rows
 
 
-def _table(rows: Mapping[str, str]) -> str:
+def as_table(rows: Mapping[str, str]) -> str:
     return "\n".join(f"{name:14}{text}" for name, text in rows.items() if text)

@@ -1,4 +1,4 @@
-"""`replay` and `bench`. Neither needs TensorFlow."""
+"""The `replay` command. It needs nothing from the `train` extra."""
 
 import json
 from pathlib import Path
@@ -7,17 +7,15 @@ from typing import Annotated
 import typer
 
 from edge_app.apps.rivets.records import save_plate
-from edge_app.config.device import MonitorConfig, load_config
+from edge_app.config.device import load_config
 from edge_app.core.events import Payload
 from edge_app.core.monitor import Monitor
 from edge_app.core.site import ANYWHERE
 from edge_app.offline import replay as replaying
-from edge_app.offline import timing
-from edge_app.offline.autotune import Tuner
 from edge_app.offline.label_track import LabelTrack
 from edge_app.system.clock import Clock
 from edgewarden.commands.options import AsJson, Model, MonitorName
-from edgewarden.commands.summary import describe_event
+from edgewarden.commands.text.events import describe_event
 from firmware.atomic import write_file
 from firmware.bundle import read_bundle
 from hw.errors import InputError
@@ -73,28 +71,6 @@ def replay(
             write_file(frames / f"{recording.stem}-{step.at_s:09.3f}s.jpg", evidence.files(with_sound=False)[".jpg"])
     if labels:
         write_file(labels, stretches.track().encode())
-
-
-def bench(
-    model: Model,
-    threads: Annotated[int, typer.Option(min=1, max=64)] = 1,
-    steps: Annotated[int, typer.Option(min=1, max=10_000_000)] = 5000,
-    as_json: AsJson = False,
-) -> None:
-    """Time a whole step on this machine, from new input to decision."""
-    figures = timing.bench(bundle := read_bundle(model), threads, steps)
-    tuner = Tuner(
-        [alone := MonitorConfig.model_validate({"name": "alone", "source": "alsa:any"})], {alone.name: bundle}
-    )
-    hop_ms = tuner.longer_hop_ms(alone.name) or figures["hop_ms"]
-    chosen = figures["chosen"] = {"threads": tuner.threads(alone.name), "hop_ms": hop_ms}
-    step_ms = figures["step_ms"]
-    text = (
-        f"Step: p50 {step_ms['p50']} ms, p99 {step_ms['p99']} ms, max {step_ms['max']} ms over {steps} steps. "
-        f"New input comes every {figures['hop_ms']:g} ms, and the budget is {figures['budget_ms']:g} ms.\n"
-        f"As the only monitor here, it would get threads = {chosen['threads']} and a hop of {chosen['hop_ms']:g} ms."
-    )
-    print(json.dumps(figures) if as_json else text)
 
 
 def _print_event(event: Payload, as_json: bool) -> None:
