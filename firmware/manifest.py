@@ -79,3 +79,8 @@ class Manifest(Record):
     @property
     def faults(self) -> list[str]:
         return [label for label in self.labels if label not in self.normal]
+
+    @property
+    def lasting_normal(self) -> list[str]:
+        """The recorded labels that are normal for any length of time."""
+        return [label for label in self.normal if label != NO_MACHINE and label not in self.normal_for_s]

@@ -1,13 +1,12 @@
-"""Label names: which spellings are the same label, and which labels are normal."""
+"""A data set's labels: which spelling of each is used, and which of them are normal."""
 
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Container, Iterable, Mapping, Sequence
 from pathlib import Path
 
+from firmware.labels import label_key, label_problem, new_label_problem
 from firmware.manifest import NO_MACHINE
-from firmware.signed import PLAIN_TEXT
 from hw.errors import InputError
 
 _SOOT_BLOWING = re.compile(r"soot[ _-]?blow(ing|ers?|s)?")
@@ -15,15 +14,14 @@ _SOOT_BLOWING_LIMIT_S = 900.0
 
 
 def check_label(label: str, place: str) -> None:
-    if re.search(r"[\x00-\x1f\x7f-\x9f]", label):
-        raise InputError(f"{place}: the label {label!r} holds a control character; retype it")
+    if problem := label_problem(label):
+        raise InputError(f"{place}: {problem}")
 
 
 def check_trainable(data: Path, labels: Iterable[str]) -> None:
-    """A label goes into events, marks and commands, and each of those must be able to carry it."""
     for label in labels:
-        if not re.fullmatch(PLAIN_TEXT, label):
-            raise InputError(f"{data}: the label {label[:80]!r} is not 1 to 64 printable characters; rename it")
+        if problem := new_label_problem(label):
+            raise InputError(f"{data}: {problem}")
         if label_key(label) == NO_MACHINE:
             raise InputError(f"{data}: '{NO_MACHINE}' is kept for sound with no machine in it; rename this label")
 
@@ -31,10 +29,6 @@ def check_trainable(data: Path, labels: Iterable[str]) -> None:
 def check_known(found: Iterable[str], keys: Container[str], labels: Sequence[str], place: object) -> None:
     if unknown := [label for label in found if label_key(label) not in keys]:
         raise InputError(f"{place}: the model has no label '{unknown[0]}'; it knows {', '.join(labels)}")
-
-
-def label_key(label: str) -> str:
-    return " ".join(unicodedata.normalize("NFC", label).casefold().split())
 
 
 def spellings(labels: Iterable[str]) -> dict[str, str]:
@@ -77,15 +71,19 @@ def choose_normal(
     if len(labels) < 2 and needs_fault:
         raise InputError(f"{data}: holds only one class ({listed}); add recordings of normal work and of a fault")
     by_key = spellings(labels)
-    if not asked:
-        if default[0] not in by_key and not ("normal" in by_key and set(by_key) <= {"normal", *default}):
-            raise InputError(f"{data}: say with --normal which of these labels raise no alarm: {listed}")
-        asked = [label for label in by_key if label in default or default[0] not in by_key]
-    return match_normal(data, labels, asked, needs_fault)
+    if asked:
+        return match_normal(data, labels, asked, needs_fault)
+    if default[0] in by_key:
+        return match_normal(data, labels, [key for key in by_key if key in default], needs_fault)
+    if "normal" in by_key and set(by_key) <= {"normal", *default}:
+        return match_normal(data, labels, list(by_key), needs_fault)
+    raise InputError(f"{data}: say with --normal which of these labels raise no alarm: {listed}")
 
 
 def match_normal(data: Path, labels: Sequence[str], asked: Sequence[str], needs_fault: bool = True) -> list[str]:
-    by_key, listed = spellings(labels), ", ".join(labels)
+    """The labels that were `asked` for as normal, in the data's own spelling and order."""
+    by_key = spellings(labels)
+    listed = ", ".join(labels)
     if unknown := [label for label in asked if label_key(label) not in by_key]:
         raise InputError(f"{data}: has no label '{unknown[0]}' for --normal; its labels are {listed}")
     normal = {by_key[label_key(label)] for label in asked}

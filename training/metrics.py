@@ -7,14 +7,13 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.metrics import confusion_matrix, precision_recall_fscore_support
 
-from edge_app.apps.sound.presence import IDLE
+from firmware.labels import is_idle, label_key
 from firmware.manifest import NO_MACHINE
-from training.labels import label_key
 
 
 def credited(truth: ArrayLike, predicted: ArrayLike, labels: Sequence[str]) -> NDArray[np.int64]:
     """The answers, with the true label wherever both it and the answer mean a machine at rest."""
-    at_rest = np.array([label_key(label) in (IDLE, NO_MACHINE) for label in labels])
+    at_rest = np.array([is_idle(label) or label_key(label) == NO_MACHINE for label in labels])
     true, answered = np.asarray(truth), np.asarray(predicted)
     return np.where(at_rest[true] & at_rest[answered], true, answered)
 

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from edge_app.apps.vision.detector import Detector
 from firmware.bundle import Bundle
+from firmware.labels import label_key
 from firmware.manifest import Manifest
 from hw.errors import InputError
 from hw.source import Block
@@ -19,7 +20,7 @@ from training.alarm_scoring import Span
 from training.checkpoint import Checkpoint
 from training.folders import choose_split, collected_normal, fingerprint
 from training.images.samples import Sample
-from training.labels import label_key, spellings
+from training.labels import spellings
 from training.run import Run, Source
 from training.weights import Network
 

@@ -1,6 +1,5 @@
 """What the plant may ask of a device over MQTT, and the reply that each request gets."""
 
-import re
 from collections import OrderedDict
 from collections.abc import Callable
 from typing import Literal
@@ -11,6 +10,7 @@ from pydantic_core import from_json
 from edge_app.config.device import DeviceConfig
 from edge_app.config.loading import validate
 from edge_app.core.events import Payload
+from firmware.labels import LABEL_PATTERN, new_label_problem
 from firmware.manifest import Record
 from firmware.signed import KINDS, PLAIN_TEXT, SignedCommand
 from hw.errors import InputError
@@ -19,7 +19,6 @@ MAX_BYTES = 2048
 MAX_PER_SECOND = 20
 MAX_RECORDING_S = 3600
 _REMEMBERED_IDS = 1000
-ANY_LABEL = r"^[^\x00-\x1f\x7f-\x9f]+$"  # a model's may be longer than what a person may make up
 
 
 class Command(Record):
@@ -49,7 +48,7 @@ class Command(Record):
     evidence: str | None = Field(None, pattern="^[0-9a-f]{32}$")
     event: str | None = Field(None, pattern="^[0-9a-f]{32}$")
     verdict: Literal["right", "wrong"] | None = None
-    label: str | None = Field(None, pattern=ANY_LABEL)
+    label: str | None = Field(None, pattern=LABEL_PATTERN)
     new_label: StrictBool = False
     file: str | None = Field(None, pattern=r"^[0-9a-f]{32}(\.\w+)+$")
     offset: StrictInt = Field(0, ge=0, le=1 << 40)
@@ -71,8 +70,9 @@ class Command(Record):
             raise ValueError("only evidence takes a file and a length, and only evidence and marks an offset")
         if self.new_label and not (self.command == "mark" and self.label):
             raise ValueError("new_label is for a mark with a label")
-        if (self.new_label or self.command == "record") and not re.match(PLAIN_TEXT, self.label or "-"):
-            raise ValueError("a new label has 64 characters at most")
+        is_new_class = self.new_label or self.command == "record"
+        if is_new_class and self.label and (problem := new_label_problem(self.label)):
+            raise ValueError(problem)
         if (self.verdict is None) == (self.command == "mark") or (self.event and self.command != "mark"):
             raise ValueError("mark needs a verdict, and no other command takes that or an event")
         if self.command != "mark" and (self.label is None) == (self.command == "record"):

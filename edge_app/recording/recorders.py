@@ -1,7 +1,6 @@
 """From a source's blocks to files that `train` reads. Nothing here touches a disk."""
 
 import io
-import re
 import time
 import uuid
 from collections import deque
@@ -16,6 +15,7 @@ from edge_app.apps.sound.application import SILENCE_RMS
 from edge_app.apps.sound.input_stats import is_clipping
 from edge_app.apps.vision.picture import Brightness, blank_cause, fit_into
 from edge_app.core.site import Site
+from firmware.labels import folder_label_problem
 from firmware.manifest import Manifest
 from hw.errors import InputError
 from hw.source import GATES, Block, Frame, Reading, Samples, ScanBlock, SoundBlock, full_scale_db, pick_channel
@@ -44,11 +44,8 @@ class Recorder(Protocol):
 
 
 def check_label(label: str) -> str:
-    """It becomes a folder's name."""
-    if label.casefold() in ("train", "test"):
-        raise InputError(f"{label!r} cannot be a label, since that folder would be taken for a split")
-    if not re.fullmatch(r"\w([\w +()-]{0,62}[\w)])?", label):
-        raise InputError(f"{label!r} cannot be a label; use letters, digits, spaces, _ and -")
+    if problem := folder_label_problem(label):
+        raise InputError(problem)
     return label
 
 

@@ -7,8 +7,9 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from edge_app.core.events import Payload
-from edge_app.ipc.commands import ANY_LABEL, Command
-from firmware.manifest import NO_MACHINE, Manifest
+from edge_app.ipc.commands import Command
+from firmware.labels import LABEL_PATTERN, is_idle, label_key
+from firmware.manifest import Manifest
 from hw.errors import InputError
 
 SUFFIX = ".mark"
@@ -19,7 +20,7 @@ class Mark(BaseModel):
     format_version: Literal[1] = 1
     application: str
     verdict: Literal["right", "wrong"]
-    label: str = Field(pattern=ANY_LABEL)  # what it really was
+    label: str = Field(pattern=LABEL_PATTERN)  # what it really was
     is_named: bool  # by the crew
     alarm: Payload
     alarm_id: str | None = None  # of the event that announced its onset; older marks have none
@@ -44,8 +45,8 @@ def mark_alarm(command: Command, events: Sequence[Payload], manifests: dict[str,
     clears = (each for each in later if each["kind"] == "clear" and each["at_s"] > alarm["at_s"])
     clear = next((each for each in clears if "alarm_id" not in alarm or alarm_id in each.get("alarm_ids", ())), None)
     row = [each for each in own if each["kind"] == "result" and _row_of(each) == _row_of(alarm)]
-    is_right, said = command.verdict == "right", (command.label or "").casefold()
-    if said in map(str.casefold, manifest.normal if is_right else manifest.faults):
+    is_right, said = command.verdict == "right", label_key(command.label or "")
+    if said in map(label_key, manifest.normal if is_right else manifest.faults):
         other = "wrong" if is_right else "right"
         raise InputError(f"an alarm is right if there was any fault, so one that was '{command.label}' is {other}")
     marked = (each["label"] for each in events if each["kind"] == "mark" and each["monitor"] == alarm["monitor"])
@@ -82,12 +83,12 @@ def _named_label(command: Command, known: Sequence[str]) -> str | None:
     """As the model or an earlier mark spells it. A slip of the finger must not become a class."""
     if command.label is None:
         return None
-    spellings = {label.casefold(): label for label in reversed(known)}
-    if command.label.casefold() in spellings:
-        return spellings[command.label.casefold()]
+    spellings = {label_key(label): label for label in reversed(known)}
+    if label_key(command.label) in spellings:
+        return spellings[label_key(command.label)]
     if command.new_label:
         return command.label
-    nearest = difflib.get_close_matches(command.label.casefold(), spellings, n=1)
+    nearest = difflib.get_close_matches(label_key(command.label), spellings, n=1)
     advice = (
         f"did you mean '{spellings[nearest[0]]}'?" if nearest else f"it has {', '.join(sorted(spellings.values()))}."
     )
@@ -95,8 +96,7 @@ def _named_label(command: Command, known: Sequence[str]) -> str | None:
 
 
 def _label_at_work(manifest: Manifest) -> str:
-    lasting = [label for label in manifest.normal if label != NO_MACHINE and label not in manifest.normal_for_s]
-    return min(lasting, key=lambda label: label.casefold() == "idle", default="normal")
+    return min(manifest.lasting_normal, key=is_idle, default="normal")
 
 
 def _row_of(event: Payload) -> tuple[object, ...]:

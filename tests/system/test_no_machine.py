@@ -182,9 +182,9 @@ def write_labelled(folder, app, label):
 @pytest.mark.parametrize(
     ("app", "label", "told"),
     [
-        ("scalpel", "x" * 65, "1 to 64 printable characters"),
-        ("boiler", "x" * 65, "1 to 64 printable characters"),
-        ("conveyor", "x" * 65, "1 to 64 printable characters"),
+        ("scalpel", "x" * 65, "1 to 64 characters"),
+        ("boiler", "x" * 65, "1 to 64 characters"),
+        ("conveyor", "x" * 65, "1 to 64 characters"),
         ("conveyor", "No_machine", "is kept for sound"),
     ],
 )

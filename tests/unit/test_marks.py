@@ -66,6 +66,7 @@ def test_a_mistyped_label_is_refused_and_a_new_class_is_made_on_purpose(intake):
     assert intake.mark(verdict="right", label="Reheater").label == "reheater"
     assert intake.mark(verdict="wrong", label="vacuum", new_label=True).label == "vacuum"
     assert intake.mark(verdict="wrong", label="Vacuum").label == "vacuum"
+    assert intake.mark(verdict="wrong", label=" vacuum ", new_label=True).label == "vacuum"  # as training would see it
     with pytest.raises(InputError, match="64 characters"):
         intake.ask(verdict="right", label="x" * 65, new_label=True)
 

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
+from firmware.labels import label_key
 from hw.errors import InputError
 from hw.image_file import is_image, read_header
-from training.labels import label_key
 
 Corners = tuple[float, float, float, float]
 _ROUNDING_PX = 2.0  # tools count from 0 or from 1, and round either way

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from firmware.labels import label_key
 from hw.errors import InputError
 from hw.image_file import is_image, natural_order
 from hw.text import read_text
@@ -15,7 +16,7 @@ from training.images.annotation import Annotation, ImageIndex, LabelledBox
 from training.images.coco import read_coco
 from training.images.voc import read_voc
 from training.images.yolo import ClassLists, is_class_list, looks_like_labels, read_yolo
-from training.labels import label_key, spellings
+from training.labels import spellings
 from training.table import read_rows
 
 _SPLIT = r"(?:(train)(?:ing|val)?|(val)(?:id|idation)?|(test)(?:ing)?)"

@@ -12,10 +12,11 @@ from tqdm import tqdm
 
 from edge_app.apps.vision.boxes import Boxes
 from edge_app.apps.vision.picture import Size, fit_into, size_of
+from firmware.labels import label_key
 from hw.image_file import read_image
 from hw.source import Image
 from training.images.catalogue import Entry
-from training.labels import check_known, label_key
+from training.labels import check_known
 from training.run import stored_arrays
 
 _VALIDATION_SHARE = 0.15

@@ -3,10 +3,10 @@
 from pathlib import Path
 from xml.etree import ElementTree
 
+from firmware.labels import label_key
 from hw.errors import InputError
 from training.images.annotation import Annotation, ImageIndex, LabelledBox, PixelFrame, parse_class
 from training.images.yolo import ClassLists
-from training.labels import label_key
 from training.table import parse_number
 
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")

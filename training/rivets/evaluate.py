@@ -10,10 +10,11 @@ from edge_app.core.monitor import Monitor
 from edge_app.core.pipeline import Pipeline
 from edge_app.core.site import Site
 from firmware.bundle import Bundle
+from firmware.labels import label_key
 from hw.errors import InputError
 from hw.scan_file import as_blocks
 from training.folders import choose_split, is_simulated
-from training.labels import check_known, label_key, spellings
+from training.labels import check_known, spellings
 from training.metrics import item_figures
 from training.rivets.scans import LabelledRow, labelled_rows
 

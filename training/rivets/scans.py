@@ -12,10 +12,11 @@ from tqdm import tqdm
 
 from edge_app.apps.rivets.plates import SCAN_AGAIN
 from edge_app.core.site import MAX_RIVETS_PER_ROW
+from firmware.labels import label_key
 from hw.errors import InputError
 from hw.scan_file import SUFFIXES, ScanRow, read_scan, row_number
 from training.folders import label_table, visible_files, warn_of_unlabelled
-from training.labels import check_label, label_key, spellings
+from training.labels import check_label, spellings
 from training.table import read_rows
 
 _ALIASES = dict.fromkeys(("rivet", "rivet_no", "rivet_number", "pos", "column"), "position")

@@ -9,11 +9,10 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from edge_app.apps.sound.application import SILENCE_RMS, AudioSpec
-from edge_app.apps.sound.presence import IDLE
+from firmware.labels import is_idle
 from firmware.manifest import Record
 from hw.source import Samples, SoundBlock
 from training.alarm_scoring import CLEAR_WITHIN_S, spans_of
-from training.labels import label_key
 from training.recipe import LabelledStream
 from training.sound.clips import Clip
 from training.sound.disk import Sound
@@ -116,7 +115,7 @@ class Mixer:
         normals = self._normal
         faults = [index for index in range(self._label_count) if index not in normals]
         # A fault is quicker to tell from an idle machine, which would flatter the reaction.
-        at_work = [label for label in normals if label_key(labels[label]) != IDLE] or normals
+        at_work = [label for label in normals if not is_idle(labels[label])] or normals
         onsets = max(onsets, len(faults))
         calm_s = max(CLEAR_WITHIN_S, self._audio_spec.window_s) + confirm_s  # long enough for a false alarm
         streams = []

@@ -11,12 +11,13 @@ import numpy as np
 
 from edge_app.apps.sound.application import AudioSpec, SoundApplication
 from edge_app.apps.sound.resample import PASSBAND
+from firmware.labels import label_key
 from firmware.manifest import NO_MACHINE, UNUSUAL
 from hw.errors import InputError
 from hw.source import Samples
 from training.data_warnings import say
 from training.folders import choose_split, is_simulated
-from training.labels import FirstSpelling, check_trainable, choose_limits, choose_normal, label_key, spellings
+from training.labels import FirstSpelling, check_trainable, choose_limits, choose_normal, spellings
 from training.recipe import TrainingRequest
 from training.run import PreparedSet, Run
 from training.sound.clips import Clip, Split, load_clips

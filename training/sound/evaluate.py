@@ -14,12 +14,13 @@ from tqdm import tqdm
 from edge_app.apps.sound.application import AudioSpec
 from edge_app.core.monitor import Monitor
 from firmware.bundle import Bundle
-from firmware.manifest import NO_MACHINE, UNUSUAL, Manifest
+from firmware.labels import label_key
+from firmware.manifest import UNUSUAL, Manifest
 from hw.errors import InputError
 from hw.source import SoundBlock
 from training.alarm_scoring import AlarmTally, Span, note_change
 from training.folders import choose_split, is_simulated
-from training.labels import check_known, label_key, spellings
+from training.labels import check_known, spellings
 from training.metrics import classification_figures
 from training.sound.disk import DiskSound, pieces
 from training.sound.recordings import find_recordings
@@ -64,7 +65,7 @@ def evaluate_sound(
 def _readings(manifest: Manifest, rival: Manifest | None, found: set[str]) -> dict[str, str]:
     """By key, the model's label for each of the data's. One that it lacks has at least to be on the right side."""
     known = {label_key(label): UNUSUAL for label in found} if manifest.faults == [UNUSUAL] else {}
-    ordinary = [label for label in manifest.normal if label not in (NO_MACHINE, *manifest.normal_for_s)]
+    ordinary = manifest.lasting_normal
     for label in rival.labels if rival else ():
         known[label_key(label)] = (
             (ordinary or manifest.normal)[-1] if rival and label in rival.normal else manifest.faults[0]

@@ -9,12 +9,13 @@ from dataclasses import dataclass, replace
 from itertools import dropwhile
 from pathlib import Path
 
+from firmware.labels import label_key
 from hw.errors import InputError
 from hw.sound_file import SUFFIXES, SoundFileSource
 from hw.text import as_label_track, read_text
 from training.alarm_scoring import Span
 from training.folders import label_table, visible_files, warn_of_unlabelled
-from training.labels import check_label, label_key, spellings
+from training.labels import check_label, spellings
 from training.table import parse_seconds, read_rows
 
 _ROUNDING_S = 0.01  # times are typed or exported rounded

@@ -14,9 +14,9 @@ from numpy.typing import NDArray
 from edge_app.apps.sound.input_stats import BAND_SHARES, HUM_BANDS, is_plain_hiss
 from edge_app.core.input_check import INPUT_CHECK_PERIOD_S, InputStats, Traits
 from edge_app.core.presence import LIKE_REST, SHOWS_REST, Activity, Circumstances
+from firmware.labels import is_idle
 from firmware.manifest import NO_MACHINE, UNUSUAL, Manifest
 
-IDLE = "idle"
 _FLOOR_CHECKS = 10  # two seconds, within which talk and clatter pause
 _WORK_CHECKS = 15
 _FAULT_CHECKS = 25
@@ -56,7 +56,7 @@ class _FaultSound:
 class SoundPresence:
     def __init__(self, manifest: Manifest, window_s: float, is_always_at_work: bool) -> None:
         self._faults = set(manifest.faults)
-        self._idle = {label for label in manifest.normal if label.casefold() == IDLE}
+        self._idle = {label for label in manifest.normal if is_idle(label)}
         self._knows_rest = NO_MACHINE in manifest.labels
         self._is_always_at_work = is_always_at_work
         self._taught = {label: _bands(np.array(each.own.centre)) for label, each in manifest.familiar.items()}
