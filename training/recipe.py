@@ -9,6 +9,7 @@ from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import BaseModel
 
 from edge_app.apps.vision.detector import Detector
 from firmware.bundle import Bundle
@@ -140,6 +141,7 @@ class Recipe(ABC):
 
     name: str
     simulator: Simulator
+    settings_type: type[BaseModel] | None = None  # the keys of `--set`, for the help to list
 
     @cached_property
     def demo(self) -> Demo:

@@ -10,13 +10,13 @@ SettingsT = TypeVar("SettingsT", bound="Schedule")
 
 
 class Schedule(Record):
-    seed: int = Field(0, ge=0, lt=2**32)
-    epochs: int = Field(16, ge=1)
-    epoch_size: int = Field(8192, ge=1)  # examples drawn per epoch
-    batch_size: int = Field(128, ge=1, le=4096)
-    patience: int = Field(6, ge=1)  # epochs without a better validation loss before stopping
-    learning_rate: float = Field(2e-3, gt=0, le=1)
-    weight_decay: float = Field(0.05, ge=0)
+    seed: int = Field(0, ge=0, lt=2**32, description="Decides the split, the augmentation and the starting weights.")
+    epochs: int = Field(16, ge=1, description="The most epochs to train for.")
+    epoch_size: int = Field(8192, ge=1, description="The examples drawn for each epoch.")
+    batch_size: int = Field(128, ge=1, le=4096, description="The examples in each step of the optimizer.")
+    patience: int = Field(6, ge=1, description="Epochs without a better validation score before training stops early.")
+    learning_rate: float = Field(2e-3, gt=0, le=1, description="The peak learning rate of AdamW's cosine schedule.")
+    weight_decay: float = Field(0.05, ge=0, description="AdamW's weight decay.")
 
     def unless_set(self: SettingsT, **values: object) -> SettingsT:
         """With what the data suggests, except where the user has said otherwise."""

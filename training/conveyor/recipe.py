@@ -24,6 +24,7 @@ from training.weights import Network
 
 class ConveyorRecipe(Recipe):
     name, simulator = "conveyor", simulator
+    settings_type = Settings
     demo = Demo(
         settings=("backbone=csp", "width=32", "input_px=224", "epochs=10", "epoch_size=1000"),  # and no download
         sites={"conveyor": SITE_TOML},

@@ -22,11 +22,33 @@ _STRETCH = 1.15
 
 
 class Augmentation(Record):
-    uncropped_share: float = Field(default=0.35, ge=0, le=1)
-    mosaic_share: float = Field(default=0.6, ge=0, le=1)
-    zoom: float = Field(default=1.3, ge=1, le=4)
-    flips: Literal["none", "sideways", "both", "turns"] = "turns"
-    colour: float = Field(default=1.0, ge=0, le=2)
+    uncropped_share: float = Field(
+        default=0.35,
+        ge=0,
+        le=1,
+        description="The share of pictures that are only flipped and relit. Unless set, 0.6 where size decides what "
+        "gets a box.",
+    )
+    mosaic_share: float = Field(
+        default=0.6, ge=0, le=1, description="Of the other pictures, the share that is made from four images."
+    )
+    zoom: float = Field(
+        default=1.3,
+        ge=1,
+        le=4,
+        description="The most zoom, in or out. Unless set, 1.05 where size decides what gets a box.",
+    )
+    flips: Literal["none", "sideways", "both", "turns"] = Field(
+        default="turns",
+        description="How pictures are flipped; `turns` adds quarter turns. Unless set, the data may lower it to "
+        "`sideways`. Lower it if direction tells classes apart.",
+    )
+    colour: float = Field(
+        default=1.0,
+        ge=0,
+        le=2,
+        description="The strength of changes to light and colour, and how often blur and noise are added.",
+    )
 
 
 class Mosaic:

@@ -19,6 +19,7 @@ from training.weights import Network
 
 class RivetsRecipe(Recipe):
     name, simulator = "rivets", simulator
+    settings_type = Settings
     demo = Demo(settings=("epochs=10", "rbm_epochs=5"), sites={"rivets": 'instrument_pin = "GPIO25"'})
 
     def train(self, request: TrainingRequest, folder: Path) -> Run:

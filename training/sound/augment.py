@@ -47,20 +47,48 @@ _STARTED_SHARE = 0.6  # of a window: what it takes to tell a machine that has st
 
 
 class Augmentation(Record):
-    splice_share: float = Field(0.5, ge=0, le=1)
-    noise_share: float = Field(0.7, ge=0, le=1)
-    min_snr_db: float = Field(10.0, ge=-20, le=30)
-    gain_db: float = Field(12.0, ge=0, le=40)
-    sudden_share: float = Field(0.8, ge=0, le=1)  # the same for every label, or noise would become a clue
-    least_normal_share: float = Field(0.0, ge=0, le=0.9)
-    colour_db: float = Field(0.0, ge=0, le=12)
-    no_machine_share: float = Field(0.0, ge=0, le=0.5)
-    clearance_db: float = Field(1.5, ge=0, le=10)  # of a room's spectrum from the nearest of the machine's
-    talk_share: float = Field(0.0, ge=0, le=1)
-    regrown_share: float = Field(0.0, ge=0, le=1)  # of faults
-    elsewhere_share: float = Field(0.0, ge=0, le=1)  # heard at any level, through another sensor
-    elsewhere_colour_db: float = Field(4.0, ge=0, le=12)
-    loudest_db: float = Field(-8.0, ge=-40, le=20)  # of those, before they are clipped
+    splice_share: float = Field(
+        0.5, ge=0, le=1, description="The share of windows that are spliced from two states, to teach a quick reaction."
+    )
+    noise_share: float = Field(0.7, ge=0, le=1, description="The share of windows with noise mixed in.")
+    min_snr_db: float = Field(
+        10.0,
+        ge=-20,
+        le=30,
+        description="The lowest signal-to-noise ratio of that noise; it is drawn up to 20 dB higher.",
+    )
+    gain_db: float = Field(12.0, ge=0, le=40, description="The most random gain, up or down.")
+    sudden_share: float = Field(
+        0.8,
+        ge=0,
+        le=1,
+        description="The share of the noise that peaks as a window ends. It is the same for every label.",
+    )
+    least_normal_share: float = Field(
+        0.0, ge=0, le=0.9, description="Normal labels are drawn more often, until they have this share of the windows."
+    )
+    colour_db: float = Field(0.0, ge=0, le=12, description="The most spread of a random frequency response.")
+    no_machine_share: float = Field(
+        0.0, ge=0, le=0.5, description="The share of windows with talk, clatter or room noise, and no machine."
+    )
+    clearance_db: float = Field(
+        1.5, ge=0, le=10, description="The least RMS distance of such a window's spectrum from the machine's spectra."
+    )
+    talk_share: float = Field(
+        0.0, ge=0, le=1, description="The share of windows that are heard under loud talk or a whine."
+    )
+    regrown_share: float = Field(
+        0.0, ge=0, le=1, description="The share of fault windows in which the fault is made stronger or weaker."
+    )
+    elsewhere_share: float = Field(
+        0.0, ge=0, le=1, description="The share of windows that are heard at any level, as through another sensor."
+    )
+    elsewhere_colour_db: float = Field(
+        4.0, ge=0, le=12, description="The spread of that other sensor's frequency response."
+    )
+    loudest_db: float = Field(
+        -8.0, ge=-40, le=20, description="The highest level of those windows in dBFS, before they are clipped."
+    )
 
 
 @dataclass(frozen=True)

@@ -39,7 +39,7 @@ class SoundRecipe(Recipe, Generic[SoundApplicationT, SettingsT]):
     """
 
     application: type[SoundApplicationT]
-    settings_type = cast(type[SettingsT], SoundSettings)  # what `--set` reaches
+    settings_type: type[SettingsT] = cast(type[SettingsT], SoundSettings)  # what `--set` reaches
     front_end_keys: Sequence[str] = ()  # the settings that shape the front end, which `--init` cannot change
     usual_normal: Sequence[str] = ("normal",)  # the labels that raise no alarm, unless `--normal` is given
     refit_below_accuracy = 0.95  # with few recordings, such a network is trained again on the validation sound too

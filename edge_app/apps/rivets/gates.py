@@ -29,9 +29,11 @@ class UnfitRowError(Exception):
 class Gating(Record):
     """Gates that widen in step with their delay, as a transient slows."""
 
-    pulse_ms: float = Field(default=10.0, gt=0)  # from a raw pulse's first sample to its last
-    first_gate_us: float = Field(default=152.57, gt=0)  # when the first opens
-    last_gate_us: float = Field(default=4500.0, gt=0)  # when the last closes
+    pulse_ms: float = Field(
+        default=10.0, gt=0, description="For raw pulses: the time from the first sample to the last."
+    )
+    first_gate_us: float = Field(default=152.57, gt=0, description="For raw pulses: when the first gate opens.")
+    last_gate_us: float = Field(default=4500.0, gt=0, description="For raw pulses: when the last gate closes.")
 
     @model_validator(mode="after")
     def _fits_the_pulse(self) -> "Gating":
