@@ -88,11 +88,8 @@ class SoundFileSource:
                 samples = self._file.read(frames, dtype="float32", always_2d=True)
         except soundfile.LibsndfileError as error:
             raise self._damaged(error) from error
-        peak = np.abs(samples).max(initial=0)
-        if not np.isfinite(peak):
-            raise InputError(f"{self.path}: holds samples that are not numbers; export it again")
-        if peak > _MOST_PEAK:
-            raise InputError(f"{self.path}: holds a sample of {peak:.0e}, where full scale is 1; export it again")
+        if flaw := sample_flaw(samples):
+            raise InputError(f"{self.path}: holds {flaw}; export it again")
         self._position += len(samples)
         return samples
 
@@ -111,6 +108,14 @@ class SoundFileSource:
         except soundfile.LibsndfileError:
             return False
         return found
+
+
+def sample_flaw(samples: Samples) -> str:
+    """What among them no microphone can have given, or else an empty string."""
+    peak = np.abs(samples).max(initial=0)
+    if not np.isfinite(peak):
+        return "samples that are not numbers"
+    return f"a sample of {peak:.0e}, where full scale is 1" if peak > _MOST_PEAK else ""
 
 
 def _log_shows_cut(log: str) -> bool:

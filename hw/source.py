@@ -4,7 +4,8 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, Protocol, TypeVar
+from pathlib import Path
+from typing import Literal, NamedTuple, Protocol, TypeVar, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +13,7 @@ from numpy.typing import NDArray
 Samples = NDArray[np.float32]
 Image = NDArray[np.uint8]  # (height, width, 3), blue first as in OpenCV
 GATES = 14
+STILL_S = 0.2  # the time that each of a series of photographs counts for
 Mark = Literal["start_row", "end_row", "end_plate"]
 BlockT_co = TypeVar("BlockT_co", covariant=True)
 
@@ -33,6 +35,13 @@ class Source(Protocol[BlockT_co]):
         """Wait for the next block. None means that the input has ended."""
 
     def close(self) -> None: ...
+
+
+@runtime_checkable
+class FileSeries(Protocol):
+    """A source that plays several files as one recording. After an InputError, `read` goes on with the next file."""
+
+    current_file: Path
 
 
 @dataclass(frozen=True)

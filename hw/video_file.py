@@ -1,5 +1,6 @@
 """Recorded frames: a video, an image, or a folder of images."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import cast
@@ -8,9 +9,12 @@ import cv2
 
 from hw.errors import InputError
 from hw.image_file import is_image, natural_order, read_image
-from hw.source import Frame, Image, Source
+from hw.source import STILL_S, Frame, Image, Source
 
-STILL_S = 0.2  # for each image of a folder
+VIDEO_SUFFIXES = frozenset(
+    {".3gp", ".asf", ".avi", ".flv", ".h264", ".h265", ".m2ts", ".m4v", ".mjpeg", ".mjpg", ".mkv", ".mov", ".mp4"}
+    | {".mpeg", ".mpg", ".mts", ".ogv", ".ts", ".webm", ".wmv"}
+)
 _USUAL_RATE_HZ = 25.0
 _FRAME_TYPE = 69  # cv2.CAP_PROP_FRAME_TYPE, which older releases lack; with them no key frame is ever seen
 
@@ -19,6 +23,13 @@ def open_frames(path: Path) -> Source[Frame]:
     if not path.exists():
         raise InputError(f"{path}: no such file or folder")
     return StillsSource(path) if path.is_dir() or is_image(path) else VideoSource(path)
+
+
+def frame_recordings(folder: Path, files: Sequence[Path]) -> list[Path]:
+    """A folder with images directly in it is one video. In any other, each image and each video stands alone."""
+    if any(path.parent == folder and is_image(path) for path in files):
+        return [folder]
+    return [path for path in files if is_image(path) or path.suffix.lower() in VIDEO_SUFFIXES]
 
 
 class KeyFrameGaps:
@@ -45,7 +56,7 @@ class VideoSource:
             raise self._unreadable()
         rate_hz = self._capture.get(cv2.CAP_PROP_FPS)
         self._period_s = 1 / (rate_hz if 0 < rate_hz <= 1000 else _USUAL_RATE_HZ)
-        self._declared_s = self._capture.get(cv2.CAP_PROP_FRAME_COUNT) / rate_hz if rate_hz > 0 else 0.0
+        self.duration_s = self._capture.get(cv2.CAP_PROP_FRAME_COUNT) / rate_hz if rate_hz > 0 else 0.0
         self._position_s = 0.0
         self._gaps = KeyFrameGaps(self._capture)
 
@@ -54,9 +65,9 @@ class VideoSource:
         if not delivered:
             if not self._position_s:
                 raise self._unreadable()
-            if self._position_s < 0.95 * self._declared_s - 0.5:  # the declared length is an estimate
+            if self._position_s < 0.95 * self.duration_s - 0.5:  # the declared length is an estimate
                 raise InputError(
-                    f"{self._path}: truncated or damaged at {self._position_s:.1f} of {self._declared_s:.1f} s; "
+                    f"{self._path}: truncated or damaged at {self._position_s:.1f} of {self.duration_s:.1f} s; "
                     "copy it again"
                 )
             return None
@@ -77,10 +88,13 @@ class StillsSource:
         images = [file for file in files if is_image(file) and not file.name.startswith(".")]
         if not images:
             raise InputError(f"{path}: holds no images; name the folder that they are in")
+        self.duration_s = len(images) * STILL_S
+        self.current_file = images[0]
         self._upcoming = enumerate(images, 1)
 
     def read(self) -> Frame | None:
         for count, path in self._upcoming:
+            self.current_file = path
             return Frame(read_image(path), count * STILL_S, is_still=True)
         return None
 

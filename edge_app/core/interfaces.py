@@ -1,6 +1,6 @@
 """What the monitor asks of an application, whatever its sensor."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
@@ -12,6 +12,7 @@ from edge_app.core.input_check import InputStats
 from edge_app.core.presence import MotionPresence, Presence
 from edge_app.core.site import Site
 from firmware.manifest import Manifest
+from hw.errors import InputError
 from hw.source import Block, Source
 
 Features = NDArray[Any]  # float32, or int8 where the front end can quantize as it goes
@@ -24,6 +25,13 @@ class Window(NamedTuple):
     features: Features | None  # None when there is nothing to judge
     cause: str = ""  # why there is nothing; empty if nothing is due
     scene: Any = None  # what the application's judge needs of the input besides the scores
+
+
+class FoundRecording(NamedTuple):
+    """A file, or several that belong together, to be replayed from a fresh start."""
+
+    path: Path
+    open: Callable[[], Source[Block]]
 
 
 class FrontEnd(Protocol):
@@ -88,6 +96,17 @@ class Judge(Protocol):
     def leader(self) -> tuple[str, float | None]:
         """The fault that it finds, or else the likeliest label, with its smoothed score."""
 
+    def label_scores_q15(self, scores_q15: Q15) -> Q15:
+        """The model's output as one score for each of its labels, for `replay`."""
+        return scores_q15
+
+    def smoothed_score_q15(self) -> tuple[str, int] | None:
+        """For `replay`: the leading fault, and the score that the alarm rule has just compared with its thresholds.
+
+        None if each decision is judged alone, by the sum of its faults' scores.
+        """
+        return None
+
     def view(self) -> Payload:
         """What the console draws over the input."""
         return {}
@@ -131,6 +150,17 @@ class Application(Protocol):
 
     def open_recording(self, path: Path, site: Site) -> Source[Block]:
         """A recording, to be read at full speed."""
+
+    def open_array(self, values: Any, rate_hz: float | None) -> Source[Block]:
+        """A recording that is in memory, for the Python API. Raises InputError if it has the wrong form."""
+        raise InputError("this model replays only files; give a path")
+
+    def find_recordings(self, folder: Path, files: Sequence[Path], site: Site) -> list[FoundRecording]:
+        """What to replay of a folder. `files` are all that lie below it, in order."""
+        return [self.recording_at(folder, site)]
+
+    def recording_at(self, path: Path, site: Site) -> FoundRecording:
+        return FoundRecording(path, lambda: self.open_recording(path, site))
 
     def open_source(self, url: str, site: Site, start_s: float) -> Source[Block]:
         """A live source whose positions count on from `start_s`."""

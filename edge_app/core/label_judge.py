@@ -66,6 +66,10 @@ class LabelJudge(Judge):
         self.found = found
         return []
 
+    def smoothed_score_q15(self) -> tuple[str, int]:
+        smoothed = self._ewma.state[self._indices[: self._fault_count]].tolist()
+        return self.faults[smoothed.index(max(smoothed))], sum(smoothed)
+
     def view(self) -> Payload:
         scores = {label: self.score(label) for label in self._labels}
         fault = round(sum(scores[label] for label in self.faults[: self._fault_count]), 3)

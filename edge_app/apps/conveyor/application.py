@@ -1,6 +1,6 @@
 """Camera frames of a conveyor: each is a window, and the network finds the lumps in it."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, cast
 
@@ -16,14 +16,15 @@ from edge_app.apps.vision.input_stats import input_stats_of
 from edge_app.apps.vision.picture import Brightness, Size, blank_cause, centred, fit_into, fitted_size, size_of
 from edge_app.apps.vision.snapshots import FrameView
 from edge_app.core.input_check import InputStats
-from edge_app.core.interfaces import Application, Features, FrontEnd, Window
+from edge_app.core.interfaces import Application, Features, FoundRecording, FrontEnd, Window
 from edge_app.core.site import Site
 from firmware.manifest import Manifest
 from hw.camera import PicameraSource, RtspSource, V4l2Source
 from hw.errors import InputError
+from hw.frame_array import FrameArraySource
 from hw.paced import PacedSource
 from hw.source import Frame, Image, Source, without_login
-from hw.video_file import open_frames
+from hw.video_file import frame_recordings, open_frames
 
 _SITE_KEYS = ("frame_px", "roi", "scale", "oversize_mm", "blockage_s")
 _SHAPE_TOLERANCE = 0.01
@@ -54,6 +55,12 @@ class Conveyor(Application):
 
     def open_recording(self, path: Path, site: Site) -> Source[Frame]:
         return open_frames(path)
+
+    def open_array(self, values: Any, rate_hz: float | None) -> Source[Frame]:
+        return FrameArraySource(values, rate_hz)
+
+    def find_recordings(self, folder: Path, files: Sequence[Path], site: Site) -> list[FoundRecording]:
+        return [self.recording_at(path, site) for path in frame_recordings(folder, files)]
 
     def open_source(self, url: str, site: Site, start_s: float) -> Source[Frame]:
         return open_camera(url, site.frame_px or self.detector.settings.frame_px, start_s)

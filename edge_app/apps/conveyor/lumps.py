@@ -117,6 +117,17 @@ class LumpJudge(Judge):
             return "normal", None
         return self.found[0], round(max(lump.track.score_q15 for lump in self._oversized()) / Q15_ONE, 3)
 
+    def label_scores_q15(self, scores_q15: Q15) -> Q15:
+        return self._detector.best_scores_q15(scores_q15)
+
+    def smoothed_score_q15(self) -> tuple[str, int]:
+        """That of the surest lump whose label, size and place allow an alarm."""
+        candidates = [lump for lump in self._lumps.values() if lump.is_oversized or self._could_alarm(lump)]
+        if not candidates:
+            return self.faults[0], 0
+        surest = max(candidates, key=lambda lump: lump.track.score_q15)
+        return self._label(surest), surest.track.score_q15
+
     def view(self) -> Payload:
         lumps = [
             {
@@ -157,11 +168,14 @@ class LumpJudge(Judge):
 
     def _counts(self, lump: _Lump) -> bool:
         """Once a lump has counted, it need not stay confident or in the region while it waits to be measured."""
-        track = lump.track
+        is_sure = lump.track.score_q15 >= self._manifest.alarm_rule.on_q15
+        return (lump.waited_s > 0 or is_sure) and self._could_alarm(lump)
+
+    def _could_alarm(self, lump: _Lump) -> bool:
+        """Whether all but its score would let it count."""
         if lump.size < (self._site.oversize_mm or 0) or self._label(lump) in self._manifest.normal:
             return False
-        is_sure = track.score_q15 >= self._manifest.alarm_rule.on_q15
-        return lump.waited_s > 0 or (is_sure and self._ground.contains(centres(track.box)))
+        return lump.waited_s > 0 or self._ground.contains(centres(lump.track.box))
 
     def _newly_stuck(self, grey: Image, frame_px: Size, at_s: float) -> list[_Lump]:
         lumps = self._oversized()

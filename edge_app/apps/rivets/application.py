@@ -1,7 +1,7 @@
 """Pulsed eddy-current scans: a window is one rivet, cut out once its whole row has been seen."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,13 +13,15 @@ from pydantic import Field
 from edge_app.apps.rivets.cutting import POSITIONS, PerGate, Signature, cut_row, strength_of
 from edge_app.apps.rivets.gates import MAX_READINGS, Gating, RowBuffer, UnfitRowError
 from edge_app.apps.rivets.plates import PlateJudge, Rivet
+from edge_app.apps.rivets.recorded_rows import find_scans
 from edge_app.apps.rivets.trace import RowTrace
-from edge_app.core.interfaces import Application, FrontEnd, Window
+from edge_app.core.interfaces import Application, FoundRecording, FrontEnd, Window
 from edge_app.core.site import MAX_RIVETS_PER_ROW, MAX_ROWS_PER_PLATE, Site
 from firmware.manifest import Manifest, Record
 from hw.errors import InputError
 from hw.paced import PacedSource
 from hw.probe import SerialSource
+from hw.scan_array import ScanArraySource
 from hw.scan_file import USUAL_PERIOD_S, ScanFileSource
 from hw.scan_lines import DAMAGED
 from hw.source import GATES, Reading, ScanBlock, Source, full_scale_db, without_login
@@ -87,6 +89,12 @@ class Rivets(Application):
 
     def open_recording(self, path: Path, site: Site) -> Source[ScanBlock]:
         return ScanFileSource(path, site.unit)
+
+    def open_array(self, values: Any, rate_hz: float | None) -> Source[ScanBlock]:
+        return ScanArraySource(values, rate_hz)
+
+    def find_recordings(self, folder: Path, files: Sequence[Path], site: Site) -> list[FoundRecording]:
+        return find_scans(files, site.rows_per_plate or self.settings.rows_per_plate, site.unit)
 
     def open_source(self, url: str, site: Site, start_s: float) -> Source[ScanBlock]:
         return open_probe(url, site, start_s)

@@ -1,8 +1,10 @@
 """What the applications that listen share: their sources, and one channel at the model's rate."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from edge_app.apps.sound.clip import BEFORE_S, SoundClip
 from edge_app.apps.sound.input_stats import LONGEST_LOOP_S, input_stats_of, is_looped, stats_samples
@@ -12,13 +14,14 @@ from edge_app.apps.sound.resample import PASSBAND, Resampler
 from edge_app.apps.sound.view import SoundView
 from edge_app.core.events import Evidence
 from edge_app.core.input_check import InputStats
-from edge_app.core.interfaces import Application, FrontEnd, Window
+from edge_app.core.interfaces import Application, FoundRecording, FrontEnd, Window
 from edge_app.core.site import Site
 from firmware.manifest import Manifest, Record
 from hw.alsa import AlsaSource
 from hw.errors import InputError
 from hw.paced import PacedSource
-from hw.sound_file import SoundFileSource
+from hw.sound_array import SoundArraySource
+from hw.sound_file import SUFFIXES, SoundFileSource
 from hw.source import Samples, SoundBlock, Source, full_scale_db, pick_channel, without_login
 
 MAX_RATE_HZ = 768_000
@@ -93,10 +96,21 @@ class SoundApplication(Application):
         return [SoundBlock(hop, self.audio_spec.rate_hz, index * self.hop_s) for index, hop in enumerate(hops)]
 
     def open_recording(self, path: Path, site: Site) -> Source[SoundBlock]:
+        return self._open_file(path, site, self._replay_block_s)
+
+    def open_array(self, values: Any, rate_hz: float | None) -> Source[SoundBlock]:
+        source = SoundArraySource(values, rate_hz, self._replay_block_s)
+        self.audio_spec.check_rate(source.rate_hz, "the samples")
+        self.audio_spec.check_length(source.duration_s, "the samples")
+        return source
+
+    def find_recordings(self, folder: Path, files: Sequence[Path], site: Site) -> list[FoundRecording]:
+        return [self.recording_at(path, site) for path in files if path.suffix.lower() in SUFFIXES]
+
+    @property
+    def _replay_block_s(self) -> float:
         # Monitors that take turns within a hop need a live source's blocks, to decide in the same order.
-        return self._open_file(
-            path, site, self.audio_spec.block_s if self.audio_spec.blocks_per_hop > 1 else _QUICK_BLOCK_S
-        )
+        return self.audio_spec.block_s if self.audio_spec.blocks_per_hop > 1 else _QUICK_BLOCK_S
 
     def open_source(self, url: str, site: Site, start_s: float) -> Source[SoundBlock]:
         (kind, _, place), audio_spec = url.partition(":"), self.audio_spec

@@ -51,13 +51,16 @@ class Detector:
         """The picture that the network sees, from one that is already scaled to fit."""
         return pad_to(self.enhanced(fitted, brightness), self.settings.input_px)
 
+    def best_scores_q15(self, scores_q15: Q15) -> Q15:
+        """For each class, the score of the surest box in the picture."""
+        answers = scores_q15.reshape(len(self.anchors_px), -1)
+        return _class_scores_q15(answers).max(axis=0)
+
     def decode(self, scores_q15: Q15, frame_px: Size, floor_q15: int, one_class_each: bool = False) -> Detections:
         """What scores at least `floor_q15`, in the frame's own pixels. An object in doubt gets a box for each class."""
         answers = scores_q15.reshape(len(self.anchors_px), -1)
         (places,) = np.nonzero(answers[:, CONFIDENCE] >= floor_q15)
-        scores = answers[places, CONFIDENCE, None]
-        if answers.shape[1] > CONFIDENCE + 1:
-            scores = scores * answers[places, CONFIDENCE + 1 :] >> 15
+        scores = _class_scores_q15(answers[places])
         rows, classes = np.nonzero(scores >= floor_q15)
         best = np.argsort(-scores[rows, classes], kind="stable")[:_MAX_CANDIDATES]
         rows, classes = rows[best], classes[best]
@@ -72,3 +75,11 @@ class Detector:
         candidates = Detections(boxes[in_picture], scores[rows, classes][in_picture], classes[in_picture])
         found = suppress(candidates, one_class_each)
         return found._replace(boxes=found.boxes * (np.array(2 * frame_px, np.float32) / fitted))
+
+
+def _class_scores_q15(answers: Q15) -> Q15:
+    """A row for each answer and a column for each class."""
+    confidence = answers[:, CONFIDENCE, None]
+    if answers.shape[1] == CONFIDENCE + 1:
+        return confidence
+    return confidence * answers[:, CONFIDENCE + 1 :] >> 15
