@@ -14,7 +14,7 @@ SOURCES := setup.cfg $(shell find edgewarden edge_app firmware hw -type f -not -
 
 BENCH := $(addprefix build/bench/,scalpel boiler conveyor rivets)
 
-.PHONY: demo bench packages test test-hardware test-install test-packages hardware-packages build-packages
+.PHONY: demo bench packages test test-quick test-hardware test-install test-packages hardware-packages build-packages
 
 demo: .venv/has-train
 	$(BIN)/edgewarden demo
@@ -42,6 +42,9 @@ test: .venv/has-all
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 	$(BIN)/pytest -n 2 --dist loadgroup --ignore tests/hardware
+
+test-quick: .venv/has-all
+	$(BIN)/pytest -n 2 tests/unit
 
 test-hardware: .venv/has-all build/hardware/built build/packaged/built
 	$(SUDO) $(BIN)/pytest tests/hardware -n 2 --dist loadgroup --timeout 1500

@@ -1,3 +1,5 @@
+"""Fixtures and settings for every test."""
+
 import sys
 
 import numpy as np
@@ -12,14 +14,6 @@ pytest_plugins = ["tests.support.trained_models"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
-
-
-@pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
-    """A model is trained in only one worker."""
-    for item in items:
-        for trained in {"scalpel_model", "conveyor_model", "boiler_model", "rivet_model"} & set(item.fixturenames):
-            item.add_marker(pytest.mark.xdist_group(trained))
 
 
 @pytest.fixture(scope="session")

@@ -13,10 +13,10 @@ from edge_app.apps.vision.detector import Detector
 from edge_app.config.loading import validate
 from training.conveyor.data import TrainingSet, prepare
 from training.conveyor.front_end import fit_anchors
-from training.conveyor.loss import targets
 from training.conveyor.mobilenet import FoldedConv, download_weights, load_imagenet, mobilenet
 from training.conveyor.network import answers, build_network, neck
 from training.conveyor.settings import Settings
+from training.conveyor.targets import targets
 from training.conveyor.task import DetectionTask
 from training.conveyor.trainer import starting_network, suited
 from training.devices import new_network

@@ -38,9 +38,9 @@ from hw.errors import InputError
 from tests.support.fake_board import STANDINS
 from tests.support.fake_probe import Instrument
 from tests.support.paths import RELEASED
+from tests.support.stored_state import WAYS, damage
 from training.scalpel.simulator import RATE_HZ, record
 
-WAYS = ("flipped", "cut", "emptied")
 _FAULT_PIN = "GPIO27"
 _WORKING = (None, "damaged_keys", "damaged_model", "missed_deadlines", "overruns", "unfamiliar", "masked")
 _TIMEOUT_S = 20.0
@@ -158,17 +158,6 @@ def _cases(origins: list[Path], rng: np.random.Generator) -> Iterator[Case]:
         for way in (WAYS if path.is_file() else ())
     ]
     return cycle(cases[index] for index in rng.permutation(len(cases)))
-
-
-def damage(path: Path, way: str, rng: np.random.Generator) -> None:
-    content = bytearray(path.read_bytes() or b"\0")
-    if way == "flipped":
-        # Most of an outbox is empty pages, where a flip would try nothing.
-        places = np.flatnonzero(content[: 4 * 4096]) if path.suffix == ".sqlite" else np.arange(len(content))
-        content[rng.choice(places)] ^= 1 << int(rng.integers(8))
-    else:
-        del content[rng.integers(len(content)) if way == "cut" else 0 :]
-    path.write_bytes(content)
 
 
 def _try(case: Case, folder: Path, rng: np.random.Generator) -> str:

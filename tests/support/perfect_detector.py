@@ -3,7 +3,7 @@
 import numpy as np
 
 from edge_app.apps.vision.detector import REACH_ANCHORS, Detector, DetectorSettings
-from training.conveyor.loss import targets
+from training.conveyor.targets import targets
 from training.images.samples import Truth
 
 SETTINGS = DetectorSettings(

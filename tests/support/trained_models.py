@@ -20,6 +20,8 @@ from training.rivets.physics import NORMAL
 from training.scalpel import simulator as scalpel_simulator
 from training.sound.recordings import write_track
 
+TRAINED_MODELS = {"scalpel_model", "boiler_model", "conveyor_model", "rivet_model"}
+
 
 @dataclass
 class TrainedModel:
@@ -110,3 +112,11 @@ def rivet_model(tmp_path_factory):
     edgewarden("keygen", "--out", folder / "demo")
     edgewarden("quantize", made.run, "--out", made.model, "--key", made.key)
     return made
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A model is trained in only one worker."""
+    for item in items:
+        for trained in TRAINED_MODELS.intersection(item.fixturenames):
+            item.add_marker(pytest.mark.xdist_group(trained))

@@ -18,10 +18,8 @@ from tests.support.boiler_sound import LEAK, sound_of
 from tests.support.broker_rig import BrokerRig
 from tests.support.page import add_console, browsing
 from tests.support.processes import edgewarden, wait_for
-from training.boiler import furnace, simulator
-from training.boiler.furnace import RATE_HZ, SOOT_BLOWING
+from training.boiler.furnace import RATE_HZ
 from training.boiler.simulator import NO_LEAK
-from training.sound.recordings import find_recordings
 
 
 @pytest.fixture
@@ -177,19 +175,6 @@ def test_a_pin_and_a_command_suppress_for_a_bounded_time(rig):
     assert told("told") == ["suppress", "ended", "alarm"]
     assert rig.messages("reply")[1] == {"id": "blow", "ok": True, "seconds": {"told": 900}}
     assert rig.messages("told/event")[0]["by"] == "soot blower 4"
-
-
-def test_the_simulator_labels_its_five_classes_and_soot_blowing(tmp_path, monkeypatch):
-    monkeypatch.setattr(simulator, "_SENSORS", {"train": 2, "test": 1})
-    stream = simulator.write_set(tmp_path, seed=0)
-    for split in ("train", "test"):
-        labels = {span.label for recording in find_recordings(tmp_path / split) for span in recording.spans}
-        assert labels == {NO_LEAK, SOOT_BLOWING, *furnace.BANKS} and len(labels) == 6
-    sound = soundfile.read(stream)[0]
-    assert sound.shape[1] == len(load_config(tmp_path / "device.toml").monitor) == 4
-    (blowing,) = (span for span in simulator.stream_spans(None) if span.label == SOOT_BLOWING)
-    before, during = np.split(sound[: round(blowing.end_s * RATE_HZ)], [round(blowing.start_s * RATE_HZ)])
-    assert (during.std(axis=0) > 1.3 * before.std(axis=0)).all()
 
 
 def test_the_console_shows_all_sensors_and_turns_to_the_nearest(rig):

@@ -23,7 +23,6 @@ from hw.source import SoundBlock
 from tests.support.processes import edgewarden
 from training.report import write_report
 from training.run import REFIT_WEIGHTS, WEIGHTS, Run
-from training.scalpel import simulator
 from training.scalpel.recipe import ScalpelRecipe
 from training.scalpel.simulator import RATE_HZ
 from training.sound.synthesis import shaped_noise
@@ -158,20 +157,6 @@ def test_training_from_a_run_with_other_labels_and_own_noise(scalpel_model, cut,
         Run.open(scalpel_model.run).info.front_end,
     )
     assert "split by time" in (tmp_path / "run" / "report.html").read_text()
-
-
-def test_simulate_writes_a_marked_set_and_a_stream(tmp_path, monkeypatch):
-    from edgewarden.commands.simulate import simulate
-    from training.folders import is_simulated
-    from training.sound.recordings import find_recordings
-
-    monkeypatch.setattr(simulator, "_RECORDINGS", {"train": 3, "test": 1})
-    simulate("scalpel", tmp_path / "data", 4)
-    recordings = find_recordings(tmp_path / "data")
-    assert [each.path.parent.name for each in recordings] == ["data", "test", "train", "train", "train"]
-    assert {span.label for span in recordings[0].spans} == {"idle", "stable", "too_slow", "too_fast"}
-    assert all(is_simulated(each.path) for each in recordings)
-    assert len({each.path.read_bytes() for each in recordings}) == 5
 
 
 @pytest.mark.parametrize(

@@ -17,8 +17,6 @@ import pytest
 import soundfile
 from prometheus_client.parser import text_string_to_metric_families
 
-from edge_app.apps.sound.view import SoundView
-from edge_app.service.storage.history import KEPT_EVENTS, History
 from tests.support.broker_rig import BrokerRig
 from tests.support.fake_board import realtime_pid
 from tests.support.model_variants import release
@@ -183,20 +181,3 @@ def test_a_port_that_is_taken_stops_no_alarm(rig):
         wait_for(lambda: rig.levels("GPIO18")[-1])
         squatter.close()
         wait_for(lambda: is_up(address))
-
-
-def test_a_tone_shows_in_its_band_at_its_level():
-    tone = np.float32(0.1 * np.sqrt(2) * np.sin(2 * np.pi * 5000 * np.arange(4800) / 48_000))
-    bands_db = SoundView(tone, 48_000, 16_000, 0).render()["bands_db"]
-    assert (np.argmax(bands_db), max(bands_db)) == (2, pytest.approx(-20, abs=0.2))
-
-
-def test_the_history_outlasts_a_restart_and_a_torn_line_and_stays_bounded(tmp_path):
-    history = History(tmp_path)
-    for number in range(3 * KEPT_EVENTS):
-        history.add({"id": number, "kind": "alarm", "monitor": "m", "at_s": 0, "message": "." * 900})
-        if number == 3 * KEPT_EVENTS - 2:
-            with (tmp_path / "history.jsonl").open("ab") as file:
-                file.write(b'\n{"id": \0\xff')
-    assert [event["id"] for event in History(tmp_path).events()] == list(range(2 * KEPT_EVENTS, 3 * KEPT_EVENTS))
-    assert sum(path.stat().st_size for path in tmp_path.iterdir()) < 4.3e6

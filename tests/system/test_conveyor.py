@@ -1,7 +1,6 @@
 """The conveyor through the real commands, with a small network trained briefly."""
 
 import json
-import os
 import shutil
 import subprocess
 import sys
@@ -16,7 +15,6 @@ from edge_app.core import inference
 from edge_app.core.monitor import Monitor
 from edge_app.offline.selftest import make_vectors, read_vectors, self_test
 from edge_app.offline.timing import bench
-from edge_app.service.storage.archive import keep_newest
 from firmware.bundle import SELFTEST_INPUTS, SELFTEST_SCORES, read_bundle
 from firmware.errors import FirmwareError
 from hw.source import Frame
@@ -165,14 +163,6 @@ def test_mistakes_get_one_line(conveyor_model, video, tmp_path, refusal):
     shutil.copytree(conveyor_model.data / "test", tmp_path / "other")
     (tmp_path / "other" / "classes.txt").write_text("rock\n")
     assert ".txt: the model has no label 'rock'" in refusal("evaluate", conveyor_model.model, tmp_path / "other")
-
-
-def test_only_the_newest_maps_are_kept_though_the_clock_went_back(tmp_path):
-    for age, name in enumerate("abcd"):
-        (tmp_path / f"{name}.svg").touch()
-        os.utime(tmp_path / f"{name}.svg", (100 - age, 100 - age))
-    keep_newest(tmp_path / "d.svg", 3)
-    assert sorted(path.stem for path in tmp_path.iterdir()) == ["a", "b", "d"]
 
 
 def test_the_console_draws_the_lump_and_its_marked_frame_is_trained_on(conveyor_model, video, tmp_path):

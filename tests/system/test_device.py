@@ -5,21 +5,14 @@ import os
 import shutil
 import signal
 import subprocess
-import threading
-from contextlib import suppress
-from multiprocessing import Pipe
 
 import numpy as np
 import pytest
 import soundfile
 
-from edge_app.ipc.messages import CAPACITY, Report, Reporter
-from edge_app.realtime.reader import read_source
 from edgewarden.demo.broker import HOST, free_port
 from firmware import keys
 from firmware.bundle import Bundle
-from hw.errors import DeviceLostError
-from hw.source import SoundBlock
 from tests.support.broker_rig import BrokerRig
 from tests.support.fake_board import realtime_pid
 from tests.support.processes import edgewarden, is_running, wait_for
@@ -196,40 +189,3 @@ def test_tls_checks_the_brokers_certificate(rig, trusted):
     rig.configure(mqtt=f'url = "mqtts://{HOST}:{port}"\n' + ('ca_file = "tls.crt"' if trusted else ""))
     with rig.broker(f"listener {port} {HOST}\ncertfile {certificate}\nkeyfile {key}\n"), rig.device() as device:
         assert ("Connected" if trusted else "not trusted") in device.stderr.readline()
-
-
-def test_a_lost_device_is_opened_again():
-    class Flaky:
-        def __init__(self, start_s):
-            self.reads = iter([SoundBlock(np.zeros((8, 1)), 8, start_s), None if start_s else DeviceLostError("gone")])
-
-        def read(self):
-            if isinstance(read := next(self.reads), Exception):
-                raise read
-            return read
-
-        def close(self):
-            pass
-
-    arrivals = []
-    read_source("alsa:flaky", Flaky, arrivals.append)
-    first, lost, second, end = (arrival.content for arrival in arrivals)
-    assert (type(lost), end) == (DeviceLostError, None)
-    assert second.start_s >= first.end_s + 1
-
-
-def test_a_full_queue_keeps_room_for_events_and_counts_what_it_loses():
-    ours, theirs = Pipe()
-    reporter = Reporter(ours)
-    for kind, count in (("state", 2 * CAPACITY), ("event", 1000)):
-        for _ in range(count):
-            reporter.send(Report(kind, "cut", bytes(1000)))
-    assert reporter.lost_events["cut"] == 0
-    for _ in range(CAPACITY):
-        reporter.send(Report("event", "cut", bytes(1000)))
-    threading.Thread(target=lambda: (reporter.close(30), ours.close())).start()
-    kinds = []
-    with suppress(EOFError):
-        while True:
-            kinds.append(theirs.recv().kind)
-    assert 0 < reporter.lost_events["cut"] == 1000 + CAPACITY - kinds.count("event")

@@ -10,7 +10,6 @@ import pytest
 
 from tests.support.tiny_training import SCHEDULE, trained
 from tests.support.two_devices import SMALL, TINY, on_two_devices, trains_on_two_devices
-from training.folders import fingerprint
 from training.run import Run
 
 
@@ -44,15 +43,6 @@ def test_the_same_command_goes_on_after_a_kill(scalpel_model, tmp_path):
     assert "Resuming after epoch" in subprocess.run(command, capture_output=True, text=True, check=True).stderr
     assert len(Run.open(tmp_path / "run").info.figures["history"]["loss"]) == 2
     assert [path.name for path in tmp_path.iterdir()] == ["run"]
-
-
-def test_a_corrected_label_makes_it_another_training_and_a_log_does_not(tmp_path):
-    (tmp_path / "a.txt").write_text("stable")
-    before = fingerprint([tmp_path])
-    (tmp_path / "nohup.out").write_text("Training")
-    assert fingerprint([tmp_path]) == before
-    (tmp_path / "a.txt").write_text("chatter")
-    assert fingerprint([tmp_path]) != before
 
 
 def test_two_devices_share_each_batch_and_learn_what_one_does(tmp_path):

@@ -1,20 +1,9 @@
 """Each way of going deaf is noticed by name within two seconds, and none clears an alarm."""
 
-import os
-import time
-
-import cv2
 import numpy as np
 import pytest
-import soundfile
 
-from edge_app.apps.sound.clip import SoundClip
-from edge_app.apps.sound.recent_sound import RecentSound
-from edge_app.apps.vision.input_stats import input_stats_of
-from edge_app.config.device import DeviceConfig
-from edge_app.core.health import Recurrence
 from edge_app.core.monitor import Monitor
-from edge_app.service.storage.archive import Archive
 from hw.source import SoundBlock
 from training.scalpel.simulator import RATE_HZ, record
 
@@ -90,45 +79,3 @@ def test_standby_raises_nothing_for_a_machine_that_is_off_but_still_watches_the_
     assert [event.cause for event in play(monitor, FAULTS["stuck"][1], sound_of(("idle", 2)))] == ["stuck", "recovered"]
     monitor.set_standby(False, "test")
     assert [event.kind for event in play(monitor, sound_of(("stable", 0.5), ("too_fast", 0.5)))] == ["alarm"]
-
-
-def test_a_recurrence_needs_several_times_close_together():
-    lateness = Recurrence(times=3, within_s=1, over_after_s=5)
-    held = []
-    for now_s in (0, 2, 4, 4.4, 4.8):
-        lateness.happened(now_s)
-        held.append(lateness.holds(now_s))
-    assert [*held, lateness.holds(9.7), lateness.holds(9.9)] == [False, False, False, False, True, True, False]
-
-
-def test_a_lens_that_shows_only_a_glow_is_covered():
-    glow = np.linspace(40, 120, 240)[:, None] + RNG.normal(0, 2, (240, 320))
-    stones = cv2.resize(RNG.uniform(20, 40, (24, 32)), (320, 240))
-    assert [input_stats_of(picture.astype(np.uint8)).flaw for picture in (glow, stones)] == ["covered", ""]
-
-
-def test_the_tape_gives_back_what_it_heard_and_keeps_seconds_only():
-    recent_sound, sound = RecentSound(channel=1), np.arange(4000, dtype=np.float32).reshape(-1, 2)
-    for at in range(0, 2000, 40):
-        recent_sound.push(SoundBlock(sound[at : at + 40], 100, at / 100))
-    np.testing.assert_equal(recent_sound.before(18.5, 125), sound[1725:1850, 1:])
-    assert 700 <= len(recent_sound.before(20, 2000)) <= 800
-
-
-def test_evidence_keeps_to_its_quota_and_expires_by_the_monotonic_clock(tmp_path):
-    limits = {"quota_mb": 5, "keep_days": 1}
-    monitors = [{"name": "m", "source": "alsa:x"}]
-    config = DeviceConfig(device="d", state_dir=tmp_path, trusted_keys=[], monitor=monitors, evidence=limits)
-    archive, clip = Archive(config), SoundClip(np.float32(0.1 * np.tile(NOISE, 3)), RATE_HZ, 16_000, 1.5)
-    for number in range(8):
-        archive.keep("m", f"e{number}", clip.files(with_sound=True))
-    assert 4e6 < sum(path.stat().st_size for path in tmp_path.rglob("*.*")) <= 5e6
-    assert (archive.evidence_of("e0"), sorted(archive.evidence_of("e7"))) == ({}, ["e7.json", "e7.png", "e7.wav"])
-    assert soundfile.info(tmp_path / "evidence/m/e7.wav").duration == 9
-    for path in tmp_path.rglob("e6.*"):
-        os.utime(path, (time.time() - 90_000,) * 2)
-    archive = Archive(config)
-    archive.tend(time.monotonic())
-    assert (bool(archive.evidence_of("e6")), bool(archive.evidence_of("e5"))) == (False, True)
-    archive.tend(time.monotonic() + 90_000)
-    assert list(tmp_path.rglob("*.*")) == []

@@ -18,7 +18,6 @@ from edge_app.config.broker import Broker
 from edge_app.config.device import load_config
 from edge_app.core.events import Event
 from edge_app.service.outputs.mqtt.output import MqttOutput
-from edge_app.service.outputs.mqtt.send_window import MAX_BYTES, MIN_BYTES, Window
 from edge_app.service.storage.archive import Archive
 from edge_app.service.storage.outbox import METRICS, Outbox
 from edge_app.service.updates.updater import Updater
@@ -163,19 +162,6 @@ def test_an_alarm_passes_eight_monitors_and_evidence_at_9600_bits_a_second(site,
         assert [row["health"] for row in json.load(watch.stdout)] == ["ok"] * 8
     assert link.connections == 1
     link.bits_per_s = 1e7
-
-
-def test_the_window_follows_the_link_and_not_its_length():
-    def settled(window, bytes_per_s, base_s):
-        for _ in range(30):
-            window.confirmed(window.size_bytes, base_s + window.size_bytes / bytes_per_s)
-        return window.size_bytes
-
-    window = Window()
-    window.confirmed(0, 0.6)
-    assert settled(window, 1e6, 0.6) == MAX_BYTES
-    assert settled(window, 32_000, 0.6) == pytest.approx(9600, rel=0.01)
-    assert settled(window, 1200, 0.6) == MIN_BYTES
 
 
 def test_stored_events_keep_their_order_and_pass_stored_metrics_and_states(site):

@@ -7,37 +7,16 @@ import sys
 import numpy as np
 import pytest
 import soundfile
-from hypothesis import given
-from hypothesis import strategies as st
 
 from edge_app.config.device import MonitorConfig
-from edge_app.core.ewma import Ewma
 from edge_app.core.monitor import Monitor
 from edge_app.core.site import Site
-from edge_app.core.trigger import respaced
 from edge_app.offline import autotune
 from firmware.bundle import Bundle
-from firmware.manifest import Q15_ONE, AlarmRule
 from hw.errors import InputError
 from hw.source import SoundBlock
 from tests.support.processes import edgewarden
 from training.scalpel.simulator import RATE_HZ
-
-
-@pytest.mark.parametrize(
-    ("steps_ms", "spare_cores", "threads"),
-    [
-        ((60, 32, 23, 20), 3, 3),
-        ((60, 32, 31, 20), 7, 2),
-        ((12, 7, 5), 3, 2),
-        ((1, 0.5), 3, 1),
-        ((60, 32), 1, 1),
-    ],
-)
-def test_threads_are_added_while_they_help_and_are_needed(monkeypatch, steps_ms, spare_cores, threads):
-    monkeypatch.setattr(autotune, "step_s", lambda _, count: steps_ms[count - 1] / 1000)
-    monkeypatch.setattr(autotune, "spare_cores", lambda: spare_cores)
-    assert autotune.best_threads(None) == threads
 
 
 def tuner(bundles, **settings):
@@ -89,15 +68,6 @@ def test_a_longer_hop_still_raises_and_clears_in_time(bundle, cut, hop_ms):
     assert (alarm.kind, alarm.label, clear.kind) == ("alarm", "too_fast", "clear")
     assert 1.5 < alarm.at_s < 1.62
     assert 2 < clear.at_s < 3
-
-
-@given(st.floats(0.01, 0.48), st.floats(0.5, 0.95), st.sampled_from([2, 4, 8]))
-def test_no_single_decision_alarms_at_a_longer_hop_and_it_is_no_slower_in_decisions(alpha, on, hops):
-    fitted = AlarmRule(alpha_q15=round(alpha * Q15_ONE), on_q15=round(on * Q15_ONE), off_q15=1, hold_ms=300)
-    rule = respaced(fitted, 0.005, 0.005 * hops)
-    assert Ewma(rule.alpha_q15, 1).update(np.array([Q15_ONE - 1]))[0] < rule.on_q15
-    assert rule.alpha_q15 >= fitted.alpha_q15
-    assert respaced(fitted, 0.005, 0.005) == fitted
 
 
 def test_bench_says_what_the_device_would_choose(scalpel_model):

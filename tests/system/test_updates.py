@@ -16,7 +16,6 @@ from edge_app.config.device import load_config
 from edge_app.ipc.messages import Update
 from edge_app.offline import dry_run
 from edge_app.service.updates.model_manager import ModelManager
-from edge_app.service.updates.probation import Probation
 from firmware import keys
 from firmware.bundle import MODEL, SELFTEST_SCORES, Bundle
 from firmware.errors import FirmwareError
@@ -143,15 +142,6 @@ def test_late_steps_end_a_probation(rig, new):
     assert "missed their deadline" in event["message"]
     assert update == Update("cut", stored(rig).bundle, "restored")
     assert manager.report()["reverted"]["model"] == "new"
-
-
-def test_time_without_decisions_is_no_probation():
-    probation = Probation(10, {})
-    decisions = [5, 5, 5, 5, 6]
-    metrics = [
-        {"uptime_s": 100 + 5 * at, "decisions": each, "missed_deadlines": 0} for at, each in enumerate(decisions)
-    ]
-    assert list(map(probation.verdict, metrics)) == [None, None, None, None, "passed"]
 
 
 def test_what_does_not_suit_leaves_the_running_model_alone(rig, bundle, new, refusal):

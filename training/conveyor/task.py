@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from edge_app.apps.vision.detector import Detector
 from edge_app.apps.vision.picture import centred
-from training.conveyor.loss import DetectionLoss, targets
+from training.conveyor.loss import DetectionLoss
+from training.conveyor.targets import targets
 from training.devices import Batch, predict
 from training.fitting import Draw, Objective
 from training.images.augment import Augmentation, Mosaic

@@ -1,3 +1,5 @@
+"""The files that hold a monitor's active, trial and previous model."""
+
 import shutil
 import subprocess
 import sys
