@@ -18,7 +18,6 @@ import typer
 from scipy.ndimage import maximum_filter1d
 
 from benchmarks.accuracy.false_alarms import noisy_cuts
-from benchmarks.accuracy.reaction import onset_stream
 from edge_app.apps.scalpel.application import Scalpel
 from edge_app.core.inference import Int8Model
 from edge_app.core.trigger import respaced
@@ -26,6 +25,7 @@ from edge_app.offline.selftest import score_features
 from firmware.bundle import MODEL, Bundle, read_bundle
 from firmware.manifest import Q15_ONE, AlarmRule
 from hw.source import Samples
+from tests.support.onsets import onset_stream
 from tests.support.streams import in_blocks
 from training.alarm_scoring import Span
 from training.recipe import LabelledStream

@@ -14,20 +14,6 @@ from tests.support.schemas import checked
 from training.scalpel.simulator import RATE_HZ
 
 
-def unhurried(payloads):
-    """Without the ill health that a busy test machine causes."""
-    kept, is_late = [], False
-    for payload in payloads:
-        if "health" in payload and payload.get("cause") == "missed_deadlines":
-            payload.update(health="ok", cause=None)
-        if payload.get("kind") == "health":
-            was_late, is_late = is_late, payload["cause"] == "missed_deadlines"
-            if is_late or (was_late and payload["status"] == "ok"):
-                continue
-        kept.append(payload)
-    return kept
-
-
 class BrokerRig:
     """A device's folder, with a broker and a subscriber on demand."""
 
@@ -70,11 +56,11 @@ class BrokerRig:
     def messages(self, topic, qos="01"):
         rows = [line.split(" ", 2) for line in (self.folder / "mqtt.log").read_text().split("\n")[:-1]]
         ours = [payload for name, level, payload in rows if name == f"edgewarden/cart/{topic}" and level in qos]
-        return unhurried([checked(topic, json.loads(payload)) for payload in ours])
+        return [checked(topic, json.loads(payload)) for payload in ours]
 
     def events(self):
         lines = (self.folder / "events.jsonl").read_text().split("\n")[:-1]
-        return unhurried([checked("event", json.loads(line)) for line in lines])
+        return [checked("event", json.loads(line)) for line in lines]
 
     def command(self, **fields):
         address = ("-h", HOST, "-p", str(self.port), "-t", "edgewarden/cart/command", "-q", "1")

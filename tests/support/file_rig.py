@@ -11,7 +11,6 @@ import numpy as np
 import soundfile
 
 from firmware.bundle import read_bundle
-from tests.support.broker_rig import unhurried
 from tests.support.fake_board import FakeBoard, install
 from tests.support.model_variants import release
 from tests.support.paths import RELEASED
@@ -74,7 +73,7 @@ class FileRig:
 
     def events(self, **fields):
         lines = (self.folder / "events.jsonl").read_text().split("\n")[:-1]
-        events = unhurried([checked("event", json.loads(line)) for line in lines])
+        events = [checked("event", json.loads(line)) for line in lines]
         return [event for event in events if fields.items() <= event.items()]
 
     def wait(self, **fields):

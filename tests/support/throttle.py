@@ -44,7 +44,9 @@ class Throttle(Relay):
     """With `has_buffer` it takes all that comes, as a bloated modem does. Without, the sender waits."""
 
     def __init__(self, to_port: int, bits_per_s: float, has_buffer: bool) -> None:
-        self.bits_per_s, self._has_buffer = bits_per_s, has_buffer
+        self.bits_per_s = bits_per_s
+        self._has_buffer = has_buffer
+        self.sent_up = bytearray()  # all that has reached the far end
         super().__init__(to_port)
         if not has_buffer:
             self._listener.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1)  # the kernel makes it its least
@@ -53,7 +55,7 @@ class Throttle(Relay):
         sink.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         buffer: Queue[tuple[float, bytes]] = Queue(0 if self._has_buffer else 1)
         threading.Thread(target=self._take, args=(source, buffer), daemon=True).start()
-        self._pass_on(buffer, sink)
+        self._pass_on(buffer, sink, is_down)
 
     def _take(self, source: socket.socket, buffer: Queue[tuple[float, bytes]]) -> None:
         with suppress(OSError):
@@ -61,11 +63,13 @@ class Throttle(Relay):
                 buffer.put((time.monotonic(), data))
         buffer.put((0.0, b""))
 
-    def _pass_on(self, buffer: Queue[tuple[float, bytes]], sink: socket.socket) -> None:
+    def _pass_on(self, buffer: Queue[tuple[float, bytes]], sink: socket.socket, is_down: bool) -> None:
         free_at_s = 0.0
         with suppress(OSError), sink:
             for came_at_s, data in iter(buffer.get, (0.0, b"")):
                 free_at_s = max(free_at_s, came_at_s) + 8 * len(data) / self.bits_per_s
                 time.sleep(max(0.0, free_at_s - time.monotonic()))
+                if not is_down:
+                    self.sent_up += data
                 sink.sendall(data)
             sink.shutdown(socket.SHUT_RDWR)

@@ -16,6 +16,7 @@ from firmware.bundle import read_bundle
 from hw.source import SoundBlock
 from tests.support.boiler_sound import LEAK, sound_of
 from tests.support.broker_rig import BrokerRig
+from tests.support.events import besides_health, warning_causes, with_failures
 from tests.support.page import add_console, browsing
 from tests.support.processes import edgewarden, wait_for
 from training.boiler.furnace import RATE_HZ
@@ -117,7 +118,8 @@ def test_a_device_with_several_sensors_of_which_some_fail(rig, boiler_model):
     with rig.broker(), rig.device() as device:
         wait_for(lambda: sum(event["kind"] == "clear" for event in rig.events()) == 2)
         assert device.poll() is None
-        live = [event for event in rig.events() if event.get("cause") != "no_samples"]
+        live = [event for event in with_failures(rig.events()) if event.get("cause") != "no_samples"]
+        assert warning_causes(rig.events()) <= {"missed_deadlines"}
         states = wait_for(lambda: [state for state in rig.messages("beside/state") if state["alarm"] == "active"])
     assert sorted((event["monitor"], event.get("cause") or event.get("best_sensor", "clear")) for event in live) == [
         ("beside", "clear"),
@@ -160,7 +162,8 @@ def test_a_pin_and_a_command_suppress_for_a_bounded_time(rig):
         subprocess.run(["mosquitto_pub", *address, *options, "-m", json.dumps(command)], check=True)
 
     def told(monitor):
-        return [event.get("cause") or event["kind"] for event in rig.messages(f"{monitor}/event", qos="1")]
+        events = with_failures(rig.messages(f"{monitor}/event", qos="1"))
+        return [event.get("cause") or event["kind"] for event in events]
 
     with rig.broker():
         send("-r", command="suppress", seconds=900, id="stale")
@@ -174,7 +177,8 @@ def test_a_pin_and_a_command_suppress_for_a_bounded_time(rig):
             wait_for(lambda: "alarm" in told("told"))
     assert told("told") == ["suppress", "ended", "alarm"]
     assert rig.messages("reply")[1] == {"id": "blow", "ok": True, "seconds": {"told": 900}}
-    assert rig.messages("told/event")[0]["by"] == "soot blower 4"
+    assert besides_health(rig.messages("told/event"))[0]["by"] == "soot blower 4"
+    assert warning_causes(rig.events()) <= {"missed_deadlines"}
 
 
 def test_the_console_shows_all_sensors_and_turns_to_the_nearest(rig):

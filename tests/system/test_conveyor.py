@@ -20,6 +20,7 @@ from firmware.errors import FirmwareError
 from hw.source import Frame
 from tests.support.broker_rig import BrokerRig
 from tests.support.conveyor import belt
+from tests.support.events import besides_health, warning_causes, with_failures
 from tests.support.page import add_console, browsing
 from tests.support.processes import edgewarden, wait_for
 from tests.support.two_devices import trains_on_two_devices
@@ -65,7 +66,8 @@ def test_a_video_sets_the_pins_reaches_mosquitto_and_replays_alike(conveyor_mode
         with rig.device() as device:
             assert device.wait(60) == 0
         wait_for(lambda: rig.messages("status")[-1]["status"] == "offline")
-    lump, blockage, _ = events = rig.messages("cut/event")
+    lump, blockage, _ = events = with_failures(rig.messages("cut/event"))
+    assert warning_causes(rig.messages("cut/event")) <= {"missed_deadlines"}
     story = [("alarm", "lump"), ("alarm", "blockage"), ("clear", "lump")]
     assert [(event["kind"], event["label"]) for event in events] == story
     assert lump["size_mm"] == pytest.approx(500, rel=0.2)
@@ -179,7 +181,7 @@ def test_the_console_draws_the_lump_and_its_marked_frame_is_trained_on(conveyor_
         page.click("Evidence")
         wait_for(lambda: page.run("return document.querySelector('dialog img').naturalWidth") == 792)
         for verdict, boxes in (("right", 1), ("wrong", 0)):
-            rig.command(command="mark", verdict=verdict, event=rig.events()[0]["id"])
+            rig.command(command="mark", verdict=verdict, event=besides_health(rig.events())[0]["id"])
             page.shows("#events [aria-pressed=true]", verdict.title())
             edgewarden("collect", "conveyor", "--config", rig.config, "--out", tmp_path / verdict)
             (entry,) = find_images(tmp_path / verdict, "train")

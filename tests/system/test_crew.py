@@ -19,6 +19,7 @@ from edgewarden.remote.session import Session
 from hw.errors import InputError
 from tests.support.broker_rig import BrokerRig
 from tests.support.documented_broker import documented_broker
+from tests.support.events import besides_health
 from tests.support.fake_board import realtime_pid
 from tests.support.processes import edgewarden, wait_for
 from tests.support.schemas import checked
@@ -39,7 +40,7 @@ def onset(cut):
 
 
 def kinds(events):
-    return [event["kind"] for event in events if event["kind"] != "health"]
+    return [event["kind"] for event in besides_health(events)]
 
 
 def test_an_alarm_its_acknowledgement_and_its_events_outlast_kill_9_without_a_broker(rig, cut, onset):
@@ -52,7 +53,7 @@ def test_an_alarm_its_acknowledgement_and_its_events_outlast_kill_9_without_a_br
         assert (rig.levels("GPIO17")[-1], rig.levels("GPIO18")[-1]) == (True, False)
         for pid in (realtime_pid(device), device.pid):
             os.kill(pid, signal.SIGKILL)
-    before = [event for event in rig.events() if event["kind"] != "health"]
+    before = besides_health(rig.events())
     with rig.broker(), rig.device():
         wait_for(lambda: rig.messages("cut/state"))
         first = rig.messages("cut/state")[0]
@@ -64,7 +65,7 @@ def test_an_alarm_its_acknowledgement_and_its_events_outlast_kill_9_without_a_br
         assert (rig.levels("GPIO17"), rig.levels("GPIO18")) == ([False, True], [False])
         rig.play(np.tile(cut[: RATE_HZ * 3 // 2], 2))
         wait_for(lambda: "clear" in kinds(rig.messages("cut/event")))
-    after = [event for event in rig.messages("cut/event") if event["kind"] != "health"]
+    after = besides_health(rig.messages("cut/event"))
     assert (after[:2], kinds(after)) == (before, ["alarm", "ack", "clear"])
 
 
@@ -162,7 +163,7 @@ def test_the_crew_answers_an_alarm_and_only_engineers_get_evidence(rig, onset, r
             edgewarden("reset", "cart", *crew)
             monkeypatch.setattr("edgewarden.remote.download._FIRST_PATIENCE_S", 1)
             assert "may not read its evidence" in refusal("evidence", "cart", evidence, *crew)
-            assert [(event["kind"], event.get("by")) for event in rig.events() if event["kind"] != "health"] == [
+            assert [(event["kind"], event.get("by")) for event in besides_health(rig.events())] == [
                 ("alarm", None),
                 ("ack", "Kim"),
                 ("shelve", "crew"),
@@ -193,7 +194,7 @@ def test_a_refusal_by_the_broker_raises_the_fault_pin_until_the_rules_are_mended
         broker.send_signal(signal.SIGHUP)
         wait_for(lambda: not rig.levels("GPIO27")[-1])
         wait_for(lambda: len(kinds(rig.messages("cut/event"))) == 2)
-    told = [(event["kind"], event["by"]) for event in rig.messages("cut/event") if event["kind"] != "health"]
+    told = [(event["kind"], event["by"]) for event in besides_health(rig.messages("cut/event"))]
     assert told == [("standby", "Lee"), ("running", "Kim")]
 
 

@@ -14,6 +14,7 @@ from edgewarden.demo.broker import HOST, free_port
 from firmware import keys
 from firmware.bundle import Bundle
 from tests.support.broker_rig import BrokerRig
+from tests.support.events import besides_health, warning_causes, with_failures
 from tests.support.fake_board import realtime_pid
 from tests.support.processes import edgewarden, is_running, wait_for
 from training.scalpel.simulator import RATE_HZ
@@ -39,13 +40,15 @@ def test_sound_through_libasound_sets_the_pin_and_reaches_mosquitto(rig, cut):
         wait_for(lambda: rig.messages("status")[-1]["status"] == "offline")
     events = rig.messages("cut/event", qos="1")
     assert events == rig.events()
-    assert [(event["kind"], event.get("label") or event["cause"]) for event in events] == [
+    assert [(event["kind"], event.get("label") or event["cause"]) for event in with_failures(events)] == [
         ("alarm", "too_fast"),
         ("clear", "too_fast"),
         ("health", "no_samples"),
     ]
-    states = [(state["alarm"], state["health"]) for state in rig.messages("cut/state")]
-    assert {("normal", "ok"), ("active", "ok"), ("unknown", "failure")} <= set(states)
+    states = rig.messages("cut/state")
+    assert {state["alarm"] for state in states if state["health"] in ("ok", "out_of_spec")} >= {"normal", "active"}
+    assert "unknown" in {state["alarm"] for state in states if state["health"] == "failure"}
+    assert warning_causes(events + states) <= {"missed_deadlines"}
     assert rig.messages("cut/state")[-1]["cause"] == "stopped"
     assert all(state["expires"] > state["time"] for state in rig.messages("cut/state"))
     assert rig.messages("cut/metrics")[0]["step_ms"]["p50"] > 0
@@ -69,9 +72,10 @@ def test_a_file_gives_replays_decisions_on_each_channel_and_ends_the_run(rig, sc
     same = ("kind", "label", "device", "monitor", *(() if metrics["catch_ups"] else ("at_s", "confidence")))
     assert len(replayed) == 2
     assert metrics["steps"] >= metrics["decisions"] > 0
-    assert [[event[key] for key in same] for event in rig.events()] == [
+    assert [[event[key] for key in same] for event in with_failures(rig.events())] == [
         [event[key] for key in same] for event in replayed
     ]
+    assert warning_causes(rig.events()) <= {"missed_deadlines"}
 
 
 def test_pins_work_while_the_service_and_the_broker_are_frozen_and_events_follow(rig, cut):
@@ -97,8 +101,9 @@ def test_events_wait_for_a_broker_that_starts_late(rig, cut):
         device.send_signal(signal.SIGSTOP)  # until the subscriber is there
         with rig.broker():
             device.send_signal(signal.SIGCONT)
-            wait_for(lambda: len(rig.messages("cut/event")) >= 2)
-    assert rig.messages("cut/event")[:2] == rig.events()[:2]
+            wait_for(lambda: len(besides_health(rig.messages("cut/event"))) == 2)
+    published = rig.messages("cut/event")
+    assert published == rig.events()[: len(published)]
 
 
 @pytest.mark.parametrize("victim", ["service", "realtime"])
@@ -137,7 +142,7 @@ def test_a_flash_while_running_waits_for_the_alarm_to_clear(rig, scalpel_model, 
         assert "51200 Hz is too low" in refusal("flash", faster, "--config", rig.config)
         assert "running device" in edgewarden("flash", variant("new.ewb", model_version="new"), "--config", rig.config)
         rig.play(np.concatenate([cut[RATE_HZ * 18 // 10 :], cut]))
-    assert [(event["kind"], event["model"] == "new") for event in rig.events() if event["kind"] != "health"] == [
+    assert [(event["kind"], event["model"] == "new") for event in besides_health(rig.events())] == [
         ("alarm", False),
         ("clear", False),
         ("update", True),

@@ -10,6 +10,7 @@ import pytest
 
 from edge_app.config.device import load_config
 from firmware.bundle import read_bundle
+from tests.support.events import besides_health
 from tests.support.fake_board import realtime_pid
 from tests.support.file_rig import FileRig
 from tests.support.mosquitto import Mosquitto
@@ -167,7 +168,7 @@ def test_a_model_that_only_waits_goes_on_waiting_after_kill_9(tmp_path, victim):
     rig.edit("fault.wav", "calm.wav")
     with rig.device():
         rig.wait(kind="update")
-    told = [(event["kind"], event["model"]) for event in rig.events() if event["kind"] != "health"]
+    told = [(event["kind"], event["model"]) for event in besides_health(rig.events())]
     assert told == [("clear", "1"), ("update", "2")]
     config = load_config(rig.config)
     assert config.slots(config.monitor[0]).load().slot == "trial.ewb"

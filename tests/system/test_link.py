@@ -60,7 +60,7 @@ class Device:
         archive.keep(self.names[0], EVIDENCE, {".wav": evidence, ".json": b"{}"})
         self.outbox, self.commands = Outbox(folder / "outbox.sqlite", 10_000), []
         self.mqtt = MqttOutput(config, config.mqtt, self.outbox, self.commands.append, Updater(config, {}), archive)
-        self.lock, self._stopping = threading.Lock(), threading.Event()
+        self.lock, self._stopping = threading.RLock(), threading.Event()
         self._thread = threading.Thread(target=self._run, daemon=True)
         self._thread.start()
 
@@ -155,9 +155,12 @@ def test_an_alarm_passes_eight_monitors_and_evidence_at_9600_bits_a_second(site,
         wait_for(lambda: site.payloads("evidence"))
         for pause_s in (0.1, 1.4, 2.3):
             time.sleep(pause_s)
-            started_s, alarm_id = time.monotonic(), device.tell()
+            with device.lock:
+                alarm_id = device.tell()
+                sent_before = len(link.sent_up)
             wait_for(lambda alarm_id=alarm_id: alarm_id in site.event_ids())
-            assert time.monotonic() - started_s < 2
+            bytes_until_alarm = link.sent_up.index(b"}", link.sent_up.index(alarm_id.encode())) - sent_before
+            assert 8 * bytes_until_alarm / 9600 < 2  # seconds of the link's time
         wait_for(lambda: len(site.payloads("evidence")) > 1)
         assert [row["health"] for row in json.load(watch.stdout)] == ["ok"] * 8
     assert link.connections == 1

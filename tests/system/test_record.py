@@ -9,6 +9,7 @@ import soundfile
 
 from edgewarden.demo.broker import HOST
 from tests.support.broker_rig import BrokerRig
+from tests.support.events import warning_causes, with_failures
 from tests.support.fake_board import FakeBoard
 from tests.support.processes import background, edgewarden, wait_for
 from training.scalpel.simulator import RATE_HZ
@@ -50,12 +51,14 @@ def test_a_running_device_lends_its_sound_here_and_where_the_site_allows_over_mq
             wait_for(lambda: rig.messages("status"))
             edgewarden(*options, "near", "--config", rig.config)
             assert "allow_recording" in refusal(*remote)
-        assert rig.events() == []
+        assert with_failures(rig.events()) == []
+        assert warning_causes(rig.events()) <= {"missed_deadlines"}
         rig.config.write_text(rig.config.read_text() + "allow_recording = true")
         with rig.device():
             wait_for(lambda: rig.messages("status")[-1]["status"] == "online")
             edgewarden(*remote)
-    assert [event["kind"] for event in rig.events()] == ["record", "recorded"]
+    assert [event["kind"] for event in with_failures(rig.events())] == ["record", "recorded"]
+    assert warning_causes(rig.events()) <= {"missed_deadlines"}
     heard = soundfile.read(tmp_path / "two.wav", 4 * RATE_HZ, dtype="int16")[0][:, 1].tobytes()
     for recording, label in zip(find_recordings(tmp_path / "set"), ("far", "near"), strict=True):
         assert recording.spans == [(0, pytest.approx(2, abs=0.02), label)]

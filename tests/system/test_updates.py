@@ -20,6 +20,7 @@ from firmware import keys
 from firmware.bundle import MODEL, SELFTEST_SCORES, Bundle
 from firmware.errors import FirmwareError
 from tests.support.broker_rig import BrokerRig
+from tests.support.events import warning_causes, with_failures
 from tests.support.fake_board import realtime_pid
 from tests.support.model_variants import crying_wolf, release
 from tests.support.processes import edgewarden, is_running, wait_for
@@ -60,7 +61,8 @@ def test_a_model_passes_its_probation_and_can_be_rolled_back(rig, new, refusal):
         assert "goes back to model 20" in edgewarden("rollback", "--config", rig.config)
         wait_for(lambda: len(outcomes(rig)) == 3)
     assert outcomes(rig) == [("switched", True), ("passed", True), ("restored", False)]
-    assert {event["kind"] for event in rig.events()} == {"update"}
+    assert {event["kind"] for event in with_failures(rig.events())} == {"update"}
+    assert warning_causes(rig.events()) <= {"missed_deadlines"}
 
 
 def test_a_crash_on_probation_brings_the_earlier_model_back_at_once(rig, new):
@@ -113,8 +115,9 @@ def test_a_model_whose_alarm_never_ends_can_be_replaced(rig, bundle, new, way_ou
             edgewarden("flash", new, "--config", rig.config)
             wait_for(lambda: rig.messages("update")[-1]["monitors"]["cut"]["stage"] == "waiting")
             rig.command(command="shelve", seconds=60)
-        wait_for(lambda: rig.events()[-1]["kind"] == "clear")
-    update, clear = rig.events()[-2:]
+        wait_for(lambda: with_failures(rig.events())[-1]["kind"] == "clear")
+    update, clear = with_failures(rig.events())[-2:]
+    assert update["kind"] == "update"
     assert clear["at_s"] - update["at_s"] > 0.9  # the alarm stands until the other model is sure
 
 
@@ -157,7 +160,8 @@ def test_what_does_not_suit_leaves_the_running_model_alone(rig, bundle, new, ref
             assert cause in refusal("flash", bad, "--config", rig.config)
         release(bundle, rig.scalpel_model.key, bad, "new", application="drill")
         assert "'drill' is not known" in refusal("flash", bad, "--config", rig.config)
-    assert (rig.events(), stored(rig).bundle.manifest) == ([], bundle.manifest)
+    assert (with_failures(rig.events()), stored(rig).bundle.manifest) == ([], bundle.manifest)
+    assert warning_causes(rig.events()) <= {"missed_deadlines"}
 
 
 def test_a_simulated_model_needs_leave_to_use_a_live_sensor(rig, new, refusal):

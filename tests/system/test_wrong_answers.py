@@ -8,7 +8,7 @@ from edge_app.core.standby import DOUBTED_AFTER_S, ENDED_AFTER_S
 from firmware.bundle import read_bundle
 from hw.source import SoundBlock
 from hw.video_file import open_frames
-from tests.support.events import of_alarms
+from tests.support.events import kinds_besides_health
 from tests.support.paths import RELEASED
 from training.alarm_scoring import spans_of
 from training.boiler import furnace
@@ -48,7 +48,7 @@ def test_a_leak_that_grows_goes_on_standing(boiler):
     faint, loud = tubes(*plan), tubes(*plan, leak_db=30)
     share = np.interp(np.arange(len(faint)) / BOILER_HZ, (10, 24), (0, 1)) ** 3
     monitor = Monitor(boiler)
-    kinds = of_alarms(play(monitor, faint + share * (loud - faint), BOILER_HZ))
+    kinds = kinds_besides_health(play(monitor, faint + share * (loud - faint), BOILER_HZ))
     assert (set(kinds), monitor.state()["alarm"]) == ({"alarm"}, "active")
 
 
@@ -59,7 +59,7 @@ def test_mains_buzz_during_a_leak_is_ill_health_and_the_alarm_stands(boiler, mai
     buzz = 0.02 * buzz / buzz.std() + np.random.default_rng(0).normal(0, 1e-4, len(buzz))
     monitor = Monitor(boiler)
     events = play(monitor, np.r_[tubes(("no_leak", 4), ("superheater", 5)), buzz], BOILER_HZ)
-    assert set(of_alarms(events)) == {"alarm"}
+    assert set(kinds_besides_health(events)) == {"alarm"}
     assert (monitor.state()["alarm"], monitor.state()["cause"]) == ("active", "hum")
 
 
@@ -68,7 +68,7 @@ def test_a_machine_that_is_heard_above_a_deep_hum_is_monitored(bundle):
     sound += 3 * sound.std() * np.sin(2 * np.pi * 50 * np.arange(len(sound)) / RATE_HZ)
     events = play(Monitor(bundle), sound)
     assert "hum" not in [event.cause for event in events]
-    assert "alarm" in of_alarms(events)
+    assert "alarm" in kinds_besides_health(events)
 
 
 @pytest.mark.parametrize("loop_s", [0.005, 0.064, 0.3, 1.0])
@@ -94,7 +94,11 @@ def test_a_second_fault_is_announced_after_an_ack_though_the_input_is_in_doubt(b
     monitor.acknowledge("Kim", "noon")
     assert (monitor.state()["cause"], monitor.outputs.horn) == (doubt, False)
     second = play(monitor, sound[3 * RATE_HZ :])
-    assert (of_alarms(first), of_alarms(second), monitor.outputs.horn) == (["alarm"], ["alarm"], True)
+    assert (kinds_besides_health(first), kinds_besides_health(second), monitor.outputs.horn) == (
+        ["alarm"],
+        ["alarm"],
+        True,
+    )
     assert len({event.alarm_id for event in first + second if event.kind == "alarm"}) == 2
 
 
@@ -110,7 +114,7 @@ def test_a_cut_running_wire_shows_and_ends_no_alarm(bundle):
     monitor = Monitor(bundle)
     sound = cutting(("stable", 1), ("too_fast", 13))
     play(monitor, sound[: 2 * RATE_HZ])
-    assert of_alarms(monitor.note_running_pin(False) + play(monitor, sound[2 * RATE_HZ :])) == ["standby"]
+    assert kinds_besides_health(monitor.note_running_pin(False) + play(monitor, sound[2 * RATE_HZ :])) == ["standby"]
     assert [monitor.state()[key] for key in ("alarm", "health", "cause")] == ["active", "failure", "not_at_rest"]
     assert [event.cause for event in monitor.note_running_pin(True)] == [None, "recovered"]
 
@@ -133,7 +137,7 @@ def test_a_boiler_that_falls_to_a_faint_rumble_is_ill_health_until_a_reset(boile
     sound = tubes(("no_leak", 6), ("superheater", 5), ("no_leak", 10))
     sound[11 * BOILER_HZ :] /= 12
     monitor = Monitor(boiler)
-    assert set(of_alarms(play(monitor, sound[: 16 * BOILER_HZ], BOILER_HZ))) == {"alarm"}
+    assert set(kinds_besides_health(play(monitor, sound[: 16 * BOILER_HZ], BOILER_HZ))) == {"alarm"}
     assert monitor.state()["cause"] == "faint"
     monitor.reset_alarm("Kim", monitor.at_s)
     play(monitor, sound[16 * BOILER_HZ :], BOILER_HZ)

@@ -7,7 +7,7 @@ import pytest
 from edge_app.core.alarm_memory import Memory
 from edge_app.core.monitor import Monitor
 from edge_app.offline.label_track import LabelTrack
-from tests.support.events import of_alarms
+from tests.support.events import kinds_besides_health
 from tests.support.scripted import HOP_S, SOOT_LIMIT_S, SOUNDS, ScriptedBlock, scripted_pipeline
 
 
@@ -26,8 +26,8 @@ def test_a_flickering_alarm_that_has_ended_stays_ended_through_silence_and_a_res
     events = script(monitor, ("work", 1), *[("leak", 0.6), ("work", 0.7)] * 3)
     restarted = Monitor(scripted_pipeline(), memory=Memory.model_validate(monitor.memory.model_dump()))
     assert (restarted.outputs.alarms, restarted.outputs.horn) == ([], False)
-    assert of_alarms(restarted.tick(9)) == ["clear"]
-    assert of_alarms(events + script(monitor, ("silence", 3))) == ["alarm", "clear", "flicker", "clear"]
+    assert kinds_besides_health(restarted.tick(9)) == ["clear"]
+    assert kinds_besides_health(events + script(monitor, ("silence", 3))) == ["alarm", "clear", "flicker", "clear"]
 
 
 @pytest.mark.parametrize("between", ["work", "clipped work"])
@@ -42,7 +42,7 @@ def test_the_label_track_has_the_whole_stretch_of_a_flickering_alarm(between):
 def test_soot_blowing_clears_nothing_and_alarms_only_beyond_its_limit():
     monitor = Monitor(scripted_pipeline())
     assert script(monitor, ("work", 1), ("soot", SOOT_LIMIT_S - 1), ("work", 31)) == []
-    assert of_alarms(script(monitor, ("leak", 1), ("soot", SOOT_LIMIT_S - 1))) == ["alarm"]
+    assert kinds_besides_health(script(monitor, ("leak", 1), ("soot", SOOT_LIMIT_S - 1))) == ["alarm"]
     assert monitor.outputs.alarms == ["leak"]
     events = script(monitor, ("work", 5), ("soot", 2), ("work", 2))  # too short a pause for a limit of its own
     assert [(event.kind, event.label) for event in events if event.kind != "health"] == [
@@ -69,7 +69,7 @@ def test_an_ack_from_before_a_restart_does_not_swallow_a_fault_after_an_outage(o
     monitor.acknowledge("Kim", "noon")
     monitor = Monitor(scripted_pipeline(), memory=monitor.memory)
     script(monitor, ("silence", 3)) if outage == "silence" else monitor.fail(outage)
-    assert (of_alarms(script(monitor, ("leak", 1))), monitor.outputs.horn) == (["alarm"], True)
+    assert (kinds_besides_health(script(monitor, ("leak", 1))), monitor.outputs.horn) == (["alarm"], True)
 
 
 @pytest.mark.parametrize("change", ["restart", "flash"])
@@ -93,8 +93,8 @@ def test_a_dropout_in_standby_is_not_rest():
     monitor = Monitor(scripted_pipeline())
     script(monitor, ("leak", 1))
     monitor.note_running_pin(False)
-    assert of_alarms(script(monitor, ("silence", 1), ("leak", 1), ("hum", 3))) == []
-    assert of_alarms(script(monitor, ("silence", 2))) == ["clear"]
+    assert kinds_besides_health(script(monitor, ("silence", 1), ("leak", 1), ("hum", 3))) == []
+    assert kinds_besides_health(script(monitor, ("silence", 2))) == ["clear"]
 
 
 def test_a_reboot_takes_little_from_an_alarms_duration():
@@ -107,9 +107,9 @@ def test_a_reboot_takes_little_from_an_alarms_duration():
 
 def test_a_reset_gives_overdue_soot_blowing_no_new_limit():
     monitor = Monitor(scripted_pipeline())
-    assert of_alarms(script(monitor, ("soot", SOOT_LIMIT_S + 1))) == ["alarm"]
+    assert kinds_besides_health(script(monitor, ("soot", SOOT_LIMIT_S + 1))) == ["alarm"]
     monitor.reset_alarm("Kim", monitor.at_s)
-    assert of_alarms(script(monitor, ("soot", 1))) == ["alarm"]
+    assert kinds_besides_health(script(monitor, ("soot", 1))) == ["alarm"]
 
 
 def test_the_edges_of_a_leak_count_towards_no_limit():
