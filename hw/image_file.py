@@ -1,6 +1,5 @@
 """Image files, as a viewer shows them."""
 
-import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -21,11 +20,6 @@ _UNREADABLE = (OSError, ValueError, SyntaxError, PIL.Image.DecompressionBombErro
 
 def is_image(path: Path) -> bool:
     return path.suffix.lower() in SUFFIXES
-
-
-def natural_order(path: Path) -> list[str | int]:
-    """A sort key that puts frame9 before frame10."""
-    return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"(\d+)", str(path).casefold()))]
 
 
 def read_image(path: Path) -> Image:

@@ -8,7 +8,8 @@ from typing import cast
 import cv2
 
 from hw.errors import InputError
-from hw.image_file import is_image, natural_order, read_image
+from hw.file_order import natural_order
+from hw.image_file import is_image, read_image
 from hw.source import STILL_S, Frame, Image, Source
 
 VIDEO_SUFFIXES = frozenset(

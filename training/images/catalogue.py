@@ -9,7 +9,8 @@ from typing import Literal
 
 from firmware.labels import label_key
 from hw.errors import InputError
-from hw.image_file import is_image, natural_order
+from hw.file_order import natural_order
+from hw.image_file import is_image
 from hw.text import read_text
 from training.folders import visible_files
 from training.images.annotation import Annotation, ImageIndex, LabelledBox
