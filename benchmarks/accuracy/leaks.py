@@ -16,7 +16,7 @@ from scipy.ndimage import uniform_filter1d
 from edge_app.apps.boiler.application import Boiler
 from edge_app.core.monitor import Monitor
 from edge_app.core.site import Site
-from edge_app.offline.replay import replay
+from edge_app.offline.replay import Replayer
 from firmware.bundle import Bundle, read_bundle
 from hw.source import SoundBlock
 from tests.support.streams import alarm_changes_s
@@ -41,13 +41,14 @@ def ordinary_work(bundle: Bundle, rng: np.random.Generator, minutes: int) -> dic
 def locating(bundle: Bundle, rng: np.random.Generator, leaks: int) -> Counter[str]:
     """What the first alarm for each leak says, among four sensors at different distances."""
     counts = Counter(leaks=leaks)
-    monitors = {str(channel): Monitor(bundle, Site(channel=channel)) for channel in range(len(_DISTANCES_DB))}
+    replayer = Replayer(bundle, {str(channel): Site(channel=channel) for channel in range(len(_DISTANCES_DB))})
     with tempfile.TemporaryDirectory() as scratch:
         path = Path(scratch, "leak.wav")
         for count in range(leaks):
             bank, distances_db = BANKS[count % len(BANKS)], rng.permutation(_DISTANCES_DB).tolist()
             soundfile.write(path, record(rng, spans_of([(NO_LEAK, 8), (bank, 6)], RATE_HZ), distances_db), RATE_HZ)
-            if first := next((event for _, step in replay(monitors, path) for event in step.events), None):
+            steps = replayer.play(replayer.recording_at(path).open())
+            if first := next((event for step in steps for event in step.events), None):
                 counts["found"] += 1
                 counts["right_bank"] += first.label == bank
                 counts["nearest_sensor_named"] += first.details["best_sensor"] == str(distances_db.index(0))

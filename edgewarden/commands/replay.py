@@ -1,6 +1,9 @@
 """The `replay` command. It needs nothing from the `train` extra."""
 
 import json
+import os
+import sys
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
@@ -9,28 +12,44 @@ import typer
 from edge_app.apps.rivets.records import save_plate
 from edge_app.config.device import load_config
 from edge_app.core.events import Payload
-from edge_app.core.monitor import Monitor
-from edge_app.core.site import ANYWHERE
-from edge_app.offline import replay as replaying
+from edge_app.core.interfaces import FoundRecording
 from edge_app.offline.label_track import LabelTrack
-from edge_app.system.clock import Clock
-from edgewarden.commands.options import AsJson, Model, MonitorName
+from edge_app.offline.replay import READ_ERRORS, Replayer, ReplayStep
+from edge_app.offline.replay_log import ReplayLog
+from edgewarden.commands.options import Model, MonitorName
+from edgewarden.commands.replay_progress import ShowProgress, progress_bar
 from edgewarden.commands.text.events import describe_event
-from firmware.atomic import write_file
-from firmware.bundle import read_bundle
+from edgewarden.commands.text.replay_summary import describe_replay
+from edgewarden.commands.text.units import counted
+from edgewarden.problems import one_line
+from edgewarden.recordings import recordings_at
+from edgewarden.remote.session import printable
+from firmware.atomic import make_folder, write_file
+from firmware.bundle import Bundle, read_bundle
 from hw.errors import InputError
+from hw.source import FileSeries
+
+_LONGEST_LINE = 5000
 
 
 def replay(
     model: Model,
     recording: Annotated[
         Path,
-        typer.Argument(metavar="INPUT", help="A recording: sound, a scan, a video, an image or a folder of images."),
+        typer.Argument(
+            metavar="INPUT",
+            help="Sound, a scan, a video or an image; a folder of images, which plays as one video; "
+            "or a folder of recordings, as `record` and `collect` write it.",
+        ),
     ],
     config: Annotated[
-        Path | None, typer.Option(metavar="device.toml", help="Take the names and the monitor's settings from it.")
+        Path | None, typer.Option(metavar="device.toml", help="Take the names and the monitors' settings from it.")
     ] = None,
     monitor: MonitorName = None,
+    report: Annotated[
+        Path | None,
+        typer.Option(metavar="OUT.html", help="Write a page with the scores, events, health and near misses."),
+    ] = None,
     frames: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Save each alarm's frame here, with its boxes.")
     ] = None,
@@ -38,40 +57,142 @@ def replay(
     labels: Annotated[
         Path | None, typer.Option(metavar="TRACK.txt", help="Save the stretches in alarm as an Audacity label track.")
     ] = None,
-    as_json: AsJson = False,
+    as_json: Annotated[
+        bool, typer.Option("--json", help="Print each event as a line of JSON, and the summary on stderr.")
+    ] = False,
 ) -> None:
-    """Print the events that a device would raise on a recording, at full speed."""
-    bundle = read_bundle(model)
-    device_name, sites = "replay", {bundle.manifest.application: ANYWHERE}
-    if config:
-        device = load_config(config)
-        chosen = device.match_monitors(monitor or "*")
-        if len({each.source for each in chosen}) > 1:
-            names = ", ".join(each.name for each in chosen)
-            raise InputError(f"{config}: {names} do not share a source; name those of one source with --monitor")
-        for each in chosen:
-            each.check_fits(bundle)
-        device_name, sites = device.device, {each.name: each for each in chosen}
-    clock, monitors = Clock(), {name: Monitor(bundle, site) for name, site in sites.items()}
-    if labels and labels.exists():
-        raise InputError(f"{labels}: already exists, and may hold names that you gave; remove it or choose another")
-    if labels and len(monitors) > 1:
+    """Print the events that a device would raise on recordings.
+
+    It runs at full speed and ends with a summary. In a folder of recordings, the monitor starts afresh with each, and
+    each event names its file. A file there that cannot be read is named, the others are still replayed, and the exit
+    status is 1. Alarms do not change the exit status.
+    """
+    replayer = _replayer(read_bundle(model), config, monitor)
+    recordings = recordings_at(recording, replayer)
+    is_set = recordings[0].path != recording
+    track = _label_track(labels, replayer, is_set) if labels else None
+    if report:
+        _check_report_path(report)
+    session = _Session(replayer, recording, is_set, _Outputs(as_json, frames, plates, track))
+    with progress_bar(len(recordings)) as show_progress:
+        for found in recordings:
+            session.play(found, show_progress)
+    log = session.log
+    if log.duration_s:
+        for line in describe_replay(log):
+            print(printable(line, _LONGEST_LINE), file=sys.stderr if as_json else sys.stdout)
+    if report and log.duration_s:
+        from edgewarden.report.page import render_report
+
+        write_file(report, render_report(log, model.name, recording.resolve().name))
+    if log.unreadable:
+        in_folder = f"{recording}: {counted(len(log.unreadable), 'file')} could not be read, as said above"
+        raise InputError(in_folder if recording.is_dir() else log.unreadable[0])
+    if labels and track:
+        write_file(labels, track.track().encode())
+
+
+def _replayer(bundle: Bundle, config: Path | None, pattern: str | None) -> Replayer:
+    if config is None:
+        return Replayer(bundle)
+    device = load_config(config)
+    chosen = device.match_monitors(pattern or "*")
+    if len({each.source for each in chosen}) > 1:
+        names = ", ".join(each.name for each in chosen)
+        raise InputError(f"{config}: {names} do not share a source; name those of one source with --monitor")
+    return Replayer.for_device(bundle, device.device, chosen)
+
+
+def _label_track(path: Path, replayer: Replayer, is_set: bool) -> LabelTrack:
+    if path.exists():
+        raise InputError(f"{path}: already exists, and may hold names that you gave; remove it or choose another")
+    if len(replayer.monitors) > 1:
         raise InputError("--labels: a track is for one monitor; name it with --monitor")
-    stretches = LabelTrack(next(iter(monitors.values())))
-    for name, step in replaying.replay(monitors, recording):
-        if labels:
-            stretches.follow(step.at_s)
-        for event in step.events:
-            payload = event.stamp(device_name, name, bundle.manifest.model_version, clock.now())
-            _print_event(payload, as_json)
-            if plates and event.kind == "plate":
-                save_plate(payload, plates)
+    if is_set:
+        raise InputError("--labels: a track is for one recording; name a file in the folder")
+    (monitor,) = replayer.monitors.values()
+    return LabelTrack(monitor)
+
+
+def _check_report_path(path: Path) -> None:
+    """Before the replay, which may take long. The suffix keeps a slip from replacing a recording or a model."""
+    if path.suffix.lower() not in (".html", ".htm") or path.is_dir():
+        raise InputError(f"{path}: give --report a file name that ends in .html")
+    make_folder(path.parent)
+    if not os.access(path.parent, os.W_OK):
+        raise InputError(f"{path}: cannot be written; give --report another folder")
+
+
+@dataclass(frozen=True)
+class _Outputs:
+    """What the options ask for at each step."""
+
+    as_json: bool
+    frames: Path | None
+    plates: Path | None
+    track: LabelTrack | None
+
+
+class _Session:
+    """Plays the recordings of one INPUT, prints and saves what they give, and keeps the log."""
+
+    def __init__(self, replayer: Replayer, given: Path, is_set: bool, outputs: _Outputs) -> None:
+        self._replayer = replayer
+        self._given = given
+        self._is_folder = given.is_dir()
+        self._is_set = is_set
+        self._outputs = outputs
+        self.log = ReplayLog(replayer.manifest, list(replayer.monitors))
+
+    def play(self, recording: FoundRecording, show_progress: ShowProgress) -> None:
+        finished = len(self.log.recordings)
+        self.log.begin(self._short_name(recording.path))
+        try:
+            source = recording.open()
+        except READ_ERRORS as error:
+            self._note_unreadable(error)
+            return
+        series = source if isinstance(source, FileSeries) else None
+        length_s = getattr(source, "duration_s", None)
+        file = self._short_name(recording.path)
+        shown_name = printable(file.name)
+        for step in self._replayer.play(source, self._note_unreadable):
+            if series:
+                file = self._short_name(series.current_file)
+            self.log.add(step, file)
+            self._put_out(step, file)
+            show_progress(finished, shown_name, step.at_s, length_s)
+        self.log.end(self._replayer.position_s)
+
+    def _short_name(self, path: Path) -> Path:
+        return Path(path.absolute().name) if path == self._given else path.relative_to(self._given)
+
+    def _note_unreadable(self, error: Exception) -> None:
+        problem = printable(one_line(error), _LONGEST_LINE)
+        self.log.unreadable.append(problem)
+        if self._is_folder:  # a lone file's problem is the command's last line
+            print(f"edgewarden: {problem}", file=sys.stderr, flush=True)
+
+    def _put_out(self, step: ReplayStep, file: Path) -> None:
+        outputs = self._outputs
+        if outputs.track:
+            outputs.track.follow(step.at_s)
+        for payload in self._replayer.payloads(step):
+            print(self._event_line(payload, file), flush=True)
+            if outputs.plates and payload["kind"] == "plate":
+                save_plate(payload, outputs.plates)
+        if outputs.frames:
+            self._save_frame(step, file, outputs.frames)
+
+    def _event_line(self, payload: Payload, file: Path) -> str:
+        if self._outputs.as_json:
+            return json.dumps(payload | {"file": file.as_posix()} if self._is_set else payload)
+        if self._is_folder:
+            return f"{printable(file, _LONGEST_LINE)} {describe_event(payload)}"
+        return describe_event(payload)
+
+    def _save_frame(self, step: ReplayStep, file: Path, folder: Path) -> None:
         evidence = next((event.evidence for event in step.events if event.evidence), None)
-        if frames and evidence:
-            write_file(frames / f"{recording.stem}-{step.at_s:09.3f}s.jpg", evidence.files(with_sound=False)[".jpg"])
-    if labels:
-        write_file(labels, stretches.track().encode())
-
-
-def _print_event(event: Payload, as_json: bool) -> None:
-    print(json.dumps(event) if as_json else describe_event(event), flush=True)
+        if evidence:
+            stem = file if self._is_set else self._given.stem
+            write_file(folder / f"{stem}-{step.at_s:09.3f}s.jpg", evidence.files(with_sound=False)[".jpg"])

@@ -10,7 +10,7 @@ import soundfile
 from edge_app.config.device import load_config
 from edge_app.core.monitor import Monitor
 from edge_app.core.site import Site
-from edge_app.offline.replay import replay
+from edge_app.offline.replay import Replayer
 from edgewarden.demo.broker import HOST
 from firmware.bundle import read_bundle
 from hw.source import SoundBlock
@@ -43,8 +43,9 @@ def test_the_report_and_the_int8_figures(boiler_model):
 def events_of(boiler_model, tmp_path, sound):
     soundfile.write(tmp_path / "card.wav", sound, RATE_HZ, subtype="FLOAT")
     bundle = read_bundle(boiler_model.model)
-    monitors = {f"s{channel}": Monitor(bundle, Site(channel=channel)) for channel in range(sound.shape[1])}
-    return [(name, event) for name, step in replay(monitors, tmp_path / "card.wav") for event in step.events]
+    replayer = Replayer(bundle, {f"s{channel}": Site(channel=channel) for channel in range(sound.shape[1])})
+    steps = replayer.play(replayer.recording_at(tmp_path / "card.wav").open())
+    return [(step.monitor, event) for step in steps for event in step.events]
 
 
 @pytest.mark.parametrize("calm_s", [6, 0.01])
