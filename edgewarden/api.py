@@ -1,0 +1,120 @@
+"""Replay from Python. It needs nothing from the `train` extra."""
+
+from array import array
+from dataclasses import dataclass, field
+from os import PathLike, fsdecode
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from edge_app.config.device import load_config
+from edge_app.offline.replay import Replayer
+from edgewarden.recordings import recordings_at
+from firmware.bundle import read_bundle
+from firmware.errors import FirmwareError
+from firmware.manifest import Q15_ONE
+from hw.errors import InputError
+from hw.source import Block, Source
+
+__all__ = ["FirmwareError", "InputError", "Model", "Result", "load"]
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    """What a monitor made of a recording. The arrays have a row for each decision."""
+
+    events: list[dict[str, Any]] = field(repr=False)
+    """As `edgewarden replay --json` prints them."""
+    labels: list[str]
+    """The model's labels, which name the columns of `scores`."""
+    times_s: NDArray[np.float64] = field(repr=False)
+    """The position in the recording of each decision. Input that cannot be judged, such as silence, gives none."""
+    scores: NDArray[np.float32] = field(repr=False)
+    """The model's scores from 0 to 1, before smoothing. A detector's is that of its surest box for the label."""
+    alarm_scores: NDArray[np.float32] = field(repr=False)
+    """The score that the alarm rule compared with its thresholds at each decision."""
+    threshold: float
+    """The alarm score that an alarm needs."""
+    duration_s: float
+
+    @property
+    def alarms(self) -> list[dict[str, Any]]:
+        """The events of the kind `alarm`."""
+        return [event for event in self.events if event["kind"] == "alarm"]
+
+
+class Model:
+    """A bundle that is ready to replay recordings. Get one from `load`, and use it in one thread at a time."""
+
+    def __init__(self, replayer: Replayer) -> None:
+        self._replayer = replayer
+        manifest = replayer.manifest
+        self.application: str = manifest.application
+        self.version: str = manifest.model_version
+        self.labels: list[str] = list(manifest.labels)
+        self.faults: list[str] = manifest.faults
+
+    def __repr__(self) -> str:
+        return f"<edgewarden.Model {self.application} {self.version}>"
+
+    def replay(self, recording: str | PathLike[str] | ArrayLike, rate_hz: float | None = None) -> Result:
+        """Play a file, or input that is in memory, through a monitor that starts afresh.
+
+        `rate_hz` is for input in memory: its samples, frames or readings a second. Sound needs it.
+        Raises InputError if the recording cannot be read or does not suit the model.
+        """
+        replayer = self._replayer
+        events = []
+        times_s = array("d")
+        scores_q15 = array("i")
+        alarm_scores = array("f")
+        for step in replayer.play(self._open(recording, rate_hz)):
+            events += replayer.payloads(step)
+            if step.decision:
+                times_s.append(step.at_s)
+                scores_q15.extend(step.decision.scores_q15.tolist())
+                alarm_scores.append(step.decision.alarm_score)
+        labels = list(replayer.manifest.labels)
+        return Result(
+            events=events,
+            labels=labels,
+            times_s=np.array(times_s, np.float64),
+            scores=np.array(scores_q15, np.float32).reshape(-1, len(labels)) / np.float32(Q15_ONE),
+            alarm_scores=np.array(alarm_scores, np.float32),
+            threshold=replayer.manifest.alarm_rule.on_q15 / Q15_ONE,
+            duration_s=replayer.position_s,
+        )
+
+    def _open(self, recording: object, rate_hz: float | None) -> Source[Block]:
+        if not isinstance(recording, str | PathLike):
+            return self._replayer.open_array(recording, rate_hz)
+        path = Path(fsdecode(recording))
+        if rate_hz is not None:
+            raise InputError(f"{path}: a file has its own rate; leave out rate_hz")
+        if not path.exists():
+            raise InputError(f"{path}: no such file or folder")
+        first = recordings_at(path, self._replayer)[0]
+        if first.path != path:
+            raise InputError(f"{path}: is a folder of recordings; replay each file, or use `edgewarden replay`")
+        return first.open()
+
+
+def load(path: str | PathLike[str], *, config: str | PathLike[str] | None = None, monitor: str | None = None) -> Model:
+    """Open a bundle from `edgewarden quantize`. Its hashes are checked, and its signature is not.
+
+    With `config`, a device.toml, the model runs with the settings of its monitor; `monitor` names one of several.
+    Raises FirmwareError if the bundle is damaged, InputError if the config is wrong, and OSError for a missing file.
+    """
+    bundle = read_bundle(Path(path))
+    if config is None:
+        if monitor is not None:
+            raise InputError("`monitor` names a monitor of a device.toml; give that file as `config` too")
+        return Model(Replayer(bundle))
+    device = load_config(Path(config))
+    chosen = device.match_monitors(monitor or "*")
+    if len(chosen) > 1:
+        names = ", ".join(each.name for each in chosen)
+        raise InputError(f"{config}: has the monitors {names}; name one with monitor=")
+    return Model(Replayer.for_device(bundle, device.device, chosen))
