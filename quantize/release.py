@@ -1,4 +1,4 @@
-"""From a run to a bundle."""
+"""From a run to a bundle: convert to int8, pass the release gate, fit the alarm rule and measure it."""
 
 import hashlib
 import logging
@@ -6,9 +6,8 @@ from dataclasses import replace
 from datetime import datetime, timezone
 
 from edge_app.core.applications import application_named
-from edge_app.core.ewma import Q15
 from edge_app.core.inference import Int8Model
-from edge_app.core.interfaces import Application, Features
+from edge_app.core.interfaces import Application
 from edge_app.offline.selftest import make_vectors, score_features, score_raw
 from firmware.bundle import MODEL, Bundle
 from firmware.manifest import Manifest
@@ -16,10 +15,13 @@ from quantize import gate
 from quantize.box_validator import BoxValidator
 from quantize.convert import convert
 from quantize.item_validator import ItemValidator
-from quantize.label_validator import StreamValidator
-from quantize.validator import Validator
+from quantize.stream_validator import StreamValidator
+from quantize.validator import ConvertedModel, Validator
 from training.applications import recipe_of
-from training.recipe import BoxData, ItemData, StreamData, refuse_sound_options
+from training.images.holdout import BoxData
+from training.recipe import ReleaseData
+from training.release_data import ItemData, StreamData
+from training.request import refuse_sound_options
 from training.run import WEIGHTS, Run, RunInfo
 
 log = logging.getLogger(__name__)
@@ -36,10 +38,14 @@ def release(run: Run, name: str, reaction_s: float | None = None) -> Bundle:
         raise gate.GateError(f"{run.folder}: no bundle was written, because {error}") from error
 
 
-def _validator_for(data: ItemData | BoxData, info: RunInfo, application: Application) -> Validator:
+def _validator_for(data: ReleaseData, info: RunInfo, application: Application) -> Validator:
+    if isinstance(data, StreamData):
+        return StreamValidator(data, info, application)
+    if isinstance(data, ItemData):
+        return ItemValidator(data, info)
     if isinstance(data, BoxData):
         return BoxValidator(data, info)
-    return StreamValidator(data, info, application) if isinstance(data, StreamData) else ItemValidator(data, info)
+    raise TypeError(f"release_data must return StreamData, ItemData or BoxData, not {type(data).__name__}")
 
 
 def _release(run: Run, name: str, reaction_s: float | None) -> Bundle:
@@ -51,24 +57,26 @@ def _release(run: Run, name: str, reaction_s: float | None) -> Bundle:
         data = replace(data, timing=replace(data.timing, reaction_budget_s=reaction_s, is_user_budget=True))
     application = application_named(info.application, info.front_end)
     validator = _validator_for(data, info, application)
-    calibration, examples = application.features(data.calibration), application.features(data.examples)
+    calibration = application.features(data.calibration)
+    examples = application.features(data.examples)
     extremes = {label: application.features(raw[None])[0] for label, raw in data.extremes.items()}
 
-    def checked_int8(weights: str) -> tuple[bytes, Features, Q15]:
+    def checked_int8(weights: str) -> ConvertedModel:
         log.info("Converting %s to int8", weights)
         content, float_scores = convert(run, weights, calibration, examples)
         gate.check_runs(content, extremes)
-        scores_q15 = score_features(Int8Model(content, name), examples)
-        validator.check(float_scores, scores_q15)
-        return content, float_scores, scores_q15
+        model = ConvertedModel(content, score_features(Int8Model(content, name), examples), float_scores)
+        validator.check(model)
+        return model
 
-    content, float_scores, scores_q15 = checked_int8(WEIGHTS)
-    rule, figures = validator.fit(Int8Model(content, name), float_scores, scores_q15)
-    if info.refit:  # it has learnt the validation data, so the rule and the figures stay those of the first network
-        content, _, scores_q15 = checked_int8(run.final_weights)
+    # A refitted network has learnt the validation data, so the rule and the figures are those of the first.
+    validated = checked_int8(WEIGHTS)
+    rule, figures = validator.fit_rule(validated)
+    released = checked_int8(run.final_weights) if info.refit else validated
 
+    digest = hashlib.sha256(released.content).hexdigest()
     manifest = Manifest(
-        model_version=f"{datetime.now(timezone.utc):%Y%m%d.%H%M%S}-{hashlib.sha256(content).hexdigest()[:8]}",
+        model_version=f"{datetime.now(timezone.utc):%Y%m%d.%H%M%S}-{digest[:8]}",
         application=info.application,
         data=info.data,
         labels=info.labels,
@@ -78,10 +86,12 @@ def _release(run: Run, name: str, reaction_s: float | None) -> Bundle:
         hop_ms=round(1000 * application.hop_s, 3),
         alarm_rule=rule,
         familiar=info.familiar,
-        figures={"refit": info.refit, "invented": info.invented, **figures},
     )
-    inputs = validator.selftest_inputs(scores_q15)
-    vectors = make_vectors(inputs, score_raw(application, Int8Model(content, name), inputs))
-    bundle = Bundle.create(name, manifest, {MODEL: content, **vectors})
+    figures |= validator.monitor_figures(Bundle.create(name, manifest, {MODEL: validated.content}))
+    manifest = manifest.model_copy(update={"figures": {"refit": info.refit, "invented": info.invented, **figures}})
+
+    inputs = validator.selftest_inputs(released)
+    vectors = make_vectors(inputs, score_raw(application, Int8Model(released.content, name), inputs))
+    bundle = Bundle.create(name, manifest, {MODEL: released.content, **vectors})
     gate.check_flashes(bundle)
     return bundle

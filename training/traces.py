@@ -1,4 +1,8 @@
-"""How an alarm rule would have done on a model's recorded scores, with the device's own EWMA and alarm."""
+"""A model's recorded scores, on which many alarm rules can be tried quickly.
+
+A trial uses the device's own machine gate, EWMA and trigger. It leaves out the input check and the annunciator, so its
+result is an estimate, good for choosing a rule. A bundle's figures come from `alarm_scoring.score_stream`.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -12,8 +16,7 @@ from edge_app.core.machine_gate import MachineGate
 from edge_app.core.site import ANYWHERE
 from edge_app.core.trigger import Trigger
 from firmware.manifest import AlarmRule
-from training.alarm_scoring import AlarmTally, Span, note_change
-from training.recipe import LabelledStream
+from training.alarm_scoring import AlarmTally, LabelledStream, Span, note_change
 
 _WINDOWS_AT_ONCE = 64
 
@@ -36,7 +39,7 @@ def trace_of(
     labels: Sequence[str],
     normal: Sequence[str],
 ) -> Trace:
-    """`score` takes a batch."""
+    """Run the application's front end over the stream. `score` is the model, and takes a batch."""
     front_end = application.front_end(ANYWHERE)
     pushed = (window for block in stream.blocks for window in front_end.push(block))
     windows = ((window.at_s, window.features) for window in pushed if window.features is not None)
@@ -60,10 +63,10 @@ def try_rule(
 ) -> AlarmTally:
     tally = AlarmTally()
     for trace, scores in zip(traces, smoothed, strict=True):
-        alarm = Trigger(rule, hop_s)
+        trigger = Trigger(rule, hop_s)
         changes_s: list[float] = []
         for at_s, fault_scores in zip(trace.times_s, scores, strict=True):
-            alarm.update(fault_scores)
-            note_change(changes_s, alarm.fault is not None, at_s)
+            trigger.update(fault_scores)
+            note_change(changes_s, trigger.fault is not None, at_s)
         tally.add(trace.spans, normal, changes_s)
     return tally

@@ -27,8 +27,7 @@ from firmware.manifest import Q15_ONE, AlarmRule
 from hw.source import Samples
 from tests.support.onsets import onset_stream
 from tests.support.streams import in_blocks
-from training.alarm_scoring import Span
-from training.recipe import LabelledStream
+from training.alarm_scoring import LabelledStream, Span
 from training.report import new_figure
 from training.scalpel.simulator import RATE_HZ
 from training.traces import Trace, smooth, trace_of, try_rule

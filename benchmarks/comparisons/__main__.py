@@ -15,7 +15,7 @@ import numpy as np
 import typer
 
 from benchmarks.comparisons import Figures, conveyor, rivets, sound
-from training.recipe import TrainingRequest
+from training.request import TrainingRequest
 from training.run import Source
 
 _COMPARE = {"scalpel": sound.scalpel, "boiler": sound.boiler, "conveyor": conveyor.compare, "rivets": rivets.compare}

@@ -24,7 +24,7 @@ from training.fitting import fit
 from training.images.catalogue import find_images
 from training.images.samples import Truth, open_samples
 from training.images.scoring import mean_ap50
-from training.recipe import TrainingRequest
+from training.request import TrainingRequest
 
 _STRIDES = (8, 16, 32)
 _ANCHORS = 3  # of each

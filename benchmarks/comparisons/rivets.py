@@ -18,7 +18,7 @@ from edge_app.apps.rivets.gates import RowBuffer
 from edge_app.config.loading import validate
 from training.devices import new_network, predict
 from training.folders import choose_split
-from training.recipe import TrainingRequest
+from training.request import TrainingRequest
 from training.rivets.data import Examples, RivetSet, prepare
 from training.rivets.network import build_network
 from training.rivets.rbm import Gcrbm, pretrain

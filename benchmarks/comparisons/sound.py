@@ -19,7 +19,7 @@ from training.devices import new_network
 from training.fitting import classification_objective, fit
 from training.folders import choose_split
 from training.metrics import classification_figures
-from training.recipe import TrainingRequest
+from training.request import TrainingRequest
 from training.scalpel.recipe import ScalpelRecipe
 from training.sound.clips import cut_windows, load_clips
 from training.sound.recipe import SoundRecipe

@@ -39,7 +39,7 @@ def train(
     """Train a network on labelled recordings. If it is interrupted, the same command goes on."""
     from training.applications import recipe_of
     from training.checkpoint import checkpoints_beside
-    from training.recipe import TrainingRequest
+    from training.request import TrainingRequest
     from training.run import REPORT, Run, Source
     from training.sources import choose_sources
 

@@ -3,7 +3,7 @@
 import numpy as np
 import soundfile
 
-from training.recipe import TrainingRequest
+from training.request import TrainingRequest
 from training.run import Source
 from training.scalpel.recipe import ScalpelRecipe
 from training.scalpel.settings import Settings

@@ -7,10 +7,10 @@ import numpy as np
 import soundfile
 
 from edge_app.core.events import Event
-from edge_app.core.monitor import Monitor
+from edge_app.core.monitor import Monitor, Step
 from firmware.bundle import Bundle
 from hw.source import Samples, SoundBlock
-from training.alarm_scoring import note_change
+from training import alarm_scoring
 from training.sound.disk import DiskSound, pieces
 
 
@@ -27,14 +27,12 @@ def alarm_changes_s(
     bundle: Bundle, sounds: Iterable[Samples], rate_hz: int, health: list[Event] | None = None
 ) -> list[float]:
     """When the alarm rose and cleared. `health` collects the events of that kind."""
-    monitor = Monitor(bundle)
-    changes_s: list[float] = []
-    for block in in_blocks(sounds, rate_hz):
-        for step in monitor.feed([block]):
-            note_change(changes_s, monitor.alarm_label is not None, step.at_s)
-            if health is not None:
-                health += [event for event in step.events if event.kind == "health"]
-    return changes_s
+
+    def note_health(step: Step) -> None:
+        if health is not None:
+            health.extend(event for event in step.events if event.kind == "health")
+
+    return alarm_scoring.alarm_changes_s(Monitor(bundle), in_blocks(sounds, rate_hz), note_health)
 
 
 def read_mono(path: Path) -> tuple[Samples, int]:

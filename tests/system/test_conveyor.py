@@ -29,7 +29,7 @@ from training.conveyor.data import prepare
 from training.conveyor.network import CLASS_HEAD, CONFIDENCE_HEAD, load_network
 from training.conveyor.settings import Settings
 from training.images.catalogue import find_images
-from training.recipe import TrainingRequest
+from training.request import TrainingRequest
 from training.run import WEIGHTS, Run, Source
 
 

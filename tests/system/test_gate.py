@@ -11,7 +11,7 @@ from edge_app.offline.selftest import make_vectors, read_vectors
 from firmware.bundle import MAX_BYTES, MODEL, SELFTEST_INPUTS, SELFTEST_SCORES, Bundle, read_bundle
 from quantize import gate
 from quantize.convert import convert
-from quantize.label_validator import StreamValidator
+from quantize.stream_validator import StreamValidator
 from tests.support.processes import edgewarden
 from training.run import WEIGHTS, Run
 from training.scalpel.recipe import ScalpelRecipe

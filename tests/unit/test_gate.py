@@ -108,6 +108,14 @@ def test_alarms_are_scored_against_the_truth(changes_s, false_alarms, missed, re
     assert tally.reactions_s == pytest.approx(reactions_s)
 
 
+@pytest.mark.parametrize(("clears_at_s", "false_alarms"), [(10.5, 0), (11.5, 1)])
+def test_an_alarm_may_stand_through_a_label_that_clears_nothing(clears_at_s, false_alarms):
+    spans = [Span(0, 5, "good"), Span(5, 6, "bad"), Span(6, 10, "blowing"), Span(10, 13, "good")]
+    tally = AlarmTally()
+    tally.add(spans, ["good", "blowing"], [5.1, clears_at_s], brief=["blowing"])
+    assert tally.false_alarms == false_alarms
+
+
 def test_no_false_alarm_in_an_hour_still_allows_seventy_a_day():
     assert false_alarm_bound_per_day(0, 1.0) == 71.9
     assert AlarmTally(normal_s=36_000).figures(distinct_normal_s=3600)["false_alarms_per_day_at_most"] == 71.9

@@ -8,7 +8,7 @@ import soundfile
 from hw.errors import InputError
 from tests.support.noise_data import RATE_HZ, prepared, write
 from training.folders import mark_collected, mark_simulated
-from training.recipe import TrainingRequest
+from training.request import TrainingRequest
 from training.run import Run, RunInfo, Source
 from training.scalpel.simulator import NORMAL
 from training.sources import choose_sources

@@ -18,7 +18,7 @@ from training.folders import is_collected, is_simulated
 from training.images.catalogue import Entry, find_images
 from training.images.samples import Sample, StoredSample, choose_validation, open_samples
 from training.labels import FirstSpelling, check_trainable, match_normal
-from training.recipe import TrainingRequest, refuse_sound_options
+from training.request import TrainingRequest, refuse_sound_options
 from training.run import PreparedSet, Source
 from training.sources import repeats
 from training.subsampling import thinned

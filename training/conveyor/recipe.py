@@ -16,8 +16,9 @@ from training.conveyor.data import prepare
 from training.conveyor.settings import Settings
 from training.conveyor.simulator import SITE_TOML
 from training.images.evaluate import evaluate_images
-from training.images.holdout import release_data
-from training.recipe import BoxData, Demo, Recipe, TrainingRequest, refuse_sound_options
+from training.images.holdout import BoxData, release_data
+from training.recipe import Demo, Recipe
+from training.request import TrainingRequest, refuse_sound_options
 from training.run import VALIDATION, Run
 from training.weights import Network
 

@@ -22,8 +22,8 @@ from training.images.input_profile import picture_profiles
 from training.images.plots import precision_recall_plot, sample_frames_plot
 from training.images.samples import StoredSample, save_samples
 from training.images.scoring import best_threshold_q15, detection_figures
-from training.recipe import TrainingRequest
 from training.report import learning_curves, write_report
+from training.request import TrainingRequest
 from training.run import REFIT_WEIGHTS, VALIDATION, WEIGHTS, Run, RunInfo
 from training.weights import start_from
 

@@ -1,16 +1,26 @@
 """Turns a run's validation images into what the release gate needs."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from edge_app.apps.vision.detector import Detector
 from training.images.augment import Augmentation, Mosaic
-from training.images.samples import restore_samples
-from training.recipe import BoxData
+from training.images.samples import Sample, restore_samples
+from training.recipe import ReleaseData
 
 _CALIBRATION_IMAGES = 60  # and as many again that are augmented
 _MAX_EXAMPLES = 1000
+
+
+@dataclass(frozen=True)
+class BoxData(ReleaseData):
+    """The held-out data that an object detector's recipe hands to `quantize`."""
+
+    detector: Detector
+    samples: Sequence[Sample]  # the examples with their boxes
 
 
 def release_data(path: Path, detector: Detector) -> BoxData:

@@ -20,7 +20,7 @@ from hw.source import GATES
 from training.data_warnings import leaked, lopsided, say, too_few
 from training.folders import choose_split, is_collected, is_simulated
 from training.labels import FirstSpelling, check_trainable, choose_normal
-from training.recipe import TrainingRequest, refuse_sound_options
+from training.request import TrainingRequest, refuse_sound_options
 from training.rivets.front_end import Row, learn_scaling, learn_signature
 from training.rivets.physics import NORMAL
 from training.rivets.scans import labelled_rows

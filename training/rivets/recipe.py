@@ -5,10 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from edge_app.apps.rivets.plates import choose_label
 from edge_app.config.loading import validate
 from firmware.bundle import Bundle
 from firmware.manifest import Manifest
-from training.recipe import Demo, ItemData, Recipe, TrainingRequest, refuse_sound_options
+from training.recipe import Demo, Recipe
+from training.release_data import ItemData
+from training.request import TrainingRequest, refuse_sound_options
 from training.rivets import simulator
 from training.rivets.data import prepare
 from training.rivets.evaluate import evaluate_rivets
@@ -40,7 +43,7 @@ class RivetsRecipe(Recipe):
             calibration, rivets, truth = (stored[key] for key in ("calibration", "rivets", "truth"))
         huge = np.full_like(rivets[0], 1000 * np.abs(rivets).max())
         extremes = {"bare plate": 0 * huge, "full scale": huge, "negative full scale": -huge}
-        return ItemData(calibration, rivets, extremes, truth)
+        return ItemData(calibration, rivets, extremes, truth, choose_label)
 
     def evaluate(self, bundle: Bundle, data: Path, unlabelled: str | None, rival: Manifest | None) -> dict[str, Any]:
         refuse_sound_options("rivets", unlabelled=unlabelled)

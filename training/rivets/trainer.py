@@ -10,8 +10,8 @@ from training.checkpoint import Checkpoint, History
 from training.devices import Batch, new_network
 from training.fitting import classification_objective, fit, scores_and_embeddings
 from training.metrics import classification_figures
-from training.recipe import TrainingRequest
 from training.report import embedding_map, learning_curves, write_report
+from training.request import TrainingRequest
 from training.rivets import plots
 from training.rivets.augment import Augmenter
 from training.rivets.data import RivetSet

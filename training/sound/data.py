@@ -18,7 +18,7 @@ from hw.source import Samples
 from training.data_warnings import say
 from training.folders import choose_split, is_simulated
 from training.labels import FirstSpelling, check_trainable, choose_limits, choose_normal, spellings
-from training.recipe import TrainingRequest
+from training.request import TrainingRequest
 from training.run import PreparedSet, Run
 from training.sound.clips import Clip, Split, load_clips
 from training.sound.disk import DiskSound

@@ -12,13 +12,13 @@ from sklearn.metrics import roc_auc_score
 from tqdm import tqdm
 
 from edge_app.apps.sound.application import AudioSpec
-from edge_app.core.monitor import Monitor
+from edge_app.core.monitor import Monitor, Step
 from firmware.bundle import Bundle
 from firmware.labels import label_key
 from firmware.manifest import UNUSUAL, Manifest
 from hw.errors import InputError
 from hw.source import SoundBlock
-from training.alarm_scoring import AlarmTally, Span, note_change
+from training.alarm_scoring import AlarmTally, LabelledStream, Span, score_stream
 from training.folders import choose_split, is_simulated
 from training.labels import check_known, spellings
 from training.metrics import classification_figures
@@ -35,21 +35,24 @@ def evaluate_sound(
     data = choose_split(data, "test")
     recordings = find_recordings(data, unlabelled)
     labels = bundle.manifest.labels
-    known = _readings(bundle.manifest, rival, {span.label for each in recordings for span in each.spans})
+    known = _model_labels(bundle.manifest, rival, {span.label for each in recordings for span in each.spans})
     for recording in recordings:
         audio_spec.check_length(recording.duration_s, recording.path)
         audio_spec.check_rate(recording.rate_hz, recording.path)
         check_known((span.label for span in recording.spans), known, labels, recording.path)
-    scorer, mistakes = _Scorer(Monitor(bundle), audio_spec), {}
+    scorer = _Scorer(Monitor(bundle), audio_spec)
+    mistakes = {}
     for recording in tqdm(recordings, desc="Evaluating", unit="file", file=sys.stderr, disable=None):
-        sound, before = DiskSound.open(recording.path), scorer.mistakes
+        sound = DiskSound.open(recording.path)
+        before = scorer.mistakes
         for stretch in _stretches([span._replace(label=known[label_key(span.label)]) for span in recording.spans]):
             scorer.score(sound, stretch)
         if wrong := scorer.mistakes - before:
             mistakes[str(recording.path)] = dict(wrong)
     if not scorer.answers:
         raise InputError(f"{data}: no labelled span holds {audio_spec.window_s:.2f} s of sound; label longer spans")
-    (truth, predicted, fault_scores), counts = np.array(list(scorer.answers)).T, list(scorer.answers.values())
+    truth, predicted, fault_scores = np.array(list(scorer.answers)).T
+    counts = list(scorer.answers.values())
     is_fault = np.isin(labels, bundle.manifest.faults)[truth]
     auc = roc_auc_score(is_fault, fault_scores, sample_weight=counts) if 0 < is_fault.mean() < 1 else None
     return {
@@ -62,14 +65,13 @@ def evaluate_sound(
     }
 
 
-def _readings(manifest: Manifest, rival: Manifest | None, found: set[str]) -> dict[str, str]:
+def _model_labels(manifest: Manifest, rival: Manifest | None, found: set[str]) -> dict[str, str]:
     """By key, the model's label for each of the data's. One that it lacks has at least to be on the right side."""
     known = {label_key(label): UNUSUAL for label in found} if manifest.faults == [UNUSUAL] else {}
-    ordinary = manifest.lasting_normal
-    for label in rival.labels if rival else ():
-        known[label_key(label)] = (
-            (ordinary or manifest.normal)[-1] if rival and label in rival.normal else manifest.faults[0]
-        )
+    if rival:
+        normal_label = (manifest.lasting_normal or manifest.normal)[-1]
+        for label in rival.labels:
+            known[label_key(label)] = normal_label if label in rival.normal else manifest.faults[0]
     return known | spellings(manifest.labels)
 
 
@@ -86,8 +88,11 @@ def _stretches(spans: Sequence[Span]) -> Iterator[list[Span]]:
 
 
 class _Scorer:
+    """Tallies the alarm, and counts the answers to windows that lie wholly within one span."""
+
     def __init__(self, monitor: Monitor, audio_spec: AudioSpec) -> None:
-        self._monitor, self._audio_spec = monitor, audio_spec
+        self._monitor = monitor
+        self._audio_spec = audio_spec
         self.answers: Counter[tuple[int, int, int]] = Counter()  # by true label, answer and the faults' score
         self._is_fault = np.isin(monitor.manifest.labels, monitor.manifest.faults)
         self.tally = AlarmTally()
@@ -98,23 +103,28 @@ class _Scorer:
         return Counter(false_alarms=self.tally.false_alarms, missed=self.tally.missed.total())
 
     def score(self, sound: DiskSound, spans: list[Span]) -> None:
-        monitor, window_s, rate_hz = self._monitor, self._audio_spec.window_s, sound.rate_hz
-        monitor.reset()
-        first, last = round(spans[0].start_s * rate_hz), round(spans[-1].end_s * rate_hz)
+        rate_hz = sound.rate_hz
+        window_s = self._audio_spec.window_s
+        first = round(spans[0].start_s * rate_hz)
+        last = round(spans[-1].end_s * rate_hz)
         ends_s = [span.end_s + _SLACK_S for span in spans]
-        changes_s: list[float] = []
         next_window_s = 0.0
-        for second, samples in enumerate(pieces(sound[first:last], rate_hz)):
-            block = SoundBlock(samples[:, None], rate_hz, first / rate_hz + second)
-            for step in monitor.feed([block]):
-                if step.scores_q15 is None:
-                    self.silent_s += self._audio_spec.hop_s
-                    continue
-                note_change(changes_s, monitor.alarm_label is not None, step.at_s)
-                span = spans[min(bisect_left(ends_s, step.at_s), len(spans) - 1)]
-                if step.at_s + 0.5 / rate_hz >= max(next_window_s, span.start_s + window_s):
-                    # Counted from when it was due, so that a long hop does not stretch the spacing.
-                    next_window_s = max(next_window_s, step.at_s - self._audio_spec.hop_s) + window_s / 4
-                    truth, scores = monitor.manifest.labels.index(span.label), step.scores_q15
-                    self.answers[truth, int(scores.argmax()), int(scores[self._is_fault].sum())] += 1
-        self.tally.add(spans, monitor.manifest.normal, changes_s)
+
+        def count_answer(step: Step) -> None:
+            nonlocal next_window_s
+            scores = step.scores_q15
+            if scores is None:
+                self.silent_s += self._audio_spec.hop_s
+                return
+            span = spans[min(bisect_left(ends_s, step.at_s), len(spans) - 1)]
+            if step.at_s + 0.5 / rate_hz >= max(next_window_s, span.start_s + window_s):
+                # Counted from when it was due, so that a long hop does not stretch the spacing.
+                next_window_s = max(next_window_s, step.at_s - self._audio_spec.hop_s) + window_s / 4
+                truth = self._monitor.manifest.labels.index(span.label)
+                self.answers[truth, int(scores.argmax()), int(scores[self._is_fault].sum())] += 1
+
+        blocks = (
+            SoundBlock(samples[:, None], rate_hz, first / rate_hz + second)
+            for second, samples in enumerate(pieces(sound[first:last], rate_hz))
+        )
+        score_stream(self._monitor, LabelledStream(blocks, spans), self.tally, count_answer)

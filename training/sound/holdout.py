@@ -8,14 +8,17 @@ import numpy as np
 
 from edge_app.apps.sound.application import SILENCE_RMS, AudioSpec
 from hw.source import Samples
-from training.recipe import AlarmTiming, StreamData
+from training.recipe import AlarmTiming
+from training.release_data import StreamData
 from training.run import VALIDATION, Run, stored_arrays
-from training.sound.augment import Mixer, MixSources, surroundings_of
+from training.sound.augment import Mixer, surroundings_of
 from training.sound.clips import Clip, cut_windows
 from training.sound.disk import excerpts
 from training.sound.noise import NoiseStyle, synthetic_noise
+from training.sound.sampler import MixSources
 from training.sound.settings import SoundSettings
 from training.sound.synthesis import from_db
+from training.sound.validation_streams import validation_streams
 
 _MOST_SAMPLES, _PIECE_WINDOWS = 80_000_000, 20  # beyond that, pieces from all over it are kept
 _NOISE_CLIPS = 180
@@ -90,7 +93,9 @@ def release_data(
         examples=examples,
         truth=truth,
         extremes={name: window.astype(np.float32) for name, window in extremes.items()},
-        streams=mixer.streams(info.labels, settings.onsets, timing.confirm_s),
+        streams=validation_streams(
+            mixer.sampler, audio_spec, info.labels, settings.onsets, timing.confirm_s, settings.gain_db
+        ),
         distinct_normal_s=sum(len(clip.samples) for clip in clips if clip.label in normal) / audio_spec.rate_hz,
         timing=timing,
         rooms=rooms,

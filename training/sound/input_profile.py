@@ -11,10 +11,11 @@ from edge_app.core.input_check import InputStats, Traits
 from firmware.manifest import InputProfile
 from hw.source import Samples
 from training.input_profile import fit_gaussian, fit_profile
-from training.sound.augment import Augmentation, Mixer, MixSources
+from training.sound.augment import Augmentation, Mixer
 from training.sound.clips import cut_windows
 from training.sound.data import TrainingSet
 from training.sound.noise import NoiseStyle, synthetic_noise
+from training.sound.sampler import MixSources
 
 _STATS_PER_LABEL = 500
 _NOISE_CLIPS = 60

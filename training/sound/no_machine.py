@@ -9,8 +9,7 @@ from scipy.fft import irfft, next_fast_len, rfft, rfftfreq
 from edge_app.apps.sound.application import SILENCE_RMS, AudioSpec
 from firmware.manifest import NO_MACHINE
 from hw.source import Samples, SoundBlock
-from training.alarm_scoring import Span
-from training.recipe import LabelledStream
+from training.alarm_scoring import LabelledStream, Span
 from training.sound.clips import Clip
 from training.sound.noise import clatter, room_noise
 from training.sound.spectra import shape_db

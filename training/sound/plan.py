@@ -9,10 +9,11 @@ from numpy.typing import NDArray
 
 from hw.source import Samples
 from training.recipe import AlarmTiming
-from training.sound.augment import Mixer, MixSources, surroundings_of
+from training.sound.augment import Mixer, surroundings_of
 from training.sound.clips import Clip
 from training.sound.data import TrainingSet
 from training.sound.noise import NoiseStyle, synthetic_noise
+from training.sound.sampler import MixSources
 from training.sound.settings import SoundSettings
 
 _EPOCH_EXAMPLES_PER_NOISE_CLIP = 16

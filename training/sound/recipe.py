@@ -12,7 +12,9 @@ from numpy.typing import NDArray
 from edge_app.config.loading import validate
 from firmware.bundle import Bundle
 from firmware.manifest import Manifest
-from training.recipe import AlarmTiming, Recipe, StreamData, TrainingRequest
+from training.recipe import AlarmTiming, Recipe
+from training.release_data import StreamData
+from training.request import TrainingRequest
 from training.run import Run
 from training.sound.clips import Clip
 from training.sound.data import FrontEndPlanner, SoundApplicationT, TrainingSet, prepare

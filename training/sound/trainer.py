@@ -11,8 +11,8 @@ import numpy as np
 from training.devices import new_network
 from training.fitting import Draw, classification_objective, fit, scores_and_embeddings
 from training.metrics import classification_figures
-from training.recipe import TrainingRequest
 from training.report import embedding_map, learning_curves, write_report
+from training.request import TrainingRequest
 from training.run import REFIT_WEIGHTS, VALIDATION, WEIGHTS, Run, RunInfo
 from training.sound import unusual_network
 from training.sound.clips import Clip, Split, groups_per_label, place_windows
@@ -71,7 +71,7 @@ def train(
         "history": history,
     }
     if plan.timing.confirm_s:  # it is most of the reaction, so the rule that `quantize` fits will change little
-        figures["validation"] |= float_reaction(network, data, validation_mixer, plan.timing.confirm_s)
+        figures["validation"] |= float_reaction(network, plan, validation_mixer)
     run = Run.create(
         folder,
         plan.application_name,
