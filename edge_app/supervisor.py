@@ -10,7 +10,7 @@ from contextlib import ExitStack, closing
 from queue import SimpleQueue
 
 from edge_app.config.device import DeviceConfig
-from edge_app.core.events import Payload
+from edge_app.core.payloads import EventPayload
 from edge_app.ipc import control_socket
 from edge_app.realtime.loop import Start, run_realtime
 from edge_app.service.loop import STOP_WITHIN_S, Service, open_outbox
@@ -27,7 +27,7 @@ def run_device(
     config: DeviceConfig,
     pins: HeldPins,
     stopping: threading.Event,
-    describe: Callable[[Payload], str],
+    describe: Callable[[EventPayload], str],
     waits_for_flash: bool,
 ) -> bool:
     """Monitor until every source has ended, or until SIGINT or SIGTERM. The caller has claimed the state folder.

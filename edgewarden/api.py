@@ -66,12 +66,12 @@ class Model:
         Raises InputError if the recording cannot be read or does not suit the model.
         """
         replayer = self._replayer
-        events = []
+        events: list[dict[str, Any]] = []
         times_s = array("d")
         scores_q15 = array("i")
         alarm_scores = array("f")
         for step in replayer.play(self._open(recording, rate_hz)):
-            events += replayer.payloads(step)
+            events += map(dict, replayer.payloads(step))
             if step.decision:
                 times_s.append(step.at_s)
                 scores_q15.extend(step.decision.scores_q15.tolist())

@@ -8,8 +8,10 @@ from typing import cast
 import cv2
 
 from hw.errors import DeviceLostError, InputError
-from hw.source import Frame, Image, without_login
-from hw.video_file import KeyFrameGaps
+from hw.paced import PacedSource
+from hw.source import Frame, Image, Source
+from hw.source_url import SourceUrl
+from hw.video_file import KeyFrameGaps, open_frames
 
 _TIMEOUT_S = 5.0
 _V4L2_BUFFERS = 4
@@ -58,12 +60,13 @@ class V4l2Source:
 
 
 class RtspSource:
-    def __init__(self, url: str, start_s: float, timeout_s: float = _TIMEOUT_S) -> None:
-        self._name, self._clock = without_login(url), _Clock(start_s)
+    def __init__(self, url: SourceUrl, start_s: float, timeout_s: float = _TIMEOUT_S) -> None:
+        self._name = str(url)
+        self._clock = _Clock(start_s)
         timeout_ms = round(1000 * timeout_s)
         limits = [cv2.CAP_PROP_OPEN_TIMEOUT_MSEC, timeout_ms, cv2.CAP_PROP_READ_TIMEOUT_MSEC, timeout_ms]
         # Each further decoding thread would hold a frame back.
-        self._capture = cv2.VideoCapture(url, cv2.CAP_FFMPEG, [*limits, cv2.CAP_PROP_N_THREADS, 1])
+        self._capture = cv2.VideoCapture(url.with_login, cv2.CAP_FFMPEG, [*limits, cv2.CAP_PROP_N_THREADS, 1])
         if not self._capture.isOpened():
             raise DeviceLostError(f"{self._name}: cannot be opened; check the network, the path and the login")
         self._counted_from: tuple[float, float, float] | None = None
@@ -128,3 +131,18 @@ class PicameraSource:
     def close(self) -> None:
         self._camera.cancel_all_and_flush()  # or closing would wait behind the capture that timed out
         self._camera.close()
+
+
+def open_camera(url: SourceUrl, size: tuple[int, int], start_s: float) -> Source[Frame]:
+    """`size` is asked of a camera that offers a choice. A file is played at the speed at which it was recorded."""
+    if url.file:
+        return PacedSource(open_frames(url.file))
+    if url.kind == "v4l2":
+        return V4l2Source(url.place, size, start_s)
+    if url.kind == "picamera":
+        return PicameraSource(url.place, size, start_s)
+    if url.kind in ("rtsp", "rtsps"):
+        return RtspSource(url, start_s)
+    raise InputError(
+        f"{url}: this model watches a camera, so its source is v4l2:PATH, picamera:N, rtsp://HOST/PATH or file:PATH"
+    )

@@ -2,7 +2,7 @@
 
 import importlib
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from types import ModuleType
@@ -25,6 +25,11 @@ class PinReader(Protocol):
     def read(self, pin: str) -> bool: ...
 
     def close(self) -> None: ...
+
+
+def level_of(pin: str, is_active: bool, active_low: Collection[str]) -> bool:
+    """Whether an output is high."""
+    return is_active != (pin in active_low)
 
 
 def open_pins(driver: Driver, initial: Mapping[str, bool]) -> PinWriter:

@@ -1,7 +1,6 @@
 """What a sensor or a recording looks like to the rest of the product."""
 
 import math
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -84,11 +83,6 @@ class ScanBlock:
     plate: str | None = None  # of the row that starts
     row: int | None = None
     after_gap: bool = False
-
-
-def without_login(url: str) -> str:
-    """A source's name for messages, which reach logs and the broker. A query may hold a password too."""
-    return re.sub(r"(?<=://).*@", "", url).partition("?")[0]
 
 
 def pick_channel(samples: Samples, channel: int | None) -> Samples:

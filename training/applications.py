@@ -1,17 +1,20 @@
-"""The list of applications that can be trained."""
+"""Finds the training side of the installed applications by their entry points."""
+
+from functools import cache
+from importlib.metadata import entry_points
 
 from hw.errors import InputError
-from training.boiler.recipe import BoilerRecipe
-from training.conveyor.recipe import ConveyorRecipe
 from training.recipe import Recipe
-from training.rivets.recipe import RivetsRecipe
-from training.scalpel.recipe import ScalpelRecipe
 
-_LISTED: tuple[Recipe, ...] = (ScalpelRecipe(), ConveyorRecipe(), BoilerRecipe(), RivetsRecipe())
-RECIPES = {recipe.name: recipe for recipe in _LISTED}
+ENTRY_POINT_GROUP = "edgewarden.recipes"
 
 
+def trainable_applications() -> list[str]:
+    return sorted(entry_points(group=ENTRY_POINT_GROUP).names)
+
+
+@cache
 def recipe_of(application: str) -> Recipe:
-    if application not in RECIPES:
-        raise InputError(f"'{application}' is not an application; choose from {', '.join(RECIPES)}")
-    return RECIPES[application]
+    if application not in trainable_applications():
+        raise InputError(f"'{application}' is not an application; choose from {', '.join(trainable_applications())}")
+    return entry_points(group=ENTRY_POINT_GROUP)[application].load()()

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import soundfile
 
-from edge_app.apps.conveyor.lumps import BLOCKAGE
+from edge_app.apps.conveyor.events import BLOCKAGE
 from edge_app.service.marks import SUFFIX, Mark
 from hw.text import as_csv
 from training.folders import mark_collected

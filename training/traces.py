@@ -13,7 +13,7 @@ import numpy as np
 from edge_app.core.ewma import Q15, Ewma
 from edge_app.core.interfaces import Application, Features
 from edge_app.core.machine_gate import MachineGate
-from edge_app.core.site import ANYWHERE
+from edge_app.core.site import DEFAULT_SITE
 from edge_app.core.trigger import Trigger
 from firmware.manifest import AlarmRule
 from training.alarm_scoring import AlarmTally, LabelledStream, Span, note_change
@@ -40,7 +40,7 @@ def trace_of(
     normal: Sequence[str],
 ) -> Trace:
     """Run the application's front end over the stream. `score` is the model, and takes a batch."""
-    front_end = application.front_end(ANYWHERE)
+    front_end = application.front_end(DEFAULT_SITE)
     pushed = (window for block in stream.blocks for window in front_end.push(block))
     windows = ((window.at_s, window.features) for window in pushed if window.features is not None)
     gate = MachineGate(labels, normal, application.hop_s)

@@ -10,18 +10,19 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import tomli
 import typer
 
 from edge_app.apps.conveyor.application import Conveyor
-from edge_app.apps.conveyor.lumps import BLOCKAGE
+from edge_app.apps.conveyor.events import BLOCKAGE
+from edge_app.apps.conveyor.site import ConveyorSite
 from edge_app.apps.vision.boxes import Boxes, intersections
 from edge_app.core.events import Event
 from edge_app.core.monitor import Monitor
-from edge_app.core.site import ANYWHERE, Site
+from edge_app.core.site import DEFAULT_SITE
 from firmware.bundle import Bundle, read_bundle
 from hw.video_file import open_frames
 from training.conveyor.coal import OVERSIZED_MM
@@ -31,7 +32,7 @@ from training.images.samples import Truth
 from training.images.scoring import FLOOR_Q15, MatchedImage, match, mean_ap50
 
 SHIFT_S = 60  # then the lamps, the dust and the speed change
-SITES = {"with_site": Site.model_validate(tomli.loads(SITE_TOML)), "without_site": ANYWHERE}
+SITES = {"with_site": ConveyorSite.model_validate(tomli.loads(SITE_TOML)), "without_site": DEFAULT_SITE}
 
 
 @dataclass
@@ -49,7 +50,7 @@ class Tally:
                 self.counts["blockages_found" if blockages == 1 else "blockages_missed_or_repeated"] += 1
             else:
                 self.counts["false_blockages"] += blockages
-            sizes_mm = [event.details["size_mm"] for event in events if "size_mm" in event.details]
+            sizes_mm = [cast(float, event.details["size_mm"]) for event in events if "size_mm" in event.details]
             self.size_errors += [abs(size_mm / arrival.size_mm - 1) for size_mm in sizes_mm]
         self.counts["false_alarms"] += sum(lump is None for _, lump in alarms)
 

@@ -19,7 +19,7 @@ import numpy as np
 import soundfile
 import typer
 
-from edge_app.ipc import control_socket
+from edge_app.ipc import control_requests, control_socket
 from firmware.bundle import read_bundle
 from hw.errors import InputError
 from tests.support.disk_faults import build_shim, interrupting
@@ -92,7 +92,9 @@ def _device(config: Path, environment: Mapping[str, str]) -> Iterator["subproces
 def _running(folder: Path) -> str | None:
     """Which model is deciding."""
     with suppress(InputError):
-        state = (control_socket.ask(folder / "state", {"request": "status"}) or {"states": {}})["states"].get("m", {})
+        state = (control_socket.ask(folder / "state", control_requests.Status()) or {"states": {}})["states"].get(
+            "m", {}
+        )
         if state.get("alarm") == "normal":
             return {_OLD: "old", _NEW: "new"}[state["model"]]
     return None

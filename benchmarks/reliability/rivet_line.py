@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 import typer
 
+from edge_app.apps.rivets.plugin import PLATE_RECORDS
 from edge_app.config.device import load_config
 from edgewarden.demo.broker import HOST, embedded_broker
 from firmware.bundle import read_bundle
@@ -49,7 +50,7 @@ def main(model: Path, plates: int = 70, seed: int = 2027) -> None:
                 instrument.send(b"".join(as_lines(each.curves)))
                 rig.ask("end_row")
             time.sleep(2)
-        maps = len(list(load_config(config_path).plates_folder("probe").glob("*.svg")))
+        maps = len(list(load_config(config_path).records_folder(PLATE_RECORDS, "probe").glob("*.svg")))
         instrument_starts = sum(level for _, level in board.levels("GPIO25"))
     truth = {(each.plate, each.row, at): label for each in passes for at, label in enumerate(each.labels, 1)}
     results = [((e["plate"], e["row"], e["position"]), e["label"]) for e in rig.events if e["kind"] == "result"]

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion, MQTTErrorCode, MQTTProtocolVersion
-from pydantic import StrictBool, model_validator
+from pydantic import Field, StrictBool, model_validator
 
 from edge_app.config.loading import Place
 from firmware.manifest import Record
@@ -35,13 +35,17 @@ class _Client(Client):
 
 
 class Broker(Record):
-    url: str
-    allow_plaintext: StrictBool = False
-    ca_file: Place | None = None
-    cert_file: Place | None = None
-    key_file: Place | None = None
-    username: str | None = None
-    password_file: Place | None = None
+    """A broker's address, and how to log in to it."""
+
+    url: str = Field(description="mqtts://HOST[:PORT], or mqtt://HOST[:PORT] without encryption.")
+    allow_plaintext: StrictBool = Field(default=False, description="Allow mqtt:// beyond loopback.")
+    ca_file: Place | None = Field(
+        default=None, description="The authority of the broker's certificate, as PEM. By default, the system's."
+    )
+    cert_file: Place | None = Field(default=None, description="A client certificate, as PEM.")
+    key_file: Place | None = Field(default=None, description="That certificate's key, without a password.")
+    username: str | None = Field(default=None, description="For a login.")
+    password_file: Place | None = Field(default=None, description="Holds that login's password.")
 
     @model_validator(mode="after")
     def _is_safe(self) -> "Broker":

@@ -1,123 +1,63 @@
 """device.toml. Relative paths in it start from the file's own folder."""
 
-import re
 import socket
 from collections import Counter
 from fnmatch import fnmatchcase
 from ipaddress import ip_address
-from math import isclose
 from pathlib import Path
-from typing import Annotated
 
-from pydantic import (
-    AfterValidator,
-    Field,
-    IPvAnyAddress,
-    StrictBool,
-    StrictFloat,
-    StrictInt,
-    ValidationInfo,
-    field_validator,
-    model_validator,
-)
+from pydantic import Field, IPvAnyAddress, StrictBool, StrictFloat, StrictInt, model_validator
 
 from edge_app.config.broker import Broker
-from edge_app.config.loading import Place, beside_config, load_toml, validate
-from edge_app.core.applications import application_of
-from edge_app.core.interfaces import Application, hops_ms
-from edge_app.core.site import Site
+from edge_app.config.loading import Place, load_toml, validate
+from edge_app.config.monitor import MonitorConfig, Name
+from edge_app.core.plugin import RecordFormat
+from edge_app.core.site import Pin
 from firmware.bundle import Bundle
 from firmware.keyring import Keyring
 from firmware.manifest import Record
 from firmware.slots import Slots
 from hw.errors import InputError
-from hw.gpio import Driver
-
-
-def checked_name(name: str) -> str:
-    # Names become MQTT topic levels and folder names.
-    if not re.fullmatch(r"\w[\w.-]{0,63}", name):
-        raise ValueError(f"{name!r} is not a name; use up to 64 letters, digits, '_', '-' and '.'")
-    return name
-
-
-Name = Annotated[str, AfterValidator(checked_name)]
-Pin = Annotated[str, Field(min_length=1)]
-
-
-class MonitorConfig(Site):
-    name: Name
-    source: str
-    threads: StrictInt | None = Field(None, ge=1, le=64)
-    alarm_pin: Pin | None = None
-    horn_pin: Pin | None = None
-    running_pin: Pin | None = None
-    shelve_limit_s: StrictFloat = Field(8 * 3600, ge=0, le=7 * 24 * 3600)
-    keep_sound: StrictBool | None = None
-    label_pins: dict[str, Pin] = {}
-    suppress_pin: Pin | None = None
-    suppress_limit_s: StrictFloat | None = Field(None, ge=0, le=4 * 3600)
-    row_pin: Pin | None = None
-    instrument_pin: Pin | None = None
-
-    @field_validator("source")
-    @classmethod
-    def _has_a_kind(cls, source: str, info: ValidationInfo) -> str:
-        kind, _, place = source.partition(":")
-        if not place:
-            raise ValueError(
-                f"{source!r} does not say what it is; write, for example, v4l2:PATH, alsa:NAME or file:PATH"
-            )
-        return f"file:{beside_config(Path(place), info)}" if kind == "file" else source
-
-    @property
-    def pins(self) -> list[str]:
-        return [pin for pin in (self.alarm_pin, self.instrument_pin, *self.label_pins.values()) if pin]
-
-    def allowed_suppression_s(self, application: Application) -> float:
-        return application.suppress_limit_s if self.suppress_limit_s is None else self.suppress_limit_s
-
-    def check_fits(self, bundle: Bundle) -> None:
-        application = application_of(bundle)
-        try:
-            faults = application.judge(bundle.manifest, self).faults
-        except InputError as error:
-            raise InputError(f"{bundle.name} on monitor '{self.name}': {error}") from error
-        if self.hop_ms and not any(isclose(self.hop_ms, each, rel_tol=0.01) for each in hops_ms(application)):
-            possible = ", ".join(f"{each:g}" for each in hops_ms(application))
-            raise InputError(f"{bundle.name} on monitor '{self.name}': its hop_ms can only be {possible}")
-        unusable = ("suppress_pin", "suppress_limit_s") if application.works_in_rows else ("row_pin", "instrument_pin")
-        if given := [key for key in unusable if getattr(self, key)]:
-            raise InputError(f"{bundle.name} on monitor '{self.name}': `{given[0]}` has no use with it; remove the key")
-        if self.suppress_pin and not self.allowed_suppression_s(application):
-            raise InputError(f"{bundle.name} on monitor '{self.name}': suppress_pin needs a suppress_limit_s above 0")
-        if unknown := [label for label in self.label_pins if label not in faults]:
-            raise InputError(
-                f"{bundle.name}: has no fault '{unknown[0]}' for the label_pins of monitor '{self.name}'; "
-                f"its faults are {', '.join(faults)}"
-            )
+from hw.gpio import Driver, level_of
 
 
 class GpioConfig(Record):
-    driver: Driver = "gpiod"
-    fault_pin: Pin | None = None
-    heartbeat_pin: Pin | None = None
-    ack_pin: Pin | None = None
-    active_low: list[Pin] = []
-    min_pulse_ms: StrictInt = Field(default=100, ge=0, le=10_000)
+    """The `[gpio]` table: the driver, and the pins that belong to the whole device."""
+
+    driver: Driver = Field(default="gpiod", description='"rpi" is RPi.GPIO, "jetson" Jetson.GPIO, and "none" no pins.')
+    fault_pin: Pin | None = Field(default=None, description="Output: active while any monitor's health is not ok.")
+    heartbeat_pin: Pin | None = Field(
+        default=None, description="Output: changes every half second, as long as the real-time loop turns."
+    )
+    ack_pin: Pin | None = Field(default=None, description="Input: a button that acknowledges every monitor's alarm.")
+    active_low: list[Pin] = Field(default=[], description="The outputs that are low while they are active.")
+    min_pulse_ms: StrictInt = Field(
+        default=100, ge=0, le=10_000, description="The least time for which an output stays active."
+    )
+
+    def is_high(self, pin: str, is_active: bool) -> bool:
+        return level_of(pin, is_active, self.active_low)
 
 
 class MqttConfig(Broker):
-    outbox_events: StrictInt = Field(100_000, ge=10, le=10_000_000)
-    home_assistant: StrictBool = False
-    allow_recording: StrictBool = False
+    """The `[mqtt]` table: the broker, and what the device does over it."""
+
+    outbox_events: StrictInt = Field(
+        default=100_000, ge=10, le=10_000_000, description="How many messages are kept while the broker is away."
+    )
+    home_assistant: StrictBool = Field(default=False, description="Publish Home Assistant's discovery message.")
+    allow_recording: StrictBool = Field(default=False, description="Let `record` be started over MQTT.")
 
 
 class ConsoleConfig(Record):
-    port: StrictInt = Field(default=8080, ge=1, le=65_535)
-    address: IPvAnyAddress = ip_address("127.0.0.1")
-    token_file: Place | None = None
-    hosts: list[str] = []  # further names under which it is reached
+    """The `[console]` table: where the device serves its page and /metrics."""
+
+    port: StrictInt = Field(default=8080, ge=1, le=65_535, description="The TCP port.")
+    address: IPvAnyAddress = Field(
+        default=ip_address("127.0.0.1"), description='Where to listen. "0.0.0.0" is every network.'
+    )
+    token_file: Place | None = Field(default=None, description="Holds the password. Needed beyond loopback.")
+    hosts: list[str] = Field(default=[], description="Further host names under which it is reached.")
 
     @model_validator(mode="after")
     def _is_guarded(self) -> "ConsoleConfig":
@@ -132,16 +72,24 @@ class ConsoleConfig(Record):
 
 
 class EvidenceConfig(Record):
-    quota_mb: StrictFloat = Field(default=200, ge=5)
-    keep_days: StrictFloat = Field(default=30, gt=0)
+    """The `[evidence]` table: how much of the input behind alarms is kept."""
+
+    quota_mb: StrictFloat = Field(default=200, ge=5, description="Beyond this, the oldest is deleted.")
+    keep_days: StrictFloat = Field(default=30, gt=0, description="How long it is kept at most.")
 
 
 class DeviceConfig(Record):
-    device: Name
-    state_dir: Place
-    trusted_keys: list[Place]
-    allow_simulated: StrictBool = False
-    probation_s: StrictFloat = Field(600, ge=1, le=30 * 86_400)
+    """A whole device.toml."""
+
+    device: Name = Field(description="Its name over MQTT, which no other device may have.")
+    state_dir: Place = Field(description="The state folder: the only place that the device writes to.")
+    trusted_keys: list[Place] = Field(description="The public keys whose signatures it accepts.")
+    allow_simulated: StrictBool = Field(
+        default=False, description="Let a model that was trained on simulated data use a live sensor."
+    )
+    probation_s: StrictFloat = Field(
+        default=600, ge=1, le=30 * 86_400, description="How long a new model must work before it has passed."
+    )
     monitor: list[MonitorConfig] = Field(min_length=1)
     gpio: GpioConfig = GpioConfig()
     mqtt: MqttConfig | None = None
@@ -150,7 +98,8 @@ class DeviceConfig(Record):
 
     @model_validator(mode="after")
     def _has_no_clash(self) -> "DeviceConfig":
-        monitor_names, pins = [monitor.name for monitor in self.monitor], [*self.pins, *self.input_pins]
+        monitor_names = [monitor.name for monitor in self.monitor]
+        pins = [*self.pins, *self.input_pins]
         for kind, names in (("monitor name", monitor_names), ("pin", pins)):
             if repeated := [name for name, count in Counter(names).items() if count > 1]:
                 raise ValueError(f"the {kind} '{repeated[0]}' is used twice; give each its own")
@@ -161,8 +110,8 @@ class DeviceConfig(Record):
         return self
 
     def model_post_init(self, _context: object) -> None:
-        for turn, monitor in enumerate(self.monitor):
-            monitor._turn = turn
+        for index, monitor in enumerate(self.monitor):
+            monitor._index = index
 
     @property
     def pins(self) -> list[str]:
@@ -172,15 +121,21 @@ class DeviceConfig(Record):
         return [*(pin for monitor in self.monitor for pin in monitor.pins), *shared]
 
     @property
-    def resting_levels(self) -> dict[str, bool]:
+    def active_at_rest(self) -> dict[str, bool]:
         """Of the outputs while nothing is monitored: the fault pin is active, and no other is."""
-        return {pin: (pin == self.gpio.fault_pin) != (pin in self.gpio.active_low) for pin in self.pins}
+        return {pin: pin == self.gpio.fault_pin for pin in self.pins}
+
+    @property
+    def resting_levels(self) -> dict[str, bool]:
+        """Whether each output is high while nothing is monitored."""
+        return {pin: self.gpio.is_high(pin, is_active) for pin, is_active in self.active_at_rest.items()}
 
     @property
     def input_pins(self) -> list[str]:
         """Monitors may share one for the same purpose."""
-        purposes = zip(*((each.suppress_pin, each.row_pin, each.running_pin) for each in self.monitor), strict=True)
-        return [pin for pins in (*purposes, [self.gpio.ack_pin]) for pin in dict.fromkeys(pins) if pin]
+        uses = dict.fromkeys(use for monitor in self.monitor for use in monitor.input_pins.items())
+        pins = [pin for _, pin in uses]
+        return [*pins, self.gpio.ack_pin] if self.gpio.ack_pin else pins
 
     def match_monitors(self, pattern: str) -> list[MonitorConfig]:
         """By name, in which `*` stands for anything."""
@@ -207,7 +162,7 @@ class DeviceConfig(Record):
 
     def check_may_run(self, monitor: MonitorConfig, bundle: Bundle) -> None:
         monitor.check_fits(bundle)
-        if bundle.manifest.data == "simulated" and not (self.allow_simulated or monitor.source.startswith("file:")):
+        if bundle.manifest.data == "simulated" and not (self.allow_simulated or monitor.source.file):
             raise InputError(
                 f"{bundle.name}: was trained on simulated data, and monitor '{monitor.name}' has a live sensor; "
                 "train on its recordings, or for a trial set allow_simulated = true at the top of device.toml"
@@ -217,8 +172,8 @@ class DeviceConfig(Record):
     def evidence_folder(self) -> Path:
         return self.state_dir / "evidence"
 
-    def plates_folder(self, monitor_name: str) -> Path:
-        return self.state_dir / "plates" / monitor_name
+    def records_folder(self, records: RecordFormat, monitor_name: str) -> Path:
+        return self.state_dir / records.folder / monitor_name
 
     def keyring(self) -> Keyring:
         return Keyring(self.state_dir, self.trusted_keys)

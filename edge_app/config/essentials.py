@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, get_args
 
 import tomli
 
-from hw.gpio import Driver
+from hw.gpio import Driver, level_of
 
 _KEYS = ("state_dir", "driver", "fault_pin", "active_low")
 _LIKENESS = 0.8  # of a misspelt word to the right one
@@ -20,7 +20,7 @@ _KEY = re.compile(r"""([\w-]+(?=["']?[ \t]*=)|^[ \t]*[\w-]+(?=[ \t:]*["'\[]))(?:
 
 
 class Essentials(NamedTuple):
-    """None where the file leaves it in doubt."""
+    """What it takes to claim the state folder and the fault pin. Each is None where the file leaves it in doubt."""
 
     state_dir: Path | None
     driver: Driver | None
@@ -58,10 +58,11 @@ def read_essentials(path: Path) -> Essentials:
 
 def _is_active_high(pin: str | None, values: Mapping[str, list[str]]) -> bool | None:
     """The wrong level would show a healthy device, while a pin that is left alone shows what a dead board does."""
-    active_low, others = values.get("active_low"), values.get("", [])
-    if pin in (active_low or ()):
+    active_low = values.get("active_low", [])
+    others = values.get("", [])
+    if not level_of(pin or "", True, active_low):
         return False
-    names_a_stray = any(each not in others for each in active_low or ())
+    names_a_stray = any(each not in others for each in active_low)
     is_named_again = pin in others or len(values.get("fault_pin", ())) > 1
     return None if names_a_stray or is_named_again else True
 

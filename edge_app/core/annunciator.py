@@ -4,12 +4,11 @@ import math
 import uuid
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Literal
 
 from edge_app.core.alarm_memory import Memory
 from edge_app.core.events import Event
+from edge_app.core.payloads import AlarmState
 
-AlarmState = Literal["normal", "unacknowledged", "acknowledged", "returned", "latched", "shelved"]
 MAX_LISTED_IDS = 100  # a conveyor may be full of lumps for hours
 _STORED_EVERY_S = 3.0
 
@@ -160,7 +159,7 @@ class Annunciator:
             acknowledged_at=None,
             stood_s=self._stood_s(now_s),
         )
-        details = alarm.details | {"shelved": True} if self.state == "shelved" else alarm.details
+        details = {**alarm.details, "shelved": True} if self.state == "shelved" else alarm.details
         return [*events, replace(alarm, details=details, id=event_id, alarm_id=alarm_id)]
 
     def _pay_clear(self, clear: Event) -> list[Event]:
@@ -168,7 +167,7 @@ class Annunciator:
         if label is None:
             return []
         self._change(owed_clear=None)
-        details = clear.details | {"alarm_ids": ids, "duration_s": round(self.memory.stood_s, 3)}
+        details = {**clear.details, "alarm_ids": ids, "duration_s": round(self.memory.stood_s, 3)}
         message = clear.message or f"'{label}' has ended."
         return [replace(clear, message=message, label=label, details=details, alarm_id=ids[0])]
 

@@ -1,48 +1,54 @@
-"""What a monitor tells the world."""
+"""What a monitor reports: events, with the evidence and live views that go with them."""
 
 import uuid
 from dataclasses import dataclass, field
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, NewType, Protocol, cast
 
-Payload = dict[str, Any]
+from edge_app.core.payloads import EventPayload, HealthStatus, JsonObject, Timestamp
+
+Payload = dict[str, Any]  # JSON whose shape has not been checked
 Kind = Literal[
-    "alarm", "flicker", "clear", "ack", "shelve", "unshelve", "reset", "health", "result", "plate",
+    "alarm", "flicker", "clear", "ack", "shelve", "unshelve", "reset", "health", "result",
     "update", "suppress", "resume", "standby", "running", "loss", "mark", "record", "recorded",
 ]  # fmt: skip
+OwnKind = NewType("OwnKind", str)  # one that an application adds
 
 
 class Evidence(Protocol):
-    """The input behind an alarm. It is turned into files away from the real-time loop."""
+    """The input behind an alarm. The service process turns it into files."""
 
     def files(self, with_sound: bool) -> dict[str, bytes]:
-        """By suffix."""
+        """Each file's content, by its suffix."""
 
 
 class View(Protocol):
-    """The newest input, for the console. It is rendered away from the real-time loop."""
+    """The newest input, for the console. The service process renders it."""
 
-    def render(self) -> Payload:
-        """Its `kind` chooses how the page draws it."""
+    def render(self) -> JsonObject:
+        """What the application's view.js is given, together with its judge's view."""
 
 
 @dataclass(frozen=True)
 class Event:
-    kind: Kind
+    """Something that has happened at a position in a monitor's input."""
+
+    kind: Kind | OwnKind
     at_s: float
     message: str
     label: str | None = None
     confidence: float | None = None
-    status: str | None = None
+    status: HealthStatus | None = None
     cause: str | None = None
-    details: Payload = field(default_factory=dict)  # the fields of this kind or this application
+    details: JsonObject = field(default_factory=dict)  # the fields of this kind or this application
     evidence: Evidence | None = None
     id: str | None = None  # without one, it gets one when it is stamped
     alarm_id: str | None = None  # the id of the event that announced the onset
 
-    def stamp(self, device: str, monitor: str, model: str, when: Payload) -> Payload:
+    def stamp(self, device: str, monitor: str, model: str, when: Timestamp) -> EventPayload:
         """The JSON object that goes out. Stamp once, so that a resend keeps its id."""
         fields = {
             key: value for key, value in vars(self).items() if value is not None and key not in ("details", "evidence")
         }
         origin = {**when, "device": device, "monitor": monitor, "model": model}
-        return {"id": uuid.uuid4().hex, **fields, **self.details, "at_s": round(self.at_s, 6), **origin}
+        payload = {"id": uuid.uuid4().hex, **fields, **self.details, "at_s": round(self.at_s, 6), **origin}
+        return cast(EventPayload, payload)

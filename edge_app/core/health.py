@@ -1,12 +1,11 @@
 """Whether a monitor can hear or see, after NAMUR NE 107. The alarm is about the machine, and health is not."""
 
 from collections import deque
-from typing import Literal
 
 from edge_app.core.events import Event
+from edge_app.core.payloads import HealthStatus
 
-Status = Literal["failure", "check", "out_of_spec", "maintenance", "ok"]
-WORST_FIRST: tuple[Status, ...] = ("failure", "check", "out_of_spec", "maintenance", "ok")
+WORST_FIRST: tuple[HealthStatus, ...] = ("failure", "check", "out_of_spec", "maintenance", "ok")
 
 DEAF_AFTER_S = 1.0
 _RENAME_AFTER_S = 10.0  # a failure's cause is kept up to date, but two that alternate make no flood
@@ -47,7 +46,7 @@ _REMEDIES = {
 }
 DEAFENING = ("looped", "hiss", "black", "washed_out", "covered")  # doubts under which a model's scores mean nothing
 # What may hold although decisions come, the worst first
-_HEALTH_FLAGS: dict[str, Status] = {
+_HEALTH_FLAGS: dict[str, HealthStatus] = {
     **dict.fromkeys((*DEAFENING, "no_machine", "not_at_rest"), "failure"),
     **dict.fromkeys(
         ("clipping", "hum", "masked", "faint", "unfamiliar", "overruns", "missed_deadlines"), "out_of_spec"
@@ -68,7 +67,7 @@ class Health:
 
     def __init__(self, starts_within_s: float = DEAF_AFTER_S) -> None:
         self._starts_within_s = starts_within_s
-        self.status: Status = "check"
+        self.status: HealthStatus = "check"
         self.cause: str | None = "starting"
         self._stoppage: str | None = "starting"  # why no decisions come
         self._health_flags: set[str] = set()

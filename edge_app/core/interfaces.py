@@ -6,25 +6,27 @@ from typing import Any, NamedTuple, Protocol
 
 from numpy.typing import NDArray
 
-from edge_app.core.events import Event, Evidence, Payload, View
+from edge_app.core.events import Event, Evidence, View
 from edge_app.core.ewma import Q15
 from edge_app.core.input_check import InputStats
+from edge_app.core.payloads import JsonObject
 from edge_app.core.presence import MotionPresence, Presence
 from edge_app.core.site import Site
 from firmware.manifest import Manifest
 from hw.errors import InputError
 from hw.source import Block, Source
+from hw.source_url import SourceUrl
 
 Features = NDArray[Any]  # float32, or int8 where the front end can quantize as it goes
 
 
 class Window(NamedTuple):
-    """One occasion to decide."""
+    """The input for one decision."""
 
     at_s: float  # position in the input of the newest sample used
-    features: Features | None  # None when there is nothing to judge
-    cause: str = ""  # why there is nothing; empty if nothing is due
-    scene: Any = None  # what the application's judge needs of the input besides the scores
+    features: Features | None  # None when there is nothing for the model
+    cause: str = ""  # why there is nothing, as a cause of ill health; empty if nothing is due
+    scene: Any = None  # what the judge needs besides the scores. With one, it gets even a window without features
 
 
 class FoundRecording(NamedTuple):
@@ -35,39 +37,41 @@ class FoundRecording(NamedTuple):
 
 
 class FrontEnd(Protocol):
+    """Turns a source's blocks into windows for the model."""
+
     @property
     def level_db(self) -> float:
         """The newest input's level, against full scale."""
-
-    def watch_motion(self, is_wanted: bool) -> bool:
-        """Whether a camera sees the machine run. That is costly, so it looks only for as long as it is wanted."""
-        return False
 
     def push(self, block: Any) -> list[Window]:
         """Take the next block from the source. Raises InputError if the model cannot use such input."""
 
     def input_stats(self, window: Window) -> InputStats | None:
-        """At the input behind a window of the newest block."""
+        """Statistics of the raw input behind a window of the newest block, for the input check."""
         return None
 
+    def watch_motion(self, is_wanted: bool) -> bool:
+        """Whether a camera sees the machine run. That is costly, so it looks only for as long as it is wanted."""
+        return False
+
     def evidence(self, at_s: float) -> Evidence | None:
-        """The input around an alarm that brought none of its own."""
+        """The input around an alarm that brought no evidence of its own."""
         return None
 
     def view(self) -> View | None:
-        """None if nothing has come since the last."""
+        """The newest input, for the console. None if nothing has come since the last call."""
         return None
 
 
 class Judge(Protocol):
-    """Turns a model's successive scores into findings. Whether an alarm stands is not its business."""
+    """Turns a model's successive scores into faults found. The annunciator decides whether an alarm is active."""
 
     faults: list[str]  # every label that an alarm may have
     found: list[str]  # those that it finds now, the most pressing first
-    counts_items: bool  # each alarm event is about a thing of its own, not about a condition that may flicker
-    settle_s: float  # how long it must judge before its silence shows that an earlier alarm is over
-    is_scanning: bool = False  # a row has started and not ended
-    is_amid_plate: bool = False  # another model could not take over what has been begun
+    counts_items: bool  # each alarm event is about an item of its own, not about a condition that may flicker
+    settle_s: float  # how long it must judge before finding nothing shows that an earlier alarm is over
+    fault_noun: str = "fault"  # what messages call one
+    is_amid_job: bool = False  # it has begun something that another model could not finish, such as a workpiece
 
     @property
     def is_quiet(self) -> bool:
@@ -75,26 +79,35 @@ class Judge(Protocol):
         return not self.found
 
     @property
+    def active_pins(self) -> tuple[str, ...]:
+        """The keys of those of the application's own output pins that are active."""
+        return ()
+
+    @property
     def likeliest(self) -> str:
         """The label of the newest input, confirmed or not."""
         return self.leader()[0]
 
     def update(self, scores_q15: Q15, window: Window) -> list[Event]:
-        """Returns the events about items. A condition needs none."""
+        """Take a window's scores. Returns the events about items; a condition needs none."""
 
     def note(self, window: Window) -> list[Event]:
-        """Take a window that has no features."""
+        """Take a window that has a scene and no features."""
         return []
 
     def restart(self) -> None:
-        """A condition has to be confirmed anew. Items are followed as before."""
+        """Forget a condition, so that it has to be confirmed anew. Items are followed as before."""
         return
 
     def alarms(self, at_s: float) -> list[Event]:
-        """How to announce what it finds now."""
+        """The events that would announce what it finds now."""
 
     def leader(self) -> tuple[str, float | None]:
         """The fault that it finds, or else the likeliest label, with its smoothed score."""
+
+    def view(self) -> JsonObject:
+        """What the console draws over the input."""
+        return {}
 
     def label_scores_q15(self, scores_q15: Q15) -> Q15:
         """The model's output as one score for each of its labels, for `replay`."""
@@ -107,12 +120,12 @@ class Judge(Protocol):
         """
         return None
 
-    def view(self) -> Payload:
-        """What the console draws over the input."""
-        return {}
-
     def strength_db(self, label: str) -> float | None:
         """How well the sensor hears this fault now, where sensors can be compared. None if it does not."""
+        return None
+
+    def end_of_job(self, at_s: float) -> Block | None:
+        """A block that breaks off the job under way, if there is one, for a reset or a shutdown."""
         return None
 
 
@@ -122,16 +135,20 @@ class Application(Protocol):
     starts_within_s: float  # how long the first decision may take
     suppress_limit_s: float = 0.0  # unless the site sets it; 0 allows no suppression
     keeps_sound: bool = False  # as evidence, unless the site says otherwise; a microphone hears people
+    evidence_after_s: float = 1.5  # how much of the input after an alarm its evidence waits for
     is_always_at_work: bool = False  # unless it was taught an idle label, so that rest means a sensor's trouble
-    works_in_rows: bool = False  # the plant starts and ends its input, and no window stands in for an earlier one
+    # Whether a newer window stands in for an older one. If not, as where the plant starts and ends each inspection,
+    # every window is judged: none is skipped to catch up, and neither standby nor suppression holds its alarms back.
+    is_continuous: bool = True
 
     def __init__(self, settings: Mapping[str, Any]) -> None: ...
 
     @property
-    def hop_s(self) -> float: ...
+    def hop_s(self) -> float:
+        """The time between decisions."""
 
     def coarser(self) -> "Application | None":
-        """With twice the hop, for a board that cannot keep up. None if it has no longer hop."""
+        """The same with twice the hop, for a board that cannot keep up. None if it has no longer hop."""
         return None
 
     def front_end(self, site: Site) -> FrontEnd: ...
@@ -162,11 +179,16 @@ class Application(Protocol):
     def recording_at(self, path: Path, site: Site) -> FoundRecording:
         return FoundRecording(path, lambda: self.open_recording(path, site))
 
-    def open_source(self, url: str, site: Site, start_s: float) -> Source[Block]:
+    def open_source(self, url: SourceUrl, site: Site, start_s: float) -> Source[Block]:
         """A live source whose positions count on from `start_s`."""
 
 
 def hops_ms(application: Application) -> list[float]:
-    """Its own, and each longer one that it can have."""
+    """Its own hop, and each longer one that it can have."""
     coarser = application.coarser()
-    return [round(1000 * application.hop_s, 3), *(hops_ms(coarser) if coarser else ())]
+    longer = hops_ms(coarser) if coarser else []
+    return [round(1000 * application.hop_s, 3), *longer]
+
+
+def allowed_suppression_s(application: Application, site: Site) -> float:
+    return application.suppress_limit_s if site.suppress_limit_s is None else site.suppress_limit_s

@@ -3,10 +3,11 @@
 import math
 from collections.abc import Callable
 
-from edge_app.core.events import Event, Payload
+from edge_app.core.events import Event
 from edge_app.core.ewma import Q15, Ewma
 from edge_app.core.interfaces import Judge, Window
 from edge_app.core.machine_gate import MachineGate
+from edge_app.core.payloads import JsonObject
 from edge_app.core.suppression import LISTEN_BETWEEN_S
 from edge_app.core.trigger import Trigger, respaced
 from firmware.manifest import Q15_ONE, UNUSUAL, Manifest
@@ -70,7 +71,7 @@ class LabelJudge(Judge):
         smoothed = self._ewma.state[self._indices[: self._fault_count]].tolist()
         return self.faults[smoothed.index(max(smoothed))], sum(smoothed)
 
-    def view(self) -> Payload:
+    def view(self) -> JsonObject:
         scores = {label: self.score(label) for label in self._labels}
         fault = round(sum(scores[label] for label in self.faults[: self._fault_count]), 3)
         return {

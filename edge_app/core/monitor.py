@@ -8,14 +8,15 @@ from typing import NamedTuple
 
 from edge_app.core.alarm_memory import Memory
 from edge_app.core.annunciator import Annunciator
-from edge_app.core.events import Event, Evidence, Payload, View
+from edge_app.core.events import Event, Evidence, View
 from edge_app.core.ewma import Q15
 from edge_app.core.findings import FindingsRelay
 from edge_app.core.health import Health, Recurrence
-from edge_app.core.interfaces import Application, Window
+from edge_app.core.interfaces import Application, Window, allowed_suppression_s
+from edge_app.core.payloads import AlarmSummary, JsonObject, MonitorState, UpdateOutcome
 from edge_app.core.pipeline import Pipeline
 from edge_app.core.presence import LIKE_REST, SHOWS_REST, Circumstances
-from edge_app.core.site import ANYWHERE, Site
+from edge_app.core.site import DEFAULT_SITE, Site
 from edge_app.core.standby import Standby
 from edge_app.core.suppression import Suppression
 from edge_app.core.trigger import same_alarm_for_s
@@ -28,6 +29,8 @@ _WAKING_S = 2.0  # to fill a window with what a machine that has started sounds 
 
 
 class Step(NamedTuple):
+    """The outcome of one window."""
+
     at_s: float
     scores_q15: Q15 | None  # before smoothing; None if there was nothing to judge
     events: list[Event]
@@ -39,7 +42,7 @@ class Outputs(NamedTuple):
     alarms: list[str]  # the labels, the most pressing first
     horn: bool
     fault: bool
-    instrument: bool
+    own_pins: tuple[str, ...] = ()  # the keys of the application's own that are active
 
 
 class Monitor:
@@ -48,46 +51,50 @@ class Monitor:
     def __init__(
         self,
         model: Bundle | Pipeline | None,
-        site: Site = ANYWHERE,
+        site: Site = DEFAULT_SITE,
         threads: int = 1,
         *,
         memory: Memory | None = None,
-        suppress_limit_s: float | None = None,
     ) -> None:
-        """Without `suppress_limit_s`, the application's own holds."""
         self.pipeline = Pipeline(model, site, threads) if isinstance(model, Bundle) else model
-        self._latches, self._suppress_limit_s = site.latch, suppress_limit_s
+        self._site = site
         self._begin(memory)
 
     def reset(self) -> None:
         """Forget everything, as before a new recording."""
-        self._running.reset()
+        self.running_pipeline.reset()
         self._begin(None)
 
     def _begin(self, memory: Memory | None) -> None:
         self.at_s = 0.0
         self.health = Health(self.application.starts_within_s if self.pipeline else 0.0)
-        self._annunciator = Annunciator(self._latches, memory)
+        self._annunciator = Annunciator(self._site.latch, memory)
         self._findings = FindingsRelay(self._annunciator)
         self._standby = Standby()
         self._suppression = Suppression(self._allowed_suppression_s())
         self._overruns = Recurrence(times=3, within_s=10, over_after_s=10)
         self._successor: Pipeline | None = None
-        self._successor_outcome = ""
+        self._successor_outcome: UpdateOutcome = "switched"
 
     # What it shows
 
     @property
+    def running_pipeline(self) -> Pipeline:
+        if self.pipeline is None:
+            raise FirmwareError("this monitor has no model; flash one")
+        return self.pipeline
+
+    @property
     def bundle(self) -> Bundle:
-        return self._running.bundle
+        return self.running_pipeline.bundle
 
     @property
     def manifest(self) -> Manifest:
-        return self._running.manifest
+        return self.running_pipeline.manifest
 
     @property
     def application(self) -> Application:
-        return self._running.application
+        return self.running_pipeline.application
 
     @property
     def model_version(self) -> str:
@@ -104,7 +111,7 @@ class Monitor:
             alarms=self._annunciator.shown,
             horn=self._annunciator.state in ("unacknowledged", "latched"),
             fault=self.health.status != "ok",
-            instrument=self.pipeline is not None and self.pipeline.judge.is_scanning,
+            own_pins=self.pipeline.judge.active_pins if self.pipeline else (),
         )
 
     @property
@@ -112,42 +119,35 @@ class Monitor:
         return next(iter(self._annunciator.shown), None)
 
     @property
-    def is_amid_plate(self) -> bool:
-        return self.pipeline is not None and self.pipeline.judge.is_amid_plate
+    def is_amid_job(self) -> bool:
+        return self.pipeline is not None and self.pipeline.judge.is_amid_job
 
     @property
     def is_in_standby(self) -> bool:
-        """A row that is scanned in standby is still judged, or its silence would look like a pass."""
-        return self._standby.is_active and not self.is_amid_plate
+        """A job that is done in standby is still judged, or the lack of an alarm would look like a pass."""
+        return self._standby.is_active and not self.is_amid_job
 
     @property
     def is_deciding(self) -> bool:
         return self.health.is_working and not (self._suppression.is_active or self.is_in_standby)
 
-    def state(self) -> Payload:
-        """A monitor that cannot trust its input says unknown, never normal. An alarm that stood still stands."""
-        pipeline, alarm_label = self.pipeline, self.alarm_label
-        is_trusted = pipeline is not None and self.health.is_working and not pipeline.input_problem
-        label, confidence = (
-            pipeline.judge.leader() if pipeline and is_trusted and self.is_deciding else ("unknown", None)
-        )
-        if alarm_label:
-            alarm = "active"
-        elif not is_trusted:
-            alarm = "unknown"
-        elif self.is_in_standby:
-            alarm = "standby"
-        else:
-            alarm = "suppressed" if self._suppression.is_active else "normal"
+    def state(self) -> MonitorState:
+        """A monitor that cannot trust its input says unknown, never normal. An alarm that was active stays so."""
+        is_trusted = self.pipeline is not None and self.health.is_working and not self.pipeline.input_problem
+        label = "unknown"
+        confidence = None
+        if is_trusted and self.is_deciding:
+            label, confidence = self.running_pipeline.judge.leader()
+        alarm_label = self.alarm_label
         return {
             "label": alarm_label or label,
             "confidence": confidence if alarm_label in (None, label) else None,
-            "alarm": alarm,
+            "alarm": self._alarm_summary(is_trusted),
             "alarm_state": self._annunciator.state,
             "alarm_id": self._annunciator.alarm_id,
             "acknowledged_by": self.memory.acknowledged_by,
             "acknowledged_at": self.memory.acknowledged_at,
-            "at_rest": is_trusted and self._running.activity == "at_rest",
+            "at_rest": is_trusted and self.running_pipeline.activity == "at_rest",
             "suppressed": self._suppression.is_active,
             "standby": self._standby.is_active,
             "health": self.health.status,
@@ -156,15 +156,15 @@ class Monitor:
 
     def evidence(self, at_s: float) -> Evidence | None:
         """The input around an alarm that brought none of its own."""
-        return self._running.front_end.evidence(at_s)
+        return self.running_pipeline.front_end.evidence(at_s)
 
-    def view(self) -> tuple[View, Payload] | None:
+    def view(self) -> tuple[View, JsonObject] | None:
         """The newest input and the findings on it, for the console. None if nothing has come since the last."""
         view = self.pipeline.front_end.view() if self.pipeline else None
         if view is None:
             return None
-        findings = {"is_alarm": self.alarm_label is not None, "is_deciding": self.is_deciding}
-        return view, self._running.judge.view() | findings
+        findings = self.running_pipeline.judge.view()
+        return view, {**findings, "is_alarm": self.alarm_label is not None, "is_deciding": self.is_deciding}
 
     # Input and time
 
@@ -173,8 +173,8 @@ class Monitor:
 
         Without `now_s`, time is the position in the input.
         """
-        pipeline = self._running
-        in_rows = pipeline.application.works_in_rows
+        pipeline = self.running_pipeline
+        may_skip = newest_only and pipeline.application.is_continuous
         newest: list[Window] = []
         for block in blocks:
             if block.after_gap and self.health.cause != "device_lost":
@@ -182,9 +182,9 @@ class Monitor:
                 self._overruns.happened(block.end_s)
             windows = pipeline.push(block)
             self.at_s = block.end_s
-            if self._standby.is_active and not (windows or in_rows):  # a window may never fill, and that is no failure
+            if not windows and self._is_paused_by_standby:  # a window may never fill, and that is no failure
                 windows = [Window(block.end_s, None, pipeline.flaw)]
-            if newest_only and not in_rows:
+            if may_skip:
                 newest = windows[-1:] or newest
             else:
                 yield from (self._step(window, now_s) for window in windows)
@@ -203,7 +203,7 @@ class Monitor:
         self._suppression.note_pin(is_high, now_s)
 
     def note_health_flag(self, cause: str, holds: bool) -> list[Event]:
-        """Of the board or the service."""
+        """A trouble of the board or of the service process has begun or ended."""
         return self.health.note(cause, holds, self.at_s)
 
     def fail(self, cause: str, detail: str = "") -> list[Event]:
@@ -237,10 +237,11 @@ class Monitor:
 
     # A change of model
 
-    def offer(self, successor: Pipeline | None, outcome: str = "switched") -> None:
+    def offer(self, successor: Pipeline | None, outcome: UpdateOutcome = "switched") -> None:
         """Have a model run beside this one. None, or the model that runs, takes an offer back."""
         is_running = successor is not None and self.pipeline is not None and successor.manifest == self.manifest
-        self._successor, self._successor_outcome = None if is_running else successor, outcome
+        self._successor = None if is_running else successor
+        self._successor_outcome = outcome
 
     @property
     def successor(self) -> Pipeline | None:
@@ -249,7 +250,7 @@ class Monitor:
     def prepare_successor(self, blocks: Sequence[Block]) -> bool:
         """Give it the input that has just been fed. Returns whether it can take over with no moment unwatched."""
         successor = self._successor
-        if successor is None or self.is_amid_plate:
+        if successor is None or self.is_amid_job:
             return False
         windows = [window for block in blocks for window in successor.push(block)]
         # The alarm of a model that is being withdrawn may never end, and neither may one that the crew has shelved.
@@ -265,7 +266,8 @@ class Monitor:
     def switch(self, now_s: float) -> list[Event]:
         """To the successor. An alarm stands until that is sure that it is over."""
         input_problem = self.pipeline.input_problem if self.pipeline else ""
-        pipeline = self.pipeline = self._successor or self._running
+        pipeline = self._successor or self.running_pipeline
+        self.pipeline = pipeline
         pipeline.assume_input_problem(input_problem)  # until it has seen for itself
         self._successor = None
         self._findings.owes_items = True
@@ -276,13 +278,7 @@ class Monitor:
         update = Event("update", self.at_s, message, details={"outcome": self._successor_outcome})
         return [update, *self._follow([], self.at_s, now_s)]
 
-    # The inside
-
-    @property
-    def _running(self) -> Pipeline:
-        if self.pipeline is None:
-            raise FirmwareError("this monitor has no model; flash one")
-        return self.pipeline
+    # Internals
 
     @property
     def _is_amid_alarm(self) -> bool:
@@ -302,16 +298,29 @@ class Monitor:
             is_said_to_run=self._standby.running_pin is True,
         )
 
+    @property
+    def _is_paused_by_standby(self) -> bool:
+        return self._standby.is_active and self.application.is_continuous
+
+    def _alarm_summary(self, is_trusted: bool) -> AlarmSummary:
+        if self.alarm_label:
+            return "active"
+        if not is_trusted:
+            return "unknown"
+        if self.is_in_standby:
+            return "standby"
+        return "suppressed" if self._suppression.is_active else "normal"
+
     def _allowed_suppression_s(self) -> float:
-        if self._suppress_limit_s is not None:
-            return self._suppress_limit_s
-        return self.application.suppress_limit_s if self.pipeline else 0.0
+        if self.pipeline is None:
+            return self._site.suppress_limit_s or 0.0
+        return allowed_suppression_s(self.application, self._site)
 
     def _step(self, window: Window, now_s: float | None) -> Step:
-        pipeline, at_s = self._running, window.at_s
+        pipeline = self.running_pipeline
+        at_s = window.at_s
         now_s = at_s if now_s is None else now_s
-        in_rows = pipeline.application.works_in_rows
-        is_in_standby = self._standby.is_active and not in_rows
+        is_in_standby = self._is_paused_by_standby
         is_silent_at_rest = is_in_standby and window.cause in LIKE_REST
         if window.cause and not is_silent_at_rest:
             self.health.interrupted(window.cause)
@@ -321,7 +330,7 @@ class Monitor:
         events += self.health.note("overruns", self._overruns.holds(at_s), at_s)
         events += self._annunciator.tick(at_s, now_s)
         scores_q15 = None
-        if window.features is not None or in_rows:
+        if window.features is not None or window.scene is not None:
             scores_q15, judged = pipeline.decide(window, self._circumstances)
             events += self.health.note_input_problem(pipeline.input_problem, at_s)
             events += self._follow(judged, at_s, now_s)
@@ -337,11 +346,13 @@ class Monitor:
 
     def _follow(self, judged: list[Event], at_s: float, now_s: float) -> list[Event]:
         may_clear = not self._suppression.is_active
-        may_raise = may_clear and (self.application.works_in_rows or not self._standby.is_active)
-        return self._findings.pass_on(self._running, judged, at_s, now_s, may_raise=may_raise, may_clear=may_clear)
+        may_raise = may_clear and not self._is_paused_by_standby
+        return self._findings.pass_on(
+            self.running_pipeline, judged, at_s, now_s, may_raise=may_raise, may_clear=may_clear
+        )
 
     def _check_standby(self, at_s: float, now_s: float) -> list[Event]:
-        events = self._follow_standby(self._standby.note_activity(self._running.activity, at_s))
+        events = self._follow_standby(self._standby.note_activity(self.running_pipeline.activity, at_s))
         if self._standby.is_at_rest:
             events += self._annunciator.end(Event("clear", at_s, "The machine has stopped."), now_s)
             self._findings.owes_items = True
@@ -349,7 +360,7 @@ class Monitor:
 
     def _follow_standby(self, events: list[Event]) -> list[Event]:
         """`events` tell that it has begun or ended, if it has."""
-        if not events or self.pipeline is None or self.application.works_in_rows:
+        if not events or self.pipeline is None or not self.application.is_continuous:
             return events
         self.pipeline.assume_input_problem("")
         if not self._standby.is_active:

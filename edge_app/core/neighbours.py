@@ -26,10 +26,11 @@ def located(event: Event, name: str, monitors: Mapping[str, Monitor]) -> Event:
     best, message = next(iter(heard)), f"Sensor '{name}': {event.message}"
     if len(heard) > 1:
         message += f" {len(heard)} sensors hear it, '{best}' best, so start there."
-    # Distance dulls a leak, so a far sensor may take it for another kind.
+    # Distance dulls a sound, so a far sensor may take a fault for another kind.
     strength_db, other, label = max(_leading_faults(monitors), default=(0.0, name, ""))
     if strength_db > heard[best] and other not in heard:
-        message += f" '{other}' hears '{label}' more strongly, which may be the same leak."
+        noun = monitors[name].running_pipeline.judge.fault_noun
+        message += f" '{other}' hears '{label}' more strongly, which may be the same {noun}."
     return replace(event, message=message, details={**event.details, "best_sensor": best, "heard_db": heard})
 
 

@@ -6,15 +6,15 @@ import math
 import numpy.fft
 import numpy.ma  # noqa: F401
 
-from edge_app.core.applications import application_of
+from edge_app.core.applications import application_of, plugin_named
 from edge_app.core.events import Event
 from edge_app.core.ewma import Q15
 from edge_app.core.health import DEAF_AFTER_S, DEAFENING
 from edge_app.core.inference import Int8Model
 from edge_app.core.input_check import INPUT_CHECK_PERIOD_S, InputCheck
-from edge_app.core.interfaces import Window
+from edge_app.core.interfaces import Application, Window
 from edge_app.core.presence import Activity, Circumstances
-from edge_app.core.site import ANYWHERE, Site
+from edge_app.core.site import DEFAULT_SITE, Site
 from firmware.bundle import MODEL, Bundle
 from hw.source import Block
 
@@ -23,11 +23,15 @@ _CLEAN_CHECKS = 2  # before an alarm may clear: one may fall between two words
 
 
 class Pipeline:
-    def __init__(self, bundle: Bundle, site: Site = ANYWHERE, threads: int = 1) -> None:
-        self.bundle, self.manifest, self.site, self.threads = bundle, bundle.manifest, site, threads
-        self.application = application_of(bundle)
-        while 1000 * self.application.hop_s < 0.99 * (site.hop_ms or 0) and (coarser := self.application.coarser()):
-            self.application = coarser
+    """Turns input into scores and the faults found. A monitor swaps its pipeline whole when its model changes."""
+
+    def __init__(self, bundle: Bundle, site: Site = DEFAULT_SITE, threads: int = 1) -> None:
+        self.bundle = bundle
+        self.manifest = bundle.manifest
+        self.site = site
+        self.threads = threads
+        self.application = _with_hop(application_of(bundle), site.hop_ms or 0)
+        self.plugin = plugin_named(bundle.manifest.application)
         self._model = Int8Model(bundle.members[MODEL], bundle.name, threads)
         self.reset()
 
@@ -123,3 +127,13 @@ class Pipeline:
             circumstances.is_in_standby and cause != "looped"
         )
         self._input_check.take("" if is_excused else cause)
+
+
+def _with_hop(application: Application, hop_ms: float) -> Application:
+    """Made coarser until its hop is this long, or as long as it can be."""
+    while 1000 * application.hop_s < 0.99 * hop_ms:
+        coarser = application.coarser()
+        if coarser is None:
+            break
+        application = coarser
+    return application

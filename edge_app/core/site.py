@@ -1,100 +1,52 @@
 """What device.toml says of one sensor's place, which no model knows."""
 
-from collections.abc import Sequence
-from itertools import combinations
-from typing import Annotated
+from typing import Annotated, ClassVar
 
-from pydantic import Field, PrivateAttr, StrictBool, StrictFloat, StrictInt, field_validator, model_validator
+from pydantic import Field, PrivateAttr, StrictBool, StrictFloat, StrictInt
+from typing_extensions import Self
 
 from firmware.manifest import Record
-from hw.errors import InputError
-from hw.scan_lines import Unit
 
-Point = tuple[StrictFloat, StrictFloat]
-FourPoints = Annotated[list[Point], Field(min_length=4, max_length=4)]
-Side = Annotated[StrictInt, Field(ge=16, le=16384)]
-MAX_RIVETS_PER_ROW = MAX_ROWS_PER_PLATE = 100
-_FLAT_SINE = 0.02  # three points at an angle of about a degree are on one line
-
-
-class Scale(Record):
-    """Four points on the conveyor: where they are in the frame, and where on the ground."""
-
-    px: FourPoints
-    mm: FourPoints
-
-    @model_validator(mode="after")
-    def _is_a_view(self) -> "Scale":
-        turns = [
-            (_turn(*px), _turn(*mm)) for px, mm in zip(combinations(self.px, 3), combinations(self.mm, 3), strict=True)
-        ]
-        if min(abs(turn) for pair in turns for turn in pair) < _FLAT_SINE:
-            raise ValueError("three of the points are on one line; measure the corners of a rectangle")
-        if len({px * mm > 0 for px, mm in turns}) > 1:
-            raise ValueError("px and mm do not list the points in the same order")
-        return self
+Pin = Annotated[str, Field(min_length=1)]
 
 
 class Site(Record):
-    latch: StrictBool = False
-    # For a microphone
-    channel: StrictInt | None = Field(default=None, ge=0, lt=256)
-    hop_ms: StrictFloat | None = Field(default=None, gt=0)
-    # For a camera
-    frame_px: tuple[Side, Side] | None = None
-    roi: Annotated[list[Point], Field(min_length=2, max_length=64)] | None = None
-    scale: Scale | None = None
-    oversize_mm: StrictFloat | None = Field(default=None, gt=0)
-    blockage_s: StrictFloat = Field(default=2.0, ge=0.5, le=3600)
-    # For an eddy-current probe
-    rivets_per_row: StrictInt | None = Field(default=None, ge=1, le=MAX_RIVETS_PER_ROW)
-    rows_per_plate: StrictInt | None = Field(default=None, ge=1, le=MAX_ROWS_PER_PLATE)
-    baud: StrictInt = Field(default=115_200, ge=300, le=12_000_000)
-    unit: Unit = "V"
-    _turn: int = PrivateAttr(0)
+    """The keys of a `[[monitor]]` table that the core reads. An application adds its own in a subclass."""
+
+    # Those of a subclass's keys that name a pin
+    input_pin_keys: ClassVar[tuple[str, ...]] = ()
+    output_pin_keys: ClassVar[tuple[str, ...]] = ()
+
+    latch: StrictBool = Field(
+        default=False, description="Keep the alarm pin active after the fault has ended, until it is acknowledged."
+    )
+    channel: StrictInt | None = Field(
+        default=None, ge=0, lt=256, description="The sound card's channel, from 0. By default, the mean of all."
+    )
+    hop_ms: StrictFloat | None = Field(
+        default=None, gt=0, description="The time between decisions on sound. By default, the device chooses."
+    )
+    suppress_limit_s: StrictFloat | None = Field(
+        default=None,
+        ge=0,
+        le=4 * 3600,
+        description="The longest that new alarms may be suppressed; 0 allows none. By default, the application's.",
+    )
+    _index: int = PrivateAttr(0)
 
     @property
-    def turn(self) -> int:
+    def index(self) -> int:
         """Its place among the device's monitors, by which they avoid deciding all at once."""
-        return self._turn
+        return self._index
 
-    @field_validator("roi")
     @classmethod
-    def _is_an_outline(cls, roi: list[Point]) -> list[Point]:
-        if len(roi) == 2:
-            (left, top), (right, bottom) = roi
-            roi = [(left, top), (right, top), (right, bottom), (left, bottom)]
-        if max(abs(_turn(*corners)) for corners in zip(roi, roi[1:], roi[2:], strict=False)) < _FLAT_SINE:
-            raise ValueError("it has no area; give two opposite corners, or the corners of an outline")
-        for (a, b), (c, d) in combinations(zip(roi, [*roi[1:], roi[0]], strict=True), 2):
-            if _turn(a, b, c) * _turn(a, b, d) < 0 and _turn(c, d, a) * _turn(c, d, b) < 0:
-                raise ValueError("its outline crosses itself; list the corners in order around it")
-        return roi
-
-    @model_validator(mode="after")
-    def _is_measured(self) -> "Site":
-        if self.oversize_mm and not self.scale:
-            raise ValueError("oversize_mm needs a scale; add four measured points")
-        points = [*(self.roi or ()), *(self.scale.px if self.scale else ())]
-        if points and not self.frame_px:
-            raise ValueError("roi and scale need frame_px, the width and height of the frame that they were read from")
-        width, height = self.frame_px or (0, 0)
-        if outside := [(x, y) for x, y in points if not (0 <= x <= width and 0 <= y <= height)]:
-            raise ValueError(f"the point [{outside[0][0]:g}, {outside[0][1]:g}] is outside frame_px")
-        if self.roi and all(x <= 1 and y <= 1 for x, y in self.roi):
-            raise ValueError("roi is in pixels, not shares of the frame")
-        return self
-
-    def allow_only(self, keys: Sequence[str], sensor: str) -> None:
-        """A setting that would do nothing is a mistake."""
-        if unused := [key for key in Site.model_fields if key in self.model_fields_set and key not in (*keys, "latch")]:
-            raise InputError(f"`{unused[0]}` has no use with a model for a {sensor}; remove it from the monitor")
+    def of(cls, site: "Site") -> Self:
+        """The same site, with the keys of this class read and checked."""
+        if isinstance(site, cls):
+            return site
+        own = cls.model_validate({key: getattr(site, key) for key in site.model_fields_set if key in cls.model_fields})
+        own._index = site.index
+        return own
 
 
-def _turn(a: Point, b: Point, c: Point) -> float:
-    """The sine of the angle at `a`, whose sign is the side of a-b that `c` lies on."""
-    product = complex(b[0] - a[0], a[1] - b[1]) * complex(c[0] - a[0], c[1] - a[1])
-    return product.imag / abs(product) if product else 0.0
-
-
-ANYWHERE = Site()
+DEFAULT_SITE = Site()

@@ -9,13 +9,14 @@ from concurrent.futures import Future
 from concurrent.futures import TimeoutError as Overdue
 from contextlib import closing
 
-from edge_app.config.device import DeviceConfig, MonitorConfig
+from edge_app.config.device import DeviceConfig
+from edge_app.config.monitor import MonitorConfig
 from edge_app.core.applications import application_of
 from edge_app.core.events import Payload
 from edge_app.core.health import remedy_for
 from edge_app.core.monitor import Monitor
 from edge_app.doctor.finding import Finding
-from edge_app.ipc import control_socket
+from edge_app.ipc import control_requests, control_socket
 from edge_app.offline.autotune import Tuner
 from edge_app.offline.dry_run import run_dry
 from edge_app.system.state_lock import claim_state
@@ -37,7 +38,7 @@ def check_device(config: DeviceConfig) -> Iterator[Finding]:
     yield _state_folder(config)
     try:
         yield from _keys(config)
-        status = control_socket.ask(config.state_dir, {"request": "status"})
+        status = control_socket.ask(config.state_dir, control_requests.Status())
     except _TROUBLES as error:
         yield Finding("config", "problem", _told(error))
         return
@@ -55,10 +56,10 @@ def check_device(config: DeviceConfig) -> Iterator[Finding]:
 
 def pulse(config: DeviceConfig) -> Iterator[str]:
     """Turns each output active in turn, and yields its name as it does."""
-    resting = {pin: pin in config.gpio.active_low for pin in config.pins}
+    resting = {pin: config.gpio.is_high(pin, is_active=False) for pin in config.pins}
     if config.gpio.driver == "none" or not resting:
         raise InputError("--pulse: device.toml has no output to pulse")
-    if control_socket.ask(config.state_dir, {"request": "status"}):
+    if control_socket.ask(config.state_dir, control_requests.Status()):
         raise InputError("--pulse: the running device holds the pins; `systemctl stop edgewarden` first")
     # A device on a read-only state folder cannot be asked, but has claimed it.
     with claim_state(config.state_dir), closing(open_pins(config.gpio.driver, resting)) as pins:
@@ -122,7 +123,7 @@ def _monitor(config: DeviceConfig, monitor: MonitorConfig, status: Payload | Non
     if hop_ms := _tuner(config).longer_hop_ms(monitor.name):
         slowed = f"so it decides every {hop_ms:g} ms, not every {manifest.hop_ms:g}, and reacts later"
         yield Finding(monitor.name, "warning", f"{text}, {slowed}; {remedy}")
-    elif (hop_ms := monitor.hop_ms or manifest.hop_ms) < step_ms and not application_of(bundle).works_in_rows:
+    elif (hop_ms := monitor.hop_ms or manifest.hop_ms) < step_ms and application_of(bundle).is_continuous:
         skips = f"but input comes every {hop_ms:g} ms, so some decisions are skipped"
         yield Finding(monitor.name, "warning", f"{text}, {skips}; {remedy}")
     else:
@@ -176,7 +177,7 @@ def _pins(config: DeviceConfig, is_running: bool) -> Iterator[Finding]:
     else:
         header_library(gpio.driver, {})
     yield Finding("pins", "ok", f"{' '.join(wanted)} with {gpio.driver}")
-    if gpio.fault_pin and gpio.fault_pin not in gpio.active_low:
+    if gpio.fault_pin and gpio.is_high(gpio.fault_pin, is_active=True):
         remedy = "list it in active_low, and wire it so that low means a fault"
         yield Finding("pins", "warning", f"{gpio.fault_pin} shows no fault when the board is dead; {remedy}")
     if gpio.driver != "gpiod" or survey.outputs_persist():

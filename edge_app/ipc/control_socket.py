@@ -11,18 +11,23 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from pydantic import TypeAdapter
+
 from edge_app.core.events import Payload
+from edge_app.ipc.control_requests import Answer, Request, TaggedRequest
 from edge_app.system.state_lock import opened_folder
 from firmware.bundle import MAX_BYTES
 from firmware.errors import FirmwareError
 from hw.errors import InputError
 
 _SOCKET = "control.sock"
-_REQUEST_TIMEOUT_S, _REPLY_TIMEOUT_S = 30.0, 300.0  # a self-test may have to wait for another
+_REQUEST_TIMEOUT_S = 30.0
+_REPLY_TIMEOUT_S = 300.0  # a self-test may have to wait for another
 _MAX_HEADER_BYTES = 64 << 10
 log = logging.getLogger(__name__)
 
-Handler = Callable[[Payload, bytes], Payload]
+Handler = Callable[[Request, bytes], Answer]
+_REQUEST: TypeAdapter[Request] = TypeAdapter(TaggedRequest, config={"defer_build": True})
 
 
 @contextmanager
@@ -49,17 +54,18 @@ def serve(listener: socket.socket, handle: Handler) -> None:
     """Until the listener is closed."""
     with suppress(OSError):
         while True:
-            threading.Thread(target=_answer, args=(listener.accept()[0], handle), name="request", daemon=True).start()
+            client, _ = listener.accept()
+            threading.Thread(target=_answer, args=(client, handle), name="request", daemon=True).start()
 
 
-def ask(state_dir: Path, request: Payload, data: bytes = b"") -> Payload | None:
+def ask(state_dir: Path, request: Request, data: bytes = b"") -> Payload | None:
     """The running device's answer, or None if none is running."""
     with socket.socket(socket.AF_UNIX) as client:
         client.settimeout(_REPLY_TIMEOUT_S)
         try:
             with _address_in(state_dir) as address:
                 client.connect(address)
-            client.sendall(json.dumps(request).encode() + b"\n" + data)
+            client.sendall(json.dumps(request.model_dump()).encode() + b"\n" + data)
             client.shutdown(socket.SHUT_WR)
             with client.makefile("rb") as stream:
                 reply = json.loads(stream.readline())
@@ -79,10 +85,11 @@ def _answer(client: socket.socket, handle: Handler) -> None:
     with suppress(OSError), client, client.makefile("rb") as stream:
         reply: Payload
         try:
-            reply = {"answer": handle(json.loads(stream.readline(_MAX_HEADER_BYTES)), stream.read(MAX_BYTES + 1))}
+            request = _REQUEST.validate_python(json.loads(stream.readline(_MAX_HEADER_BYTES)))
+            reply = {"answer": handle(request, stream.read(MAX_BYTES + 1))}
         except (InputError, FirmwareError, OSError) as error:
             reply = {"error": str(error)}
-        except (ValueError, KeyError, TypeError, RecursionError):
+        except (ValueError, RecursionError):
             reply = {"error": "the device did not understand the request; restart it, if it has been upgraded"}
         client.sendall(json.dumps(reply).encode() + b"\n")
 

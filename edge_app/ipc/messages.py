@@ -1,115 +1,181 @@
-"""What passes between the real-time process and the service process."""
+"""The messages between the real-time process and the service process."""
 
-import logging
-import pickle
-import queue
-import threading
-from collections import Counter
-from contextlib import suppress
-from multiprocessing.connection import Connection
-from typing import Any, Literal, NamedTuple
+from collections.abc import Sequence
+from dataclasses import dataclass
 
+from edge_app.core.alarm_memory import Memory
+from edge_app.core.commands import MonitorCommand
+from edge_app.core.events import Evidence, View
+from edge_app.core.payloads import EventPayload, JsonObject, MetricsPayload, Reply, StatePayload, UpdateOutcome
 from firmware.bundle import Bundle
+from hw.source import Block
 
 STATE_VALID_S = 5.0
 METRICS_PERIOD_S = 5.0
-CAPACITY = 4096
-_END = object()
-log = logging.getLogger(__name__)
-_ROOM = {
-    "state": 256,
-    "metrics": 256,
-    "pin": 256,
-    "reply": 256,
-    "evidence": 128,
-    "input": 256,
-    "beat": 256,
-    "blocks": 128,
-    "view": 32,
-}  # the rest is kept for events
+
+# From the real-time process
 
 
-class Report(NamedTuple):
-    """From the real-time process."""
+@dataclass(frozen=True)
+class EventReport:
+    """An event, with the alarm state that has to be stored before anyone hears of it."""
 
-    kind: Literal[
-        "event", "memory", "state", "metrics", "pin", "input", "evidence", "reply", "beat", "view", "blocks", "unfit",
-        "fatal",
-    ]  # fmt: skip
-    name: str  # of the monitor or the pin
-    content: Any
+    monitor: str
+    event: EventPayload
+    memory: Memory
 
 
-class Update(NamedTuple):
-    """To the real-time process, as a Command is. None in its place asks it to stop."""
+@dataclass(frozen=True)
+class MemoryReport:
+    """An alarm state that has changed without an event, as that of a flickering alarm does."""
+
+    monitor: str
+    memory: Memory
+    model: str
+
+
+@dataclass(frozen=True)
+class StateReport:
+    """A monitor's state: at each change, and every second."""
+
+    monitor: str
+    state: StatePayload
+
+
+@dataclass(frozen=True)
+class MetricsReport:
+    """A monitor's counters, and its step times since the last such report."""
+
+    monitor: str
+    metrics: MetricsPayload
+
+
+@dataclass(frozen=True)
+class PinReport:
+    """An output pin has changed."""
+
+    pin: str
+    is_high: bool
+
+
+@dataclass(frozen=True)
+class InputSample:
+    """One block as the sensor gives it, on which a new model's front end can be tried."""
+
+    monitor: str
+    block: Block
+
+
+@dataclass(frozen=True)
+class EvidenceReport:
+    """The input behind an alarm, to be saved."""
+
+    monitor: str
+    evidence_id: str
+    evidence: Evidence
+    with_sound: bool
+
+
+@dataclass(frozen=True)
+class ReplyReport:
+    """The answer to a command. It follows the events that the command has caused."""
+
+    reply: Reply
+
+
+@dataclass(frozen=True)
+class ViewReport:
+    """The newest input and what was found in it, while someone has the console open."""
+
+    monitor: str
+    view: View
+    findings: JsonObject
+
+
+@dataclass(frozen=True)
+class BlocksReport:
+    """Raw input, while someone records."""
+
+    monitor: str
+    blocks: Sequence[Block]
+
+
+@dataclass(frozen=True)
+class UnfitModel:
+    """A model could not be loaded, or failed on the live input before it took over."""
+
+    monitor: str
+    model: str
+    cause: str
+
+
+@dataclass(frozen=True)
+class FatalError:
+    """Why the real-time process ends."""
+
+    error: Exception
+
+
+@dataclass(frozen=True)
+class Heartbeat:
+    """Each process sends one twice a second, so that the other notices a stall."""
+
+
+Report = (
+    EventReport
+    | MemoryReport
+    | StateReport
+    | MetricsReport
+    | PinReport
+    | InputSample
+    | EvidenceReport
+    | ReplyReport
+    | ViewReport
+    | BlocksReport
+    | UnfitModel
+    | FatalError
+    | Heartbeat
+)
+
+# To the real-time process
+
+
+@dataclass(frozen=True)
+class ModelUpdate:
+    """Another model for a monitor."""
 
     monitor: str
     bundle: Bundle
-    outcome: str  # "switched" to a new model, or an earlier one "restored"
-    threads: int | None = None  # that it was rehearsed with
+    outcome: UpdateOutcome  # "switched" to a new model, or an earlier one "restored"
+    threads: int | None = None  # as its dry run chose
 
 
-class HealthFlag(NamedTuple):
-    """To the real-time process, whose health and fault pin show it."""
+@dataclass(frozen=True)
+class HealthFlag:
+    """A trouble of the service's has begun or ended. The monitor's health and the fault pin show it."""
 
     monitor: str
     cause: str
     holds: bool
 
 
-class StreamRequest(NamedTuple):
-    """To the real-time process: what the service would like to be sent of a monitor."""
+@dataclass(frozen=True)
+class StreamRequest:
+    """What of a monitor's live feed the service wants."""
 
     monitor: str
     view: bool = False
     input: bool = False
 
 
-class Heartbeat(NamedTuple):
-    """To the real-time process, twice a second: the service is at work."""
+@dataclass(frozen=True)
+class FaultPinSet:
+    """The service has set the fault pin itself, since it heard nothing for too long."""
 
 
-class FaultPinSet(NamedTuple):
-    """To the real-time process: the service has set the fault pin, since it heard nothing for too long."""
+@dataclass(frozen=True)
+class Stop:
+    """Asks the real-time process to end."""
 
 
-class Sender:
-    """Never makes its caller wait: a thread of its own does the sending.
-
-    So a slow service does not hold up a step, and a frozen real-time process does not freeze the service.
-    """
-
-    def __init__(self, connection: Connection) -> None:
-        self._waiting: queue.SimpleQueue[object] = queue.SimpleQueue()
-        self._thread = threading.Thread(target=self._send_all, args=(connection,), name="sender", daemon=True)
-        self._thread.start()
-
-    def offer(self, message: object, room: int = CAPACITY) -> bool:
-        """Whether it was taken, which it is while fewer than `room` wait."""
-        if is_taken := self._waiting.qsize() < room:
-            self._waiting.put(message)
-        return is_taken
-
-    def close(self, timeout_s: float = 2.0) -> None:
-        self._waiting.put(_END)
-        self._thread.join(timeout_s)
-
-    def _send_all(self, connection: Connection) -> None:
-        with suppress(OSError):  # the other process has gone, which the receiving side acts on
-            while (message := self._waiting.get()) is not _END:
-                try:
-                    data = pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
-                except Exception:  # the events behind it must still go
-                    log.exception("A message between the device's processes is left out")
-                else:
-                    connection.send_bytes(data)
-
-
-class Reporter(Sender):
-    def __init__(self, connection: Connection) -> None:
-        super().__init__(connection)
-        self.lost_events: Counter[str] = Counter()  # by monitor
-
-    def send(self, report: Report) -> None:
-        if not self.offer(report, _ROOM.get(report.kind, CAPACITY)) and report.kind == "event":
-            self.lost_events[report.name] += 1
+Request = MonitorCommand | ModelUpdate | HealthFlag | StreamRequest | FaultPinSet | Heartbeat | Stop

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from statistics import median
 
-from edge_app.config.device import MonitorConfig
+from edge_app.config.monitor import MonitorConfig
 from edge_app.core.applications import application_of
 from edge_app.core.interfaces import hops_ms
 from edge_app.core.monitor import Monitor
@@ -35,7 +35,7 @@ def step_s(bundle: Bundle, threads: int) -> float:
 
 def loop_share(bundle: Bundle, hop_ms: float, threads: int) -> float:
     """By the thread's own clock, so that a board which is busy for a moment does not look slow for months."""
-    if application_of(bundle).works_in_rows:  # it works only as a row ends
+    if not application_of(bundle).is_continuous:  # it works only now and then
         return 0.0
     site = Site(hop_ms=hop_ms) if hop_ms > hops_ms(application_of(bundle))[0] else Site()
     return median(time_steps(Monitor(bundle, site, threads), _STEPS, _WARM_UP_STEPS, time.thread_time)) * 1000 / hop_ms

@@ -5,14 +5,15 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from edge_app.config.device import MonitorConfig
-from edge_app.core.events import Event, Payload
+from edge_app.config.monitor import MonitorConfig
+from edge_app.core.events import Event
 from edge_app.core.ewma import Q15
 from edge_app.core.interfaces import FoundRecording
 from edge_app.core.monitor import Monitor
 from edge_app.core.neighbours import located
-from edge_app.core.site import ANYWHERE, Site
-from edge_app.system.clock import Clock
+from edge_app.core.payloads import EventPayload
+from edge_app.core.site import DEFAULT_SITE, Site
+from edge_app.system.clock import timestamp
 from firmware.bundle import Bundle
 from firmware.manifest import Q15_ONE
 from hw.errors import InputError
@@ -46,10 +47,9 @@ class Replayer:
     def __init__(self, bundle: Bundle, sites: Mapping[str, Site] | None = None, device_name: str = "replay") -> None:
         """Without `sites`, there is one monitor with the default settings, named after the application."""
         self.manifest = bundle.manifest
-        sites = sites or {self.manifest.application: ANYWHERE}
+        sites = sites or {self.manifest.application: DEFAULT_SITE}
         self.monitors = {name: Monitor(bundle, site) for name, site in sites.items()}
         self._device_name = device_name
-        self._clock = Clock()
         self._fault_indices = [self.manifest.labels.index(label) for label in self.manifest.faults]
         # If a recording has the highest channel, it has them all.
         widest = max(sites, key=lambda name: sites[name].channel or 0)
@@ -96,10 +96,10 @@ class Replayer:
                         events = [located(event, name, self.monitors) for event in step.events]
                         yield ReplayStep(name, step.at_s, decision, events, monitor.memory.standing)
 
-    def payloads(self, step: ReplayStep) -> list[Payload]:
+    def payloads(self, step: ReplayStep) -> list[EventPayload]:
         """A step's events as a device would send them."""
         version = self.manifest.model_version
-        return [event.stamp(self._device_name, step.monitor, version, self._clock.now()) for event in step.events]
+        return [event.stamp(self._device_name, step.monitor, version, timestamp()) for event in step.events]
 
     def _decision(self, monitor: Monitor, output_q15: Q15) -> Decision:
         assert monitor.pipeline

@@ -8,6 +8,7 @@ import numpy as np
 
 from edge_app.core.events import Payload
 from edge_app.core.monitor import Monitor
+from edge_app.core.payloads import StepTimes
 from edge_app.offline.selftest import read_vectors
 from firmware.bundle import SELFTEST_INPUTS, Bundle
 from firmware.errors import FirmwareError
@@ -15,10 +16,9 @@ from firmware.errors import FirmwareError
 STEP_BUDGET_S = 0.035
 
 
-def summarize_ms(durations_s: Sequence[float]) -> dict[str, float]:
-    points = {"p50": 50, "p99": 99, "p99_9": 99.9, "max": 100}
-    values_ms = 1000 * np.percentile(durations_s, list(points.values()))
-    return dict(zip(points, values_ms.round(3).tolist(), strict=True))
+def summarize_ms(durations_s: Sequence[float]) -> StepTimes:
+    p50, p99, p99_9, longest = (1000 * np.percentile(durations_s, [50, 99, 99.9, 100])).round(3).tolist()
+    return {"p50": p50, "p99": p99, "p99_9": p99_9, "max": longest}
 
 
 def time_steps(

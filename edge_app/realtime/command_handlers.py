@@ -2,57 +2,77 @@
 
 from collections.abc import Sequence
 
-from edge_app.core.events import Payload
-from edge_app.ipc.commands import Command, refusal
+from edge_app.core.commands import InputCommand, MonitorCommand
+from edge_app.core.payloads import Reply, ReplyFields
+from edge_app.ipc import commands
 from edge_app.realtime.live_monitor import LiveMonitor
 from hw.errors import InputError
 
 
-def carry_out(command: Command, live_monitors: Sequence[LiveMonitor], now_s: float) -> Payload:
-    """Returns the reply."""
+def carry_out(command: MonitorCommand, targets: Sequence[LiveMonitor], now_s: float) -> Reply:
     try:
-        return {"id": command.id, "ok": True, **_obey(command, live_monitors, now_s)}
+        return commands.acceptance(command.id, _apply(command, targets, now_s))
     except InputError as error:
-        return refusal(command.id, str(error))
+        return commands.refusal(command.id, str(error))
 
 
-def _obey(command: Command, live_monitors: Sequence[LiveMonitor], now_s: float) -> Payload:
-    by, seconds = command.by, command.seconds or 0.0
-    match command.command:
-        case "suppress" | "resume":
-            granted_s = {}
-            for each in live_monitors:
-                suppressed_s, events = each.monitor.suppress(seconds, by, now_s)
-                granted_s[each.config.name] = round(suppressed_s, 1)
-                each.tell(events)
-            if seconds and not any(granted_s.values()):
-                raise InputError("no time is left of these monitors' suppress_limit_s")
-            return {"seconds": granted_s}
-        case "shelve":
-            granted_s = {each.config.name: min(seconds, each.config.shelve_limit_s) for each in live_monitors}
-            if not any(granted_s.values()):
-                raise InputError("these monitors' shelve_limit_s is 0")
-            for each in live_monitors:
-                if shelved_s := granted_s[each.config.name]:
-                    each.tell(each.monitor.shelve(shelved_s, by, now_s))
-            return {"seconds": granted_s}
-        case "ack":
-            live_monitors = [each for each in live_monitors if each.acknowledge(by)]
-        case "unshelve":
-            for each in live_monitors:
-                each.tell(each.monitor.unshelve(by))
-        case "reset":
-            for each in live_monitors:
-                each.end_plate()
-                each.tell(each.monitor.reset_alarm(by, now_s))
-        case "standby" | "running":
-            for each in live_monitors:
-                each.tell(each.monitor.set_standby(command.command == "standby", by))
-        case "start_row" | "end_row" as mark:
-            if not (live_monitors := [each for each in live_monitors if each.takes_marks]):
-                raise InputError("none of these monitors reads a probe on a serial port")
-            if mark == "end_row" and not any(each.monitor.outputs.instrument for each in live_monitors):
-                raise InputError("no row has been started")
-            for each in live_monitors:
-                each.mark(mark, command.plate, command.row)
-    return {"monitors": [each.config.name for each in live_monitors]}
+def _apply(command: MonitorCommand, targets: Sequence[LiveMonitor], now_s: float) -> ReplyFields:
+    match command:
+        case commands.Suppress():
+            return {"seconds": _suppress(targets, command.seconds, command.by, now_s)}
+        case commands.Resume():
+            return {"seconds": _suppress(targets, 0.0, command.by, now_s)}
+        case commands.Shelve():
+            return {"seconds": _shelve(targets, command.seconds, command.by, now_s)}
+        case commands.Acknowledge():
+            targets = [live for live in targets if live.acknowledge(command.by)]
+        case commands.Unshelve():
+            for live in targets:
+                live.report(live.monitor.unshelve(command.by))
+        case commands.Reset():
+            for live in targets:
+                live.end_job()
+                live.report(live.monitor.reset_alarm(command.by, now_s))
+        case commands.EnterStandby() | commands.LeaveStandby():
+            is_off = isinstance(command, commands.EnterStandby)
+            for live in targets:
+                live.report(live.monitor.set_standby(is_off, command.by))
+        case InputCommand():
+            targets = _feed(command, targets)
+        case _:
+            raise InputError(f"no monitor takes the command '{command.command}'")
+    return {"monitors": [live.config.name for live in targets]}
+
+
+def _suppress(targets: Sequence[LiveMonitor], seconds: float, by: str, now_s: float) -> dict[str, float]:
+    """Returns the seconds that each monitor has granted."""
+    granted_s = {}
+    for live in targets:
+        suppressed_s, events = live.monitor.suppress(seconds, by, now_s)
+        granted_s[live.config.name] = round(suppressed_s, 1)
+        live.report(events)
+    if seconds and not any(granted_s.values()):
+        raise InputError("no time is left of these monitors' suppress_limit_s")
+    return granted_s
+
+
+def _shelve(targets: Sequence[LiveMonitor], seconds: float, by: str, now_s: float) -> dict[str, float]:
+    """Returns the seconds that each monitor has granted."""
+    granted_s = {live.config.name: min(seconds, live.config.shelve_limit_s) for live in targets}
+    if not any(granted_s.values()):
+        raise InputError("these monitors' shelve_limit_s is 0")
+    for live in targets:
+        if shelved_s := granted_s[live.config.name]:
+            live.report(live.monitor.shelve(shelved_s, by, now_s))
+    return granted_s
+
+
+def _feed(command: InputCommand, targets: Sequence[LiveMonitor]) -> list[LiveMonitor]:
+    """Returns the monitors that have taken it."""
+    takers = [live for live in targets if live.takes(command)]
+    if not takers:
+        raise InputError(command.refusal)
+    command.check([live.monitor.running_pipeline.judge for live in takers])
+    for live in takers:
+        live.feed_command(command)
+    return takers

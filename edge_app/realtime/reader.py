@@ -7,17 +7,18 @@ from typing import NamedTuple
 
 from hw.errors import DeviceLostError
 from hw.source import Block, Source
+from hw.source_url import SourceUrl
 
 _REOPEN_AFTER_S = 1.0
 
 
 class Arrival(NamedTuple):
-    source: str
+    source: SourceUrl
     content: Block | Exception | None  # None when the input has ended
     at_s: float  # on the monotonic clock
 
 
-def read_source(url: str, open_at: Callable[[float], Source[Block]], deliver: Callable[[Arrival], None]) -> None:
+def read_source(url: SourceUrl, open_at: Callable[[float], Source[Block]], deliver: Callable[[Arrival], None]) -> None:
     """Deliver blocks until the input ends. A lost device is delivered as its error and opened again.
 
     Any other error is delivered last: it is the user's to mend.

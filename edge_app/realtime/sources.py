@@ -5,28 +5,29 @@ from collections.abc import Sequence
 from functools import partial
 from itertools import groupby
 
-from edge_app.config.device import MonitorConfig
+from edge_app.config.monitor import MonitorConfig
 from edge_app.core.interfaces import Application
 from edge_app.realtime.inbox import Inbox
 from edge_app.realtime.live_monitor import LiveMonitor
 from edge_app.realtime.reader import Arrival, read_source
 from hw.errors import DeviceLostError, InputError
-from hw.source import Block, Source, without_login
+from hw.source import Block, Source
+from hw.source_url import SourceUrl
 
 
 class Sources:
     def __init__(self, live_monitors: Sequence[LiveMonitor]) -> None:
         self._live_monitors, self._inbox = live_monitors, Inbox()
-        self._open: set[str] = set()
-        self._ended: set[str] = set()
-        self.unusable: dict[str, Exception] = {}
+        self._open: set[SourceUrl] = set()
+        self._ended: set[SourceUrl] = set()
+        self.unusable: dict[SourceUrl, Exception] = {}
 
     @property
     def have_ended(self) -> bool:
         """A device whose monitors all lack a model has opened none, and waits for a flash."""
         return not self._open and bool(self._ended or self.unusable)
 
-    def open(self, url: str) -> None:
+    def open(self, url: SourceUrl) -> None:
         """Unless it is open already, or no monitor of it has a model."""
         users = [(each.monitor.application, each.config) for each in self._users(url)]
         if url in self._open or url in self._ended or not users:
@@ -43,7 +44,7 @@ class Sources:
         for _, run in groupby(arrivals, key=lambda arrival: (arrival.source, type(arrival.content))):
             self._handle(list(run))
 
-    def _users(self, url: str) -> list[LiveMonitor]:
+    def _users(self, url: SourceUrl) -> list[LiveMonitor]:
         return [each for each in self._live_monitors if each.config.source == url and each.monitor.pipeline]
 
     def _handle(self, run: list[Arrival]) -> None:
@@ -54,20 +55,20 @@ class Sources:
             self._ended.add(url)
         elif isinstance(content, DeviceLostError):
             for live in self._users(url):
-                live.tell(live.monitor.fail("device_lost", str(content)))
+                live.report(live.monitor.fail("device_lost", str(content)))
         elif isinstance(content, Exception):  # the other sources go on
             is_expected = isinstance(content, InputError | OSError)
-            self.unusable[url] = content if is_expected else InputError(f"{without_login(url)}: {content!r}")
+            self.unusable[url] = content if is_expected else InputError(f"{url}: {content!r}")
             self._open.remove(url)
             for live in self._users(url):
-                live.tell(live.monitor.fail("unusable", str(self.unusable[url])))
+                live.report(live.monitor.fail("unusable", str(self.unusable[url])))
         else:
             blocks = [each.content for each in run if not isinstance(each.content, Exception | None)]
             for live in self._users(url):
                 live.take(blocks, at_s)
 
 
-def _open_shared(url: str, users: Sequence[tuple[Application, MonitorConfig]], start_s: float) -> Source[Block]:
+def _open_shared(url: SourceUrl, users: Sequence[tuple[Application, MonitorConfig]], start_s: float) -> Source[Block]:
     """For as many channels as it can serve, and the first model that it can. The others then fail by themselves."""
     refusals = []
     for site in sorted((site for _, site in users), key=lambda site: -(site.channel or 0)):

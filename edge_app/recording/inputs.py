@@ -3,96 +3,77 @@
 import time
 import uuid
 from collections.abc import Iterator
-from contextlib import closing
-from dataclasses import replace
-from pathlib import Path
+from contextlib import ExitStack, closing
 
-from edge_app.apps.conveyor.application import open_camera
-from edge_app.apps.rivets.application import open_probe
-from edge_app.config.device import DeviceConfig, MonitorConfig
+from edge_app.config.device import DeviceConfig, GpioConfig
+from edge_app.config.monitor import MonitorConfig
 from edge_app.core.applications import application_named
-from edge_app.ipc import control_socket
+from edge_app.ipc import control_requests, control_socket
 from edge_app.realtime.input_pins import InputPins
 from edge_app.recording.block_json import from_json
+from edge_app.recording.recorders import recording_plugin
 from firmware.manifest import Manifest
-from hw import scan_file, sound_file
-from hw.alsa import AlsaSource
 from hw.errors import InputError
 from hw.gpio import open_pins
-from hw.paced import PacedSource
-from hw.source import Block, ScanBlock, Source
+from hw.source import Block
 
-DEFAULT_RATE_HZ = 48_000
-_BLOCK_S = 0.02
-_FRAME_PX = (1280, 720)
-_POLL_S, _PATIENCE_S = 0.1, 15.0
-_ROW_ENDS_AFTER_S = 1.0
+_POLL_S = 0.1
+_PATIENCE_S = 15.0
 
 
 def blocks_of(
     config: DeviceConfig, monitor: MonitorConfig, manifest: Manifest | None, rate_hz: int | None
 ) -> Iterator[Block]:
-    if control_socket.ask(config.state_dir, {"request": "status"}):
+    if control_socket.ask(config.state_dir, control_requests.Status()):
         if rate_hz:
             raise InputError("--rate: the running device has set the rate; stop it, or leave the option out")
-        yield from _tapped(config, monitor)
+        yield from _from_running_device(config, monitor)
         return
-    with closing(_open(monitor, manifest, rate_hz)) as source:
-        blocks = iter(source.read, None)
-        yield from _in_rows(blocks, config, monitor) if monitor.source.startswith("serial:") else blocks
+    plugin = recording_plugin(monitor, manifest)
+    if manifest and not rate_hz:
+        source = application_named(manifest.application, manifest.front_end).open_source(monitor.source, monitor, 0.0)
+    else:
+        source = plugin.open_without_model(monitor.source, monitor, rate_hz)
+    with closing(source):
+        yield from plugin.blocks_to_record(source, monitor.source, monitor, _OwnPins(config.gpio, monitor))
 
 
-def _tapped(config: DeviceConfig, monitor: MonitorConfig) -> Iterator[Block]:
-    request, heard_at_s = {"request": "listen", "id": uuid.uuid4().hex, "monitor": monitor.name}, time.monotonic()
+def _from_running_device(config: DeviceConfig, monitor: MonitorConfig) -> Iterator[Block]:
+    request = control_requests.Listen(id=uuid.uuid4().hex, monitor=monitor.name)
+    received_at_s = time.monotonic()
     while answer := control_socket.ask(config.state_dir, request):
         yield from map(from_json, answer["blocks"])
-        heard_at_s = time.monotonic() if answer["blocks"] else heard_at_s
-        if time.monotonic() - heard_at_s > _PATIENCE_S:
+        if answer["blocks"]:
+            received_at_s = time.monotonic()
+        if time.monotonic() - received_at_s > _PATIENCE_S:
             raise InputError(f"monitor '{monitor.name}' gets no input; `edgewarden doctor` says why")
         time.sleep(_POLL_S)
 
 
-def _open(monitor: MonitorConfig, manifest: Manifest | None, rate_hz: int | None) -> Source[Block]:
-    kind, _, place = monitor.source.partition(":")
-    if manifest and not rate_hz:
-        return application_named(manifest.application, manifest.front_end).open_source(monitor.source, monitor, 0.0)
-    suffix = Path(place).suffix.lower() if kind == "file" else None
-    if kind == "alsa":
-        return AlsaSource(place, rate_hz or DEFAULT_RATE_HZ, _BLOCK_S, (monitor.channel or 0) + 1, 0.0)
-    if suffix in sound_file.SUFFIXES:
-        return PacedSource(sound_file.SoundFileSource(Path(place), _BLOCK_S))
-    if kind == "serial" or suffix in scan_file.SUFFIXES:
-        return open_probe(monitor.source, monitor, 0.0)
-    return open_camera(monitor.source, monitor.frame_px or _FRAME_PX, 0.0)
+class _OwnPins:
+    """Claims a monitor's pins of an application's own on entry, and leaves its outputs inactive on exit."""
 
+    def __init__(self, gpio: GpioConfig, monitor: MonitorConfig) -> None:
+        self._gpio = gpio
+        self._inputs = monitor.own_input_pins
+        self._outputs = monitor.own_output_pins
 
-def _in_rows(blocks: Iterator[Block], config: DeviceConfig, monitor: MonitorConfig) -> Iterator[Block]:
-    """By the row pin, or without one, by the instrument's pauses."""
-    driver, row_pin, instrument_pin = config.gpio.driver, monitor.row_pin, monitor.instrument_pin
+    def __enter__(self) -> "_OwnPins":
+        inactive = {pin: self._gpio.is_high(pin, is_active=False) for pin in self._outputs.values()}
+        with ExitStack() as claims:
+            self._reader = claims.enter_context(closing(InputPins(self._gpio.driver, list(self._inputs.values()))))
+            self._writer = claims.enter_context(closing(open_pins(self._gpio.driver, inactive)))
+            for key in self._outputs:
+                claims.callback(self.write, key, False)
+            self._claims = claims.pop_all()
+        return self
 
-    def level(is_active: bool) -> dict[str, bool]:
-        return {instrument_pin: is_active != (instrument_pin in config.gpio.active_low)} if instrument_pin else {}
+    def __exit__(self, *_: object) -> None:
+        self._claims.close()
 
-    with (
-        closing(InputPins(driver, [row_pin] if row_pin else [])) as input_pins,
-        closing(open_pins(driver, level(False))) as pins,
-    ):
-        is_scanning, heard_at_s = False, -_ROW_ENDS_AFTER_S
-        try:
-            for block in blocks:
-                assert isinstance(block, ScanBlock)
-                heard_at_s = block.end_s if block.readings else heard_at_s
-                is_on = (
-                    input_pins.poll(time.monotonic())[row_pin]
-                    if row_pin
-                    else block.end_s - heard_at_s < _ROW_ENDS_AFTER_S
-                )
-                for pin, high in level(is_on or not row_pin).items():
-                    pins.write(pin, high)
-                if is_on and not is_scanning:
-                    yield ScanBlock(block.end_s, mark="start_row")
-                yield replace(block, mark="end_row") if is_scanning and not is_on else block
-                is_scanning = is_on
-        finally:
-            for pin, high in level(False).items():
-                pins.write(pin, high)
+    def read(self, key: str) -> bool:
+        return key in self._inputs and self._reader.poll(time.monotonic())[self._inputs[key]]
+
+    def write(self, key: str, is_active: bool) -> None:
+        if pin := self._outputs.get(key):
+            self._writer.write(pin, self._gpio.is_high(pin, is_active))

@@ -5,8 +5,9 @@ import uuid
 import zipfile
 from collections.abc import Sequence
 
-from edge_app.config.device import MonitorConfig
-from edge_app.recording.recorders import SCAN_LABELS, Files, Recorder, check_label, recorder_for
+from edge_app.config.monitor import MonitorConfig
+from edge_app.core.recorder import LABEL_TABLE, Files, Recorder
+from edge_app.recording.recorders import check_label, recorder_for
 from firmware.manifest import Manifest
 from hw.source import Block
 
@@ -30,7 +31,7 @@ class RemoteRecording:
     def is_over(self, blocks: Sequence[Block], now_s: float) -> bool:
         for block in blocks:
             if self._recorder is None:
-                self._recorder = recorder_for(block, self._label, self._site, self._manifest)
+                self._recorder = recorder_for(self._label, self._site, self._manifest)
                 self._start_s = block.end_s
             self._add(self._recorder.take(block))
             self.seconds = block.end_s - self._start_s
@@ -47,6 +48,6 @@ class RemoteRecording:
         return packed.getvalue()
 
     def _add(self, files: Files) -> None:
-        if SCAN_LABELS in files:
-            files[SCAN_LABELS] = self._files.get(SCAN_LABELS, b"") + files[SCAN_LABELS]
+        if LABEL_TABLE in files:
+            files[LABEL_TABLE] = self._files.get(LABEL_TABLE, b"") + files[LABEL_TABLE]
         self._files |= files

@@ -2,123 +2,124 @@
 
 import logging
 from collections.abc import Callable, Mapping
-from concurrent.futures import Future
-from queue import SimpleQueue
-from typing import TYPE_CHECKING
 
 from edge_app.config.device import DeviceConfig
-from edge_app.core.events import Event, Payload
-from edge_app.ipc.commands import Command, refusal
+from edge_app.core.commands import Command
+from edge_app.core.events import Event
+from edge_app.core.payloads import EventPayload, JsonObject, Reply, ReplyFields
+from edge_app.ipc.commands import ListMarks, MarkAlarm, StartRecording, acceptance, refusal
+from edge_app.recording.remote_recording import RemoteRecording
 from edge_app.service import marks
 from edge_app.service.live_feed import LiveFeed
 from edge_app.service.storage.archive import Archive
 from edge_app.service.storage.history import History
 from edge_app.service.updates.model_manager import ModelManager
-from edge_app.system.clock import Clock
 from hw.errors import InputError
 
-if TYPE_CHECKING:
-    from edge_app.recording.remote_recording import RemoteRecording
-
-COMMANDS = ("mark", "marks", "record")
 _MARKS_PER_REPLY = 16  # so that a reply holds up no event on a slow link
 log = logging.getLogger(__name__)
 
 
 class CommandHandlers:
-    """Any thread may ask. The work is done on the service's."""
+    """Marks alarms and records input. It is for the archive's thread alone."""
 
     def __init__(
         self,
         config: DeviceConfig,
         managers: Mapping[str, ModelManager],
         live_feed: LiveFeed,
-        pass_on: Callable[[Payload], None],
+        archive: Archive,
+        history: History,
+        add_event: Callable[[EventPayload], None],
     ) -> None:
-        self._config, self._managers, self._live_feed = config, managers, live_feed
-        self._pass_on = pass_on
-        self.archive, self.history = Archive(config), History(config.state_dir)
-        self._waiting: SimpleQueue[tuple[Command, Future[Payload]]] = SimpleQueue()
-        self._take: RemoteRecording | None = None
+        self._config = config
+        self._managers = managers
+        self._live_feed = live_feed
+        self._archive = archive
+        self._history = history
+        self._add_event = add_event
+        self._recording: RemoteRecording | None = None
 
-    def ask(self, command: Command) -> Future[Payload]:
-        """For the reply."""
-        reply: Future[Payload] = Future()
-        self._waiting.put((command, reply))
-        return reply
-
-    def work(self, now_s: float) -> None:
-        while not self._waiting.empty():
-            command, reply = self._waiting.get()
-            try:
-                reply.set_result({"id": command.id, "ok": True, **self._carry_out(command, now_s)})
-            except InputError as error:
-                reply.set_result(refusal(command.id, str(error)))
-            except Exception as error:  # one command must not end the service
-                log.error("A %s command failed: %r", command.command, error)
-                reply.set_result(refusal(command.id, f"the device could not carry it out ({error!r:.200})"))
-        if self._take:
-            self._tend(self._take, now_s)
-
-    def _tend(self, take: "RemoteRecording", now_s: float) -> None:
+    def carry_out(self, command: Command, now_s: float) -> Reply:
         try:
-            if not take.is_over(self._live_feed.listen(take.id, take.monitor), now_s):
-                return
-            is_kept, remarks = self.archive.keep(take.monitor, take.id, {".zip": take.packed()}), take.remarks
+            return acceptance(command.id, self._apply(command, now_s))
         except InputError as error:
-            is_kept, remarks = False, str(error)
-        self._take, details = None, {"evidence": take.id if is_kept else None, "seconds": round(take.seconds, 2)}
-        self._tell(take.monitor, Event("recorded", 0.0, f"The recording has ended. {remarks}".strip(), details=details))
+            return refusal(command.id, str(error))
+        except Exception as error:  # one command must not end the service
+            log.error("A %s command failed: %r", command.command, error)
+            return refusal(command.id, f"the device could not carry it out ({error!r:.200})")
 
-    def _carry_out(self, command: Command, now_s: float) -> Payload:
+    def tend_recording(self, now_s: float) -> None:
+        """Give the recording under way its new input, and save it once it is over."""
+        recording = self._recording
+        if recording is None:
+            return
+        try:
+            if not recording.is_over(self._live_feed.listen(recording.id, recording.monitor), now_s):
+                return
+            is_kept = self._archive.keep(recording.monitor, recording.id, {".zip": recording.packed()})
+            remarks = recording.remarks
+        except InputError as error:
+            is_kept = False
+            remarks = str(error)
+        self._recording = None
+        details: JsonObject = {"evidence": recording.id if is_kept else None, "seconds": round(recording.seconds, 2)}
+        message = f"The recording has ended. {remarks}".strip()
+        self._tell(recording.monitor, Event("recorded", 0.0, message, details=details))
+
+    def _apply(self, command: Command, now_s: float) -> ReplyFields:
         names = [monitor.name for monitor in self._config.match_monitors(command.monitor)]
-        if command.command == "marks":
-            return self._list_marked(command, names)
-        if command.command == "mark":
-            return self._mark(command, names)
-        return self._record(command, now_s)
+        match command:
+            case ListMarks():
+                return self._list_marks(command, names)
+            case MarkAlarm():
+                return self._mark(command, names)
+            case StartRecording():
+                return self._start_recording(command, now_s)
+        raise InputError(f"the command '{command.command}' is taken only over MQTT")
 
-    def _list_marked(self, command: Command, names: list[str]) -> Payload:
-        marked = self.archive.ids_with(marks.SUFFIX, names)
-        if "offset" not in command.model_fields_set:
+    def _list_marks(self, command: ListMarks, names: list[str]) -> ReplyFields:
+        marked = self._archive.ids_with(marks.SUFFIX, names)
+        if command.offset is None:
             return {"marked": marked}
         end = command.offset + _MARKS_PER_REPLY
         return {"marked": sorted(marked)[command.offset : end], "more": end < len(marked)}
 
-    def _mark(self, command: Command, names: list[str]) -> Payload:
+    def _mark(self, command: MarkAlarm, names: list[str]) -> ReplyFields:
         manifests = {name: self._managers[name].manifest for name in names if self._managers[name].has_model}
-        mark = marks.mark_alarm(command, self.history.events(), manifests)
-        alarm, evidence = mark.alarm, mark.alarm.get("evidence")
-        if is_kept := bool(evidence) and self.archive.renew(str(evidence)):
-            files = {f".{alarm['id']}{marks.SUFFIX}": mark.model_dump_json().encode()}
-            is_kept = self.archive.keep(alarm["monitor"], str(evidence), files)
-        file_names = [name for name in self.archive.paths_by_name() if is_kept and name.startswith(f"{evidence}.")]
-        obstacle = marks.why_nothing_is_learnt(mark, file_names)
-        warning = {"warning": f"This mark teaches nothing: {obstacle}."} if obstacle else {}
-        ids = {"event": alarm["id"], "alarm_id": mark.alarm_id}
-        details = {"by": command.by, **ids, "verdict": mark.verdict}
-        message = " ".join(
-            [f"{command.by} says that the alarm '{alarm['label']}' was {mark.verdict}.", *warning.values()]
-        )
+        mark = marks.mark_alarm(command, self._history.events(), manifests)
+        alarm = mark.alarm
+        evidence_id = self._store_beside_evidence(mark)
+        file_names = [name for name in self._archive.paths_by_name() if name.startswith(f"{evidence_id}.")]
+        reply: ReplyFields = {"event": alarm["id"], "alarm_id": mark.alarm_id or alarm["id"], "evidence": evidence_id}
+        message = f"{command.by} says that the alarm '{alarm['label']}' was {mark.verdict}."
+        if obstacle := marks.why_nothing_is_learnt(mark, file_names):
+            reply["warning"] = f"This mark teaches nothing: {obstacle}."
+            message += f" {reply['warning']}"
+        details = {"by": command.by, "event": reply["event"], "alarm_id": reply["alarm_id"], "verdict": mark.verdict}
         self._tell(alarm["monitor"], Event("mark", alarm["at_s"], message, mark.label, details=details))
-        return {**ids, "evidence": evidence if is_kept else None, **warning}
+        return reply
 
-    def _record(self, command: Command, now_s: float) -> Payload:
+    def _store_beside_evidence(self, mark: marks.Mark) -> str | None:
+        """Returns the evidence's id, if there is any and the mark has been saved with it."""
+        evidence_id: str | None = mark.alarm.get("evidence")
+        if not (evidence_id and self._archive.renew(evidence_id)):
+            return None
+        files = {f".{mark.alarm['id']}{marks.SUFFIX}": mark.model_dump_json().encode()}
+        return evidence_id if self._archive.keep(mark.alarm["monitor"], evidence_id, files) else None
+
+    def _start_recording(self, command: StartRecording, now_s: float) -> ReplyFields:
         if not (self._config.mqtt and self._config.mqtt.allow_recording):
             raise InputError("this site does not allow it; set allow_recording = true under [mqtt]")
-        if self._take:
+        if self._recording:
             raise InputError("a recording is under way already")
-        from edge_app.recording.remote_recording import (
-            RemoteRecording,  # it brings OpenCV, which most devices never need
-        )
-
         monitor = self._config.one_monitor(command.monitor)
-        label, seconds = command.label or "", command.seconds or 0.0
-        self._take = take = RemoteRecording(monitor, self._managers[monitor.name].manifest, label, seconds, now_s)
-        details = {"by": command.by, "seconds": seconds}
-        self._tell(monitor.name, Event("record", 0.0, f"Recording, as {command.by} asked.", label, details=details))
-        return {"evidence": take.id}
+        manifest = self._managers[monitor.name].manifest
+        self._recording = RemoteRecording(monitor, manifest, command.label, command.seconds, now_s)
+        details: JsonObject = {"by": command.by, "seconds": command.seconds}
+        message = f"Recording, as {command.by} asked."
+        self._tell(monitor.name, Event("record", 0.0, message, command.label, details=details))
+        return {"evidence": self._recording.id}
 
     def _tell(self, monitor: str, event: Event) -> None:
-        model = self._managers[monitor].model_version
-        self._pass_on(event.stamp(self._config.device, monitor, model, Clock().now()))
+        self._add_event(self._managers[monitor].stamp(event))

@@ -1,4 +1,4 @@
-"""The service's side of the taps: who looks or records, and what has come for them."""
+"""The service's end of the live feed: who looks or records, and what has come for them."""
 
 import threading
 import time
@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from edge_app.core.events import Payload, View
+from edge_app.core.payloads import JsonObject
 from edge_app.ipc.messages import StreamRequest
 from hw.errors import InputError
 from hw.source import Block
@@ -25,7 +26,7 @@ class _Recording:
 
 
 class LiveFeed:
-    """Safe to call from any thread."""
+    """Asks the monitors for views and input only while someone wants them. Safe to call from any thread."""
 
     def __init__(self, monitors: Sequence[str], send: Callable[[StreamRequest], object]) -> None:
         self._send, self._lock = send, threading.Lock()
@@ -55,10 +56,12 @@ class LiveFeed:
             blocks, recording.blocks, recording.asked_at_s = recording.blocks, [], time.monotonic()
             return blocks
 
-    def take_view(self, monitor: str, view: View, findings: Payload) -> None:
-        now_s, shown = time.monotonic(), view.render() | findings
+    def take_view(self, monitor: str, view: View, findings: JsonObject) -> None:
+        now_s = time.monotonic()
+        shown = {**view.render(), **findings}
         with self._lock:
-            self._views[monitor], trail = (now_s, shown), self._trails[monitor]
+            self._views[monitor] = (now_s, shown)
+            trail = self._trails[monitor]
             if "wave" in shown:
                 trail.append((now_s, {key: shown.get(key) for key in _TRAIL_KEYS}))
                 while now_s - trail[0][0] > _TRAIL_S:

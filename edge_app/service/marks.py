@@ -2,12 +2,14 @@
 
 import difflib
 from collections.abc import Collection, Sequence
-from typing import Literal
+from typing import Literal, cast
 
 from pydantic import BaseModel, Field
 
+from edge_app.core.applications import plugin_named
 from edge_app.core.events import Payload
-from edge_app.ipc.commands import Command
+from edge_app.core.payloads import EventPayload, Verdict
+from edge_app.ipc.commands import MarkAlarm
 from firmware.labels import LABEL_PATTERN, is_idle, label_key
 from firmware.manifest import Manifest
 from hw.errors import InputError
@@ -17,50 +19,48 @@ _INPUT_SUFFIXES = (".wav", ".plain.jpg", ".csv")
 
 
 class Mark(BaseModel):
+    """What is stored beside an alarm's evidence."""
+
     format_version: Literal[1] = 1
     application: str
-    verdict: Literal["right", "wrong"]
+    verdict: Verdict
     label: str = Field(pattern=LABEL_PATTERN)  # what it really was
     is_named: bool  # by the crew
     alarm: Payload
     alarm_id: str | None = None  # of the event that announced its onset; older marks have none
     confirm_s: float = 0.0
     lasted_s: float | None = None  # from the alarm until its condition ended, if it has
-    row_labels: list[str] = []  # the model's, for every rivet of the alarm's row
+    row_labels: list[str] = []  # the model's label for each item, where the evidence holds several
 
 
-def mark_alarm(command: Command, events: Sequence[Payload], manifests: dict[str, Manifest]) -> Mark:
+def mark_alarm(command: MarkAlarm, events: Sequence[EventPayload], manifests: dict[str, Manifest]) -> Mark:
     """Without an event's id, the latest alarm of these monitors."""
-    places = [
-        index
-        for index, event in enumerate(events)
+    alarms = [
+        event
+        for event in events
         if event["kind"] == "alarm" and event["monitor"] in manifests and command.event in (None, event["id"])
     ]
-    if not places:
+    if not alarms:
         raise InputError("the device remembers no such alarm")
-    alarm = events[places[-1]]
-    manifest, own = manifests[alarm["monitor"]], (each for each in events if each["monitor"] == alarm["monitor"])
-    later = (each for each in events[places[-1] :] if each["monitor"] == alarm["monitor"])
-    alarm_id = alarm.get("alarm_id", alarm["id"])  # older history has none
-    clears = (each for each in later if each["kind"] == "clear" and each["at_s"] > alarm["at_s"])
-    clear = next((each for each in clears if "alarm_id" not in alarm or alarm_id in each.get("alarm_ids", ())), None)
-    row = [each for each in own if each["kind"] == "result" and _row_of(each) == _row_of(alarm)]
-    is_right, said = command.verdict == "right", label_key(command.label or "")
-    if said in map(label_key, manifest.normal if is_right else manifest.faults):
-        other = "wrong" if is_right else "right"
-        raise InputError(f"an alarm is right if there was any fault, so one that was '{command.label}' is {other}")
-    marked = (each["label"] for each in events if each["kind"] == "mark" and each["monitor"] == alarm["monitor"])
-    named = _named_label(command, [*manifest.labels, alarm["label"], *marked])
+    alarm = alarms[-1]
+    manifest = manifests[alarm["monitor"]]
+    own_events = [event for event in events if event["monitor"] == alarm["monitor"]]
+    _check_label_fits_verdict(command, manifest)
+    marked_labels = [event["label"] for event in own_events if event["kind"] == "mark"]
+    label = _named_label(command, [*manifest.labels, alarm["label"], *marked_labels])
+    if label is None:
+        label = alarm["label"] if command.verdict == "right" else _label_at_work(manifest)
+    clear = _clear_of(alarm, own_events)
     return Mark(
         application=manifest.application,
-        verdict=command.verdict or "right",
-        label=named or (alarm["label"] if is_right else _label_at_work(manifest)),
+        verdict=command.verdict,
+        label=label,
         is_named=command.label is not None,
-        alarm=alarm,
-        alarm_id=alarm_id,
+        alarm=dict(alarm),
+        alarm_id=alarm.get("alarm_id", alarm["id"]),  # older history has none
         confirm_s=manifest.alarm_rule.confirm_ms / 1000,
         lasted_s=clear["at_s"] - alarm["at_s"] - manifest.alarm_rule.hold_ms / 1000 if clear else None,
-        row_labels=[each["label"] for each in row] if row and row[0]["position"] == 1 else [],
+        row_labels=plugin_named(manifest.application).labels_in_evidence(alarm, own_events),
     )
 
 
@@ -72,14 +72,27 @@ def why_nothing_is_learnt(mark: Mark, file_names: Collection[str]) -> str | None
         return "its evidence has expired, or is not stored yet; if the alarm is new, mark it again in a few seconds"
     if not any(name.endswith(_INPUT_SUFFIXES) for name in file_names):
         return "its sound was not kept; set keep_sound = true for the monitor"
-    if "lump" in mark.alarm and mark.alarm["label"] == "blockage":
-        return "a blockage is found by rule, and is not learnt"
-    if not mark.row_labels and any(name.endswith(".csv") for name in file_names):
-        return "its row was not judged, or its results are no longer in the history"
+    return plugin_named(mark.application).why_not_learnt(cast(EventPayload, mark.alarm), mark.row_labels, file_names)
+
+
+def _clear_of(alarm: EventPayload, events: Sequence[EventPayload]) -> EventPayload | None:
+    """The event that ended an alarm. In older history, which has no alarm ids, that is the next clear."""
+    for event in events[events.index(alarm) :]:
+        is_later_clear = event["kind"] == "clear" and event["at_s"] > alarm["at_s"]
+        if is_later_clear and ("alarm_id" not in alarm or alarm["alarm_id"] in event.get("alarm_ids", ())):
+            return event
     return None
 
 
-def _named_label(command: Command, known: Sequence[str]) -> str | None:
+def _check_label_fits_verdict(command: MarkAlarm, manifest: Manifest) -> None:
+    is_right = command.verdict == "right"
+    contradicting = manifest.normal if is_right else manifest.faults
+    if label_key(command.label or "") in map(label_key, contradicting):
+        other = "wrong" if is_right else "right"
+        raise InputError(f"an alarm is right if there was any fault, so one that was '{command.label}' is {other}")
+
+
+def _named_label(command: MarkAlarm, known: Sequence[str]) -> str | None:
     """As the model or an earlier mark spells it. A slip of the finger must not become a class."""
     if command.label is None:
         return None
@@ -97,7 +110,3 @@ def _named_label(command: Command, known: Sequence[str]) -> str | None:
 
 def _label_at_work(manifest: Manifest) -> str:
     return min(manifest.lasting_normal, key=is_idle, default="normal")
-
-
-def _row_of(event: Payload) -> tuple[object, ...]:
-    return event.get("plate"), event.get("row"), event["at_s"], event["time"]

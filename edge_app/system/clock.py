@@ -5,7 +5,7 @@ import time
 from datetime import datetime, timezone
 from pathlib import Path
 
-from edge_app.core.events import Payload
+from edge_app.core.payloads import ExpiringTimestamp, Timestamp
 
 _TIME_ERROR = 5  # adjtimex(2): the clock is not synchronized
 _TIMEX_BYTES = 512
@@ -22,7 +22,7 @@ def unix_s_of(utc_text: str) -> float:
 
 
 def boot_id() -> str:
-    """The monotonic clock starts again with each."""
+    """Names this boot. The monotonic clock starts again with each."""
     return Path("/proc/sys/kernel/random/boot_id").read_text().strip()
 
 
@@ -48,13 +48,20 @@ class JumpWatch:
         return uptime_s >= self._distrusted_until_s
 
 
-_jumps = JumpWatch()  # one for the process, so that a Clock made after a jump knows of it
+_jumps = JumpWatch()
 
 
-class Clock:
-    def now(self, valid_s: float | None = None) -> Payload:
-        """The fields that date a message, and with `valid_s` those that say when to stop believing it."""
-        unix_s, uptime_s = time.time(), time.monotonic()
-        is_trusted = _jumps.is_steady(unix_s, uptime_s) and is_synchronized()
-        fields = {"time": utc(unix_s), "time_trusted": is_trusted, "uptime_s": round(uptime_s, 3)}
-        return fields if valid_s is None else {**fields, "valid_s": valid_s, "expires": utc(unix_s + valid_s)}
+def timestamp() -> Timestamp:
+    """The fields that date a message."""
+    return _timestamp_at(time.time())
+
+
+def expiring_timestamp(valid_s: float) -> ExpiringTimestamp:
+    unix_s = time.time()
+    return {**_timestamp_at(unix_s), "valid_s": valid_s, "expires": utc(unix_s + valid_s)}
+
+
+def _timestamp_at(unix_s: float) -> Timestamp:
+    uptime_s = time.monotonic()
+    is_trusted = _jumps.is_steady(unix_s, uptime_s) and is_synchronized()
+    return {"time": utc(unix_s), "time_trusted": is_trusted, "uptime_s": round(uptime_s, 3)}

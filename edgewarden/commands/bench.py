@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from edge_app.config.device import MonitorConfig
+from edge_app.config.monitor import MonitorConfig
 from edge_app.offline import timing
 from edge_app.offline.autotune import Tuner
 from edgewarden.commands.options import AsJson, Model

@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 from edge_app.config.device import DeviceConfig
-from edge_app.core.applications import APPLICATIONS
+from edge_app.core.applications import plugins
 from edge_app.service import marks
 from edgewarden.commands.options import (
     BrokerOption,
@@ -66,8 +66,8 @@ def collect(
     monitor: Monitors = "*",
 ) -> None:
     """Gather the marked alarms of this device, or with --device or --all of others, as a labelled set."""
-    if app not in APPLICATIONS:
-        raise InputError(f"there is no application '{app}'; choose among {', '.join(APPLICATIONS)}")
+    if app not in plugins():
+        raise InputError(f"there is no application '{app}'; choose among {', '.join(plugins())}")
     if (devices or everyone) and (config or not broker):
         raise InputError("--device and --all need --broker, and take no --config")
     failures: list[str] = []

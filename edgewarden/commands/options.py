@@ -78,7 +78,7 @@ def broker_of(given: str) -> "Broker":
 
 
 def device_name(given: str) -> str:
-    from edge_app.config.device import checked_name
+    from edge_app.config.monitor import checked_name
 
     try:
         return checked_name(given)

@@ -16,11 +16,14 @@ from rich.live import Live
 from rich.text import Text
 
 from edge_app.apps.sound.application import MAX_RATE_HZ
-from edge_app.config.device import DeviceConfig, MonitorConfig
+from edge_app.apps.sound.plugin import RECORDING_RATE_HZ
+from edge_app.config.device import DeviceConfig
+from edge_app.config.monitor import MonitorConfig
+from edge_app.core.recorder import LABEL_COLUMNS, LABEL_TABLE, Files, Recorder
 from edge_app.ipc.commands import MAX_RECORDING_S
 from edge_app.recording import remote_recording
-from edge_app.recording.inputs import DEFAULT_RATE_HZ, blocks_of
-from edge_app.recording.recorders import SCAN_COLUMNS, SCAN_LABELS, Files, Recorder, check_label, recorder_for
+from edge_app.recording.inputs import blocks_of
+from edge_app.recording.recorders import check_label, recorder_for
 from edgewarden.commands.options import OptionalBroker, OptionalConfig, device_config
 from edgewarden.remote.device_client import DeviceClient
 from edgewarden.remote.session import printable
@@ -45,7 +48,7 @@ def record(
     config: OptionalConfig = None,
     monitor: Annotated[str | None, typer.Option(metavar="NAME", help="If the device has several.")] = None,
     rate: Annotated[
-        int | None, typer.Option(min=1000, max=MAX_RATE_HZ, metavar="HZ", help=f"The model's, or {DEFAULT_RATE_HZ}.")
+        int | None, typer.Option(min=1000, max=MAX_RATE_HZ, metavar="HZ", help=f"The model's, or {RECORDING_RATE_HZ}.")
     ] = None,
     broker: OptionalBroker = None,
     device: Annotated[str | None, typer.Option(metavar="ID", help="Record on this device, over MQTT.")] = None,
@@ -54,7 +57,7 @@ def record(
     check_label(label)
     if device and (config or rate or not broker):
         raise InputError("--device needs --broker, and takes neither --config nor --rate")
-    if (table := out / SCAN_LABELS).exists() and read_text(table).splitlines()[:1] != [",".join(SCAN_COLUMNS)]:
+    if (table := out / LABEL_TABLE).exists() and read_text(table).splitlines()[:1] != [",".join(LABEL_COLUMNS)]:
         raise InputError(
             f"{table}: `record` can add to it only with the header file,position,label; choose another --out"
         )
@@ -70,7 +73,7 @@ def record(
         _remotely(broker, device, monitor or "*", label, seconds, keep)
     else:
         site = (settings := device_config(config)).one_monitor(monitor or "*")
-        if site.source.startswith("file:") and is_simulated(Path(site.source.removeprefix("file:"))):
+        if site.source.file and is_simulated(site.source.file):
             mark_simulated(out)
         _here(settings, site, label, seconds, rate, keep)
     if not saved:
@@ -108,10 +111,8 @@ def _here(
         with suppress(KeyboardInterrupt), Live(console=console, transient=True) as live:
             for block in blocks_of(config, monitor, manifest, rate_hz):
                 if recorder is None:
-                    recorder, start_s = (
-                        recorder_for(block, label, monitor, manifest),
-                        getattr(block, "start_s", block.end_s),
-                    )
+                    recorder = recorder_for(label, monitor, manifest)
+                    start_s = getattr(block, "start_s", block.end_s)
                 warned = len(recorder.warnings)
                 keep(recorder.take(block))
                 for warning in list(recorder.warnings)[warned:]:
@@ -147,7 +148,7 @@ def _remotely(broker: str, device: str, monitor: str, label: str, seconds: float
 
 
 def _unzipped(packed: bytes, label: str, device: str) -> Files:
-    expected = rf"({re.escape(label)}|images)/[\w-]+\.(wav|csv|jpg)|{SCAN_LABELS}|classes\.txt"
+    expected = rf"({re.escape(label)}|images)/[\w-]+\.(wav|csv|jpg)|{LABEL_TABLE}|classes\.txt"
     try:
         with zipfile.ZipFile(io.BytesIO(packed)) as archive:
             is_small = sum(entry.file_size for entry in archive.infolist()) <= 4 * remote_recording.MAX_BYTES
@@ -160,13 +161,13 @@ def _unzipped(packed: bytes, label: str, device: str) -> Files:
 
 def _save(files: Files, out: Path) -> list[Path]:
     """Returns the recordings among them. Nothing that the set has is lost."""
-    if (out / SCAN_LABELS).exists() and any(name.endswith(".wav") for name in files):
+    if (out / LABEL_TABLE).exists() and any(name.endswith(".wav") for name in files):
         raise InputError(f"{out}: is a set of scans; choose another --out")
     for name, content in files.items():
         path = out / name
-        if name == SCAN_LABELS:
+        if name == LABEL_TABLE:
             content = (
-                read_text(path).rstrip() + "\r\n" if path.exists() else as_csv([SCAN_COLUMNS])
+                read_text(path).rstrip() + "\r\n" if path.exists() else as_csv([LABEL_COLUMNS])
             ).encode() + content
         elif name == "classes.txt" and path.exists():
             classes = dict.fromkeys([*read_text(path).splitlines(), content.decode().strip()])

@@ -9,10 +9,10 @@ from typing import Annotated
 
 import typer
 
-from edge_app.apps.rivets.records import save_plate
 from edge_app.config.device import load_config
-from edge_app.core.events import Payload
+from edge_app.core.applications import record_format_of
 from edge_app.core.interfaces import FoundRecording
+from edge_app.core.payloads import EventPayload
 from edge_app.offline.label_track import LabelTrack
 from edge_app.offline.replay import READ_ERRORS, Replayer, ReplayStep
 from edge_app.offline.replay_log import ReplayLog
@@ -179,14 +179,15 @@ class _Session:
             outputs.track.follow(step.at_s)
         for payload in self._replayer.payloads(step):
             print(self._event_line(payload, file), flush=True)
-            if outputs.plates and payload["kind"] == "plate":
-                save_plate(payload, outputs.plates)
+            record_format = record_format_of(payload["kind"])
+            if outputs.plates and record_format:
+                record_format.save(payload, outputs.plates)
         if outputs.frames:
             self._save_frame(step, file, outputs.frames)
 
-    def _event_line(self, payload: Payload, file: Path) -> str:
+    def _event_line(self, payload: EventPayload, file: Path) -> str:
         if self._outputs.as_json:
-            return json.dumps(payload | {"file": file.as_posix()} if self._is_set else payload)
+            return json.dumps({**payload, "file": file.as_posix()} if self._is_set else payload)
         if self._is_folder:
             return f"{printable(file, _LONGEST_LINE)} {describe_event(payload)}"
         return describe_event(payload)

@@ -16,9 +16,10 @@ from typing import Annotated
 import numpy as np
 import typer
 
+from edge_app.apps.rivets.plugin import PLATE_RECORDS
 from edge_app.config.device import load_config
 from edge_app.core.applications import application_of
-from edge_app.core.site import ANYWHERE
+from edge_app.core.site import DEFAULT_SITE
 from edge_app.service.updates.local import flash
 from edgewarden.commands.quantize import quantize
 from edgewarden.commands.simulate import simulate
@@ -67,7 +68,7 @@ def demo(
     with tempfile.TemporaryDirectory() as scratch, embedded_broker() as port:
         folder = Path(scratch)
         stream = recipe.simulator.write_stream(folder, np.random.default_rng(1), seconds)
-        faults = application_of(bundle).judge(bundle.manifest, ANYWHERE).faults
+        faults = application_of(bundle).judge(bundle.manifest, DEFAULT_SITE).faults
         tables, legend = _monitor_tables(recipe.demo.sites, stream.name, faults)
         shutil.copy(kept / "demo.pub", folder)
         config_path = folder / "device.toml"
@@ -81,7 +82,7 @@ def demo(
         with subscriber(HOST, port, recipe.demo.commands(seconds), len(config.monitor)):
             _run_device(config_path)
         _keep(config.evidence_folder, kept / "evidence", "The evidence of each alarm:")
-        _keep(config.plates_folder(app), kept / "plates", "The map and the table of each plate:")
+        _keep(config.records_folder(PLATE_RECORDS, app), kept / "plates", "The map and the table of each plate:")
 
 
 def _keep(saved: Path, kept: Path, heading: str) -> None:

@@ -4,8 +4,8 @@ import getpass
 from collections.abc import Iterator, Sequence
 
 from edge_app.config.loading import validate
+from edge_app.core.commands import Command
 from edge_app.core.events import Payload
-from edge_app.ipc.commands import Command
 from edgewarden.commands.options import broker_of, device_name
 from edgewarden.remote.download import Download
 from edgewarden.remote.session import Message, Session

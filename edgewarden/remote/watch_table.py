@@ -10,6 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 from edge_app.core.events import Payload
+from edge_app.core.stale_state import stale_fields
 from edge_app.ipc.messages import STATE_VALID_S
 from edge_app.service.outputs.mqtt.send_queue import LONGEST_VALID_S
 from edge_app.system.clock import unix_s_of
@@ -100,10 +101,9 @@ class _Device:
         cells = {key: heard.state.get(key) or "" for key in Row._fields[2:]}
         has_clash, is_offline = now_s < self._clash_until_s, self.status.get("status") == "offline"
         if has_clash or is_offline or now_s >= heard.fresh_until_s:
-            cells["health"] = "failure"
-            cells["cause"] = "name_clash" if has_clash else "offline" if is_offline else "stale"
-            if cells["alarm"] != "active":  # the last word of an alarm is worth keeping
-                cells |= {"alarm": "unknown", "label": "unknown"}
+            lost_as = "offline" if is_offline else "stale"
+            stale = stale_fields(cells["alarm"], "name_clash" if has_clash else lost_as)
+            cells = {key: stale.get(key, value) for key, value in cells.items()}
         if cells["alarm"] == "unknown" and cells["alarm_state"] in _STANDING:  # as a device says that is stopped
             cells["alarm"] = "active"
         return list(cells.values())

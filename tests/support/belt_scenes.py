@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from edge_app.core.site import ANYWHERE
+from edge_app.core.site import DEFAULT_SITE
 from tests.support.conveyor import CONVEYOR
 from training.conveyor import simulator
 from training.conveyor.simulator import RATE_HZ
@@ -36,7 +36,7 @@ def stopped(belt, noise, runs_frames=LAST, seconds=16):
 
 
 def are_frozen(frames):
-    front_end = CONVEYOR.front_end(ANYWHERE)
+    front_end = CONVEYOR.front_end(DEFAULT_SITE)
     return [front_end.push(frame)[0].cause == "frozen" for frame in frames]
 
 

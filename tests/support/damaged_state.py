@@ -27,7 +27,7 @@ import edge_app.supervisor  # noqa: F401
 import edgewarden.commands.text.events  # noqa: F401
 from edge_app.config.device import load_config
 from edge_app.core.events import Payload
-from edge_app.ipc import control_socket
+from edge_app.ipc import control_requests, control_socket
 from edge_app.service.storage.file_check import store_checksum
 from edge_app.service.storage.history import History
 from edge_app.service.storage.outbox import Outbox
@@ -71,7 +71,7 @@ class Run:
 
     def states(self) -> dict[str, Payload]:
         with suppress(InputError):
-            return (control_socket.ask(self._folder / "state", {"request": "status"}) or {}).get("states", {})
+            return (control_socket.ask(self._folder / "state", control_requests.Status()) or {}).get("states", {})
         return {}
 
     def shows_fault(self) -> bool:

@@ -12,6 +12,7 @@ from edge_app.core.events import Event
 from edge_app.core.input_check import InputStats
 from edge_app.core.interfaces import Application, FrontEnd, Window
 from edge_app.core.label_judge import LabelJudge
+from edge_app.core.plugin import Plugin
 from firmware.bundle import MODEL, Bundle
 from firmware.manifest import NO_MACHINE, Q15_ONE, AlarmRule, Gaussian, InputProfile, Manifest
 
@@ -116,6 +117,11 @@ class Scripted(Application):
         return SoundPresence(manifest, HOP_S, self.is_always_at_work)
 
 
+class ScriptedPlugin(Plugin):
+    def application_type(self):
+        return Scripted
+
+
 class _Echo:
     def __init__(self, *_):
         self.scores_q15 = lambda features: features
@@ -145,7 +151,7 @@ def scripted_pipeline(version="1", is_always_at_work=False, counts_items=False):
         familiar=familiar,
     )
     with (
-        patch.dict(applications.APPLICATIONS, scripted=f"{__name__}:Scripted"),
+        patch.dict(applications.plugins(), scripted=ScriptedPlugin()),
         patch.object(pipeline, "Int8Model", _Echo),
     ):
         return pipeline.Pipeline(Bundle.create("scripted", manifest, {MODEL: b""}))

@@ -21,7 +21,8 @@ from edge_app.apps.scalpel.application import Scalpel
 from edge_app.config.device import load_config
 from edge_app.core.monitor import Monitor
 from edge_app.core.pipeline import Pipeline
-from edge_app.ipc.messages import Reporter, Update
+from edge_app.ipc.messages import ModelUpdate
+from edge_app.ipc.sender import Reporter
 from edge_app.offline import dry_run
 from edge_app.realtime.live_monitor import LiveMonitor
 from edge_app.service.loop import Service, open_outbox
@@ -82,7 +83,7 @@ class _Device:
 
     def turn(self, block: SoundBlock) -> None:
         while self._link.poll():
-            if isinstance(order := self._link.recv(), Update):
+            if isinstance(order := self._link.recv(), ModelUpdate):
                 self.live.monitor.offer(Pipeline(order.bundle, self.live.config), order.outcome)
         self.live.take([block], time.monotonic())
         self.live.tick(time.monotonic(), {})

@@ -78,7 +78,7 @@ def test_an_error_in_evidence_or_a_view_shows_and_stops_no_decision(tmp_path, me
     replace_model(rig, "a", rig.variant("2"))
     rig.patch(
         f"{breaking(method)}\nfrom edge_app.ipc.messages import StreamRequest\n"
-        "StreamRequest.__new__.__defaults__ = (True, False)"
+        "StreamRequest.__init__.__defaults__ = (True, False)"
     )
     (tmp_path / "pins.log.broken").touch()
     with rig.device():

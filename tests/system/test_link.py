@@ -17,11 +17,11 @@ import pytest
 from edge_app.config.broker import Broker
 from edge_app.config.device import load_config
 from edge_app.core.events import Event
+from edge_app.ipc.messages import MetricsReport, StateReport
 from edge_app.service.outputs.mqtt.output import MqttOutput
-from edge_app.service.storage.archive import Archive
+from edge_app.service.parts import ServiceParts
 from edge_app.service.storage.outbox import METRICS, Outbox
-from edge_app.service.updates.updater import Updater
-from edge_app.system.clock import Clock
+from edge_app.system.clock import expiring_timestamp, timestamp
 from edgewarden.demo.broker import HOST, embedded_broker, free_port
 from edgewarden.remote.device_client import DeviceClient
 from edgewarden.remote.session import Session
@@ -36,6 +36,7 @@ EVIDENCE, MODEL = "e" * 32, "20261231.194403-afb66ba5"
 STATE = {
     **{"label": "no_leak", "confidence": 0.987, "alarm": "normal", "alarm_state": "normal", "acknowledged_by": None},
     **{"acknowledged_at": None, "suppressed": False, "standby": False, "health": "ok", "cause": None, "model": MODEL},
+    **{"alarm_id": None, "at_rest": False},
 }
 WATCH = ("-m", "edgewarden", "watch", "--json", "--broker")
 COUNTS = ("steps", "decisions", "missed_deadlines", "overruns", "catch_ups", "dropped_frames", "lost_events")
@@ -43,7 +44,7 @@ STEP_MS = {"p50": 1.234, "p99": 2.345, "p99_9": 3.456, "max": 4.567}
 
 
 class Device:
-    """The real mailroom, outbox and archive, under a loop that makes up a state every second."""
+    """The real MQTT output, outbox and archive, under a loop that makes up a state every second."""
 
     def __init__(self, folder, port, monitors=2, evidence=b"", has_login=True):
         folder.mkdir()
@@ -56,23 +57,29 @@ class Device:
             + 'username = "cart"' * has_login
         )
         config = load_config(folder / "device.toml")
-        archive = Archive(config)
-        archive.keep(self.names[0], EVIDENCE, {".wav": evidence, ".json": b"{}"})
-        self.outbox, self.commands = Outbox(folder / "outbox.sqlite", 10_000), []
-        self.mqtt = MqttOutput(config, config.mqtt, self.outbox, self.commands.append, Updater(config, {}), archive)
+        self.outbox = Outbox(folder / "outbox.sqlite", 10_000)
+        self.commands = []
+        self.parts = ServiceParts(config, {}, self.outbox, ["mqtt"], self._take_command, lambda _: None)
+        self.parts.archive.keep(self.names[0], EVIDENCE, {".wav": evidence, ".json": b"{}"})
+        self.mqtt = MqttOutput(config.mqtt, self.parts, self.parts.cursors["mqtt"])
+        self._health_flags = self.mqtt.tend(time.monotonic()).health_flags
         self.lock, self._stopping = threading.RLock(), threading.Event()
         self._thread = threading.Thread(target=self._run, daemon=True)
         self._thread.start()
 
     def tell(self, monitor=0, kind="alarm", **details):
         event = Event(kind, 1.0, "A tube leaks in the superheater. Call the boiler's engineer.", "superheater", 0.9)
-        payload = event.stamp("cart", self.names[monitor], MODEL, Clock().now()) | {"evidence": EVIDENCE, **details}
+        payload = event.stamp("cart", self.names[monitor], MODEL, timestamp()) | {"evidence": EVIDENCE, **details}
         with self.lock:
             self.outbox.put_event(payload)
         return payload["id"]
 
-    def has(self, concern):
-        return self.mqtt.health_flags()[concern]
+    def has(self, cause):
+        return self._health_flags[cause]
+
+    def _take_command(self, command):
+        self.commands.append(command)
+        return True
 
     def close(self):
         if not self._stopping.is_set():
@@ -86,14 +93,15 @@ class Device:
         while not self._stopping.wait(0.01):
             with self.lock:
                 if second != (second := int(time.monotonic())):
-                    states = {name: STATE | Clock().now(5.0) for name in self.names}
-                    metrics = {**Clock().now(), "step_ms": STEP_MS, "level_db": -20.5, **dict.fromkeys(COUNTS, 0)}
+                    states = {name: STATE | expiring_timestamp(5.0) for name in self.names}
+                    metrics = {**timestamp(), "step_ms": STEP_MS, "level_db": -20.5, **dict.fromkeys(COUNTS, 0)}
                     for name, state in states.items():
-                        self.mqtt.state(name, state)
+                        self.parts.state_cache.states[name] = state
+                        self.mqtt.take(StateReport(name, state))
                         if second % 5 == 0 and self.mqtt.publisher.is_connected:
-                            self.mqtt.metrics(name, metrics, second)
-                self.mqtt.publisher.deliver()
-                self.mqtt.status(states, False)
+                            self.mqtt.take(MetricsReport(name, metrics))
+                self.parts.state_cache.heard_at_s = time.monotonic()
+                self._health_flags = self.mqtt.tend(time.monotonic()).health_flags
 
 
 class Site:
@@ -174,14 +182,12 @@ def test_stored_events_keep_their_order_and_pass_stored_metrics_and_states(site)
     wait_for(lambda: site.payloads("state"))
     with device.lock:
         device.outbox.put(
-            "sensor-0", METRICS, {**Clock().now(), "step_ms": None, "level_db": 1, **dict.fromkeys(COUNTS, 0)}
+            "sensor-0", METRICS, {**timestamp(), "step_ms": None, "level_db": 1, **dict.fromkeys(COUNTS, 0)}
         )
-        events = [
-            Event("alarm", 0, "", "x").stamp("cart", device.names[n % 2], MODEL, Clock().now()) for n in range(60)
-        ]
+        events = [Event("alarm", 0, "", "x").stamp("cart", device.names[n % 2], MODEL, timestamp()) for n in range(60)]
         for event in events:
             device.outbox.put_event(event)
-        device.mqtt.state("sensor-0", STATE | {"alarm": "active"} | Clock().now(5.0))
+        device.mqtt.state("sensor-0", STATE | {"alarm": "active"} | expiring_timestamp(5.0))
     wait_for(lambda: not len(device.outbox) and 1 in [each["level_db"] for each in site.payloads("metrics")])
     news = [
         each.payload

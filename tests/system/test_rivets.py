@@ -109,7 +109,7 @@ def test_a_silent_instrument_is_a_failure_until_it_speaks_and_a_resting_one_is_n
 
 def test_a_row_that_nothing_ends_stops_the_instrument(monitor):
     events = events_of(monitor, row_blocks(np.ones((MAX_READINGS + 1, 14), np.float32))[:2])
-    assert ([event.cause for event in events], monitor.outputs.instrument) == (["unended"], False)
+    assert ([event.cause for event in events], monitor.outputs.own_pins) == (["unended"], ())
 
 
 def test_keys_of_other_applications_are_refused(rivet_model, tmp_path, refusal):

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import soundfile
 
-from edge_app.config.device import MonitorConfig
+from edge_app.config.monitor import MonitorConfig
 from edge_app.core.monitor import Monitor
 from edge_app.core.site import Site
 from edge_app.offline import autotune

@@ -13,7 +13,7 @@ import pytest
 import soundfile
 
 from edge_app.config.device import load_config
-from edge_app.ipc.messages import Update
+from edge_app.ipc.messages import ModelUpdate
 from edge_app.offline import dry_run
 from edge_app.service.updates.model_manager import ModelManager
 from firmware import keys
@@ -143,7 +143,7 @@ def test_late_steps_end_a_probation(rig, new):
         manager.take_metrics({"uptime_s": 5 * period, "decisions": 1000 * period, "missed_deadlines": late})
     *_, event, _, update = (news.get() for _ in range(news.qsize()))
     assert "missed their deadline" in event["message"]
-    assert update == Update("cut", stored(rig).bundle, "restored")
+    assert update == ModelUpdate("cut", stored(rig).bundle, "restored")
     assert manager.report()["reverted"]["model"] == "new"
 
 

@@ -12,6 +12,7 @@ from edge_app.apps.scalpel.application import Scalpel
 from edge_app.core.site import Site
 from hw.alsa import AlsaSource
 from hw.errors import DeviceLostError, InputError
+from hw.source_url import SourceUrl
 
 SCALPEL = Scalpel({"rate_hz": 51_200, "top_hz": 16_000, "frame_samples": 1024, "hops_per_frame": 4, "steps": 10})
 RAMP = np.linspace(-1, 0.99, 512).reshape(256, 2)
@@ -61,7 +62,7 @@ FORMATS = {
 def test_whatever_the_card_grants_is_decoded(captured, card_grants, name):
     captured.write_bytes(FORMATS[name].tobytes())
     card_grants(format=getattr(alsaaudio, f"PCM_FORMAT_{name}"), rate=48_000, channels=2)
-    with closing(SCALPEL.open_source("alsa:mic", Site(), 0.0)) as source:
+    with closing(SCALPEL.open_source(SourceUrl("alsa", "mic"), Site(), 0.0)) as source:
         block = source.read()
     assert block.rate_hz == 48_000
     np.testing.assert_allclose(block.samples, RAMP, atol=2**-7 if "8" in name else 2**-15)
@@ -79,13 +80,13 @@ def test_a_card_that_cannot_serve_is_refused(captured, card_grants, granted, cha
     captured.write_bytes(b"")
     card_grants(**granted)
     with pytest.raises(InputError, match=f"alsa:mic: .*{cause}") as refused:
-        SCALPEL.open_source("alsa:mic", Site(channel=channel), 0.0)
+        SCALPEL.open_source(SourceUrl("alsa", "mic"), Site(channel=channel), 0.0)
     assert not isinstance(refused.value, DeviceLostError)
 
 
 def test_a_missing_card_may_come_back(captured):
     with pytest.raises(DeviceLostError, match="alsa:absent"):
-        SCALPEL.open_source("alsa:absent", Site(), 0.0)
+        SCALPEL.open_source(SourceUrl("alsa", "absent"), Site(), 0.0)
 
 
 def test_an_overrun_marks_the_next_block(captured, monkeypatch):

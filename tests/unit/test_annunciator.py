@@ -164,7 +164,7 @@ def test_pins_may_be_active_low_share_a_horn_and_hold_a_short_pulse():
     seen = []
     for now_s, label in ((10, "leak"), (10.1, None), (10.29, None), (10.31, None), (10.32, "leak")):
         horn = bench.run(label, 0.1)[2]
-        quiet = Outputs([], horn=False, fault=False, instrument=False)
+        quiet = Outputs([], horn=False, fault=False, own_pins=())
         board.show({"a": quiet._replace(alarms=bench.annunciator.shown, horn=horn), "b": quiet}, False, now_s)
         seen.append((pins["a"], pins["horn"], pins["fault"]))
     assert seen == [*[(False, True, True)] * 3, (True, False, True), (False, True, True)]

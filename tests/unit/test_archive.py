@@ -57,7 +57,7 @@ def test_only_the_newest_maps_are_kept_though_the_clock_went_back(tmp_path):
     for age, name in enumerate("abcd"):
         (tmp_path / f"{name}.svg").touch()
         os.utime(tmp_path / f"{name}.svg", (100 - age, 100 - age))
-    keep_newest(tmp_path / "d.svg", 3)
+    keep_newest([tmp_path / "d.csv", tmp_path / "d.svg"], 3)
     assert sorted(path.stem for path in tmp_path.iterdir()) == ["a", "b", "d"]
 
 

@@ -16,6 +16,7 @@ from edge_app.realtime.reader import Arrival
 from hw.camera import PicameraSource, RtspSource, V4l2Source
 from hw.errors import DeviceLostError, InputError
 from hw.source import Frame, SoundBlock
+from hw.source_url import SourceUrl
 from hw.video_file import open_frames
 
 IMAGE = np.zeros((48, 64, 3), np.uint8)
@@ -52,7 +53,7 @@ def test_a_network_camera_that_never_answers_is_lost_and_its_password_stays_secr
     with socket.create_server(("127.0.0.1", 0)) as mute:
         place = f"127.0.0.1:{mute.getsockname()[1]}/belt"
         with pytest.raises(DeviceLostError) as lost:
-            RtspSource(f"rtsp://admin:se@cret@{place}?password=secret", 0, timeout_s=0.3)
+            RtspSource(SourceUrl.parse(f"rtsp://admin:se@cret@{place}?password=secret"), 0, timeout_s=0.3)
     assert str(lost.value).startswith(f"rtsp://{place}: cannot be opened")
     assert "cret" not in capfd.readouterr().err
 
@@ -67,7 +68,7 @@ def test_a_stream_is_lost_only_if_decoding_makes_it_fall_behind(monkeypatch, dec
     )
     monkeypatch.setattr("hw.camera.time", clock)
     monkeypatch.setattr(cv2, "VideoCapture", lambda *_: capture)
-    camera = RtspSource("rtsp://127.0.0.1/belt", 0)
+    camera = RtspSource(SourceUrl.parse("rtsp://127.0.0.1/belt"), 0)
     with pytest.raises(DeviceLostError, match="smaller stream") if is_lost else nullcontext():
         for clock.now_s in np.arange(0, 30, 0.04):
             camera.read()

@@ -10,7 +10,7 @@ from scipy.linalg import solve_toeplitz
 from scipy.signal import freqz, lfilter
 
 from edge_app.apps.boiler.cepstra import FrameAnalyser, with_differences
-from edge_app.core.site import ANYWHERE, Site
+from edge_app.core.site import DEFAULT_SITE, Site
 from hw.source import SoundBlock
 from training.alarm_scoring import Span
 from training.boiler.front_end import plan_front_end, tune_front_end
@@ -113,7 +113,7 @@ def test_silence_tones_clicks_and_clipping_stay_finite(gain, hz, is_click, order
     assert np.abs(values[:, LPCC][:, 1:]).max() <= order  # as for any stable model
 
 
-def windows(sound, sizes, application=BOILER, site=ANYWHERE, rate_hz=16_000):
+def windows(sound, sizes, application=BOILER, site=DEFAULT_SITE, rate_hz=16_000):
     front_end, found, start = application.front_end(site), [], 0
     while start < len(sound):
         for size in sizes:
@@ -125,7 +125,7 @@ def windows(sound, sizes, application=BOILER, site=ANYWHERE, rate_hz=16_000):
 @given(st.lists(st.integers(40, 9000), min_size=1, max_size=5), st.integers(0, 20))
 def test_streaming_gives_trainings_features_however_the_sound_is_cut(sizes, turn):
     sound, site = ringing(20_000), Site()
-    site._turn = turn
+    site._index = turn
     found, length = windows(sound, sizes, site=site), BOILER.audio_spec.window_samples
     ends = [round(window.at_s * 16_000) for window in found]
     assert ends == list(range(length + 320 * (turn % 10), 20_001, 3200))
@@ -159,7 +159,7 @@ def test_a_brief_break_is_bridged_and_a_long_silence_is_reported_and_forgotten()
     assert {window.cause for window in found if 3.1 < window.at_s < 3.75} == {"stuck"}
     assert decided_s[decided_s > 2.5][0] >= 3.75 + BOILER.audio_spec.window_s - 0.025  # less a frame
 
-    front_end = BOILER.front_end(ANYWHERE)
+    front_end = BOILER.front_end(DEFAULT_SITE)
     overrunning = [SoundBlock(ringing(1600, count)[:, None], 16_000, 0.11 * count, True) for count in range(20)]
     assert sum(len(front_end.push(block)) for block in overrunning) == 8
 

@@ -29,7 +29,7 @@ def test_paths_start_from_the_file_and_windows_text_reads(tmp_path):
     config = load_config(tmp_path / "device.toml")
     assert config.state_dir == tmp_path / "state"
     assert config.trusted_keys == [Path("/etc/edgewarden/release.pub")]
-    assert config.monitor[0].source == f"file:{tmp_path}/cut.wav"
+    assert config.monitor[0].source.file == tmp_path / "cut.wav"
     assert config.mqtt.address == ("broker.example", 8883)
 
 

@@ -6,7 +6,8 @@ import cv2
 import numpy as np
 import pytest
 
-from edge_app.core.site import ANYWHERE, Site
+from edge_app.apps.conveyor.site import ConveyorSite
+from edge_app.core.site import DEFAULT_SITE
 from hw.source import Frame
 from tests.support.belt_scenes import RUNS_S, are_frozen, assert_frozen_for_good, film_belt, frozen, stopped
 from tests.support.conveyor import CONVEYOR
@@ -38,7 +39,7 @@ def test_a_compressed_scene_that_came_to_rest_may_repeat_for_ten_seconds(belt):
     assert (flags.index(True) - 26) / RATE_HZ == pytest.approx(10.5, abs=0.2)
 
 
-def are_moving(frames, site=ANYWHERE):
+def are_moving(frames, site=DEFAULT_SITE):
     front_end, flags = CONVEYOR.front_end(site), []
     for frame in frames:
         front_end.push(frame)
@@ -54,7 +55,7 @@ def test_a_belt_is_moving_until_it_stops(belt, rate_hz):
 
 
 def test_only_the_watched_part_counts(belt):
-    assert not any(are_moving(direct(belt), Site(frame_px=(792, 592), roi=[(0, 0), (792, 120)])))
+    assert not any(are_moving(direct(belt), ConveyorSite(frame_px=(792, 592), roi=[(0, 0), (792, 120)])))
 
 
 def test_a_person_who_walks_past_a_stopped_belt_and_back_does_not_move_it(belt):

@@ -9,7 +9,7 @@ from scipy.signal import periodogram
 
 from edge_app.apps.scalpel.application import Scalpel
 from edge_app.apps.sound.resample import PASSBAND, Resampler
-from edge_app.core.site import ANYWHERE
+from edge_app.core.site import DEFAULT_SITE
 from hw.errors import InputError
 from hw.source import SoundBlock
 
@@ -20,7 +20,7 @@ chunkings = st.lists(st.integers(0, len(SOUND)), max_size=40).map(lambda cuts: [
 
 
 def stream(application, sound, edges, rate_hz=RATE_HZ):
-    front_end = application.front_end(ANYWHERE)
+    front_end = application.front_end(DEFAULT_SITE)
     blocks = [SoundBlock(sound[start:end, None], rate_hz, start / rate_hz) for start, end in pairwise(edges)]
     return [window for block in blocks for window in front_end.push(block)]
 
@@ -63,7 +63,7 @@ def test_gain_changes_only_the_level():
 
 def test_a_gap_restarts_the_window():
     application = Scalpel(SETTINGS)
-    front_end = application.front_end(ANYWHERE)
+    front_end = application.front_end(DEFAULT_SITE)
     assert front_end.push(SoundBlock(SOUND[::-1, None], RATE_HZ, 0.0))
     assert front_end.push(SoundBlock(SOUND[:10_239, None], RATE_HZ, 5.0, after_gap=True)) == []
     (window,) = front_end.push(SoundBlock(SOUND[10_239:10_240, None], RATE_HZ, 5.2))

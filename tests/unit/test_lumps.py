@@ -6,9 +6,12 @@ import pytest
 import tomli
 
 from edge_app.apps.conveyor.ground import Ground
+from edge_app.apps.conveyor.site import ConveyorSite
 from edge_app.apps.vision.boxes import touches_edge
 from edge_app.config.loading import validate
-from edge_app.core.site import ANYWHERE, Site
+from edge_app.config.monitor import MonitorConfig
+from edge_app.core.site import DEFAULT_SITE
+from firmware.bundle import MODEL, Bundle
 from firmware.manifest import AlarmRule, Manifest
 from hw.errors import InputError
 from hw.source import Frame
@@ -19,7 +22,7 @@ from training.images.catalogue import find_images
 from training.images.scoring import to_q15
 
 MEASURED = tomli.loads(SITE_TOML)
-SITE = Site.model_validate(MEASURED)
+SITE = ConveyorSite.model_validate(MEASURED)
 MANIFEST = Manifest(
     model_version="test",
     application="conveyor",
@@ -71,9 +74,9 @@ def test_each_lump_is_one_event_with_its_size_also_on_a_slow_board():
         assert first.details["whole"] and first.details["lump"] != second.details["lump"]
         last_seen_s = max(count for count, (_, boxes) in enumerate(frames, 1) if len(boxes)) / RATE_HZ
         assert clear.kind == "clear" and 0 < clear.at_s - last_seen_s <= 1.3
-    (only, _) = watch(frames, Site.model_validate({**MEASURED, "oversize_mm": 450}))
+    (only, _) = watch(frames, ConveyorSite.model_validate({**MEASURED, "oversize_mm": 450}))
     assert only.details["size_mm"] > 500
-    assert "size_px" in watch(frames, ANYWHERE)[0].details
+    assert "size_px" in watch(frames, DEFAULT_SITE)[0].details
 
 
 def test_a_lump_that_stops_is_a_blockage_only_while_the_conveyor_runs():
@@ -119,7 +122,7 @@ def test_a_lump_that_dust_hides_or_that_gets_two_boxes_is_still_one_event():
 
 
 def test_a_lump_that_is_never_in_full_view_is_reported_with_what_was_seen():
-    alarm, _ = watch(drawn(passing(20, top=0)), ANYWHERE)
+    alarm, _ = watch(drawn(passing(20, top=0)), DEFAULT_SITE)
     assert not alarm.details["whole"]
     assert "at least 12" in alarm.message
 
@@ -131,7 +134,7 @@ def test_only_the_region_of_interest_and_only_faults_count():
 
 
 def test_time_that_the_monitor_did_not_see_clears_nothing():
-    front_end, judge = CONVEYOR.front_end(ANYWHERE), CONVEYOR.judge(MANIFEST, ANYWHERE)
+    front_end, judge = CONVEYOR.front_end(DEFAULT_SITE), CONVEYOR.judge(MANIFEST, DEFAULT_SITE)
     for at_s, boxes in [*((count / 25, [90, 90, 130, 130]) for count in range(9)), (9, [])]:
         scores = perfect_scores(truth_of(boxes), detector=CONVEYOR.detector)
         judge.update(to_q15(scores), front_end.push(Frame(TEXTURE, at_s, may_repeat=True))[0])
@@ -181,4 +184,6 @@ PX, MM = MEASURED["scale"]["px"], MEASURED["scale"]["mm"]
 )
 def test_a_site_that_would_blind_the_monitor_is_refused(changes, cause):
     with pytest.raises(InputError, match=cause):
-        CONVEYOR.judge(MANIFEST, validate(Site, {**MEASURED, **changes}, "device.toml"))
+        table = {"name": "belt", "source": "v4l2:/dev/video0", **MEASURED, **changes}
+        bundle = Bundle.create("belt.ewb", MANIFEST, {MODEL: b""})
+        validate(MonitorConfig, table, "device.toml").check_fits(bundle)

@@ -5,12 +5,13 @@ from types import SimpleNamespace
 import pytest
 
 from edge_app.config.device import load_config
-from edge_app.config.loading import validate
 from edge_app.core.events import Event
-from edge_app.ipc.commands import Command
+from edge_app.ipc.commands import parse_command
 from edge_app.service.command_handlers import CommandHandlers
 from edge_app.service.marks import Mark
-from edge_app.system.clock import Clock
+from edge_app.service.storage.archive import Archive
+from edge_app.service.storage.history import History
+from edge_app.system.clock import timestamp
 from firmware import keys
 from hw.errors import InputError
 from tests.support.schemas import checked
@@ -30,27 +31,29 @@ class Intake:
             'device = "d"\nstate_dir = "."\ntrusted_keys = ["key.pub"]\nmonitor = [{name = "m", source = "file:none"}]'
         )
         self.folder, manager = folder, SimpleNamespace(manifest=BOILER, model_version="1", has_model=True)
-        self.handlers = CommandHandlers(load_config(folder / "device.toml"), {"m": manager}, None, self._remember)
+        manager.stamp = lambda event: event.stamp("d", "m", "1", timestamp())
+        config = load_config(folder / "device.toml")
+        self.archive = Archive(config)
+        self.history = History(folder)
+        self.handlers = CommandHandlers(config, {"m": manager}, None, self.archive, self.history, self._remember)
 
     def tell(self, kind="alarm", label="reheater", at_s=10.0, kept=(".wav", ".json"), **details):
-        event = Event(kind, at_s, "", label, details=details).stamp("d", "m", "1", Clock().now())
+        event = Event(kind, at_s, "", label, details=details).stamp("d", "m", "1", timestamp())
         if kind == "alarm":
             event["evidence"] = event["id"] if kept else None
-            self.handlers.archive.keep("m", event["id"], dict.fromkeys(kept, b"x"))
-        self.handlers.history.remember(event)
+            self.archive.keep("m", event["id"], dict.fromkeys(kept, b"x"))
+        self.history.remember(event)
         return event["id"]
 
     def ask(self, command="mark", **fields):
-        reply = self.handlers.ask(validate(Command, {"command": command, **fields}, command))
-        self.handlers.work(0.0)
-        return checked("reply", reply.result(0))
+        return checked("reply", self.handlers.carry_out(parse_command({"command": command, **fields}), 0.0))
 
     def mark(self, **fields):
         reply = self.ask(**fields)
         return Mark.model_validate_json(next(self.folder.rglob(f"*.{reply['event']}.mark")).read_bytes())
 
     def _remember(self, event):
-        self.handlers.history.remember(checked("event", event))
+        self.history.remember(checked("event", event))
 
 
 @pytest.fixture
@@ -94,7 +97,7 @@ def test_a_mark_that_teaches_nothing_says_so(intake, kept, said):
     intake.tell(kept=kept)
     warning = intake.ask(verdict="wrong").get("warning")
     assert (warning is None) if said is None else ("teaches nothing" in warning and said in warning)
-    assert ("teaches nothing" in intake.handlers.history.events()[-1]["message"]) == (said is not None)
+    assert ("teaches nothing" in intake.history.events()[-1]["message"]) == (said is not None)
 
 
 def test_a_mark_follows_its_alarm_by_id_and_older_history_by_order(intake):
@@ -107,7 +110,7 @@ def test_a_mark_follows_its_alarm_by_id_and_older_history_by_order(intake):
     for event, alarm_id, lasted_s in ((old, old, 4), (renamed, "a" * 32, 7)):
         mark = intake.mark(verdict="right", event=event)
         assert (mark.alarm_id, mark.lasted_s) == (alarm_id, pytest.approx(lasted_s - hold_s))
-        assert intake.handlers.history.events()[-1]["alarm_id"] == alarm_id
+        assert intake.history.events()[-1]["alarm_id"] == alarm_id
 
 
 def test_marks_are_listed_whole_or_in_pages(intake):

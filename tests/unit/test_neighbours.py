@@ -9,10 +9,12 @@ ALARM = Event("alarm", 1.0, "A leak.", "reheater", 0.9)
 def hearing(label, strength_db, is_deciding=True):
     judge = SimpleNamespace(
         faults=["reheater", "superheater"],
+        fault_noun="leak",
         leader=lambda: (label, 0.9),
         strength_db=lambda asked: strength_db if asked == label else None,
     )
-    return SimpleNamespace(pipeline=SimpleNamespace(judge=judge), is_deciding=is_deciding)
+    pipeline = SimpleNamespace(judge=judge)
+    return SimpleNamespace(pipeline=pipeline, running_pipeline=pipeline, is_deciding=is_deciding)
 
 
 def test_a_failed_sensor_has_no_say():

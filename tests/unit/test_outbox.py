@@ -93,5 +93,5 @@ def test_wall_time_is_distrusted_while_unsynchronized_and_after_a_jump(monkeypat
     trusted = []
     for change in ({}, {"synchronized": True}, {"offset_s": 1.7e9}, {"uptime_s": 69.0}, {"uptime_s": 71.0}):
         now |= change
-        trusted.append(clock.Clock().now()["time_trusted"])  # a new one knows what the others saw
+        trusted.append(clock.timestamp()["time_trusted"])  # a new one knows what the others saw
     assert trusted == [False, True, False, False, True]

@@ -8,9 +8,9 @@ import pytest
 
 from edge_app.apps.rivets.gates import UnfitRowError
 from edge_app.apps.rivets.plates import PlateJudge, Rivet, type_and_grade
-from edge_app.apps.rivets.records import save_plate
+from edge_app.apps.rivets.plugin import PLATE_RECORDS
 from edge_app.core.interfaces import Window
-from edge_app.system.clock import Clock
+from edge_app.system.clock import timestamp
 from firmware.manifest import AlarmRule, Manifest
 from hw.source import ScanBlock
 
@@ -120,7 +120,7 @@ def test_names_stay_text_in_the_map_the_table_and_the_path(tmp_path):
     line = Line()
     line.scan(BAD, plate="../<svg>&")
     line.scan(None)
-    path = save_plate(line.of("plate")[0].stamp("cell", "probe", "1", Clock().now()), tmp_path)
+    _, path = PLATE_RECORDS.save(line.of("plate")[0].stamp("cell", "probe", "1", timestamp()), tmp_path)
     assert path.parent == tmp_path
     assert "Plate ../<svg>&: defective" in list(ElementTree.parse(path).getroot().itertext())
     rows = list(csv.DictReader(path.with_suffix(".csv").read_text("utf-8-sig").splitlines()))

@@ -4,8 +4,9 @@ import cv2
 import numpy as np
 import pytest
 
+from edge_app.apps.sound.recorder import SoundRecorder
+from edge_app.apps.vision.recorder import FrameRecorder
 from edge_app.recording.block_json import from_json, to_json
-from edge_app.recording.recorders import FrameRecorder, SoundRecorder
 from hw.source import Frame, SoundBlock
 from tests.support.conveyor import belt
 

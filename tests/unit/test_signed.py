@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from edge_app.ipc.commands import CommandIntake
+from edge_app.service.command_intake import CommandIntake, RefusedError
 from firmware import keys
 from firmware.keyring import Keyring
 from firmware.signed import Ledger, SignedCommand
@@ -23,12 +23,12 @@ JSON = st.recursive(
 
 def accepted(message):
     """The signed commands that get past the parser and the signature. Anything else must get a reply."""
-    signed, plain = [], []
-    reply = CommandIntake(DEVICE, plain.append, lambda command, *_: signed.append(command), float).receive(
-        message, False
-    )
-    assert signed or plain or checked("reply", json.loads(json.dumps(reply)))["error"]
-    return [command for command in signed if command.signer(TRUSTED)]
+    try:
+        command = CommandIntake(DEVICE, "a test").check(message)
+    except RefusedError as error:
+        assert checked("reply", json.loads(json.dumps(error.reply)))["error"]
+        return []
+    return [command] if isinstance(command, SignedCommand) and command.signer(TRUSTED) else []
 
 
 def test_the_signature_is_made_as_the_schema_says():

@@ -1,13 +1,8 @@
-import json
-
-import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from edge_app.core.suppression import LISTEN_BETWEEN_S, Suppression
-from edge_app.ipc.commands import MAX_PER_SECOND, CommandIntake
 from edge_app.realtime import input_pins
-from tests.support.device_configs import DEVICE
 
 
 def changes(ask, seconds=300, limit_s=60):
@@ -59,51 +54,3 @@ def test_a_spike_on_an_input_is_no_request(monkeypatch):
     monkeypatch.setattr("hw.gpio.NullPins.read", lambda *_: bool(next(levels)))
     inputs = input_pins.InputPins("none", ["GPIO24"])
     assert [inputs.poll(0.04 * count)["GPIO24"] for count in range(9)] == [False] * 6 + [True] * 3
-
-
-def intake(clock_s=lambda: 0):
-    done = []
-    return CommandIntake(DEVICE, done.append, None, clock_s), done
-
-
-@pytest.mark.parametrize(
-    ("message", "cause"),
-    [
-        (b"suppress", "not JSON"),
-        (b"\xff\xfe", "not JSON"),
-        (b"[" * 2000, "not JSON"),
-        (b"[]", "not a JSON object"),
-        (b" " * 3000, "at most 2048 bytes"),
-        (b'{"command": "suppress"}', "need seconds"),
-        (b'{"command": "suppress", "second": 5}', "did you mean 'seconds'"),
-        (b'{"command": "suppress", "seconds": NaN}', "finite"),
-        (b'{"command": "suppress", "seconds": true}', "seconds"),
-        (b'{"command": "suppress", "seconds": -5}', "greater than 0"),
-        (b'{"command": "suppress", "seconds": 5, "by": "a\\u001b[2J"}', "by"),
-        (b'{"command": "resume", "monitor": "front"}', "has no monitor 'front'"),
-    ],
-)
-def test_a_bad_command_is_refused_with_its_cause(message, cause):
-    commands, done = intake()
-    reply = commands.receive(message, False)
-    assert (reply["ok"], done) == (False, [])
-    assert cause in reply["error"]
-
-
-@given(st.dictionaries(st.sampled_from(["command", "id", "monitor", "seconds", "by"]), st.text() | st.integers()))
-def test_no_command_raises(fields):
-    commands, done = intake()
-    assert bool(commands.receive(json.dumps({"command": "suppress", **fields}).encode(), False)) != bool(done)
-
-
-def test_retained_and_repeated_commands_and_floods_are_not_carried_out():
-    now_s = 0
-    commands, done = intake(lambda: now_s)
-    message = b'{"command": "suppress", "seconds": 60, "monitor": "roof-*", "id": "a"}'
-    assert "retained" in commands.receive(message, True)["error"]
-    assert commands.receive(message, False) is None
-    assert commands.receive(message, False)["id"] == "a"
-    assert [each.name for each in DEVICE.match_monitors(done.pop().monitor)] == ["roof-1", "roof-2"]
-    now_s = 1
-    replies = [commands.receive(b'{"command": "resume"}', False) for _ in range(500)]
-    assert (len(done), len(list(filter(None, replies)))) == (MAX_PER_SECOND, 1)

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from edge_app.apps.rivets.application import Rivets
 from edge_app.apps.rivets.cutting import cut_row
 from edge_app.apps.rivets.gates import Curves, Gating, RowBuffer, UnfitRowError
-from edge_app.core.site import MAX_ROWS_PER_PLATE
+from edge_app.apps.rivets.site import MAX_ROWS_PER_PLATE
 from hw.errors import InputError
 from hw.source import GATES
 from training.data_warnings import leaked, lopsided, say, too_few

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from edge_app.apps.rivets.site import RivetSite
 from edge_app.core.monitor import Monitor
 from edge_app.core.pipeline import Pipeline
-from edge_app.core.site import Site
 from firmware.bundle import Bundle
 from firmware.labels import label_key
 from hw.errors import InputError
@@ -38,7 +38,7 @@ def score_rows(bundle: Bundle, rows: Iterable[LabelledRow]) -> dict[str, Any]:
     refused, first_refusal, seconds = 0, None, 0.0
     for row in rows:
         check_known(row.labels, known, labels, row.place)
-        pipeline.site = Site(rivets_per_row=len(row.labels))
+        pipeline.site = RivetSite(rivets_per_row=len(row.labels))
         monitor.reset()
         blocks = list(as_blocks([row.scan]))
         events = [event for step in monitor.feed(blocks) for event in step.events]

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from pydantic import Field, PositiveFloat
 from scipy.spatial.transform import Rotation
 
-from edge_app.core.site import MAX_RIVETS_PER_ROW, MAX_ROWS_PER_PLATE
+from edge_app.apps.rivets.site import MAX_RIVETS_PER_ROW, MAX_ROWS_PER_PLATE
 from firmware.manifest import Record
 from hw.errors import InputError
 from training.rivets.surface import Floats, MeasuredPlate, Surface

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from tqdm import tqdm
 
 from edge_app.apps.rivets.plates import SCAN_AGAIN
-from edge_app.core.site import MAX_RIVETS_PER_ROW
+from edge_app.apps.rivets.site import MAX_RIVETS_PER_ROW
 from firmware.labels import label_key
 from hw.errors import InputError
 from hw.scan_file import SUFFIXES, ScanRow, read_scan, row_number

@@ -14,7 +14,6 @@ from edge_app.apps.boiler.leaks import LeakJudge
 from edge_app.apps.sound.application import (
     MAX_RATE_HZ,
     SILENCE_RMS,
-    SITE_KEYS,
     AudioSpec,
     SoundApplication,
     SoundFrontEnd,
@@ -109,7 +108,6 @@ class Boiler(SoundApplication):
         return StreamingFrontEnd(self, site)
 
     def judge(self, manifest: Manifest, site: Site) -> LeakJudge:
-        site.allow_only(SITE_KEYS, "microphone")
         return LeakJudge(manifest, self.hop_s, self.settings.normal_db)
 
 
@@ -121,14 +119,14 @@ class StreamingFrontEnd(SoundFrontEnd):
         super().__init__(application.audio_spec, site.channel)
         self._pending: list[Samples] = []
         self._run_samples = 0
-        self._unwanted_samples = site.turn % _TURNS * application.audio_spec.hop_samples // _TURNS
+        self._unwanted_samples = site.index % _TURNS * application.audio_spec.hop_samples // _TURNS
         self._heard_until_s = -math.inf
         self._silent_s = 0.0
         self._context: Values = np.zeros((0, PROSODIC + len(CEPSTRA) * self._settings.coefficients), np.float32)
         self._rows: Int8 = np.zeros((0, self._settings.width), np.int8)
 
     def push(self, block: SoundBlock) -> list[Window]:
-        samples, restarted = self._stream.push(block)
+        samples, restarted = self.stream.push(block)
         if restarted:
             # Nothing is dropped, or a card that overruns in every hop would never give a decision.
             self._run_samples = 0
@@ -138,7 +136,7 @@ class StreamingFrontEnd(SoundFrontEnd):
         windows = []
         while sum(map(len, self._pending)) >= (length := self._samples_due()):
             pending = self._pending[0] if len(self._pending) == 1 else np.concatenate(self._pending)
-            at_s = self._stream.position_s(self._run_samples - len(pending) + length)
+            at_s = self.stream.position_s(self._run_samples - len(pending) + length)
             self._pending = [pending[length - self._settings.frame_samples + self._settings.step_samples :]]
             if window := self._take(pending[:length], at_s):
                 windows.append(window)
@@ -155,7 +153,7 @@ class StreamingFrontEnd(SoundFrontEnd):
             self._context, self._rows = self._context[:0], self._rows[:0]
         step = self._settings.step_samples
         rms = samples[len(samples) % step :].reshape(-1, step).std(axis=1)
-        self._rms = float(rms.mean())
+        self.rms = float(rms.mean())
         if rms.min() < SILENCE_RMS:  # it has a cepstrum too, which the network would put a label on
             self._silent_s += self._application.hop_s
             return Window(at_s, None, silence_cause(samples)) if self._silent_s > _BRIDGED_S else None

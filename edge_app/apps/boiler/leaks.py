@@ -24,7 +24,9 @@ Levels = NDArray[np.float32]
 
 
 class LeakJudge(LabelJudge):
-    """A window's scene is the newest hop's level in each band."""
+    """Also keeps its sensor's background, by which sensors are compared. A scene is the newest hop's band levels."""
+
+    fault_noun = "leak"
 
     def __init__(self, manifest: Manifest, hop_s: float, normal_db: Sequence[float]) -> None:
         super().__init__(manifest, hop_s, _advice)

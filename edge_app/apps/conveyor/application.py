@@ -10,23 +10,23 @@ from numpy.typing import NDArray
 
 from edge_app.apps.conveyor.belt_motion import BeltMotion
 from edge_app.apps.conveyor.lumps import LumpJudge, Scene
+from edge_app.apps.conveyor.site import ConveyorSite
 from edge_app.apps.vision.detector import Detector, DetectorSettings
 from edge_app.apps.vision.freeze import FreezeCheck
 from edge_app.apps.vision.input_stats import input_stats_of
-from edge_app.apps.vision.picture import Brightness, Size, blank_cause, centred, fit_into, fitted_size, size_of
+from edge_app.apps.vision.picture import Brightness, blank_cause, centred, fit_into, fitted_size, size_of
 from edge_app.apps.vision.snapshots import FrameView
 from edge_app.core.input_check import InputStats
 from edge_app.core.interfaces import Application, Features, FoundRecording, FrontEnd, Window
 from edge_app.core.site import Site
 from firmware.manifest import Manifest
-from hw.camera import PicameraSource, RtspSource, V4l2Source
+from hw.camera import open_camera
 from hw.errors import InputError
 from hw.frame_array import FrameArraySource
-from hw.paced import PacedSource
-from hw.source import Frame, Image, Source, without_login
+from hw.source import Frame, Image, Source
+from hw.source_url import SourceUrl
 from hw.video_file import frame_recordings, open_frames
 
-_SITE_KEYS = ("frame_px", "roi", "scale", "oversize_mm", "blockage_s")
 _SHAPE_TOLERANCE = 0.01
 
 
@@ -38,11 +38,10 @@ class Conveyor(Application):
         self.detector = Detector(DetectorSettings.model_validate(settings))
 
     def front_end(self, site: Site) -> "FrameFrontEnd":
-        return FrameFrontEnd(self.detector, site)
+        return FrameFrontEnd(self.detector, ConveyorSite.of(site))
 
     def judge(self, manifest: Manifest, site: Site) -> LumpJudge:
-        site.allow_only(_SITE_KEYS, "camera")
-        return LumpJudge(self.detector, manifest, site)
+        return LumpJudge(self.detector, manifest, ConveyorSite.of(site))
 
     def features(self, raw: Iterable[Image]) -> Features:
         input_px = self.detector.settings.input_px
@@ -62,30 +61,14 @@ class Conveyor(Application):
     def find_recordings(self, folder: Path, files: Sequence[Path], site: Site) -> list[FoundRecording]:
         return [self.recording_at(path, site) for path in frame_recordings(folder, files)]
 
-    def open_source(self, url: str, site: Site, start_s: float) -> Source[Frame]:
-        return open_camera(url, site.frame_px or self.detector.settings.frame_px, start_s)
-
-
-def open_camera(url: str, size: Size, start_s: float) -> Source[Frame]:
-    kind, _, place = url.partition(":")
-    if kind == "file":
-        return PacedSource(open_frames(Path(place)))
-    if kind == "v4l2":
-        return V4l2Source(place, size, start_s)
-    if kind == "picamera":
-        return PicameraSource(place, size, start_s)
-    if kind in ("rtsp", "rtsps"):
-        return RtspSource(url, start_s)
-    raise InputError(
-        f"{without_login(url)}: this model watches a camera, so its source is v4l2:PATH, picamera:N, "
-        "rtsp://HOST/PATH or file:PATH"
-    )
+    def open_source(self, url: SourceUrl, site: Site, start_s: float) -> Source[Frame]:
+        return open_camera(url, ConveyorSite.of(site).frame_px or self.detector.settings.frame_px, start_s)
 
 
 class FrameFrontEnd(FrontEnd):
     """Passes on only frames that show something: a network finds no lump in a black or frozen picture either."""
 
-    def __init__(self, detector: Detector, site: Site) -> None:
+    def __init__(self, detector: Detector, site: ConveyorSite) -> None:
         self._detector, self._site = detector, site
         self._motion: BeltMotion | None = None
         self._freeze = FreezeCheck()

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edge_app.apps.conveyor.lump_motion import SIDE_PX, Texture, likeliest_shift, texture_of, tile_means
-from edge_app.core.site import Site
+from edge_app.apps.conveyor.site import ConveyorSite
 from hw.source import Image
 
 _CHECK_S = 0.2
@@ -30,7 +30,7 @@ class _Check(NamedTuple):
 
 
 class BeltMotion:
-    def __init__(self, site: Site) -> None:
+    def __init__(self, site: ConveyorSite) -> None:
         outline = np.array(site.roi) / site.frame_px if site.roi else np.array([[0, 0], [1, 0], [1, 1], [0, 1]])
         self._corners = np.array([outline.min(axis=0), outline.max(axis=0)])  # as shares of the frame
         within = (outline - self._corners[0]) / np.ptp(outline, axis=0) * SIDE_PX

@@ -4,8 +4,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from edge_app.apps.conveyor.site import ConveyorSite
 from edge_app.apps.vision.boxes import Boxes, centres, sides
-from edge_app.core.site import Site
 from hw.errors import InputError
 
 _TAUGHT_PERCENTILE = 2  # the very smallest labels are slips
@@ -15,7 +15,7 @@ _SIDE_MIDDLES = np.array([[-0.5, 0], [0.5, 0], [0, -0.5], [0, 0.5]], np.float32)
 
 
 class Ground:
-    def __init__(self, site: Site) -> None:
+    def __init__(self, site: ConveyorSite) -> None:
         self._site = site
         self._outline = np.array(site.roi, np.float32) if site.roi else None
         self._to_mm: NDArray[np.float64] | None = None

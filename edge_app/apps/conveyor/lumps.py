@@ -6,8 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from edge_app.apps.conveyor.events import BLOCKAGE
 from edge_app.apps.conveyor.ground import Ground
 from edge_app.apps.conveyor.lump_motion import runs_past
+from edge_app.apps.conveyor.site import ConveyorSite
 from edge_app.apps.vision.boxes import areas, centres, intersections, touches_edge
 from edge_app.apps.vision.detector import Detector
 from edge_app.apps.vision.picture import Size, size_of
@@ -16,11 +18,10 @@ from edge_app.apps.vision.tracks import Track, Tracker
 from edge_app.core.events import Event, Payload
 from edge_app.core.ewma import Q15
 from edge_app.core.interfaces import Judge, Window
-from edge_app.core.site import Site
+from edge_app.core.payloads import JsonObject
 from firmware.manifest import Q15_ONE, Manifest
 from hw.source import Frame, Image
 
-BLOCKAGE = "blockage"
 _WAIT_FOR_WHOLE_S = 0.6  # a lump that is still coming into view is given this long to show its size
 _SAME_LUMP_SHARE = 0.7  # of the smaller box
 # In the lump's own sizes: how far it may rock and still be at rest, and how far it must go to be free again.
@@ -74,7 +75,7 @@ class LumpJudge(Judge):
     counts_items = True
     settle_s = 2.0
 
-    def __init__(self, detector: Detector, manifest: Manifest, site: Site) -> None:
+    def __init__(self, detector: Detector, manifest: Manifest, site: ConveyorSite) -> None:
         self._detector, self._manifest, self._site = detector, manifest, site
         self._ground = Ground(site)
         self._ground.check_limit(np.array(detector.settings.taught_boxes, np.float32))
@@ -128,8 +129,11 @@ class LumpJudge(Judge):
         surest = max(candidates, key=lambda lump: lump.track.score_q15)
         return self._label(surest), surest.track.score_q15
 
-    def view(self) -> Payload:
-        lumps = [
+    def view(self) -> JsonObject:
+        return {"lumps": self._shown_lumps(), "roi": self._site.roi}
+
+    def _shown_lumps(self) -> list[Payload]:
+        return [
             {
                 "lump": lump.track.number,
                 "label": self._label(lump),
@@ -140,7 +144,6 @@ class LumpJudge(Judge):
             for lump in self._lumps.values()
             if lump.is_oversized or lump.track.score_q15 >= self._manifest.alarm_rule.on_q15
         ]
-        return {"lumps": lumps, "roi": self._site.roi}
 
     def _oversized(self) -> list[_Lump]:
         return [lump for lump in self._lumps.values() if lump.is_oversized]
@@ -217,7 +220,7 @@ class LumpJudge(Judge):
             if label == BLOCKAGE
             else f"On the conveyor: {subject}. Break it up or take it off."
         )
-        details = {
+        details: JsonObject = {
             "lump": lump.track.number,
             f"size_{self._ground.unit}": round(lump.size),
             "whole": lump.whole_sightings > 0,
@@ -229,7 +232,7 @@ class LumpJudge(Judge):
     def _snapshot(self, image: Image, frame_px: Size) -> Snapshot:
         lumps = self._oversized()
         boxes, captions = [lump.track.box.tolist() for lump in lumps], list(map(self._caption, lumps))
-        return Snapshot(image, frame_px, boxes, captions, self._site.roi, self.view()["lumps"])
+        return Snapshot(image, frame_px, boxes, captions, self._site.roi, self._shown_lumps())
 
     def _caption(self, lump: _Lump) -> str:
         return f"{BLOCKAGE if lump.is_stuck else self._label(lump)} {self._size_text(lump)}"

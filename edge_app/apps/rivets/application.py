@@ -14,9 +14,10 @@ from edge_app.apps.rivets.cutting import POSITIONS, PerGate, Signature, cut_row,
 from edge_app.apps.rivets.gates import MAX_READINGS, Gating, RowBuffer, UnfitRowError
 from edge_app.apps.rivets.plates import PlateJudge, Rivet
 from edge_app.apps.rivets.recorded_rows import find_scans
+from edge_app.apps.rivets.site import MAX_RIVETS_PER_ROW, MAX_ROWS_PER_PLATE, RivetSite
 from edge_app.apps.rivets.trace import RowTrace
 from edge_app.core.interfaces import Application, FoundRecording, FrontEnd, Window
-from edge_app.core.site import MAX_RIVETS_PER_ROW, MAX_ROWS_PER_PLATE, Site
+from edge_app.core.site import Site
 from firmware.manifest import Manifest, Record
 from hw.errors import InputError
 from hw.paced import PacedSource
@@ -24,10 +25,10 @@ from hw.probe import SerialSource
 from hw.scan_array import ScanArraySource
 from hw.scan_file import USUAL_PERIOD_S, ScanFileSource
 from hw.scan_lines import DAMAGED
-from hw.source import GATES, Reading, ScanBlock, Source, full_scale_db, without_login
+from hw.source import GATES, Reading, ScanBlock, Source, full_scale_db
+from hw.source_url import SourceUrl
 
 STEPS_PER_SPREAD = 12.0  # of int8, which then spans ten standard deviations
-_SITE_KEYS = ("rivets_per_row", "rows_per_plate", "baud", "unit")
 _VIEWED_READINGS = 400
 _QUIET_S = 0.5  # this long without a reading, within a row, is a gap
 
@@ -51,7 +52,8 @@ def oddness(whitened: NDArray[Any]) -> NDArray[np.float32]:
 class Rivets(Application):
     hop_s = USUAL_PERIOD_S  # nominal: the instrument sets the pace
     starts_within_s = 10.0  # a workbook takes seconds to open
-    works_in_rows = True
+    is_continuous = False
+    evidence_after_s = 0.0  # the row has ended
 
     def __init__(self, settings: Mapping[str, Any]) -> None:
         self.settings = FrontEndSettings.model_validate(settings)
@@ -59,15 +61,10 @@ class Rivets(Application):
         self._whitening = STEPS_PER_SPREAD * np.array(self.settings.whitening, np.float32)
 
     def front_end(self, site: Site) -> "RowFrontEnd":
-        return RowFrontEnd(self, site.rivets_per_row or self.settings.rivets_per_row)
+        return RowFrontEnd(self, self._rivets_per_row(site))
 
     def judge(self, manifest: Manifest, site: Site) -> PlateJudge:
-        site.allow_only(_SITE_KEYS, "probe")
-        return PlateJudge(
-            manifest,
-            site.rows_per_plate or self.settings.rows_per_plate,
-            site.rivets_per_row or self.settings.rivets_per_row,
-        )
+        return PlateJudge(manifest, self._rows_per_plate(site), self._rivets_per_row(site))
 
     def features(self, raw: NDArray[Any]) -> NDArray[np.int8]:
         return np.rint((raw - self._centre) @ self._whitening).clip(-128, 127).astype(np.int8)
@@ -88,25 +85,30 @@ class Rivets(Application):
         return [ScanBlock(0.0, mark="start_row"), ScanBlock(end_s, readings), ScanBlock(end_s, mark="end_row")]
 
     def open_recording(self, path: Path, site: Site) -> Source[ScanBlock]:
-        return ScanFileSource(path, site.unit)
+        return ScanFileSource(path, RivetSite.of(site).unit)
 
     def open_array(self, values: Any, rate_hz: float | None) -> Source[ScanBlock]:
         return ScanArraySource(values, rate_hz)
 
     def find_recordings(self, folder: Path, files: Sequence[Path], site: Site) -> list[FoundRecording]:
-        return find_scans(files, site.rows_per_plate or self.settings.rows_per_plate, site.unit)
+        return find_scans(files, self._rows_per_plate(site), RivetSite.of(site).unit)
 
-    def open_source(self, url: str, site: Site, start_s: float) -> Source[ScanBlock]:
-        return open_probe(url, site, start_s)
+    def open_source(self, url: SourceUrl, site: Site, start_s: float) -> Source[ScanBlock]:
+        return open_probe(url, RivetSite.of(site), start_s)
+
+    def _rivets_per_row(self, site: Site) -> int:
+        return RivetSite.of(site).rivets_per_row or self.settings.rivets_per_row
+
+    def _rows_per_plate(self, site: Site) -> int:
+        return RivetSite.of(site).rows_per_plate or self.settings.rows_per_plate
 
 
-def open_probe(url: str, site: Site, start_s: float) -> Source[ScanBlock]:
-    kind, _, place = url.partition(":")
-    if kind == "file":
-        return PacedSource(ScanFileSource(Path(place), site.unit))
-    if kind == "serial":
-        return SerialSource(place, site.baud, site.unit, start_s)
-    raise InputError(f"{without_login(url)}: this model reads a probe, so its source is serial:PATH or file:PATH")
+def open_probe(url: SourceUrl, site: RivetSite, start_s: float) -> Source[ScanBlock]:
+    if url.file:
+        return PacedSource(ScanFileSource(url.file, site.unit))
+    if url.kind == "serial":
+        return SerialSource(url.place, site.baud, site.unit, start_s)
+    raise InputError(f"{url}: this model reads a probe, so its source is serial:PATH or file:PATH")
 
 
 class RowFrontEnd(FrontEnd):

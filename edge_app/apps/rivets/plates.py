@@ -8,11 +8,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from edge_app.apps.rivets.events import PLATE
 from edge_app.apps.rivets.gates import UnfitRowError
+from edge_app.apps.rivets.site import MAX_ROWS_PER_PLATE
 from edge_app.core.events import Event, Payload
 from edge_app.core.ewma import Q15
 from edge_app.core.interfaces import Judge, Window
-from edge_app.core.site import MAX_ROWS_PER_PLATE
+from edge_app.core.payloads import JsonObject
 from firmware.manifest import Q15_ONE, Manifest
 from hw.source import ScanBlock
 
@@ -57,11 +59,20 @@ class PlateJudge(Judge):
         self._rows_per_plate, self._rivets_per_row = rows_per_plate, rivets_per_row
         self.faults = [*manifest.faults, SCAN_AGAIN]
         self.found = []
+        self.is_scanning = False  # a row has started and not ended
         self._plate = _Plate("", is_reported=True)
         self._row = self._unnamed_plates = 0
         self._standing: list[Event] = []  # they outlast their plate until the next is under way
         self._judged_at_s = 0.0
         self._pending: list[tuple[Q15, Rivet]] = []
+
+    @property
+    def active_pins(self) -> tuple[str, ...]:
+        return ("instrument_pin",) if self.is_scanning else ()
+
+    def end_of_job(self, at_s: float) -> ScanBlock | None:
+        """The plate's record then says which rows are left."""
+        return ScanBlock(at_s, mark="end_plate") if self.is_amid_job else None
 
     def note(self, window: Window) -> list[Event]:
         scene, at_s = window.scene, window.at_s
@@ -108,8 +119,8 @@ class PlateJudge(Judge):
             return self.found[0], self._standing[0].confidence
         return "scanning" if self.is_scanning else "waiting", None
 
-    def view(self) -> Payload:
-        rows = [
+    def view(self) -> JsonObject:
+        rows: list[JsonObject] = [
             {
                 "row": row,
                 "labels": [rivet["label"] for rivet in rivets],
@@ -132,7 +143,7 @@ class PlateJudge(Judge):
         }
 
     def _refuse(self, error: UnfitRowError, at_s: float) -> list[Event]:
-        place = {"plate": self._plate.name, "row": self._row}
+        place: JsonObject = {"plate": self._plate.name, "row": self._row}
         message = f"Plate {self._plate.name}, row {self._row}: scan again, as {error}."
         return self._raise(Event("alarm", at_s, message, SCAN_AGAIN, cause=error.cause, details=place)) + self._end_row(
             at_s
@@ -152,7 +163,8 @@ class PlateJudge(Judge):
             self._plate = plate = _Plate(mark.plate or str(self._unnamed_plates))
         self._row = max(plate.rows, default=0) + 1 if mark.row is None else mark.row
         plate.rows[self._row], plate.is_reported = [], False
-        self.is_scanning = self.is_amid_plate = True
+        self.is_scanning = True
+        self.is_amid_job = True
         return events
 
     def _end_row(self, at_s: float) -> list[Event]:
@@ -192,7 +204,8 @@ class PlateJudge(Judge):
         plate = self._plate
         if plate.is_reported:
             return []
-        plate.is_reported, self.is_amid_plate = True, False
+        plate.is_reported = True
+        self.is_amid_job = False
         rows, lacking = set(plate.rows), max(0, self._rows_per_plate - len(plate.rows))
         rows.update([row for row in range(1, self._rows_per_plate + 1) if row not in rows][:lacking])
         unread = sorted(row for row in rows if not plate.rows.get(row))
@@ -206,5 +219,10 @@ class PlateJudge(Judge):
         )
         if unread:
             message += f" Scan again: row{'s' * (len(unread) > 1)} {', '.join(map(str, unread))}."
-        details = {"plate": plate.name, "rivets_per_row": self._rivets_per_row, "unread_rows": unread, "rivets": rivets}
-        return [Event("plate", at_s, message, verdict, details=details)]
+        details: JsonObject = {
+            "plate": plate.name,
+            "rivets_per_row": self._rivets_per_row,
+            "unread_rows": unread,
+            "rivets": rivets,
+        }
+        return [Event(PLATE, at_s, message, verdict, details=details)]

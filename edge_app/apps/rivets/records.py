@@ -1,12 +1,11 @@
 """A plate's map and its table, from its `plate` event."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from html import escape
-from pathlib import Path
+from typing import Any
 
 from edge_app.core.events import Payload
-from firmware.atomic import write_file
 from hw.text import as_csv
 
 _COLUMNS = ("plate", "row", "position", "verdict", "label", "type", "grade", "confidence", "time", "model")
@@ -15,23 +14,24 @@ _SIGNS = {"pass": "\N{CHECK MARK}", "defective": "\N{MULTIPLICATION SIGN}", "sca
 _CELL_PX, _ROW_PX, _LEFT_PX, _TOP_PX = 130, 110, 80, 110
 _CAPTION_LETTERS = 18
 
-
-def save_plate(plate: Payload, folder: Path) -> Path:
-    """Returns the map. The table lies beside it. A plate that is scanned again gets new files."""
-    stamp, name = re.sub(r"\D", "", plate["time"]), re.sub(r"[^\w-]", "_", plate["plate"])[:48]
-    stem = f"{stamp[:8]}-{stamp[8:14]}-{name}-{plate['id'][:6]}"
-    write_file(folder / f"{stem}.csv", as_table(plate).encode("utf-8-sig"))
-    write_file(folder / f"{stem}.svg", as_svg(plate).encode())
-    return folder / f"{stem}.svg"
+Plate = Mapping[str, Any]  # a `plate` event, with the fields of EventPayload and RivetFields
 
 
-def as_table(plate: Payload) -> str:
+def as_files(plate: Plate) -> dict[str, bytes]:
+    """The table and the map, by name. A plate that is scanned again gets new files."""
+    digits = re.sub(r"\D", "", plate["time"])
+    name = re.sub(r"[^\w-]", "_", plate["plate"])[:48]
+    stem = f"{digits[:8]}-{digits[8:14]}-{name}-{plate['id'][:6]}"
+    return {f"{stem}.csv": as_table(plate).encode("utf-8-sig"), f"{stem}.svg": as_svg(plate).encode()}
+
+
+def as_table(plate: Plate) -> str:
     shared = {key: plate[key] for key in ("plate", "time", "model")}
     lines = ([(shared | rivet).get(column) for column in _COLUMNS] for _, rivets in _rows(plate) for rivet in rivets)
     return as_csv([_COLUMNS, *lines])
 
 
-def as_text(plate: Payload) -> str:
+def as_text(plate: Plate) -> str:
     names = [
         [f"row {row}", *(rivet["label"] if rivet["verdict"] != "scan_again" else "scan again" for rivet in rivets)]
         for row, rivets in _rows(plate)
@@ -40,7 +40,7 @@ def as_text(plate: Payload) -> str:
     return "\n".join(" | ".join(map(str.ljust, row, widths)).rstrip() for row in names)
 
 
-def as_svg(plate: Payload) -> str:
+def as_svg(plate: Plate) -> str:
     rows = list(_rows(plate))
     width, height = max(640, _LEFT_PX + _CELL_PX * plate["rivets_per_row"] + 20), _TOP_PX + _ROW_PX * len(rows) + 20
     shapes = [
@@ -69,7 +69,7 @@ def as_svg(plate: Payload) -> str:
     return "\n".join([f'<svg xmlns="http://www.w3.org/2000/svg" {size} font-family="sans-serif">', *shapes, "</svg>\n"])
 
 
-def _rows(plate: Payload) -> Iterator[tuple[int, list[Payload]]]:
+def _rows(plate: Plate) -> Iterator[tuple[int, list[Payload]]]:
     """A row that was not read has its rivets too, so that nothing is passed by being left out."""
     positions = range(1, plate["rivets_per_row"] + 1)
     rows = {

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from edge_app.apps.rivets.gates import Curves
-from edge_app.core.events import Payload
+from edge_app.core.payloads import JsonObject
 from hw.source import GATES
 
 _WIDTH_PX, _HEIGHT_PX = 704, 280
@@ -24,7 +24,7 @@ class RowTrace(NamedTuple):
         np.savetxt(table, self.curves, "%.7g", ",", header=header, comments="")
         return {".csv": table.getvalue(), ".png": self._plot()}
 
-    def render(self) -> Payload:
+    def render(self) -> JsonObject:
         is_whole = np.isfinite(self.curves).all(axis=1)
         rises = self.curves - np.median(self.curves[is_whole], axis=0) if is_whole.any() else self.curves
         per_mille = np.rint(1000 * rises / (np.abs(rises[is_whole]).max(initial=0) or 1))

@@ -12,7 +12,6 @@ from pydantic import Field, model_validator
 from edge_app.apps.sound.application import (
     MAX_RATE_HZ,
     SILENCE_RMS,
-    SITE_KEYS,
     AudioSpec,
     SoundApplication,
     SoundFrontEnd,
@@ -115,7 +114,6 @@ class Scalpel(SoundApplication):
         return StreamingFrontEnd(self, site.channel)
 
     def judge(self, manifest: Manifest, site: Site) -> LabelJudge:
-        site.allow_only(SITE_KEYS, "microphone")
         return LabelJudge(manifest, self.hop_s, _advice)
 
 
@@ -158,7 +156,7 @@ class StreamingFrontEnd(SoundFrontEnd):
         self._consumed_samples = 0
 
     def push(self, block: SoundBlock) -> list[Window]:
-        samples, restarted = self._stream.push(block)
+        samples, restarted = self.stream.push(block)
         if restarted:
             self._frames.clear()
             self._pending, self._consumed_samples = samples[:0], 0
@@ -167,10 +165,10 @@ class StreamingFrontEnd(SoundFrontEnd):
         windows = []
         while len(pending) >= settings.frame_samples:
             frame, pending = pending[: settings.frame_samples], pending[hop:]
-            at_s = self._stream.position_s(self._consumed_samples + settings.frame_samples)
+            at_s = self.stream.position_s(self._consumed_samples + settings.frame_samples)
             self._consumed_samples += hop
-            self._rms = math.sqrt((centred := _centred(frame)) @ centred / len(frame))
-            if self._rms < SILENCE_RMS:
+            self.rms = math.sqrt((centred := _centred(frame)) @ centred / len(frame))
+            if self.rms < SILENCE_RMS:
                 # Silence has a spectrum too, and the network would put a label on it.
                 self._frames.clear()
                 windows.append(Window(at_s, None, silence_cause(frame)))

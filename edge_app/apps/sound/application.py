@@ -22,14 +22,14 @@ from hw.errors import InputError
 from hw.paced import PacedSource
 from hw.sound_array import SoundArraySource
 from hw.sound_file import SUFFIXES, SoundFileSource
-from hw.source import Samples, SoundBlock, Source, full_scale_db, pick_channel, without_login
+from hw.source import Samples, SoundBlock, Source, full_scale_db, pick_channel
+from hw.source_url import SourceUrl
 
 MAX_RATE_HZ = 768_000
 SILENCE_RMS = 10 ** (-90 / 20)  # about one step of 16-bit sound
 _STUCK_OFFSET = 0.001
 _VIEWED_S = 0.3
 _QUICK_BLOCK_S = 0.25
-SITE_KEYS = ("channel", "hop_ms")
 
 
 def silence_cause(samples: Samples) -> str:
@@ -112,15 +112,13 @@ class SoundApplication(Application):
         # Monitors that take turns within a hop need a live source's blocks, to decide in the same order.
         return self.audio_spec.block_s if self.audio_spec.blocks_per_hop > 1 else _QUICK_BLOCK_S
 
-    def open_source(self, url: str, site: Site, start_s: float) -> Source[SoundBlock]:
-        (kind, _, place), audio_spec = url.partition(":"), self.audio_spec
-        if kind == "file":
-            return PacedSource(self._open_file(Path(place), site, audio_spec.block_s))
-        if kind != "alsa":
-            raise InputError(
-                f"{without_login(url)}: this model listens to sound, so its source is alsa:NAME or file:PATH"
-            )
-        card = AlsaSource(place, audio_spec.rate_hz, audio_spec.block_s, (site.channel or 0) + 1, start_s)
+    def open_source(self, url: SourceUrl, site: Site, start_s: float) -> Source[SoundBlock]:
+        audio_spec = self.audio_spec
+        if url.file:
+            return PacedSource(self._open_file(url.file, site, audio_spec.block_s))
+        if url.kind != "alsa":
+            raise InputError(f"{url}: this model listens to sound, so its source is alsa:NAME or file:PATH")
+        card = AlsaSource(url.place, audio_spec.rate_hz, audio_spec.block_s, (site.channel or 0) + 1, start_s)
         try:
             audio_spec.check_rate(card.rate_hz, url)
         except InputError:
@@ -177,15 +175,17 @@ class SoundFrontEnd(FrontEnd):
     """All of a listening front end but its features."""
 
     def __init__(self, audio_spec: AudioSpec, channel: int | None) -> None:
-        self._stream, self._top_hz = MonoStream(audio_spec, channel), audio_spec.top_hz
-        self._rms = self._viewed_until_s = 0.0
+        self.stream = MonoStream(audio_spec, channel)  # a subclass's `push` gives it every block
+        self.rms = 0.0  # of the newest sound; a subclass's `push` keeps it up to date
+        self._top_hz = audio_spec.top_hz
+        self._viewed_until_s = 0.0
 
     @property
     def level_db(self) -> float:
-        return full_scale_db(self._rms)
+        return full_scale_db(self.rms)
 
     def input_stats(self, window: Window) -> InputStats | None:
-        recent_sound = self._stream.recent_sound
+        recent_sound = self.stream.recent_sound
         length = stats_samples(recent_sound.rate_hz, self._top_hz)
         samples = recent_sound.before(window.at_s, max(length, round(LONGEST_LOOP_S * recent_sound.rate_hz)))
         if len(samples) < length:
@@ -194,7 +194,7 @@ class SoundFrontEnd(FrontEnd):
         return input_stats._replace(flaw="looped") if is_looped(samples) else input_stats
 
     def view(self) -> SoundView | None:
-        recent_sound = self._stream.recent_sound
+        recent_sound = self.stream.recent_sound
         fresh_s, self._viewed_until_s = min(_VIEWED_S, recent_sound.end_s - self._viewed_until_s), recent_sound.end_s
         if (count := round(fresh_s * recent_sound.rate_hz)) <= 0:
             return None
@@ -206,7 +206,7 @@ class SoundFrontEnd(FrontEnd):
         )
 
     def evidence(self, at_s: float) -> Evidence:
-        recent_sound = self._stream.recent_sound
+        recent_sound = self.stream.recent_sound
         after_s = max(0.0, recent_sound.end_s - at_s)
         samples = recent_sound.before(recent_sound.end_s, round((BEFORE_S + after_s) * recent_sound.rate_hz))
         return SoundClip(pick_channel(samples, None), recent_sound.rate_hz, self._top_hz, after_s)

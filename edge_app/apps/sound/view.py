@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edge_app.core.events import Payload
+from edge_app.core.payloads import JsonObject
 from hw.source import Samples
 
 _WAVE_COLUMNS, _BINS, _BANDS = 8, 192, 8
@@ -16,7 +16,7 @@ class SoundView(NamedTuple):
     top_hz: float
     level_db: float
 
-    def render(self) -> Payload:
+    def render(self) -> JsonObject:
         length = round(_BINS * self.rate_hz / self.top_hz)
         samples = np.pad(self.samples, (max(0, length - len(self.samples)), 0))
         frames = samples[len(samples) % length :].reshape(-1, length)

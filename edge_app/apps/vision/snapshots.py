@@ -9,6 +9,7 @@ import numpy as np
 
 from edge_app.apps.vision.picture import Brightness, enhance, fit_into, size_of
 from edge_app.core.events import Payload
+from edge_app.core.payloads import JsonObject
 from hw.source import Image
 
 _RED, _YELLOW, _WHITE = (40, 40, 255), (0, 220, 255), (255, 255, 255)
@@ -45,7 +46,7 @@ class FrameView(NamedTuple):
         within = min(image.shape[1], _VIEW_PX[0]), min(image.shape[0], _VIEW_PX[1])
         return cls(fit_into(image, within), frame_px or size_of(image))
 
-    def render(self) -> Payload:
+    def render(self) -> JsonObject:
         jpeg = cv2.imencode(".jpg", enhance(self.image, Brightness(self.image)), [cv2.IMWRITE_JPEG_QUALITY, 70])[1]
         return {"kind": "camera", "jpeg": base64.b64encode(jpeg.tobytes()).decode(), "frame_px": self.frame_px}
 

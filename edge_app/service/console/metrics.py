@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
+from edge_app.core.events import Payload
 from edge_app.core.health import WORST_FIRST
 from edge_app.service.state_cache import StateCache
 
@@ -20,6 +21,8 @@ _QUANTILES = {"p50": "0.5", "p99": "0.99", "p99_9": "0.999", "max": "1"}
 
 
 class Metrics:
+    """A collector for prometheus_client, over the state cache."""
+
     def __init__(self, monitors: Sequence[str], state_cache: StateCache) -> None:
         self._monitors, self._state_cache = monitors, state_cache
 
@@ -37,7 +40,9 @@ class Metrics:
             for key, meaning in (_COUNTS | {"alarms": "Alarms raised"}).items()
         }
         for name in self._monitors:
-            state, metrics = self._state_cache.believed_state(name), self._state_cache.metrics.get(name, {})
+            state = self._state_cache.believed_state(name)
+            metrics: Payload = dict(self._state_cache.metrics.get(name, {}))
+            metrics["alarms"] = self._state_cache.alarm_counts[name]
             alarm.add_metric([name], {"active": 1, "unknown": float("nan")}.get(state["alarm"], 0))
             for status in WORST_FIRST:
                 health.add_metric([name, status], state["health"] == status)
@@ -48,5 +53,5 @@ class Metrics:
                 for key, quantile in _QUANTILES.items():
                     step.add_metric([name, quantile], metrics["step_ms"][key] / 1000)
             for key, counter in counters.items():
-                counter.add_metric([name], self._state_cache.alarms[name] if key == "alarms" else metrics.get(key, 0))
+                counter.add_metric([name], metrics.get(key, 0))
         yield from (alarm, health, model, step, level, *counters.values())

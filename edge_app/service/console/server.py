@@ -3,28 +3,27 @@
 import logging
 import threading
 import time
-from collections.abc import Callable, Mapping
 from concurrent import futures
-from concurrent.futures import Future
 from pathlib import Path
 
 from bottle import Bottle, HTTPResponse, request, response, static_file
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, CollectorRegistry, generate_latest
 from waitress.server import create_server
 
-from edge_app.config.device import ConsoleConfig, DeviceConfig
-from edge_app.config.loading import validate
+from edge_app.config.device import ConsoleConfig
+from edge_app.core.applications import plugins
+from edge_app.core.commands import Command
 from edge_app.core.events import Payload
 from edge_app.core.health import remedy_for
+from edge_app.core.payloads import Reply
 from edge_app.ipc import commands
-from edge_app.ipc.commands import Command, refusal
-from edge_app.service.command_handlers import CommandHandlers
+from edge_app.ipc.commands import refusal
+from edge_app.ipc.messages import MetricsReport, StateReport
+from edge_app.service.command_intake import CommandIntake, RefusedError
 from edge_app.service.console.guard import HEADERS, Guard
 from edge_app.service.console.metrics import Metrics
-from edge_app.service.live_feed import LiveFeed
-from edge_app.service.state_cache import StateCache
-from edge_app.service.updates.model_manager import ModelManager
-from hw.errors import InputError
+from edge_app.service.outputs.interface import OutputStatus
+from edge_app.service.parts import ServiceParts
 from hw.text import as_csv
 
 _PAGE = Path(__file__).parent / "page"
@@ -37,40 +36,46 @@ log = logging.getLogger(__name__)
 
 
 class Console:
-    def __init__(
-        self,
-        config: DeviceConfig,
-        managers: Mapping[str, ModelManager],
-        state_cache: StateCache,
-        live_feed: LiveFeed,
-        handlers: CommandHandlers,
-        obey: Callable[[Command], Future[Payload]],
-    ) -> None:
-        self._config, self._managers, self._state_cache = config, managers, state_cache
-        self._live_feed, self._handlers, self._obey = live_feed, handlers, obey
-        self._registry = CollectorRegistry()
-        self._registry.register(Metrics(list(managers), state_cache))
+    """The crew's page and /metrics. It answers each request from what the service has cached and stored."""
 
-    def start(self, settings: ConsoleConfig) -> None:
+    def __init__(self, settings: ConsoleConfig, parts: ServiceParts) -> None:
+        self._parts = parts
+        self._intake = CommandIntake(parts.config, "the console", allowed=("ack", "mark"))
+        self._registry = CollectorRegistry()
+        self._registry.register(Metrics(list(parts.managers), parts.state_cache))
+        logging.getLogger("waitress").setLevel(logging.ERROR)
+        threading.Thread(target=_serve, args=(self._routes(settings), settings), name="console", daemon=True).start()
+
+    def take(self, report: StateReport | MetricsReport) -> None:
+        """The state cache has it already."""
+
+    def tend(self, now_s: float) -> OutputStatus:
+        return OutputStatus()
+
+    def close(self) -> None:
+        """Its threads end with the process, and an open page then shows that the device is gone."""
+
+    def _routes(self, settings: ConsoleConfig) -> Bottle:
         app = Bottle()
         app.add_hook("before_request", Guard(settings).check)
         app.add_hook("after_request", lambda: response.headers.update(HEADERS))
         app.get("/", callback=lambda: _file("index.html"))
         app.get(r"/<name:re:\w+\.(?:js|css|svg)>", callback=_file)
+        app.get(r"/views/<application>/<name:re:\w+\.(?:js|css)>", callback=_view_file)
         app.get("/api/live", callback=self._live)
         app.get("/api/events", callback=self._events)
         app.get("/events.csv", callback=self._table)
         app.get(rf"/evidence/<name:re:[0-9a-f]{{32}}\.(?:{'|'.join(_SHOWN_EVIDENCE)})>", callback=self._evidence)
         app.post("/api/command", callback=self._command)
         app.get("/metrics", callback=self._metrics)
-        logging.getLogger("waitress").setLevel(logging.ERROR)
-        threading.Thread(target=_serve, args=(app, settings), name="console", daemon=True).start()
+        return app
 
     def _live(self) -> Payload:
-        focus = request.query.getunicode("focus") or next(iter(self._managers))
+        focus = request.query.getunicode("focus") or next(iter(self._parts.managers))
         monitors = []
-        for name, manager in self._managers.items():
-            state = self._state_cache.believed_state(name)
+        for name, manager in self._parts.managers.items():
+            state = self._parts.state_cache.believed_state(name)
+            metrics = self._parts.state_cache.metrics.get(name)
             monitors.append(
                 {
                     **state,
@@ -80,16 +85,16 @@ class Console:
                     "is_simulated": manager.has_model and manager.manifest.data == "simulated",
                     "is_on_probation": manager.is_on_trial,
                     "remedy": remedy_for(state["cause"]) if state["cause"] else None,
-                    "step_ms": self._state_cache.metrics.get(name, {}).get("step_ms"),
-                    "view": self._live_feed.look(name, name == focus),
+                    "step_ms": metrics["step_ms"] if metrics else None,
+                    "view": self._parts.live_feed.look(name, name == focus),
                 }
             )
-        version = f"{self._handlers.history.version} {self._handlers.archive.changes}"  # evidence comes after its event
-        return {"device": self._config.device, "monitors": monitors, "history": version}
+        version = f"{self._parts.history.version} {self._parts.archive.changes}"  # evidence comes after its event
+        return {"device": self._parts.config.device, "monitors": monitors, "history": version}
 
     def _events(self) -> Payload:
         shown = [event for event in self._marked_events() if event["kind"] not in ("result", "mark")][-_SHOWN_EVENTS:]
-        files = self._handlers.archive.paths_by_name()
+        files = self._parts.archive.paths_by_name()
         for event in shown:
             names = (f"{event.get('evidence')}.{suffix}" for suffix in _SHOWN_EVIDENCE)
             event["files"] = [name for name in names if name in files]
@@ -103,30 +108,34 @@ class Console:
         return as_csv([columns, *rows]).encode("utf-8-sig")
 
     def _marked_events(self) -> list[Payload]:
-        events = self._handlers.history.events()
+        events = self._parts.history.events()
         verdicts = {event["event"]: event["verdict"] for event in events if event["kind"] == "mark"}
-        return [event | {"verdict": verdicts[event["id"]]} if event["id"] in verdicts else event for event in events]
+        for event in events:
+            if event["id"] in verdicts:
+                event["verdict"] = verdicts[event["id"]]
+        return [dict(event) for event in events]
 
     def _evidence(self, name: str) -> HTTPResponse:
-        if not (path := self._handlers.archive.paths_by_name().get(name)):
+        if not (path := self._parts.archive.paths_by_name().get(name)):
             return HTTPResponse("The device has no such evidence. It may have expired.", 404)
         return static_file(path.name, path.parent, mimetype=_SHOWN_EVIDENCE[path.suffix[1:]])
 
-    def _command(self) -> Payload:
-        try:
-            if request.content_type.partition(";")[0] != "application/json":  # which no other site's form can send
-                raise InputError("a command is application/json")
-            command = validate(Command, {"by": "the console", **commands.parsed(request.body.read())}, "command")
-            if command.command not in ("ack", "mark"):
-                raise InputError("the console takes only ack and mark")
-            self._config.match_monitors(command.monitor)
-            reply = self._obey(command).result(_REPLY_S)
-        except InputError as error:
-            reply = refusal(None, str(error))
-        except futures.TimeoutError:
-            reply = refusal(None, "the device does not answer")
+    def _command(self) -> Reply:
+        reply = self._carry_out(request.body.read(), request.content_type)
         response.status = 200 if reply["ok"] else 400
         return reply
+
+    def _carry_out(self, body: bytes, content_type: str) -> Reply:
+        if content_type.partition(";")[0] != "application/json":  # which no other site's form can send
+            return refusal(None, "a command is application/json")
+        try:
+            command = self._intake.check(body)
+            assert isinstance(command, Command)  # no signed one is allowed here
+            return self._parts.router.submit(command).result(_REPLY_S)
+        except RefusedError as error:
+            return error.reply
+        except futures.TimeoutError:
+            return refusal(None, "the device does not answer")
 
     def _metrics(self) -> bytes:
         response.content_type = CONTENT_TYPE_PLAIN_0_0_4
@@ -135,6 +144,16 @@ class Console:
 
 def _file(name: str) -> HTTPResponse:
     return static_file(name, _PAGE)
+
+
+def _view_file(application: str, name: str) -> HTTPResponse:
+    plugin = plugins().get(application)
+    folder = plugin.console_folder if plugin else None
+    if folder and (folder / name).is_file():
+        return static_file(name, folder)
+    if name == "view.css":  # the page always asks, and most views need none
+        return HTTPResponse("", headers={"Content-Type": "text/css"})
+    return HTTPResponse("This application has no such file.", 404)
 
 
 def _serve(app: Bottle, settings: ConsoleConfig) -> None:
@@ -154,8 +173,10 @@ def _serve(app: Bottle, settings: ConsoleConfig) -> None:
                 ident="edgewarden",
             )
         except OSError as error:
-            if told != (told := f"The console cannot listen at {settings.url} ({error.strerror}); trying again"):
-                log.error("%s", told)
+            complaint = f"The console cannot listen at {settings.url} ({error.strerror}); trying again"
+            if complaint != told:
+                log.error("%s", complaint)
+            told = complaint
             time.sleep(_RETRY_S)
         else:
             log.info("The console is at %s", settings.url)

@@ -1,23 +1,23 @@
-"""What a device keeps on disk for the crew: evidence and plates. A full disk must not stop the alarms."""
+"""What a device keeps on disk for the crew: evidence and records. A full disk must not stop the alarms."""
 
 import logging
 import os
 import shutil
 import time
 from collections import deque
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from edge_app.apps.rivets.records import save_plate
 from edge_app.config.device import DeviceConfig
-from edge_app.core.events import Payload
+from edge_app.core.applications import record_formats
+from edge_app.core.payloads import EventPayload
+from edge_app.core.plugin import RecordFormat
 from edge_app.service.storage.file_check import is_intact, store_checksum
 from firmware.atomic import write_file
 from firmware.errors import FirmwareError
 
-KEPT_PLATES = 10_000
 _FULL_BYTES, _ROOMY_BYTES = 8 << 20, 12 << 20  # free; what is left is for events
 _BLOCK_BYTES = 4096
 _DAMAGED = ".damaged"
@@ -39,11 +39,15 @@ class _Kept(NamedTuple):
 
 
 class Archive:
+    """Saves evidence within its quota and its days, and checks old files for damage."""
+
     def __init__(self, config: DeviceConfig) -> None:
         self._config, self._folder = config, config.evidence_folder
         self._keep_s = config.evidence.keep_days * _DAY_S
         self._kept = deque(sorted(filter(None, map(self._found, _files_below(self._folder)))))
-        stored = [*(kept.path for kept in self._kept), *_files_below(config.state_dir / "plates")]
+        stored = [kept.path for kept in self._kept]
+        for record_format in record_formats():
+            stored += _files_below(config.state_dir / record_format.folder)
         self._unchecked = [path for path in stored if path.suffix not in (_DAMAGED, ".partial")]
         self._damaged_count = 0
         self._size_bytes = sum(kept.size_bytes for kept in self._kept)
@@ -80,14 +84,14 @@ class Archive:
             self._kept.append(kept._replace(made_at_s=time.monotonic()))
         return bool(found)
 
-    def keep_plate(self, plate: Payload) -> None:
+    def keep_record(self, event: EventPayload, record_format: RecordFormat) -> None:
         try:
-            newest = save_plate(plate, self._config.plates_folder(plate["monitor"]))
-            for path in (newest, newest.with_suffix(".csv")):
+            paths = record_format.save(event, self._config.records_folder(record_format, event["monitor"]))
+            for path in paths:
                 store_checksum(path)
-            keep_newest(newest, KEPT_PLATES)
+            keep_newest(paths, record_format.kept)
         except (FirmwareError, OSError) as error:
-            log.warning("The record of plate %s was not saved: %s", plate["plate"], error)
+            log.warning("The record of %s event %s was not saved: %s", event["kind"], event["id"], error)
             self._retry_at_s = time.monotonic() + _RETRY_S
 
     def evidence_of(self, evidence_id: str) -> dict[str, bytes]:
@@ -161,12 +165,13 @@ class Archive:
         self._size_bytes -= self._kept.popleft().size_bytes
 
 
-def keep_newest(newest: Path, count: int) -> None:
-    """Of the maps beside this one, each with its table. It is named, since a board's clock may have gone back."""
-    others = set(newest.parent.glob(f"*{newest.suffix}")) - {newest}
-    for path in sorted(others, key=lambda path: path.stat().st_mtime, reverse=True)[count - 1 :]:
-        path.unlink()
-        path.with_suffix(".csv").unlink(missing_ok=True)
+def keep_newest(newest: Sequence[Path], count: int) -> None:
+    """Of the records in a folder. The newest one's files are named, since a board's clock may have gone back."""
+    last = newest[-1]
+    others = set(last.parent.glob(f"*{last.suffix}")) - {last}
+    for other in sorted(others, key=lambda path: path.stat().st_mtime, reverse=True)[count - 1 :]:
+        for path in newest:
+            other.with_suffix(path.suffix).unlink(missing_ok=True)
 
 
 def _files_below(folder: Path) -> list[Path]:

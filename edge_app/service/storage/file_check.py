@@ -1,4 +1,4 @@
-"""Whether a file of evidence, or a plate's record, still holds what was written."""
+"""Whether a file of evidence, or a record, still holds what was written."""
 
 import io
 import json

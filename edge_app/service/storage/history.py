@@ -8,7 +8,8 @@ from collections import deque
 from contextlib import suppress
 from pathlib import Path
 
-from edge_app.core.events import Payload
+from edge_app.core.applications import record_format_of
+from edge_app.core.payloads import EventPayload
 from firmware.atomic import write_file
 from firmware.errors import FirmwareError
 
@@ -28,12 +29,14 @@ class History:
         self._is_failing = False
         self.lost_lines = sum(self._load(path) for path in (self._earlier_path, self._path))
 
-    def add(self, event: Payload) -> None:
+    def add(self, event: EventPayload) -> None:
         self.write(self.remember(event))
 
-    def remember(self, event: Payload) -> bytes:
+    def remember(self, event: EventPayload) -> bytes:
         """Does not touch the disk. Returns the line for `write`."""
-        line = json.dumps({key: value for key, value in event.items() if key != "rivets"}).encode()
+        record_format = record_format_of(event["kind"])
+        left_out = record_format.bulky_fields if record_format else ()
+        line = json.dumps({key: value for key, value in event.items() if key not in left_out}).encode()
         with self._lock:
             self._lines.append(line)
         return line
@@ -51,7 +54,7 @@ class History:
                 log.warning("%s: %s; a restart will shorten the history", self._path, error.strerror)
             self._is_failing = True
 
-    def events(self) -> list[Payload]:
+    def events(self) -> list[EventPayload]:
         """The oldest first."""
         with self._lock:
             lines = list(self._lines)

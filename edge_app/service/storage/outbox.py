@@ -1,10 +1,10 @@
-"""Messages that wait for the broker, and what each alarm must remember across a restart."""
+"""Messages that wait for the durable outputs, and what each alarm must remember across a restart."""
 
 import heapq
 import json
 import logging
 from collections import Counter, OrderedDict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from concurrent import futures
 from concurrent.futures import Future
 from functools import partial
@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 from pydantic import TypeAdapter, ValidationError
 
 from edge_app.core.events import Payload
+from edge_app.core.payloads import EventPayload
 from edge_app.service.storage.outbox_file import RANKS, Changes, Contents, DamagedError, OutboxFile, StoredMessage
 from edge_app.system.worker import Worker
 
@@ -46,7 +47,7 @@ class Outbox:
         self._file, self._capacity = OutboxFile(path), capacity
         self._worker = Worker("outbox")
         self._job: _Job | None = None
-        # By rank, and then by seq. A letter whose payload is empty has it on the disk.
+        # By rank, and then by seq. A message whose payload is empty has it on the disk.
         self._waiting: list[OrderedDict[int, StoredMessage]] = [OrderedDict() for _ in RANKS]
         self._unsaved: dict[int, StoredMessage] = {}
         self._dropped: set[int] = set()  # delivered or given up, but still in the file
@@ -63,6 +64,9 @@ class Outbox:
     def __len__(self) -> int:
         return sum(map(len, self._waiting))
 
+    def __contains__(self, seq: int) -> bool:
+        return any(seq in messages for messages in self._waiting)
+
     @property
     def is_failing(self) -> bool:
         return self._has_failed or self._worker.busy_for_s > _STALLED_AFTER_S
@@ -71,7 +75,7 @@ class Outbox:
     def newest_seq(self) -> int:
         return self._seq
 
-    def put(self, monitor: str, rank: int, payload: Payload) -> None:
+    def put(self, monitor: str, rank: int, payload: Mapping[str, object]) -> None:
         self._seq += 1
         stored = StoredMessage(self._seq, monitor, rank, json.dumps(payload))
         self._waiting[rank][stored.seq] = self._unsaved[stored.seq] = stored
@@ -81,7 +85,7 @@ class Outbox:
         elif len(self) > self._capacity:
             self._give_up(next(each for messages in self._waiting for each in messages.values()))
 
-    def put_event(self, event: Payload) -> None:
+    def put_event(self, event: EventPayload) -> None:
         self.put(event["monitor"], ALARM if event["kind"] in ("alarm", "loss") else ROUTINE, event)
 
     def note(self, name: str, value: Payload) -> None:

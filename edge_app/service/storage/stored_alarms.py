@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from pydantic import ValidationError
 
-from edge_app.config.device import DeviceConfig, Name
+from edge_app.config.device import DeviceConfig
+from edge_app.config.monitor import Name
 from edge_app.core.alarm_memory import Memory
 from edge_app.core.annunciator import Annunciator
 from edge_app.core.events import Event

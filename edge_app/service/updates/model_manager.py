@@ -6,39 +6,48 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from queue import SimpleQueue
 
-from edge_app.config.device import DeviceConfig, MonitorConfig
-from edge_app.core.events import Event, Payload
-from edge_app.ipc.messages import HealthFlag, Update
+from edge_app.config.device import DeviceConfig
+from edge_app.config.monitor import MonitorConfig
+from edge_app.core.events import Event
+from edge_app.core.payloads import EventPayload, MetricsPayload, StatePayload, UpdateOutcome
+from edge_app.ipc.messages import HealthFlag, ModelUpdate
 from edge_app.service.updates.probation import AlarmStats, Probation
-from edge_app.system.clock import Clock, boot_id
+from edge_app.service.updates.reports import AlarmFigures, ModelReport, ModelStage, Reversion
+from edge_app.system.clock import boot_id, timestamp
 from firmware.bundle import Bundle
 from firmware.errors import FirmwareError
 from firmware.manifest import Manifest
 from firmware.slots import ACTIVE, TRIAL, Slots, Stored
 from hw.errors import InputError
 
-News = Update | HealthFlag | Payload  # the first two for the real-time process, an event for the crew
+News = ModelUpdate | HealthFlag | EventPayload  # the first two for the real-time process, an event for the crew
 _STEADY_S = 10.0
 log = logging.getLogger(__name__)
 
 
 class ModelManager:
-    """Safe to call from any thread. Its properties and `report` never wait for the disk."""
+    """One monitor's models. Safe to call from any thread; its properties and `report` never wait for the disk."""
 
     def __init__(self, config: DeviceConfig, monitor: MonitorConfig, news: SimpleQueue[News]) -> None:
-        self._config, self._monitor, self._news = config, monitor, news
-        self._lock, self._boot = threading.RLock(), boot_id()
-        self._probation: Probation | None = None
-        self._metrics: Payload = {}
-        self._state: Payload = {}
-        self._before, self._alarm_stats, self._compared = AlarmStats(), AlarmStats(), Payload()
-        self._reverted: Payload | None = None
-        self._running = ""
-        self._manifest: Manifest | None = None  # of what runs, or is about to
-        self._manifest_bytes, self._slot = b"", ACTIVE
-        self._report: Payload = {}
         self.application = ""  # of the last model, if there is none now
         self.trouble = ""  # why it started without a model
+        self._config = config
+        self._monitor = monitor
+        self._news = news
+        self._lock = threading.RLock()
+        self._boot = boot_id()
+        self._probation: Probation | None = None
+        self._metrics: MetricsPayload | None = None
+        self._state: StatePayload | None = None
+        self._alarm_stats = AlarmStats()
+        self._earlier_alarm_stats = AlarmStats()  # of the model before
+        self._compared: tuple[AlarmFigures, AlarmFigures] | None = None  # those two, as of the probation
+        self._reverted: Reversion | None = None
+        self._running = ""  # the version that decides now
+        self._manifest: Manifest | None = None  # of what runs, or is about to
+        self._manifest_bytes = b""
+        self._slot = ACTIVE
+        self._report = self._new_report()
 
     @property
     def has_model(self) -> bool:
@@ -74,7 +83,7 @@ class ModelManager:
         with suppress(OSError):
             self._slots.end_run(self._boot)
 
-    def change(self, step: Callable[[Slots], None], outcome: str, threads: int | None = None) -> None:
+    def change(self, step: Callable[[Slots], None], outcome: UpdateOutcome, threads: int | None = None) -> None:
         """Whatever a step that fails has left on the disk is what the next start would run, so that runs."""
         with self._changing():
             try:
@@ -95,23 +104,26 @@ class ModelManager:
                 return False
             return True
 
-    def take_event(self, event: Payload) -> None:
+    def take_event(self, event: EventPayload) -> None:
         with self._changing():
             self._alarm_stats.alarms += event["kind"] == "alarm"
-            if event["kind"] == "update":
-                is_new = event["outcome"] == "switched"
-                self._before, self._alarm_stats = (
-                    (self._alarm_stats, AlarmStats()) if is_new else (AlarmStats(), self._before)
-                )
-                self._take_over(event["model"])
+            if event["kind"] != "update":
+                return
+            if event["outcome"] == "switched":
+                self._earlier_alarm_stats = self._alarm_stats
+                self._alarm_stats = AlarmStats()
+            else:
+                self._alarm_stats = self._earlier_alarm_stats
+                self._earlier_alarm_stats = AlarmStats()
+            self._take_over(event["model"])
 
-    def take_state(self, state: Payload) -> None:
+    def take_state(self, state: StatePayload) -> None:
         with self._changing():
             if self._state:
                 self._alarm_stats.take_state(self._state, state["uptime_s"] - self._state["uptime_s"])
             self._state = state
 
-    def take_metrics(self, metrics: Payload) -> None:
+    def take_metrics(self, metrics: MetricsPayload) -> None:
         with self._changing():
             self._metrics = metrics
             if self._probation is None:
@@ -120,7 +132,7 @@ class ModelManager:
             if self._config.probation_s - self._probation.left_s >= _STEADY_S:
                 with suppress(OSError, FirmwareError):
                     self._slots.excuse_power_cuts(self._boot)
-            self._compared = {"before": self._before.rounded(), "since": self._alarm_stats.rounded()}
+            self._compared = (self._earlier_alarm_stats.rounded(), self._alarm_stats.rounded())
             if verdict == "late":
                 self.revert("its steps missed their deadline")
             elif verdict == "passed":
@@ -128,8 +140,12 @@ class ModelManager:
                     self.change(Slots.confirm, "restored")
                     self._tell("passed", f"Model {self.model_version} has passed its probation.")
 
-    def report(self) -> Payload:
+    def report(self) -> ModelReport:
         return self._report
+
+    def stamp(self, event: Event) -> EventPayload:
+        """One of the service's own events about this monitor."""
+        return event.stamp(self._config.device, self._monitor.name, self.model_version, timestamp())
 
     @property
     def is_waiting(self) -> bool:
@@ -145,14 +161,22 @@ class ModelManager:
             try:
                 yield
             finally:
-                self._report = {
-                    "application": self.application,
-                    "model": self.model_version,
-                    "stage": "waiting" if self.is_waiting else "probation" if self.is_on_trial else "running",
-                    **({"probation_left_s": round(self._probation.left_s)} if self._probation else {}),
-                    **({"reverted": self._reverted} if self._reverted else {}),
-                    **self._compared,
-                }
+                self._report = self._new_report()
+
+    def _new_report(self) -> ModelReport:
+        report: ModelReport = {"application": self.application, "model": self.model_version, "stage": self._stage()}
+        if self._probation:
+            report["probation_left_s"] = round(self._probation.left_s)
+        if self._reverted:
+            report["reverted"] = self._reverted
+        if self._compared:
+            report["before"], report["since"] = self._compared
+        return report
+
+    def _stage(self) -> ModelStage:
+        if self.is_waiting:
+            return "waiting"
+        return "probation" if self.is_on_trial else "running"
 
     def _choose_first(self, alarming_model: str) -> Bundle:
         slots = self._slots
@@ -196,18 +220,20 @@ class ModelManager:
         self._config.check_may_run(self._monitor, fallback.bundle)
         with suppress(OSError):  # a card that has turned read-only must not keep a bad model running
             self._slots.drop_trial()
-        self._reverted, self._running = {"model": model, "cause": cause}, self._running or model
+        self._reverted = {"model": model, "cause": cause}
+        self._running = self._running or model
         back_to = fallback.bundle.manifest.model_version
         self._tell("reverted", f"Model {model} is withdrawn, since {cause}. Going back to {back_to}.")
         return fallback
 
-    def _hand_over(self, stored: Stored, outcome: str, threads: int | None = None) -> None:
+    def _hand_over(self, stored: Stored, outcome: UpdateOutcome, threads: int | None = None) -> None:
         is_other = stored.bundle.manifest_bytes != self._manifest_bytes
         self._adopt(stored)
         if is_other:
-            self._probation, self._compared = None, {}
+            self._probation = None
+            self._compared = None
             self._take_over(self._running)
-            self._news.put(Update(self._monitor.name, stored.bundle, outcome, threads))
+            self._news.put(ModelUpdate(self._monitor.name, stored.bundle, outcome, threads))
 
     def _adopt(self, stored: Stored) -> None:
         self._manifest, self._manifest_bytes = stored.bundle.manifest, stored.bundle.manifest_bytes
@@ -225,8 +251,8 @@ class ModelManager:
             with suppress(OSError):  # the service still sees the real-time process die
                 self._slots.begin_run(self._boot)
 
-    def _tell(self, outcome: str, message: str) -> None:
+    def _tell(self, outcome: UpdateOutcome, message: str) -> None:
         self._announce(Event("update", 0.0, message, details={"outcome": outcome}))
 
     def _announce(self, event: Event) -> None:
-        self._news.put(event.stamp(self._config.device, self._monitor.name, self._running, Clock().now()))
+        self._news.put(event.stamp(self._config.device, self._monitor.name, self._running, timestamp()))

@@ -6,11 +6,13 @@ import time
 from collections.abc import Callable
 from typing import NamedTuple
 
-from edge_app.config.device import DeviceConfig, MonitorConfig
-from edge_app.core.events import Payload
+from edge_app.config.device import DeviceConfig
+from edge_app.config.monitor import MonitorConfig
+from edge_app.core.payloads import Reply
 from edge_app.ipc.commands import refusal
 from edge_app.service.outputs.mqtt.publisher import Publisher
 from edge_app.service.updates.chunks import download
+from edge_app.service.updates.reports import CommandProgress, UpdatePayload
 from edge_app.service.updates.updater import Updater
 from firmware import keys
 from firmware.signed import Ledger, SignedCommand
@@ -28,19 +30,21 @@ class _Received(NamedTuple):
 
 
 class SignedCommands:
+    """Flashes, rolls back and rotates keys, as commands from the broker ask."""
+
     def __init__(self, config: DeviceConfig, updater: Updater) -> None:
         self._config, self._updater = config, updater
         self._ledger, self._keyring = Ledger(config.state_dir), config.keyring()
         self._changed = threading.Condition()
         self._waiting: list[_Received] = []
-        self._progress: dict[int, Payload] = {}
+        self._progress: dict[int, CommandProgress] = {}
         self._done = self._ledger.last  # lags the ledger until the command's effect shows too
 
     def start(self, publisher: Publisher) -> None:
-        threading.Thread(target=self._work, args=(publisher,), name="courier", daemon=True).start()
+        threading.Thread(target=self._work, args=(publisher,), name="signed-commands", daemon=True).start()
 
     def receive(self, command: SignedCommand, topic: str, is_retained: bool) -> None:
-        """Raises InputError for one that can be refused at a glance."""
+        """Raises InputError for one that can be refused without checking its signature."""
         if command.signature is None:
             raise InputError(f"{command.command} must be signed; send it with `edgewarden {command.command} --broker`")
         if command.device != self._config.device:
@@ -56,7 +60,7 @@ class SignedCommands:
                 self._waiting.append(_Received(command, topic))
                 self._changed.notify()
 
-    def report(self) -> Payload:
+    def report(self) -> UpdatePayload:
         with self._changed:
             done, commands = self._done, list(self._progress.values())
         return {
@@ -79,7 +83,7 @@ class SignedCommands:
                 with self._changed:
                     self._waiting.remove(received)
 
-    def _deal_with(self, received: _Received, publisher: Publisher) -> Payload:
+    def _deal_with(self, received: _Received, publisher: Publisher) -> Reply:
         command = received.command
         try:
             self._keyring.check_intact()
@@ -91,9 +95,9 @@ class SignedCommands:
                 self._ledger.enter(command.sequence)
         except Exception as error:  # this thread is the only way to mend the device from afar
             log.warning("Refused a %s command: %s", command.command, error)
-            self._note(command, "refused", error=str(error))
+            self._note({"sequence": command.sequence, "stage": "refused", "error": str(error)})
             return refusal(str(command.sequence), str(error))
-        self._note(command, "done")
+        self._note({"sequence": command.sequence, "stage": "done"})
         return {"id": str(command.sequence), "ok": True}
 
     def _carry_out(self, received: _Received, publisher: Publisher) -> None:
@@ -106,7 +110,7 @@ class SignedCommands:
         else:
             monitors = self._monitors_for(command)
             data = download(publisher, command.sha256 or "", command.size_bytes or 0, self._follower(received))
-            self._note(command, "testing")
+            self._note({"sequence": command.sequence, "stage": "testing"})
             self._updater.flash(data, "the bundle", monitors, downgrade=command.downgrade)
 
     def _monitors_for(self, command: SignedCommand) -> list[MonitorConfig]:
@@ -117,7 +121,7 @@ class SignedCommands:
 
     def _follower(self, received: _Received) -> Callable[[float], bool]:
         def is_wanted(share: float) -> bool:
-            self._note(received.command, "receiving", share=round(share, 2))
+            self._note({"sequence": received.command.sequence, "stage": "receiving", "share": round(share, 2)})
             with self._changed:
                 rivals = [command for command, topic in self._waiting if topic == received.topic]
             later = (command for command in rivals if command.sequence > received.command.sequence)
@@ -125,9 +129,9 @@ class SignedCommands:
 
         return is_wanted
 
-    def _note(self, command: SignedCommand, stage: str, **details: object) -> None:
+    def _note(self, progress: CommandProgress) -> None:
         with self._changed:
-            self._progress[command.sequence] = {"sequence": command.sequence, "stage": stage, **details}
+            self._progress[progress["sequence"]] = progress
             if len(self._progress) > _REPORTED:
                 del self._progress[next(iter(self._progress))]
             self._done = self._ledger.last

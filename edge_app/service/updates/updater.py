@@ -4,8 +4,10 @@ import re
 import threading
 from collections.abc import Callable, Mapping, Sequence
 
-from edge_app.config.device import DeviceConfig, MonitorConfig
+from edge_app.config.device import DeviceConfig
+from edge_app.config.monitor import MonitorConfig
 from edge_app.core.applications import application_of
+from edge_app.core.payloads import UpdateOutcome
 from edge_app.offline.dry_run import run_dry
 from edge_app.service.updates.model_manager import ModelManager
 from firmware.bundle import Bundle, unpack
@@ -15,7 +17,7 @@ from hw.source import Block
 
 
 class Updater:
-    """One update at a time. A device that is not running has no keepers."""
+    """One update at a time. A device that is not running has no model managers."""
 
     def __init__(self, config: DeviceConfig, managers: Mapping[str, ModelManager]) -> None:
         self._config, self.managers = config, managers
@@ -59,7 +61,7 @@ class Updater:
             application_of(bundle).front_end(monitor).push(self.inputs[monitor.name])
 
     def _change(
-        self, monitor: MonitorConfig, step: Callable[[Slots], None], outcome: str, threads: int | None = None
+        self, monitor: MonitorConfig, step: Callable[[Slots], None], outcome: UpdateOutcome, threads: int | None = None
     ) -> None:
         try:
             if manager := self.managers.get(monitor.name):

@@ -1,15 +1,11 @@
-import { cameraView } from "./camera.js";
-import { byId, setText } from "./dom.js";
+import { byId, element, setText } from "./dom.js";
 import { showEvents } from "./history.js";
-import { scanView } from "./rivets.js";
-import { soundView } from "./sound.js";
 import { showTiles } from "./tiles.js";
 
 const POLL_MS = 150, LOST_AFTER_MS = 1500, STALE_S = 1.5;
-const VIEWS = { sound: soundView, camera: cameraView, scan: scanView };
 const UNANSWERED = ["unacknowledged", "returned", "latched"];
 
-let chosen = null, focus = "", leading = null, viewKey, draw, historyVersion, heardAt = null, lostTimer;
+let chosen = null, focus = "", leading = null, viewKey, draw, historyVersion, heardAt = null, lostTimer, failedImports = 0;
 
 async function get(path) {
   const limit = new AbortController(), timer = setTimeout(() => limit.abort(), 2 * LOST_AFTER_MS);
@@ -33,6 +29,7 @@ async function send(command) {
 }
 
 function lose() {
+  if (!draw) viewKey = undefined; // so that its script is asked for again
   document.body.classList.add("lost");
   document.title = "No connection";
   byId("evidence").close();
@@ -40,7 +37,22 @@ function lose() {
   setText(byId("last-heard"), heardAt ? `Last heard at ${heardAt.toLocaleTimeString()}. Trying again.` : "");
 }
 
-function show({ device, monitors }) {
+// An application draws its own input. If its script is missing or broken, the tiles and the events still work.
+async function loadView(application) {
+  const folder = `./views/${encodeURIComponent(application)}`, href = `${folder}/view.css`;
+  if (![...document.querySelectorAll("link")].some((link) => link.getAttribute("href") === href)) {
+    document.head.append(element("link", { rel: "stylesheet", href }));
+  }
+  try {
+    // A browser remembers a failed import by its address, and the link may only have been down.
+    return (await import(`${folder}/view.js?${failedImports}`)).default;
+  } catch {
+    failedImports += 1;
+    return undefined;
+  }
+}
+
+async function show({ device, monitors }) {
   const alarmed = monitors.find((monitor) => monitor.alarm === "active");
   // A new alarm takes the detail over, until someone chooses again.
   if (leading !== (leading = alarmed?.best_sensor ?? alarmed?.name ?? null) && leading) chosen = leading;
@@ -58,9 +70,12 @@ function show({ device, monitors }) {
     monitor.is_on_probation && "on probation",
     step && `step ${step.p50.toFixed(1)} ms, at most ${step.max.toFixed(1)} of 35`,
   ].filter(Boolean).join(" · "));
-  if (viewKey !== (viewKey = `${monitor.name} ${view?.kind}`)) {
+  const wantedKey = `${monitor.name} ${view && monitor.application}`;
+  if (viewKey !== wantedKey) {
+    const build = view && await loadView(monitor.application);
     byId("view").replaceChildren();
-    draw = VIEWS[view?.kind]?.(byId("view"));
+    draw = build?.(byId("view"));
+    viewKey = wantedKey;
   }
   byId("view").classList.toggle("stale", !view || view.age_s > STALE_S);
   return draw?.(view);

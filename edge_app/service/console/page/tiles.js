@@ -6,9 +6,9 @@ const PARTS = ["name", "word", "finding", "note", "health"];
 // Only a monitor that is healthy enough to know is green.
 function headline({ alarm, health, at_rest }) {
   if (alarm === "active") return ["Alarm", "alarm"];
-  if (health === "check") return ["Starting", "doubt"];
-  if (health === "failure") return ["Not monitored", "doubt"];
-  if (alarm === "unknown" || health === "out_of_spec") return ["Unsure", "doubt"];
+  if (health === "check") return ["Starting", "warning"];
+  if (health === "failure") return ["Not monitored", "warning"];
+  if (alarm === "unknown" || health === "out_of_spec") return ["Unsure", "warning"];
   if (alarm === "normal" && at_rest) return ["At rest", "rest"];
   return alarm === "normal" ? ["Normal", "normal"] : [alarm, "rest"];
 }

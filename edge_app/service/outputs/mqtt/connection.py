@@ -15,6 +15,7 @@ from paho.mqtt.enums import MQTTProtocolVersion
 from edge_app.config.broker import Broker
 from edge_app.service.outputs.mqtt import handshake
 from edge_app.service.outputs.mqtt.name_clash import NameClash
+from edge_app.service.outputs.mqtt.payloads import StatusPayload
 from edge_app.service.outputs.mqtt.refusals import Refusals
 from edge_app.service.outputs.mqtt.send_queue import SendQueue, compact
 from edge_app.service.outputs.mqtt.sender import Sender, Sent
@@ -50,7 +51,7 @@ class Connection:
         self.root = f"edgewarden/{device}"
         self.status_topic, self._command_topic = f"{self.root}/status", f"{self.root}/command"
         self.refusals, self.clash = Refusals(broker.url), NameClash()
-        self.offline = {"status": "offline", "health": "failure", "instance": self.clash.instance}
+        self.offline: StatusPayload = {"status": "offline", "health": "failure", "instance": self.clash.instance}
         self.is_up = threading.Event()
         self.complaint = ""
         self._followed: frozenset[str] = frozenset()

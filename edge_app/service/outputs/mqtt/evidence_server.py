@@ -6,13 +6,12 @@ import threading
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from edge_app.core.events import Payload
-from edge_app.ipc.commands import Command, refusal
+from edge_app.core.payloads import FileInfo
+from edge_app.ipc.commands import ListFiles, ReadFile, acceptance, refusal
 from edge_app.service.outputs.mqtt.publisher import Publisher
 from edge_app.service.outputs.mqtt.send_window import MAX_BYTES
 from hw.errors import InputError
 
-COMMANDS = ("files", "evidence")
 _MAX_WAITING = 16
 _GONE = "the device has no such evidence; it may have expired"
 
@@ -22,13 +21,13 @@ class EvidenceServer:
 
     def __init__(self, paths_by_name: Callable[[], Mapping[str, Path]]) -> None:
         self._paths_by_name = paths_by_name
-        self._requests: queue.Queue[Command] = queue.Queue(_MAX_WAITING)
+        self._requests: queue.Queue[ListFiles | ReadFile] = queue.Queue(_MAX_WAITING)
         self._last_path = Path()
 
     def start(self, publisher: Publisher) -> None:
         threading.Thread(target=self._work, args=(publisher,), name="evidence", daemon=True).start()
 
-    def ask(self, command: Command) -> None:
+    def ask(self, command: ListFiles | ReadFile) -> None:
         try:
             self._requests.put_nowait(command)
         except queue.Full:
@@ -38,8 +37,8 @@ class EvidenceServer:
         while True:
             command = self._requests.get()
             try:
-                if command.command == "files":
-                    publisher.reply({"id": command.id, "ok": True, "files": self._listing(command.evidence)})
+                if isinstance(command, ListFiles):
+                    publisher.reply(acceptance(command.id, {"files": self._listing(command.evidence)}))
                 else:
                     publisher.send_piece(command.id, command.offset, self._read(command))
             except InputError as error:
@@ -47,8 +46,8 @@ class EvidenceServer:
             except OSError as error:
                 publisher.reply(refusal(command.id, f"the evidence cannot be read ({error.strerror})"))
 
-    def _listing(self, evidence_id: str | None) -> Payload:
-        listing = {}
+    def _listing(self, evidence_id: str) -> dict[str, FileInfo]:
+        listing: dict[str, FileInfo] = {}
         for name, path in self._paths_by_name().items():
             if name.startswith(f"{evidence_id}."):
                 content = path.read_bytes()
@@ -57,9 +56,10 @@ class EvidenceServer:
             raise InputError(_GONE)
         return listing
 
-    def _read(self, command: Command) -> bytes:
+    def _read(self, command: ReadFile) -> bytes:
         if command.file != self._last_path.name:
-            if not (path := self._paths_by_name().get(command.file or "")):
+            path = self._paths_by_name().get(command.file)
+            if path is None:
                 raise InputError(_GONE)
             self._last_path = path
         with self._last_path.open("rb") as file:

@@ -1,104 +1,149 @@
-"""The service's side of MQTT: what is stored for the broker, what is retained, and how a loss is owned up to."""
+"""The MQTT output: what is retained, what is stored while the broker is away, and where its commands go."""
 
 import math
 import time
 from collections import Counter
-from collections.abc import Callable, Mapping
 from importlib.metadata import version
 
-from edge_app.config.device import DeviceConfig, MqttConfig
-from edge_app.core.events import Event, Payload
+from edge_app.config.device import MqttConfig
+from edge_app.core.commands import Command
+from edge_app.core.events import Event
 from edge_app.core.health import WORST_FIRST
-from edge_app.ipc.commands import Command, CommandIntake
-from edge_app.service.outputs.mqtt import evidence_server
+from edge_app.core.payloads import HealthStatus, MetricsPayload, Reply, StatePayload
+from edge_app.ipc.commands import ListFiles, ReadFile, refusal
+from edge_app.ipc.messages import MetricsReport, StateReport
+from edge_app.service.command_intake import CommandIntake, RefusedError
+from edge_app.service.outputs.interface import OutputStatus
+from edge_app.service.outputs.mqtt.evidence_server import EvidenceServer
 from edge_app.service.outputs.mqtt.home_assistant import discovery
+from edge_app.service.outputs.mqtt.payloads import MonitorSummary, PublishedState, StatusPayload
 from edge_app.service.outputs.mqtt.publisher import Publisher
-from edge_app.service.storage.archive import Archive
-from edge_app.service.storage.outbox import METRICS, Outbox
+from edge_app.service.parts import ServiceParts
+from edge_app.service.storage.cursors import Cursor
+from edge_app.service.storage.outbox import METRICS
 from edge_app.service.updates.signed_commands import SignedCommands
-from edge_app.service.updates.updater import Updater
-from edge_app.system.clock import Clock
+from edge_app.system.clock import timestamp
+from firmware.signed import SignedCommand
+from hw.errors import InputError
 
 _URGENT_KEYS = ("alarm", "alarm_state", "health", "cause")  # a state in which one changes skips the queue
 _STORED_METRICS_S = 300.0  # while the broker is away; each one is a write to the SD card
+_REPORT_PERIOD_S = 0.5  # of updates and losses
 
 
 class MqttOutput:
-    def __init__(
-        self,
-        config: DeviceConfig,
-        mqtt: MqttConfig,
-        outbox: Outbox,
-        carry_out: Callable[[Command], None],
-        updater: Updater,
-        archive: Archive,
-    ) -> None:
-        self._config, self._outbox, self._version = config, outbox, version("edgewarden")
-        self._signed_commands = SignedCommands(config, updater)
-        self._carry_out, self._evidence = carry_out, evidence_server.EvidenceServer(archive.paths_by_name)
-        intake = CommandIntake(config, self._obey, self._signed_commands.receive, time.monotonic)
-        self.publisher = Publisher(mqtt, config.device, outbox, intake.receive)
+    """Publishes the device's topics, and takes its commands."""
+
+    def __init__(self, mqtt: MqttConfig, parts: ServiceParts, cursor: Cursor) -> None:
+        self._parts = parts
+        self._version = version("edgewarden")
+        self._roomy_events = mqtt.outbox_events // 2  # it may never empty, while it holds one that is refused
+        self._urgent_values: dict[str, list[object]] = {}
+        self._metrics_stored_at_s: dict[str, float] = {}
+        self._counted_lost_events: Counter[str] = Counter()
+        self._reported_at_s = -math.inf
+        self._intake = CommandIntake(parts.config, "an MQTT command")
+        self._signed_commands = SignedCommands(parts.config, parts.updater)
+        self._evidence = EvidenceServer(parts.archive.paths_by_name)
+        self.publisher = Publisher(mqtt, parts.config.device, cursor, self._take_command)
         self._signed_commands.start(self.publisher)
         self._evidence.start(self.publisher)
-        self._roomy_events = mqtt.outbox_events // 2  # it may never empty, while it holds one that is refused
-        self._clock = Clock()
-        self._gists: dict[str, list[object]] = {}
-        self._metrics_stored_at_s: dict[str, float] = {}
-        self._lost_on_link: Counter[str] = Counter()
         if mqtt.home_assistant:
-            self.publisher.retain(*discovery(config, self._version))
+            self.publisher.retain(*discovery(parts.config, self._version))
+        self.publisher.start()
 
-    def state(self, monitor: str, state: Payload) -> None:
-        gist = [state.get(key) for key in _URGENT_KEYS]
-        is_urgent = gist != self._gists.get(monitor)
-        self._gists[monitor] = gist
-        own = state | {"instance": self.publisher.clash.instance}
-        self.publisher.retain(f"{self.publisher.root}/{monitor}/state", own, is_urgent)
+    def take(self, report: StateReport | MetricsReport) -> None:
+        if isinstance(report, StateReport):
+            self._publish_state(report.monitor, report.state)
+        else:
+            self._publish_metrics(report.monitor, report.metrics, time.monotonic())
 
-    def metrics(self, monitor: str, metrics: Payload, now_s: float) -> None:
-        if lost := metrics["lost_events"] - self._lost_on_link[monitor]:
-            self._outbox.count_lost(monitor, "events", lost)
-            self._lost_on_link[monitor] += lost
+    def tend(self, now_s: float) -> OutputStatus:
+        publisher = self.publisher
+        if now_s - self._reported_at_s >= _REPORT_PERIOD_S:
+            self._reported_at_s = now_s
+            self._report_losses()
+            self._publish_updates()
+        publisher.deliver()
+        publisher.retain(f"{publisher.root}/status", self._status(), is_urgent=True)
+        health_flags = {"broker_refusal": publisher.is_refused, "name_clash": publisher.clash.holds}
+        return OutputStatus(publisher.is_busy, health_flags)
+
+    def close(self) -> None:
+        self._publish_updates()
+        self.publisher.close()
+
+    def _publish_state(self, monitor: str, state: StatePayload) -> None:
+        urgent_values = [state.get(key) for key in _URGENT_KEYS]
+        is_urgent = urgent_values != self._urgent_values.get(monitor)
+        self._urgent_values[monitor] = urgent_values
+        published: PublishedState = {**state, "instance": self.publisher.clash.instance}
+        self.publisher.retain(f"{self.publisher.root}/{monitor}/state", published, is_urgent)
+
+    def _publish_metrics(self, monitor: str, metrics: MetricsPayload, now_s: float) -> None:
+        newly_lost = metrics["lost_events"] - self._counted_lost_events[monitor]
+        if newly_lost:
+            self._parts.outbox.count_lost(monitor, "events", newly_lost)
+            self._counted_lost_events[monitor] += newly_lost
         if self.publisher.is_connected:
             self.publisher.send_metrics(monitor, metrics)
         elif now_s - self._metrics_stored_at_s.get(monitor, -math.inf) >= _STORED_METRICS_S:
             self._metrics_stored_at_s[monitor] = now_s
-            self._outbox.put(monitor, METRICS, metrics)
+            self._parts.outbox.put(monitor, METRICS, metrics)
 
-    def status(self, states: Mapping[str, Payload], is_stalled: bool) -> None:
-        monitors = {
+    def _status(self) -> StatusPayload:
+        cache = self._parts.state_cache
+        is_stalled = cache.is_stalled
+        monitors: dict[str, MonitorSummary] = {
             name: {"model": state["model"], "health": "failure" if is_stalled else state["health"]}
-            for name, state in states.items()
+            for name, state in cache.states.items()
         }
-        found = [monitors[each.name]["health"] if each.name in monitors else "check" for each in self._config.monitor]
-        health = "failure" if is_stalled else min(found, key=WORST_FIRST.index)
-        status = {"status": "online", "health": health, "version": self._version, "monitors": monitors}
-        clash = self.publisher.clash
-        identity = {"instance": clash.instance, "name_clash": clash.holds}
-        self.publisher.retain(f"{self.publisher.root}/status", status | identity, is_urgent=True)
+        healths: list[HealthStatus] = [summary["health"] for summary in monitors.values()]
+        if len(monitors) < len(self._parts.config.monitor):  # one has not reported yet
+            healths.append("failure" if is_stalled else "check")
+        return {
+            "status": "online",
+            "health": min(healths, key=WORST_FIRST.index),
+            "version": self._version,
+            "monitors": monitors,
+            "instance": self.publisher.clash.instance,
+            "name_clash": self.publisher.clash.holds,
+        }
 
-    def health_flags(self) -> dict[str, bool]:
-        """Whether each cause of ill health holds."""
-        return {"broker_refusal": self.publisher.is_refused, "name_clash": self.publisher.clash.holds}
-
-    def report_updates(self) -> None:
+    def _publish_updates(self) -> None:
         self.publisher.retain(f"{self.publisher.root}/update", self._signed_commands.report())
 
-    def losses(self, states: Mapping[str, Payload]) -> list[Payload]:
-        """Once the outbox has room again, so that owning up to a loss causes no other."""
-        has_room = len(self._outbox) < self._roomy_events
-        if not (self.publisher.is_connected and has_room) or len(states) < len(self._config.monitor):
-            return []
-        losses = []
-        for monitor, lost in self._outbox.take_lost().items():
+    def _report_losses(self) -> None:
+        """Once the outbox has room again, so that reporting a loss causes no other."""
+        parts = self._parts
+        states = parts.state_cache.states
+        has_room = len(parts.outbox) < self._roomy_events
+        if not (self.publisher.is_connected and has_room) or len(states) < len(parts.config.monitor):
+            return
+        for monitor, lost in parts.outbox.take_lost().items():
             message = f"The outbox was full: {lost.get('events', 0)} events were dropped."
             event = Event("loss", 0.0, message, cause="full", details={"lost": lost})
-            model = states.get(monitor, {}).get("model", "")
-            losses.append(event.stamp(self._config.device, monitor, model, self._clock.now()))
-        return losses
+            model = states[monitor]["model"] if monitor in states else ""
+            parts.events.add(event.stamp(parts.config.device, monitor, model, timestamp()))
+        parts.events.announce()
 
-    def _obey(self, command: Command) -> None:
-        if command.command in evidence_server.COMMANDS:
+    def _take_command(self, message: bytes, is_retained: bool, topic: str) -> Reply | None:
+        """On the connection's thread. Returns the reply if it is a refusal; any other comes later."""
+        try:
+            command = self._intake.check(message, is_retained)
+        except RefusedError as error:
+            return error.reply if error.needs_reply else None
+        try:
+            self._pass_on(command, is_retained, topic)
+        except InputError as error:
+            return refusal(command.id if isinstance(command, Command) else None, str(error))
+        return None
+
+    def _pass_on(self, command: Command | SignedCommand, is_retained: bool, topic: str) -> None:
+        """Bundles and evidence travel over the link itself, so their commands stay with it."""
+        if isinstance(command, SignedCommand):
+            self._signed_commands.receive(command, topic, is_retained)
+        elif isinstance(command, ListFiles | ReadFile):
             self._evidence.ask(command)
         else:
-            self._carry_out(command)
+            self._parts.router.submit(command).add_done_callback(lambda reply: self.publisher.reply(reply.result()))

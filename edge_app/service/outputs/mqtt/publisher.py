@@ -2,17 +2,18 @@
 
 import logging
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from queue import SimpleQueue
 
 from paho.mqtt.client import MQTTMessage
 
 from edge_app.config.broker import Broker
-from edge_app.core.events import Payload
+from edge_app.core.payloads import MetricsPayload, Reply
 from edge_app.service.outputs.mqtt.connection import Connection
 from edge_app.service.outputs.mqtt.send_queue import Message, Piece, SendQueue
-from edge_app.service.storage.outbox import METRICS, Outbox
+from edge_app.service.storage.cursors import Cursor
+from edge_app.service.storage.outbox import METRICS
 from edge_app.service.storage.outbox_file import StoredMessage
 
 _BATCH = 100
@@ -22,19 +23,26 @@ log = logging.getLogger(__name__)
 
 
 class Publisher:
-    """Connects and reconnects in the background. `deliver` and `close` are for the outbox's thread."""
+    """Sends what is stored, retained or asked for. Only `deliver` and `close` are for the service's loop alone."""
 
     def __init__(
-        self, broker: Broker, device: str, outbox: Outbox, on_command: Callable[[bytes, bool, str], Payload | None]
+        self, broker: Broker, device: str, cursor: Cursor, on_command: Callable[[bytes, bool, str], Reply | None]
     ) -> None:
         """`on_command` is told whether the message was retained and its topic, and may give a reply."""
-        self._outbox, self._on_command, self._url = outbox, on_command, broker.url
-        self._waiting = SendQueue(expects_event=lambda: outbox.newest_seq != self._offered_seq)
+        self._cursor = cursor
+        self._on_command = on_command
+        self._url = broker.url
+        self._waiting = SendQueue(expects_event=lambda: cursor.newest_seq != self._offered_seq)
         self._connection = Connection(broker, device, self._waiting, self._on_message)
-        self.root, self.clash = self._connection.root, self._connection.clash
+        self.root = self._connection.root
+        self.clash = self._connection.clash
         self._followed: dict[str, SimpleQueue[bytes]] = {}
-        self._offered_at_s, self._offered_seq = 0.0, 0
+        self._offered_at_s = 0.0
+        self._offered_seq = 0
         self._has_offered = False
+
+    def start(self) -> None:
+        """Connect, and reconnect, in the background."""
         self.deliver()
         self._connection.start()
 
@@ -51,24 +59,27 @@ class Publisher:
         return bool(self._connection.refusals.standing())
 
     def deliver(self) -> None:
-        """Drop from the outbox what the broker has confirmed, and offer the oldest of the rest."""
-        confirmed, now_s = self._waiting.take_confirmed(), time.monotonic()
-        self._outbox.drop(confirmed)
-        is_due = len(self._outbox) > 0 and now_s - self._offered_at_s > _OFFER_PERIOD_S
-        if not (confirmed or is_due or self._outbox.newest_seq != self._offered_seq):
+        """Tell the outbox what the broker has confirmed, and offer the oldest of the rest."""
+        now_s = time.monotonic()
+        confirmed = self._waiting.take_confirmed()
+        self._cursor.confirm(confirmed)
+        is_due = now_s - self._offered_at_s > _OFFER_PERIOD_S and len(self._cursor) > 0
+        if not (confirmed or is_due or self._cursor.newest_seq != self._offered_seq):
             return
-        events, metrics = self._oldest(are_metrics=False), self._oldest(are_metrics=True)
+        events = self._oldest(are_metrics=False)
+        metrics = self._oldest(are_metrics=True)
         self._has_offered = bool(events or metrics)
         self._waiting.offer_stored(events, metrics)
-        self._offered_at_s, self._offered_seq = now_s, self._outbox.newest_seq
+        self._offered_at_s = now_s
+        self._offered_seq = self._cursor.newest_seq
         self._connection.wake()
 
-    def reply(self, payload: Payload) -> None:
+    def reply(self, payload: Reply) -> None:
         if self.is_connected:
             self._waiting.add_reply(f"{self.root}/reply", payload)
             self._connection.wake()
 
-    def send_metrics(self, monitor: str, payload: Payload) -> None:
+    def send_metrics(self, monitor: str, payload: MetricsPayload) -> None:
         self._waiting.set_metrics(f"{self.root}/{monitor}/metrics", payload)
         self._connection.wake()
 
@@ -77,7 +88,7 @@ class Publisher:
         self._waiting.add_piece(Piece(f"{self.root}/evidence", command_id, offset, data))
         self._connection.wake()
 
-    def retain(self, topic: str, payload: Payload, is_urgent: bool = False) -> None:
+    def retain(self, topic: str, payload: Mapping[str, object], is_urgent: bool = False) -> None:
         """At a whole topic. Only the latest value matters, so it is not queued, and is sent again after a reconnect."""
         if self._waiting.set_retained(topic, payload, is_urgent):
             self._connection.wake()
@@ -105,9 +116,9 @@ class Publisher:
             self.deliver()
         self.retain(connection.status_topic, connection.offline, is_urgent=True)
         connection.close(_FLUSH_S)
-        self._outbox.drop(self._waiting.take_confirmed())
-        if len(self._outbox):
-            log.warning("%d messages wait for %s, and are sent after the next start", len(self._outbox), self._url)
+        self._cursor.confirm(self._waiting.take_confirmed())
+        if len(self._cursor):
+            log.warning("%d messages wait for %s, and are sent after the next start", len(self._cursor), self._url)
 
     def _oldest(self, are_metrics: bool) -> list[Message]:
         """Without what the broker refuses, which would otherwise fill the batch."""
@@ -116,18 +127,19 @@ class Publisher:
         def is_wanted(stored: StoredMessage) -> bool:
             return (stored.rank == METRICS) == are_metrics and not self._as_message(stored).is_among(held)
 
-        return list(map(self._as_message, self._outbox.oldest(_BATCH, is_wanted)))
+        return list(map(self._as_message, self._cursor.oldest(_BATCH, is_wanted)))
 
     def _as_message(self, stored: StoredMessage) -> Message:
         topic = f"{self.root}/{stored.monitor}/{'metrics' if stored.rank == METRICS else 'event'}"
         return Message(topic, stored.payload, seq=stored.seq)
 
     def _on_message(self, message: MQTTMessage) -> None:
-        # An empty message is how a retained one is cleared.
-        if not (payload := bytes(message.payload)):
+        payload = bytes(message.payload)
+        if not payload:  # which is how a retained message is cleared
             return
         if not message.topic.startswith(f"{self.root}/"):
-            if (arrivals := self._followed.get(message.topic)) and arrivals.empty():
+            arrivals = self._followed.get(message.topic)
+            if arrivals and arrivals.empty():
                 arrivals.put(payload)
         elif reply := self._on_command(payload, message.retain, message.topic):
             self.reply(reply)

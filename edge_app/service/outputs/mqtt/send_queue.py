@@ -9,10 +9,11 @@ import math
 import threading
 import time
 from collections import OrderedDict, deque
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from edge_app.core.events import Payload
+from edge_app.service.outputs.mqtt.payloads import PiecePayload
 from edge_app.system.clock import unix_s_of, utc
 
 LONGEST_VALID_S = 30.0
@@ -50,7 +51,7 @@ class Piece(NamedTuple):
     data: bytes
 
 
-def compact(payload: Payload) -> str:
+def compact(payload: Mapping[str, object]) -> str:
     return json.dumps(payload, separators=(",", ":"))
 
 
@@ -66,7 +67,7 @@ class SendQueue:
         self._confirmed: set[int] = set()  # but not yet dropped from the outbox
         self._replies: deque[Message] = deque(maxlen=_MAX_REPLIES)
         self._pieces: deque[Piece] = deque(maxlen=_MAX_PIECES)
-        self._metrics: dict[str, Payload] = {}
+        self._metrics: dict[str, Mapping[str, object]] = {}
         self._retained: dict[str, Payload] = {}
         self._turns: OrderedDict[str, float] = OrderedDict()  # with the time since which each has waited
         self._waits_s: deque[float] = deque([0.0], maxlen=16)
@@ -90,7 +91,7 @@ class SendQueue:
             confirmed, self._confirmed = self._confirmed, set()
         return confirmed
 
-    def add_reply(self, topic: str, payload: Payload) -> None:
+    def add_reply(self, topic: str, payload: Mapping[str, object]) -> None:
         with self._lock:
             self._replies.append(Message(topic, compact(payload)))
 
@@ -99,17 +100,17 @@ class SendQueue:
             self._pieces.append(piece)
             self._line_up(_EVIDENCE)
 
-    def set_metrics(self, topic: str, payload: Payload) -> None:
+    def set_metrics(self, topic: str, payload: Mapping[str, object]) -> None:
         with self._lock:
             self._metrics[topic] = payload
             self._line_up(_METRICS)
 
-    def set_retained(self, topic: str, payload: Payload, is_urgent: bool) -> bool:
+    def set_retained(self, topic: str, payload: Mapping[str, object], is_urgent: bool) -> bool:
         """Returns whether it has changed."""
         with self._lock:
             if self._retained.get(topic) == payload:
                 return False
-            self._retained[topic] = payload
+            self._retained[topic] = dict(payload)
             self._line_up(topic)
             if is_urgent:
                 self._turns.move_to_end(topic, last=False)
@@ -183,7 +184,7 @@ class SendQueue:
         if self._pieces:
             self._line_up(_EVIDENCE)
         data = piece.data[: (room_bytes - _PIECE_OVERHEAD_BYTES) * 3 // 4]
-        fields = {"id": piece.command_id, "offset": piece.offset, "data": base64.b64encode(data).decode()}
+        fields: PiecePayload = {"id": piece.command_id, "offset": piece.offset, "data": base64.b64encode(data).decode()}
         return Message(piece.topic, compact(fields))
 
     def _take_retained(self, topic: str, waited_s: float, round_trip_s: float) -> Message:

@@ -1,6 +1,6 @@
-import { colour, element, figure, line, write } from "./dom.js";
+import { colour, element, figure, line, write } from "../../dom.js";
 
-export function cameraView(container) {
+export default function cameraView(container) {
   const canvas = element("canvas", { class: "picture" });
   container.append(figure("Oversized lumps are red, others blue. The region of interest is yellow", canvas, "wide"));
   return async (view) => {
@@ -11,7 +11,7 @@ export function cameraView(container) {
     [canvas.width, canvas.height] = [zoom * picture.width, zoom * picture.height];
     context.drawImage(picture, 0, 0, canvas.width, canvas.height);
     const scale = canvas.width / view.frame_px[0], letterPx = Math.round(canvas.width / 30);
-    if (view.roi) line(context, [...view.roi, view.roi[0]].map(([x, y]) => [x * scale, y * scale]), colour("doubt"));
+    if (view.roi) line(context, [...view.roi, view.roi[0]].map(([x, y]) => [x * scale, y * scale]), colour("warning"));
     context.font = `bold ${letterPx}px system-ui, sans-serif`;
     context.lineWidth = 4;
     for (const { box, caption, is_oversized } of view.is_deciding ? view.lumps : []) {

@@ -1,8 +1,8 @@
-import { colour, element, figure, line, pen, percent, setText, write } from "./dom.js";
+import { colour, element, figure, line, pen, percent, setText, write } from "../../dom.js";
 
 const SHOWN_S = 10, POINT_S = 0.125, RANGE_DB = 70, AXIS_PX = 16;
 
-export function soundView(container) {
+export default function soundView(container) {
   const [wave, scores, spectrum, bands] = Array.from({ length: 4 }, () => element("canvas"));
   const labels = element("figcaption", { id: "scores" });
   container.append(

@@ -1,8 +1,8 @@
-import { element, figure, line, pen, setText } from "./dom.js";
+import { element, figure, line, pen, setText } from "../../dom.js";
 
 const SIGNS = { pass: "✓", defective: "✕", scan_again: "?", scanning: "…" }; // for the colour-blind
 
-export function scanView(container) {
+export default function scanView(container) {
   const canvas = element("canvas", { class: "gates" }), plate = element("div", { class: "plate" });
   const map = figure("", plate);
   container.append(figure("The row's gates, each less its median. The earliest is darkest", canvas), map);

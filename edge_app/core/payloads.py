@@ -1,0 +1,159 @@
+"""The JSON objects that a monitor publishes. The schemas in the manual are generated from these types."""
+
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Literal, TypeAlias
+
+from pydantic import Field
+from typing_extensions import NotRequired, TypedDict
+
+Json: TypeAlias = "str | int | float | bool | Sequence[Json] | Mapping[str, Json] | None"
+JsonObject: TypeAlias = Mapping[str, Json]
+
+HealthStatus = Literal["failure", "check", "out_of_spec", "maintenance", "ok"]
+AlarmState = Literal["normal", "unacknowledged", "acknowledged", "returned", "latched", "shelved"]
+AlarmSummary = Literal["normal", "active", "suppressed", "standby", "unknown"]
+UpdateOutcome = Literal["switched", "passed", "reverted", "restored", "fell_back"]
+Verdict = Literal["right", "wrong"]
+
+Id = Annotated[str, Field(pattern="^[0-9a-f]{32}$")]
+UtcTime = Annotated[str, Field(pattern=r"^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z$")]
+Score = Annotated[float, Field(ge=0, le=1)]
+
+
+class Timestamp(TypedDict):
+    """When a message was made."""
+
+    time: UtcTime
+    time_trusted: Annotated[
+        bool, Field(description="False until the clock is synchronized, and for a minute after it jumps.")
+    ]
+    uptime_s: Annotated[float, Field(description="The monotonic clock, which starts again at each boot.")]
+
+
+class ExpiringTimestamp(Timestamp):
+    """When a message was made, and when to stop believing it."""
+
+    valid_s: Annotated[float, Field(description="It is stale if no newer one has come this long after it arrived.")]
+    expires: UtcTime
+
+
+class SensorRanking(TypedDict, total=False):
+    """Which of a device's sensors hear a fault, where the application can compare them."""
+
+    best_sensor: str
+    heard_db: dict[str, float]
+
+
+class EventPayload(Timestamp, SensorRanking):
+    """Something that has happened. An application may add kinds and fields of its own."""
+
+    id: Annotated[Id, Field(description="Stays the same when the event is sent again.")]
+    kind: str
+    at_s: Annotated[float, Field(description="Position in the input of the newest sample used.")]
+    message: str
+    device: str
+    monitor: str
+    model: str
+    label: NotRequired[str]
+    confidence: NotRequired[Score]
+    status: NotRequired[HealthStatus]
+    cause: NotRequired[str]
+    outcome: NotRequired[Annotated[UpdateOutcome, Field(description="Of an update.")]]
+    alarm_id: NotRequired[Annotated[Id, Field(description="The id of the alarm event that announced the onset.")]]
+    alarm_ids: NotRequired[
+        Annotated[list[str], Field(description="Every onset that a clear or an ack concerns, the oldest first.")]
+    ]
+    duration_s: NotRequired[
+        Annotated[float, Field(ge=0, description="Of a clear: from the onset in alarm_id to the end.")]
+    ]
+    event: NotRequired[Annotated[str, Field(description="The alarm that a mark is for.")]]
+    verdict: NotRequired[Verdict]
+    by: NotRequired[str | None]
+    seconds: NotRequired[float]
+    shelved: NotRequired[bool]
+    evidence: NotRequired[Annotated[Id | None, Field(description="What to ask the device for; null if it kept none.")]]
+    lost: NotRequired[dict[str, int]]
+
+
+class MonitorState(TypedDict):
+    """What a monitor makes of the machine and of its own health now."""
+
+    label: str
+    confidence: Score | None
+    alarm: AlarmSummary
+    alarm_state: AlarmState
+    alarm_id: Annotated[
+        str | None, Field(description="Of the newest alarm that is active, or waits to be acknowledged.")
+    ]
+    acknowledged_by: str | None
+    acknowledged_at: UtcTime | None
+    at_rest: Annotated[bool, Field(description="The machine's own sound is gone, or it is idle.")]
+    suppressed: bool
+    standby: bool
+    health: HealthStatus
+    cause: str | None
+
+
+class StatePayload(MonitorState, SensorRanking, ExpiringTimestamp):
+    """A monitor's state as it is published."""
+
+    model: str
+
+
+class StepTimes(TypedDict):
+    """Percentiles of the time from new input to the pin, in milliseconds."""
+
+    p50: float
+    p99: float
+    p99_9: float
+    max: float
+
+
+class Counters(TypedDict):
+    """What a monitor has counted since the device started."""
+
+    steps: Annotated[int, Field(description="Inputs that were timed, with a decision or without.")]
+    decisions: Annotated[int, Field(description="Windows that the model has judged.")]
+    missed_deadlines: Annotated[int, Field(description="Steps over 35 ms.")]
+    overruns: Annotated[int, Field(description="Breaks in the input.")]
+    catch_ups: Annotated[int, Field(description="Times that decisions were skipped to keep up.")]
+    dropped_frames: Annotated[int, Field(description="Frames that were passed over for a newer one.")]
+
+
+class MetricsPayload(Timestamp, Counters):
+    """How well a monitor keeps up."""
+
+    step_ms: StepTimes | None
+    level_db: float | None
+    threads: Annotated[int, Field(description="For inference.")]
+    hop_ms: Annotated[float, Field(description="Between decisions. Nominal where the sensor sets the pace.")]
+    lost_events: Annotated[int, Field(description="Events that did not reach the service process.")]
+
+
+class FileInfo(TypedDict):
+    """A file of evidence."""
+
+    size_bytes: int
+    sha256: str
+
+
+class ReplyFields(TypedDict, total=False):
+    """What a reply may tell, depending on the command."""
+
+    monitors: list[str]
+    seconds: Annotated[dict[str, float], Field(description="What each monitor has granted.")]
+    event: Annotated[str, Field(description="The alarm that was marked.")]
+    alarm_id: Annotated[str, Field(description="Of the alarm that was marked.")]
+    evidence: Annotated[str | None, Field(description="Of that alarm, or where a recording will be.")]
+    warning: Annotated[str, Field(description="Why a mark teaches nothing.")]
+    marked: Annotated[list[str], Field(description="Evidence that has a mark.")]
+    more: Annotated[bool, Field(description="Whether `marks` has more, from a later `offset`.")]
+    files: Annotated[dict[str, FileInfo], Field(description="By name.")]
+
+
+class Reply(ReplyFields):
+    """The answer to a command."""
+
+    id: str | None
+    ok: bool
+    error: NotRequired[str]

@@ -1,0 +1,49 @@
+"""What a command on the board may ask of the running device, through the control socket."""
+
+from collections.abc import Mapping
+from typing import Annotated, Literal
+
+from pydantic import ConfigDict, Field
+
+from firmware.manifest import Record
+
+Answer = Mapping[str, object]
+
+
+class _Request(Record):
+    model_config = ConfigDict(defer_build=True)
+
+
+class Status(_Request):
+    """The answer has each monitor's last state in `states`, and `is_stalled`."""
+
+    request: Literal["status"] = "status"
+
+
+class Listen(_Request):
+    """The answer has in `blocks` the input that has come since this `id` last asked."""
+
+    request: Literal["listen"] = "listen"
+    id: str
+    monitor: str
+
+
+class Flash(_Request):
+    """Install the bundle that follows the request."""
+
+    request: Literal["flash"] = "flash"
+    monitors: list[str]
+    name: str  # of the bundle's file, for messages
+    repurpose: bool
+
+
+class RollBack(_Request):
+    """The answer has the version that each monitor goes back to."""
+
+    request: Literal["rollback"] = "rollback"
+    monitors: list[str]
+    model: str | None  # only the monitors that have this version
+
+
+Request = Status | Listen | Flash | RollBack
+TaggedRequest = Annotated[Request, Field(discriminator="request")]

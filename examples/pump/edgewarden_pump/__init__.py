@@ -1,0 +1,1 @@
+"""An example of an Edgewarden application: it listens to a pump."""

@@ -1,0 +1,36 @@
+"""A monitor's `source`, such as alsa:hw:0, v4l2:/dev/video0 or file:shift.wav."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True, order=True)
+class SourceUrl:
+    """Where a monitor's input comes from. As text it has no login, since messages reach logs and the broker."""
+
+    kind: str  # before the first colon
+    place: str  # after it
+
+    @classmethod
+    def parse(cls, text: str) -> "SourceUrl":
+        kind, _, place = text.partition(":")
+        if not place:
+            raise ValueError(f"{text!r} does not say what it is; write, for example, v4l2:PATH, alsa:NAME or file:PATH")
+        return cls(kind, place)
+
+    @property
+    def file(self) -> Path | None:
+        """The recording that it plays, or None for a live sensor."""
+        return Path(self.place) if self.kind == "file" else None
+
+    @property
+    def with_login(self) -> str:
+        return f"{self.kind}:{self.place}"
+
+    def __str__(self) -> str:
+        # A query may hold a password too.
+        return re.sub(r"(?<=://).*@", "", self.with_login).partition("?")[0]
+
+    def __repr__(self) -> str:
+        return f"SourceUrl({str(self)!r})"
