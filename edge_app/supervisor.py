@@ -88,7 +88,8 @@ def run_device(
 
 
 def _starts(managers: Mapping[str, ModelManager], outbox: Outbox) -> dict[str, Start]:
-    alarms, starts = StoredAlarms(outbox), {}
+    alarms = StoredAlarms(outbox)
+    starts = {}
     for name, manager in managers.items():
         memory, model = alarms.recall(name)
         bundle = manager.start(alarming_model=model if memory.standing else "")

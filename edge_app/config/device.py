@@ -139,7 +139,8 @@ class DeviceConfig(Record):
 
     def match_monitors(self, pattern: str) -> list[MonitorConfig]:
         """By name, in which `*` stands for anything."""
-        if not (matched := [monitor for monitor in self.monitor if fnmatchcase(monitor.name, pattern)]):
+        matched = [monitor for monitor in self.monitor if fnmatchcase(monitor.name, pattern)]
+        if not matched:
             names = ", ".join(monitor.name for monitor in self.monitor)
             raise InputError(f"device '{self.device}' has no monitor '{pattern}'; its monitors are {names}")
         return matched

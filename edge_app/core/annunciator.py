@@ -9,16 +9,18 @@ from edge_app.core.alarm_memory import Memory
 from edge_app.core.events import Event
 from edge_app.core.payloads import AlarmState
 
-MAX_LISTED_IDS = 100  # a conveyor may be full of lumps for hours
+MAX_LISTED_IDS = 100  # items may follow one another for hours
 _STORED_EVERY_S = 3.0
 
 
 class Annunciator:
-    """`at_s` is a position in the input, and `now_s` the time by which durations are measured.
+    """Raises, clears, acknowledges and shelves one monitor's alarm.
 
-                   hear, count                end                  tick
-    nothing stands -----------> standing <-----------> just ended ------> nothing stands
-                                          hear: flicker
+    `at_s` is a position in the input, and `now_s` the time by which durations are measured.
+
+               note_condition, note_item               end                     tick
+    no alarm ---------------------------> standing <------------> just ended --------> no alarm
+                                               note_condition: a flicker
     """
 
     def __init__(self, latches: bool, memory: Memory | None = None) -> None:
@@ -50,13 +52,14 @@ class Annunciator:
             return "normal"
         return "latched" if self._latches else "returned"
 
-    def hear(self, alarm: Event, label: str, now_s: float, same_for_s: float) -> list[Event]:
+    def note_condition(self, alarm: Event, label: str, now_s: float, same_for_s: float) -> list[Event]:
         """A condition is heard now. It is the same alarm if it was last heard less than `same_for_s` ago."""
         is_onset = alarm.at_s >= self._same_until_s
         self._same_until_s = alarm.at_s + same_for_s
         events = []
         if is_onset:
-            self._announced, self._is_flickering = set(), False
+            self._announced = set()
+            self._is_flickering = False
         if label not in self._announced:
             events = self._announce(alarm, label, now_s, is_onset or not self.standing)
         elif not self.standing and not self._is_flickering:
@@ -66,13 +69,13 @@ class Annunciator:
         self.show([label])
         return events
 
-    def overhear(self, is_heard: bool, at_s: float, same_for_s: float) -> None:
+    def note_decision(self, is_heard: bool, at_s: float, same_for_s: float) -> None:
         """A decision that raises nothing. It can only keep the newest onset going, or start its time after a start."""
         if at_s < self._same_until_s and (is_heard or self._same_until_s == math.inf):
             self._same_until_s = at_s + same_for_s
 
-    def count(self, alarm: Event, label: str, now_s: float) -> list[Event]:
-        """An item, such as a lump or a rivet, is always an onset of its own."""
+    def note_item(self, alarm: Event, label: str, now_s: float) -> list[Event]:
+        """An alarm about an item, which is always an onset of its own."""
         events = self._announce(alarm, label, now_s, is_onset=True)
         self.show(self.standing or [label])
         return events
@@ -96,13 +99,13 @@ class Annunciator:
         elif self._is_flickering and clear.at_s < self._same_until_s:
             self._owed_until_s = now_s + self._same_until_s - clear.at_s
             return []
-        return self._pay_clear(clear)
+        return self._send_owed_clear(clear)
 
     def tick(self, at_s: float, now_s: float) -> list[Event]:
         events = []
         if self.memory.owed_clear and now_s >= self._owed_until_s:
             self._same_until_s = -math.inf
-            events += self._pay_clear(Event("clear", at_s, ""))
+            events += self._send_owed_clear(Event("clear", at_s, ""))
         # Ever more seldom, so that a power cut takes at most a tenth from a long alarm's duration.
         if self.standing and self._stood_s(now_s) > 1.1 * self.memory.stood_s + _STORED_EVERY_S:
             self._change(stood_s=self._stood_s(now_s))
@@ -111,7 +114,8 @@ class Annunciator:
         return events
 
     def acknowledge(self, at_s: float, by: str, time: str) -> list[Event]:
-        labels, ids = self.memory.unacknowledged, self.memory.unacknowledged_ids or self.memory.alarm_ids
+        labels = self.memory.unacknowledged
+        ids = self.memory.unacknowledged_ids or self.memory.alarm_ids
         if not labels:
             return []
         self._change(unacknowledged=[], unacknowledged_ids=[], acknowledged_by=by, acknowledged_at=time)
@@ -128,13 +132,14 @@ class Annunciator:
         if self.memory.shelved_until_s is None:
             return []
         self._change(shelved_until_s=None)
-        message, cause = "The horn is on again.", "ended" if by else "limit"
+        message = "The horn is on again."
+        cause = "ended" if by else "limit"
         return [Event("unshelve", at_s, message, cause=cause, details={"by": by}, alarm_id=self.alarm_id)]
 
     def reset(self, at_s: float, now_s: float, by: str) -> list[Event]:
         reset = Event("reset", at_s, f"Reset by {by}.", details={"by": by}, alarm_id=self.alarm_id)
         clear = Event("clear", at_s, "The alarm was reset.")
-        events = [*self._pay_clear(clear), *self.end(clear, now_s), *self.unshelve(at_s, by), reset]
+        events = [*self._send_owed_clear(clear), *self.end(clear, now_s), *self.unshelve(at_s, by), reset]
         self.memory = Memory()
         self._same_until_s = -math.inf
         return events
@@ -145,10 +150,11 @@ class Annunciator:
         return _last(self.memory.alarm_ids if self.standing else self.memory.unacknowledged_ids)
 
     def _announce(self, alarm: Event, label: str, now_s: float, is_onset: bool) -> list[Event]:
-        events = self._pay_clear(Event("clear", alarm.at_s, ""))
+        events = self._send_owed_clear(Event("clear", alarm.at_s, ""))
         if not self.standing:
             self._change(alarm_ids=[], onset_s=now_s, fault_levels_db=[])
-        event_id, memory = uuid.uuid4().hex, self.memory
+        event_id = uuid.uuid4().hex
+        memory = self.memory
         alarm_id = event_id if is_onset else memory.alarm_ids[-1]
         self._announced.add(label)
         self._change(
@@ -162,8 +168,9 @@ class Annunciator:
         details = {**alarm.details, "shelved": True} if self.state == "shelved" else alarm.details
         return [*events, replace(alarm, details=details, id=event_id, alarm_id=alarm_id)]
 
-    def _pay_clear(self, clear: Event) -> list[Event]:
-        label, ids = self.memory.owed_clear, self.memory.alarm_ids
+    def _send_owed_clear(self, clear: Event) -> list[Event]:
+        label = self.memory.owed_clear
+        ids = self.memory.alarm_ids
         if label is None:
             return []
         self._change(owed_clear=None)

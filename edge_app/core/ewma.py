@@ -19,6 +19,8 @@ def smooth(state_q15: Q15, scores_q15: Q15, alpha_q15: int | Q15) -> Q15:
 
 
 class Ewma:
+    """An exponentially weighted moving average of each label's score."""
+
     def __init__(self, alpha_q15: int, labels: int) -> None:
         self._alpha_q15 = alpha_q15
         self.state: Q15 = np.zeros(labels, np.int32)

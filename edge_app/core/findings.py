@@ -8,26 +8,29 @@ from edge_app.core.trigger import same_alarm_for_s
 
 
 class FindingsRelay:
+    """Applies standby, suppression and the input check to what a judge finds, before the annunciator hears of it."""
+
     def __init__(self, annunciator: Annunciator) -> None:
         self._annunciator = annunciator
-        self.owes_items = False  # an item's alarm was held back, and is owed if the item is still there
+        self.has_held_back_items = False  # an item's alarm was held back, and is owed if the item is still there
 
     def pass_on(
         self, pipeline: Pipeline, judged: list[Event], at_s: float, now_s: float, *, may_raise: bool, may_clear: bool
     ) -> list[Event]:
         """After each decision. `judged` are the judge's events."""
-        judge, annunciator = pipeline.judge, self._annunciator
+        judge = pipeline.judge
+        annunciator = self._annunciator
         may_raise = may_raise and not pipeline.is_deaf
         same_for_s = same_alarm_for_s(pipeline.manifest.alarm_rule)
         events = []
         if judge.counts_items and may_raise:
             events = self._pass_on_items(judge, judged, at_s, now_s)
         elif judge.counts_items:
-            self.owes_items |= _has_alarm(judged)
+            self.has_held_back_items |= _has_alarm(judged)
         elif judge.found and may_raise:
-            events = annunciator.hear(judge.alarms(at_s)[0], judge.found[0], now_s, same_for_s)
+            events = annunciator.note_condition(judge.alarms(at_s)[0], judge.found[0], now_s, same_for_s)
         else:
-            annunciator.overhear(bool(judge.found), at_s, same_for_s)
+            annunciator.note_decision(bool(judge.found), at_s, same_for_s)
         annunciator.note_levels(pipeline.fault_levels_db)
         if not (annunciator.standing and may_clear and pipeline.is_normal(at_s)):
             return events
@@ -37,16 +40,16 @@ class FindingsRelay:
         return annunciator.end(clear, now_s, may_return=not judge.counts_items) + events
 
     def _pass_on_items(self, judge: Judge, judged: list[Event], at_s: float, now_s: float) -> list[Event]:
-        if self.owes_items and not _has_alarm(judged):
+        if self.has_held_back_items and not _has_alarm(judged):
             judged = [*judged, *judge.alarms(at_s)]
-        self.owes_items = False
+        self.has_held_back_items = False
         events = []
         for event in judged:
             if event.kind == "alarm" and event.label:
-                events += self._annunciator.count(event, event.label, now_s)
+                events += self._annunciator.note_item(event, event.label, now_s)
             elif event.kind != "clear":
                 events.append(event)
-            elif judge.found:  # the last plate's alarm makes way for this one's
+            elif judge.found:  # the last item's alarm makes way for this one's
                 events += self._annunciator.end(event, now_s)
         if judge.found and self._annunciator.standing:
             self._annunciator.show(judge.found)

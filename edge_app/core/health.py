@@ -44,7 +44,13 @@ _REMEDIES = {
     "evidence_fault": "This monitor's evidence or live view cannot be made. See the log.",
     "damaged_model": "The newest model cannot be loaded, so the one before it runs. Flash it again.",
 }
-DEAFENING = ("looped", "hiss", "black", "washed_out", "covered")  # doubts under which a model's scores mean nothing
+DEAFENING = (
+    "looped",
+    "hiss",
+    "black",
+    "washed_out",
+    "covered",
+)  # input problems that make the scores meaningless
 # What may hold although decisions come, the worst first
 _HEALTH_FLAGS: dict[str, HealthStatus] = {
     **dict.fromkeys((*DEAFENING, "no_machine", "not_at_rest"), "failure"),
@@ -71,10 +77,10 @@ class Health:
         self.cause: str | None = "starting"
         self._stoppage: str | None = "starting"  # why no decisions come
         self._health_flags: set[str] = set()
-        self._doubt = ""
+        self._input_problem = ""
         self._decided_at_s: float | None = None
         self._steady_since_s: float | None = None
-        self._suspect = "no_samples"
+        self._likely_cause = "no_samples"
         self._failed_at_s = 0.0
 
     @property
@@ -82,7 +88,9 @@ class Health:
         return self.status not in ("failure", "check")
 
     def decided(self, at_s: float, now_s: float) -> list[Event]:
-        self._decided_at_s, self._suspect = now_s, "no_samples"
+        """A window has been judged."""
+        self._decided_at_s = now_s
+        self._likely_cause = "no_samples"
         if self._stoppage is None:
             return []
         # A loose contact gives a decision now and then; that is one failure, not many.
@@ -90,61 +98,65 @@ class Health:
             self._steady_since_s = now_s
         if self._stoppage == "starting" or now_s - self._steady_since_s >= DEAF_AFTER_S:
             self._stoppage = None
-        return self._news(at_s)
+        return self._changes(at_s)
 
     def interrupted(self, cause: str) -> None:
         """Note why decisions have stopped, in case they stay away."""
-        self._suspect, self._steady_since_s = cause, None
+        self._likely_cause = cause
+        self._steady_since_s = None
 
     def allow_pause(self, seconds: float) -> None:
-        """For the next decision alone."""
+        """Let the next decision, and only that one, come this much later."""
         if self._decided_at_s is not None:
             self._decided_at_s += seconds
 
     def tick(self, at_s: float, now_s: float) -> list[Event]:
         if self._decided_at_s is None:
             self._decided_at_s = now_s
-        is_connecting = self._stoppage == "starting" and self._suspect in ("no_samples", "overruns")
+        is_connecting = self._stoppage == "starting" and self._likely_cause in ("no_samples", "overruns")
         if now_s - self._decided_at_s < (self._starts_within_s if is_connecting else DEAF_AFTER_S):
             return []
         self._steady_since_s = None
         if self._stoppage not in (None, "starting") and now_s - self._failed_at_s < _RENAME_AFTER_S:
             return []
         self._failed_at_s = now_s
-        return self.fail(self._suspect, at_s)
+        return self.fail(self._likely_cause, at_s)
 
     def fail(self, cause: str, at_s: float, detail: str = "") -> list[Event]:
         self.interrupted(cause)
         self._stoppage = cause
-        return self._news(at_s, detail)
+        return self._changes(at_s, detail)
 
-    def note(self, concern: str, holds: bool, at_s: float) -> list[Event]:
-        if holds == (concern in self._health_flags):
+    def note(self, cause: str, holds: bool, at_s: float) -> list[Event]:
+        """A trouble that stops no decisions has begun or ended."""
+        if holds == (cause in self._health_flags):
             return []
-        self._health_flags ^= {concern}
-        return self._news(at_s)
+        self._health_flags ^= {cause}
+        return self._changes(at_s)
 
     def note_input_problem(self, cause: str, at_s: float) -> list[Event]:
         """The one reason, or none, for which the model that runs now distrusts its input."""
-        if cause == self._doubt:
+        if cause == self._input_problem:
             return []
-        self._doubt = cause
-        return self._news(at_s)
+        self._input_problem = cause
+        return self._changes(at_s)
 
     def expect_model(self, starts_within_s: float, now_s: float) -> None:
         """A monitor that had none starts only now."""
         if self._stoppage == "no_model":
-            self._starts_within_s, self._decided_at_s = starts_within_s, now_s
-            self._stoppage, self._suspect = "starting", "no_samples"
+            self._starts_within_s = starts_within_s
+            self._decided_at_s = now_s
+            self._stoppage = "starting"
+            self._likely_cause = "no_samples"
 
-    def _news(self, at_s: float, detail: str = "") -> list[Event]:
+    def _changes(self, at_s: float, detail: str = "") -> list[Event]:
         before = self.status, self.cause
         if self._stoppage:
-            self.status, self.cause = "check" if self._stoppage == "starting" else "failure", self._stoppage
+            self.cause = self._stoppage
+            self.status = "check" if self._stoppage == "starting" else "failure"
         else:
-            self.cause = next(
-                (cause for cause in _HEALTH_FLAGS if cause in self._health_flags or cause == self._doubt), None
-            )
+            holding = (cause for cause in _HEALTH_FLAGS if cause in self._health_flags or cause == self._input_problem)
+            self.cause = next(holding, None)
             self.status = _HEALTH_FLAGS[self.cause] if self.cause else "ok"
         if (self.status, self.cause) == before or (before[0], self.status) == ("check", "ok"):
             return []
@@ -159,7 +171,8 @@ class Recurrence:
 
     def __init__(self, times: int, within_s: float, over_after_s: float) -> None:
         self._times_s: deque[float] = deque(maxlen=times)
-        self._within_s, self._over_after_s = within_s, over_after_s
+        self._within_s = within_s
+        self._over_after_s = over_after_s
         self._until_s = -1.0
 
     def happened(self, now_s: float) -> None:

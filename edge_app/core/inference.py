@@ -21,6 +21,8 @@ else:
 
 
 class Int8Model:
+    """A TFLite model: features in, scores in Q15 out."""
+
     def __init__(self, content: bytes, name: str, threads: int = 1) -> None:
         self._name = name
         try:
@@ -34,7 +36,8 @@ class Int8Model:
             raise FirmwareError(f"{name}: the model does not load on this runtime ({error})") from error
         if given["dtype"] != np.int8 or produced["dtype"] != np.int8:
             raise FirmwareError(f"{name}: the model's input and output are not int8")
-        self._input_index, self._output_index = given["index"], produced["index"]
+        self._input_index = given["index"]
+        self._output_index = produced["index"]
         self._input_scale, self._input_zero = given["quantization"]
         scale, zero = produced["quantization"]
         scores = (np.arange(256, dtype=np.uint8).view(np.int8).astype(np.float64) - zero) * scale
@@ -62,7 +65,8 @@ class Int8Model:
 @contextmanager
 def _without_native_log() -> Iterator[None]:
     """LiteRT announces its delegate on standard error, and has no switch for that."""
-    saved, null = os.dup(2), os.open(os.devnull, os.O_WRONLY)
+    saved = os.dup(2)
+    null = os.open(os.devnull, os.O_WRONLY)
     try:
         os.dup2(null, 2)
         yield

@@ -11,13 +11,14 @@ from firmware.manifest import Gaussian, InputProfile, Manifest
 INPUT_CHECK_PERIOD_S = 0.2
 ANY_LABEL = ""
 _CHECKS = 7  # within two seconds, yet longer than a sneeze or a bang
-_DOUBTED_FROM, _TRUSTED_UP_TO = 6, 2  # of those
+_PROBLEM_FROM = 6  # bad checks among those
+_TRUSTED_UP_TO = 2
 
 Traits = NDArray[np.float32]
 
 
 class InputStats(NamedTuple):
-    """A look at the raw input that owes nothing to the network."""
+    """Statistics of the raw input, computed without the network."""
 
     traits: Traits
     flaw: str = ""  # a cause of ill health that shows without knowing the machine
@@ -27,7 +28,8 @@ class Distance:
     """The mean square of the traits' distances from a centre, in standard deviations."""
 
     def __init__(self, spread: Gaussian) -> None:
-        self._centre, self._whitening = np.array(spread.centre, np.float32), np.array(spread.whitening, np.float32)
+        self._centre = np.array(spread.centre, np.float32)
+        self._whitening = np.array(spread.whitening, np.float32)
 
     def __call__(self, traits: Traits) -> Traits:
         return np.square((traits - self._centre) @ self._whitening).mean(axis=-1)
@@ -35,7 +37,9 @@ class Distance:
 
 class _Known:
     def __init__(self, familiar: InputProfile) -> None:
-        self.usual_flaws, self._limit, self._lead_limit = familiar.usual_flaws, familiar.limit, familiar.lead_limit
+        self.usual_flaws = familiar.usual_flaws
+        self._limit = familiar.limit
+        self._lead_limit = familiar.lead_limit
         self._own = Distance(familiar.own)
         self._other = Distance(familiar.other) if familiar.other else None
 
@@ -45,6 +49,8 @@ class _Known:
 
 
 class InputCheck:
+    """Compares the input's statistics with those of the training, and debounces what it finds wrong."""
+
     def __init__(self, manifest: Manifest) -> None:
         self._known = {label: _Known(familiar) for label, familiar in manifest.familiar.items()}
         self._normal = manifest.normal
@@ -53,14 +59,14 @@ class InputCheck:
         self.newest = ""
 
     def take(self, cause: str) -> None:
-        """The reason to doubt the newest glance, or none."""
+        """What the newest check found wrong, or "" if nothing."""
         self.newest = cause
         self._recent.append(cause)
-        doubts = Counter(filter(None, self._recent))
-        if doubts.total() <= _TRUSTED_UP_TO:
+        problems = Counter(filter(None, self._recent))
+        if problems.total() <= _TRUSTED_UP_TO:
             self.cause = ""
-        elif doubts.total() >= _DOUBTED_FROM and doubts[self.cause] <= 1:
-            self.cause = doubts.most_common(1)[0][0]
+        elif problems.total() >= _PROBLEM_FROM and problems[self.cause] <= 1:
+            self.cause = problems.most_common(1)[0][0]
 
     def assume(self, cause: str) -> None:
         self._recent.extend([cause] * _CHECKS)

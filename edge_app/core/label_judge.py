@@ -18,11 +18,15 @@ _LEAST_SHARE = 0.25  # or the edges of a fault would count towards another label
 
 
 class LabelJudge(Judge):
+    """Smooths the scores, applies the alarm rule, and times the labels that are normal only for a while."""
+
     counts_items = False
 
     def __init__(self, manifest: Manifest, hop_s: float, advice: Callable[[str], str]) -> None:
         """`advice` says what the crew should do about a label."""
-        self._labels, self._normal, self._hop_s = manifest.labels, manifest.normal, hop_s
+        self._labels = manifest.labels
+        self._normal = manifest.normal
+        self._hop_s = hop_s
         self._rule = respaced(manifest.alarm_rule, manifest.hop_ms / 1000, hop_s)
         self._advice = {label: _ON_UNUSUAL if label == UNUSUAL else advice(label) for label in manifest.faults}
         self._advice |= {label: _overdue_advice(label, limit_s) for label, limit_s in manifest.normal_for_s.items()}
@@ -37,7 +41,7 @@ class LabelJudge(Judge):
         self._gate = MachineGate(self._labels, self._normal, self._hop_s)
         self._ewma = Ewma(self._rule.alpha_q15, len(self._labels))
         self._trigger = Trigger(self._rule, self._hop_s)
-        # On all but plain normal work, so that wavering between a leak and soot blowing clears nothing.
+        # On all but plain normal work, so that wavering between a fault and a label with a time limit clears nothing.
         self._wide_trigger = Trigger(self._rule, self._hop_s) if self._limits else self._trigger
         self.found: list[str] = []
 
@@ -97,12 +101,15 @@ class _TimeLimit:
     """Stretches of a label share one limit, as suppressions do, unless there is time to listen between them."""
 
     def __init__(self, label: str, limit_s: float) -> None:
-        self.label, self._limit_s = label, limit_s
-        self._lasted_s, self._heard_at_s = 0.0, -math.inf
+        self.label = label
+        self._limit_s = limit_s
+        self._lasted_s = 0.0
+        self._heard_at_s = -math.inf
 
     def is_outlasted(self, at_s: float) -> bool:
         """Call it whenever the label is heard."""
-        pause_s, self._heard_at_s = at_s - self._heard_at_s, at_s
+        pause_s = at_s - self._heard_at_s
+        self._heard_at_s = at_s
         self._lasted_s = 0.0 if pause_s >= LISTEN_BETWEEN_S else self._lasted_s + min(pause_s, _LONGEST_STEP_S)
         return self._lasted_s > self._limit_s
 

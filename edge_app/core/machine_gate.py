@@ -12,6 +12,8 @@ _CLOSED_FROM_Q15 = 0.7 * Q15_ONE
 
 
 class MachineGate:
+    """Holds fault scores back while the model has mostly heard no machine."""
+
     def __init__(self, labels: Sequence[str], normal: Sequence[str], hop_s: float) -> None:
         self._no_machine = labels.index(NO_MACHINE) if NO_MACHINE in normal else None
         self._faults = [index for index, label in enumerate(labels) if label not in normal]

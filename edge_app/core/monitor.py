@@ -208,7 +208,7 @@ class Monitor:
 
     def fail(self, cause: str, detail: str = "") -> list[Event]:
         """No decisions can come. It ends when they come again."""
-        self._annunciator.overhear(False, self.at_s, 0.0)
+        self._annunciator.note_decision(False, self.at_s, 0.0)
         return self.health.fail(cause, self.at_s, detail)
 
     # Commands
@@ -270,7 +270,7 @@ class Monitor:
         self.pipeline = pipeline
         pipeline.assume_input_problem(input_problem)  # until it has seen for itself
         self._successor = None
-        self._findings.owes_items = True
+        self._findings.has_held_back_items = True
         self._suppression.limit_s = self._allowed_suppression_s()
         self.health.expect_model(pipeline.application.starts_within_s, now_s)
         again = " again" if self._successor_outcome == "restored" else ""
@@ -336,7 +336,7 @@ class Monitor:
             events += self._follow(judged, at_s, now_s)
         elif window.cause:
             pipeline.activity = "at_rest" if is_in_standby and window.cause in SHOWS_REST else "unknown"
-            self._annunciator.overhear(False, at_s, same_alarm_for_s(pipeline.manifest.alarm_rule))
+            self._annunciator.note_decision(False, at_s, same_alarm_for_s(pipeline.manifest.alarm_rule))
         if is_silent_at_rest:
             pipeline.assume_input_problem("")
             events += self.health.note_input_problem("", at_s)
@@ -355,8 +355,8 @@ class Monitor:
         events = self._follow_standby(self._standby.note_activity(self.running_pipeline.activity, at_s))
         if self._standby.is_at_rest:
             events += self._annunciator.end(Event("clear", at_s, "The machine has stopped."), now_s)
-            self._findings.owes_items = True
-        return events + self.health.note("not_at_rest", self._standby.is_doubted, at_s)
+            self._findings.has_held_back_items = True
+        return events + self.health.note("not_at_rest", self._standby.is_contradicted, at_s)
 
     def _follow_standby(self, events: list[Event]) -> list[Event]:
         """`events` tell that it has begun or ended, if it has."""

@@ -23,7 +23,8 @@ def located(event: Event, name: str, monitors: Mapping[str, Monitor]) -> Event:
     heard = heard_by(event.label, name, monitors) if event.kind == "alarm" and event.label else {}
     if name not in heard:
         return event
-    best, message = next(iter(heard)), f"Sensor '{name}': {event.message}"
+    best = next(iter(heard))
+    message = f"Sensor '{name}': {event.message}"
     if len(heard) > 1:
         message += f" {len(heard)} sensors hear it, '{best}' best, so start there."
     # Distance dulls a sound, so a far sensor may take a fault for another kind.

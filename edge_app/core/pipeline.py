@@ -41,7 +41,8 @@ class Pipeline:
         self.flaw = ""  # why the newest window had nothing to judge
         self.activity: Activity = "unknown"
         self._input_check = InputCheck(self.manifest)
-        self._checked_at_s, self._decided_at_s = -math.inf, math.inf
+        self._checked_at_s = -math.inf
+        self._decided_at_s = math.inf
         self._clean_checks = _CLEAN_CHECKS
         self.judge = self.application.judge(self.manifest, self.site)
         self._presence = self.application.presence(self.manifest, self.front_end)
@@ -70,7 +71,7 @@ class Pipeline:
 
     @property
     def is_deaf(self) -> bool:
-        """Whether the newest glance found no sign of a working sensor, so that the scores mean nothing."""
+        """Whether the newest input check found no sign of a working sensor, so that the scores mean nothing."""
         return self._input_check.newest in DEAFENING
 
     def is_normal(self, at_s: float) -> bool:
@@ -93,39 +94,39 @@ class Pipeline:
         if window.at_s - self._decided_at_s > DEAF_AFTER_S and not self.judge.counts_items:
             self.confirm_afresh()  # scores from before a gap say nothing about the input after it
         self._decided_at_s = window.at_s
-        found_before, was_quiet = self.judge.found, self.judge.is_quiet
+        found_before = self.judge.found
+        was_quiet = self.judge.is_quiet
         if window.features is None:
-            scores_q15, events = None, self.judge.note(window)
+            scores_q15 = None
+            events = self.judge.note(window)
         else:
             scores_q15 = self._model.scores_q15(window.features)
             events = self.judge.update(scores_q15, window)
         # A judge that has seen a fault knows when that has ended, however new it is.
         self._judging_since_s = -math.inf if self.judge.found else min(self._judging_since_s, window.at_s)
-        # A glance would hold up the pin, so one that is due waits for a step that raises nothing.
+        # An input check would hold up the pin, so one that is due waits for a step that raises nothing.
         is_rising = bool(self.judge.found) and (bool(events) or self.judge.found != found_before)
         is_due = window.at_s - self._checked_at_s >= 0.99 * INPUT_CHECK_PERIOD_S and not is_rising
         is_ending = circumstances.standing is not None and self.judge.is_quiet and not was_quiet
         if scores_q15 is not None and (is_due or is_ending):
-            self._input_stats(window, circumstances)
+            self._check_input(window, circumstances)
         return scores_q15, events
 
     def assume_input_problem(self, cause: str) -> None:
-        """As if it had lasted. Without a cause, all doubt is forgotten."""
+        """Take this problem as confirmed. An empty cause forgets all earlier ones."""
         self._input_check.assume(cause)
 
-    def _input_stats(self, window: Window, circumstances: Circumstances) -> None:
+    def _check_input(self, window: Window, circumstances: Circumstances) -> None:
         input_stats = self.front_end.input_stats(window)
         if input_stats is None:
             return
         self._checked_at_s = window.at_s
         label = self.judge.likeliest
-        self.activity, cause = self._presence.take(
-            input_stats, label, self._input_check.verdict(input_stats, label), circumstances
-        )
+        verdict = self._input_check.verdict(input_stats, label)
+        self.activity, cause = self._presence.take(input_stats, label, verdict, circumstances)
         self._clean_checks = 0 if cause else self._clean_checks + 1
-        is_excused = (circumstances.is_suppressed and cause in _LOUD) or (
-            circumstances.is_in_standby and cause != "looped"
-        )
+        is_excused = circumstances.is_suppressed and cause in _LOUD
+        is_excused |= circumstances.is_in_standby and cause != "looped"
         self._input_check.take("" if is_excused else cause)
 
 

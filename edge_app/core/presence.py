@@ -8,7 +8,7 @@ from edge_app.core.input_check import InputStats
 Activity = Literal["working", "at_rest", "unknown"]
 LIKE_REST = ("silence", "hiss", "hum", "black", "washed_out", "covered", "frozen")  # how a machine that is off may seem
 SHOWS_REST = ("silence", "hiss", "black")  # the others are as likely a failed sensor, and so end no alarm
-_STILL_CHECKS = 30  # longer than it takes to see that a belt runs
+_STILL_CHECKS = 30  # longer than it takes to see that a machine moves
 
 
 class Circumstances(NamedTuple):
@@ -22,17 +22,19 @@ class Circumstances(NamedTuple):
 
 
 class Presence(Protocol):
+    """Tells a machine at work from one at rest, and both from a sensor's trouble."""
+
     fault_levels_db: list[float]  # of the standing alarm's fault, once they are known
     is_changing: bool = False  # so that the model's label cannot be believed just yet
 
     def take(
         self, input_stats: InputStats, label: str, cause: str, circumstances: Circumstances
     ) -> tuple[Activity, str]:
-        """`label` is the model's, and `cause` any reason to doubt this glance. Returns it, or a truer one."""
+        """`label` is the model's, and `cause` the input check's. Returns that cause, or a truer one, too."""
 
 
 class MotionPresence(Presence):
-    """An empty belt may look still while it runs, so a still picture is rest only where standby says so too."""
+    """For a camera. A machine may look still while it runs, so that counts as rest only in standby."""
 
     def __init__(self, watch_motion: Callable[[bool], bool]) -> None:
         self._watch_motion = watch_motion

@@ -1,4 +1,4 @@
-"""Holds new alarms back while something loud and harmless goes on, such as soot blowing. Never for long."""
+"""Holds new alarms back while something loud and harmless goes on, up to a limit."""
 
 import math
 

@@ -11,8 +11,9 @@ _LONE_SHARE = 0.9  # of the on-threshold: the most that a single decision may re
 
 
 def respaced(rule: AlarmRule, fitted_hop_s: float, hop_s: float) -> AlarmRule:
-    """For a longer hop: as quick to rise and clear as it can be, while no single decision raises an alarm."""
-    if (hops := round(hop_s / fitted_hop_s)) <= 1:
+    """Smoothing is rescaled for the longer hop. One decision alone never raises an alarm."""
+    hops = round(hop_s / fitted_hop_s)
+    if hops <= 1:
         return rule
     alpha_q15 = round(Q15_ONE * (1 - (1 - rule.alpha_q15 / Q15_ONE) ** hops))
     if rule.confirm_ms < 1000 * hop_s:
@@ -54,15 +55,21 @@ class Trigger:
         self._quiet_hops = self._quiet_hops + 1 if total < self._rule.off_q15 else 0
         if self.fault is None:
             # Between the thresholds the count neither grows nor starts again.
-            self._sure_hops = 0 if total < self._rule.off_q15 else self._sure_hops + (total >= self._rule.on_q15)
+            if total < self._rule.off_q15:
+                self._sure_hops = 0
+            elif total >= self._rule.on_q15:
+                self._sure_hops += 1
             self.suspect = leader if self._sure_hops else None
             if self._sure_hops > self._confirm_hops:
-                self.fault, self._sure_hops, self._outvoted_hops = leader, 0, 0
+                self.fault = leader
+                self._sure_hops = 0
+                self._outvoted_hops = 0
             return
         outvoted = leader != self.fault and total >= self._rule.on_q15
         self._outvoted_hops = self._outvoted_hops + 1 if outvoted else 0
         if self.is_quiet:
             self.fault = None
         elif self._outvoted_hops > self._relabel_hops:
-            self.fault, self._outvoted_hops = leader, 0
+            self.fault = leader
+            self._outvoted_hops = 0
         self.suspect = self.fault

@@ -30,7 +30,8 @@ from hw.gpio import header_library, open_pins
 
 _TROUBLES = (InputError, FirmwareError, OSError, ModuleNotFoundError)
 _ROOM_BYTES = 100 << 20
-_LISTEN_S, _OPEN_S = 4.0, 15.0
+_LISTEN_S = 4.0
+_OPEN_S = 15.0
 _PULSE_S = 1.0
 
 
@@ -116,14 +117,16 @@ def _monitor(config: DeviceConfig, monitor: MonitorConfig, status: Payload | Non
     for trouble in damage.values():
         yield Finding(monitor.name, "problem", f"an earlier model runs, since {trouble}")
     config.check_may_run(monitor, bundle)
-    step_ms, manifest = run_dry(bundle, monitor.threads).step_ms, bundle.manifest
+    step_ms = run_dry(bundle, monitor.threads).step_ms
+    manifest = bundle.manifest
     probation = " on probation" if slot == TRIAL else ""
     text = f"{manifest.application} model {manifest.model_version}{probation}, {step_ms:.2g} ms a step"
     remedy = "train a smaller model, or use a faster board"
-    if hop_ms := _tuner(config).longer_hop_ms(monitor.name):
-        slowed = f"so it decides every {hop_ms:g} ms, not every {manifest.hop_ms:g}, and reacts later"
+    hop_ms = monitor.hop_ms or manifest.hop_ms
+    if longer_hop_ms := _tuner(config).longer_hop_ms(monitor.name):
+        slowed = f"so it decides every {longer_hop_ms:g} ms, not every {manifest.hop_ms:g}, and reacts later"
         yield Finding(monitor.name, "warning", f"{text}, {slowed}; {remedy}")
-    elif (hop_ms := monitor.hop_ms or manifest.hop_ms) < step_ms and application_of(bundle).is_continuous:
+    elif hop_ms < step_ms and application_of(bundle).is_continuous:
         skips = f"but input comes every {hop_ms:g} ms, so some decisions are skipped"
         yield Finding(monitor.name, "warning", f"{text}, {skips}; {remedy}")
     else:
@@ -164,7 +167,8 @@ def _listen(bundle: Bundle, config: MonitorConfig) -> str | None:
 
 
 def _pins(config: DeviceConfig, is_running: bool) -> Iterator[Finding]:
-    gpio, wanted = config.gpio, [*config.pins, *config.input_pins]
+    gpio = config.gpio
+    wanted = [*config.pins, *config.input_pins]
     if gpio.driver == "none" or not wanted:
         yield Finding("pins", "warning", "none is driven, so no lamp or horn will show an alarm; see [gpio]")
         return

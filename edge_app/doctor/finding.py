@@ -4,6 +4,8 @@ from typing import Literal, NamedTuple
 
 
 class Finding(NamedTuple):
+    """One line of what `doctor` reports."""
+
     subject: str
     level: Literal["ok", "warning", "problem"]
     text: str  # unless all is well, with the remedy

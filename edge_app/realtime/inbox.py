@@ -19,7 +19,8 @@ class Inbox:
     def put(self, arrival: Arrival) -> None:
         with self._changed:
             self._changed.wait_for(lambda: len(self._waiting) < _CAPACITY)
-            if isinstance(frame := arrival.content, Frame):
+            frame = arrival.content
+            if isinstance(frame, Frame):
                 for index, (source, older, _) in enumerate(self._waiting):
                     if source == arrival.source and isinstance(older, Frame):
                         del self._waiting[index]
@@ -31,6 +32,7 @@ class Inbox:
     def take_all(self, timeout_s: float) -> list[Arrival]:
         with self._changed:
             self._changed.wait_for(lambda: self._waiting, timeout_s)
-            arrivals, self._waiting = self._waiting, []
+            arrivals = self._waiting
+            self._waiting = []
             self._changed.notify_all()
         return arrivals

@@ -9,8 +9,11 @@ _BUTTON_SETTLED_S = 0.02  # a finger may be gone again by then
 
 
 class InputPins:
+    """Reads and debounces the input pins, and notices a press of the acknowledge button."""
+
     def __init__(self, driver: Driver, pins: Sequence[str], button: str | None = None) -> None:
-        self._reader, self._button = open_inputs(driver, pins), button
+        self._reader = open_inputs(driver, pins)
+        self._button = button
         self._levels = {pin: self._reader.read(pin) for pin in pins}
         self._differs_since_s: dict[str, float] = {}
         self.was_pressed = False  # since the poll before. A button that is stuck down acknowledges nothing

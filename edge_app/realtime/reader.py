@@ -13,6 +13,8 @@ _REOPEN_AFTER_S = 1.0
 
 
 class Arrival(NamedTuple):
+    """What a reader thread hands to the real-time loop."""
+
     source: SourceUrl
     content: Block | Exception | None  # None when the input has ended
     at_s: float  # on the monotonic clock
@@ -23,13 +25,15 @@ def read_source(url: SourceUrl, open_at: Callable[[float], Source[Block]], deliv
 
     Any other error is delivered last: it is the user's to mend.
     """
-    position_s, last_block_at_s = 0.0, None
+    position_s = 0.0
+    last_block_at_s = None
     while True:
         try:
             lost_s = 0.0 if last_block_at_s is None else time.monotonic() - last_block_at_s
             with closing(open_at(position_s + lost_s)) as source:
                 for block in iter(source.read, None):
-                    position_s, last_block_at_s = block.end_s, time.monotonic()
+                    position_s = block.end_s
+                    last_block_at_s = time.monotonic()
                     deliver(Arrival(url, block, last_block_at_s))
         except DeviceLostError as error:
             deliver(Arrival(url, error, time.monotonic()))

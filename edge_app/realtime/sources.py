@@ -16,8 +16,11 @@ from hw.source_url import SourceUrl
 
 
 class Sources:
+    """Opens each source once, however many monitors share it."""
+
     def __init__(self, live_monitors: Sequence[LiveMonitor]) -> None:
-        self._live_monitors, self._inbox = live_monitors, Inbox()
+        self._live_monitors = live_monitors
+        self._inbox = Inbox()
         self._open: set[SourceUrl] = set()
         self._ended: set[SourceUrl] = set()
         self.unusable: dict[SourceUrl, Exception] = {}

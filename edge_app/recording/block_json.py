@@ -27,7 +27,8 @@ def from_json(sent: Payload) -> Block:
 
 
 def _packed(array: Any) -> Payload:
-    np.save(file := io.BytesIO(), array)
+    file = io.BytesIO()
+    np.save(file, array)
     return {"npy": base64.b64encode(file.getvalue()).decode()}
 
 

@@ -16,10 +16,16 @@ _GRACE_S = 2.0  # for a source that gives nothing
 
 
 class RemoteRecording:
+    """Gathers a recording in memory, until it is long or large enough."""
+
     def __init__(self, monitor: MonitorConfig, manifest: Manifest, label: str, seconds: float, now_s: float) -> None:
-        self.id, self.monitor = uuid.uuid4().hex, monitor.name
-        self._site, self._manifest, self._label = monitor, manifest, check_label(label)
-        self._wanted_s, self._until_s = seconds, now_s + seconds + _GRACE_S
+        self.id = uuid.uuid4().hex
+        self.monitor = monitor.name
+        self._site = monitor
+        self._manifest = manifest
+        self._label = check_label(label)
+        self._wanted_s = seconds
+        self._until_s = now_s + seconds + _GRACE_S
         self._recorder: Recorder | None = None
         self._files: Files = {}
         self._start_s = self.seconds = 0.0
@@ -42,7 +48,8 @@ class RemoteRecording:
 
     def packed(self) -> bytes:
         self._add(self._recorder.finish() if self._recorder else {})
-        with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
+        packed = io.BytesIO()
+        with zipfile.ZipFile(packed, "w") as archive:
             for name, content in self._files.items():
                 archive.writestr(name, content)
         return packed.getvalue()

@@ -29,7 +29,8 @@ class LiveFeed:
     """Asks the monitors for views and input only while someone wants them. Safe to call from any thread."""
 
     def __init__(self, monitors: Sequence[str], send: Callable[[StreamRequest], object]) -> None:
-        self._send, self._lock = send, threading.Lock()
+        self._send = send
+        self._lock = threading.Lock()
         self._requests = {name: StreamRequest(name) for name in monitors}
         self._looked_at_s = -_LEASE_S
         self._views: dict[str, tuple[float, Payload]] = {}
@@ -53,7 +54,9 @@ class LiveFeed:
             if recording_id not in self._recordings and len(self._recordings) >= _MAX_RECORDINGS:
                 raise InputError(f"{_MAX_RECORDINGS} recordings are under way already")
             recording = self._recordings.setdefault(recording_id, _Recording(monitor))
-            blocks, recording.blocks, recording.asked_at_s = recording.blocks, [], time.monotonic()
+            blocks = recording.blocks
+            recording.blocks = []
+            recording.asked_at_s = time.monotonic()
             return blocks
 
     def take_view(self, monitor: str, view: View, findings: JsonObject) -> None:
@@ -70,7 +73,8 @@ class LiveFeed:
     def take_blocks(self, monitor: str, blocks: Sequence[Block]) -> None:
         with self._lock:
             for recording in self._recordings.values():
-                recording.blocks += blocks if recording.monitor == monitor else ()
+                if recording.monitor == monitor:
+                    recording.blocks += blocks
 
     def tend(self, now_s: float) -> None:
         with self._lock:
@@ -79,6 +83,7 @@ class LiveFeed:
             }
             recorded = {recording.monitor for recording in self._recordings.values()}
             for name, before in self._requests.items():
-                if (request := StreamRequest(name, now_s - self._looked_at_s < _LEASE_S, name in recorded)) != before:
+                request = StreamRequest(name, view=now_s - self._looked_at_s < _LEASE_S, input=name in recorded)
+                if request != before:
                     self._requests[name] = request
                     self._send(request)

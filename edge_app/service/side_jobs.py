@@ -19,6 +19,8 @@ log = logging.getLogger(__name__)
 
 
 class SideJobs:
+    """A worker thread for each kind of job, and a way back onto the service's loop."""
+
     def __init__(self) -> None:
         self._workers = {lane: Worker(lane) for lane in get_args(Lane)}
         self._calls: SimpleQueue[Callable[[], object]] = SimpleQueue()

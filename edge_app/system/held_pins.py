@@ -12,6 +12,8 @@ _INHERITED = "EDGEWARDEN_HELD_LINES"
 
 
 class HeldPins:
+    """Claims each output pin once, and keeps it until the device ends or restarts itself."""
+
     def __init__(self) -> None:
         self._writers: dict[str, PinWriter] = {}
         self._resting: dict[str, bool] = {}
@@ -48,4 +50,5 @@ class HeldPins:
     def close(self) -> None:
         for writer in set(self._writers.values()):
             writer.close()
-        self._writers, self._resting = {}, {}
+        self._writers = {}
+        self._resting = {}

@@ -15,8 +15,11 @@ log = logging.getLogger(__name__)
 
 
 class LineWriter:
+    """Writes lines without ever blocking. Those that find too many waiting are dropped."""
+
     def __init__(self, stream: TextIO | None) -> None:
-        self._stream, self._worker = stream, Worker("output")
+        self._stream = stream
+        self._worker = Worker("output")
         self._is_dropping = False
 
     def write(self, line: str) -> None:
@@ -52,8 +55,10 @@ class _Handler(logging.Handler):
 
 @contextmanager
 def logging_in_background() -> Iterator[None]:
-    root, writer = logging.getLogger(), LineWriter(sys.stderr)
-    before, root.handlers = root.handlers, [_Handler(writer)]
+    root = logging.getLogger()
+    writer = LineWriter(sys.stderr)
+    before = root.handlers
+    root.handlers = [_Handler(writer)]
     try:
         yield
     finally:

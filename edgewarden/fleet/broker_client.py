@@ -12,8 +12,8 @@ from pydantic import ValidationError
 
 from edge_app.config.broker import Broker
 from edge_app.config.loading import validate
+from edge_app.service.outputs.mqtt.chunks import CHUNK_BYTES, ROOT, chunk_topics
 from edge_app.service.outputs.mqtt.connection import SIGNED
-from edge_app.service.updates.chunks import CHUNK_BYTES, ROOT, chunk_topics
 from edgewarden.fleet.reports import Report
 from edgewarden.remote.session import Message, Session
 from firmware import keys

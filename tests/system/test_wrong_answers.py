@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from edge_app.core.monitor import Monitor
-from edge_app.core.standby import DOUBTED_AFTER_S, ENDED_AFTER_S
+from edge_app.core.standby import CONTRADICTED_AFTER_S, ENDED_AFTER_S
 from firmware.bundle import read_bundle
 from hw.source import SoundBlock
 from hw.video_file import open_frames
@@ -107,7 +107,7 @@ def test_a_commands_standby_is_ill_health_and_then_ends_while_the_machine_works(
     monitor.set_standby(True, "Kim")
     events = play(monitor, cutting(("stable", 5), ("too_fast", 7)))
     assert [event.cause or event.kind for event in events] == ["not_at_rest", "running", "recovered", "alarm"]
-    assert [event.at_s for event in events] == pytest.approx([DOUBTED_AFTER_S, *[ENDED_AFTER_S] * 3], abs=1)
+    assert [event.at_s for event in events] == pytest.approx([CONTRADICTED_AFTER_S, *[ENDED_AFTER_S] * 3], abs=1)
 
 
 def test_a_cut_running_wire_shows_and_ends_no_alarm(bundle):

@@ -28,9 +28,9 @@ class Bench:
             self.events += annunciator.tick(self.at_s, self.at_s)
             alarm = Event("alarm", self.at_s, "", label)
             if label and self.same_for_s:
-                self.events += annunciator.hear(alarm, label, self.at_s, self.same_for_s)
+                self.events += annunciator.note_condition(alarm, label, self.at_s, self.same_for_s)
             elif label and label != self.found:
-                self.events += annunciator.count(alarm, label, self.at_s)
+                self.events += annunciator.note_item(alarm, label, self.at_s)
             elif may_clear and not label:
                 self.events += annunciator.end(Event("clear", self.at_s, ""), self.at_s, bool(self.same_for_s))
             self.found = label

@@ -9,7 +9,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, rule
 from edge_app.core.alarm_memory import Memory
 from edge_app.core.monitor import Monitor
 from edge_app.core.site import Site
-from edge_app.core.standby import DOUBTED_AFTER_S, ENDED_AFTER_S
+from edge_app.core.standby import CONTRADICTED_AFTER_S, ENDED_AFTER_S
 from tests.support.schemas import checked
 from tests.support.scripted import CONFIRM_S, HOP_S, SOOT_LIMIT_S, SOUNDS, ScriptedBlock, scripted_pipeline
 
@@ -133,7 +133,7 @@ class BrokerRig(RuleBasedStateMachine):
             assert fault_pin == (self.is_always_at_work or self.running_pin is True)
         if self.sound in WORK:
             worked_s = min(self.lasted_s, self.standby_s)
-            assert fault_pin or worked_s < DOUBTED_AFTER_S + 0.7, "rule 4: work in standby"
+            assert fault_pin or worked_s < CONTRADICTED_AFTER_S + 0.7, "rule 4: work in standby"
             assert self.running_pin is False or worked_s < ENDED_AFTER_S + 0.7
 
     @rule()

@@ -11,7 +11,7 @@ from edge_app.config.device import ConsoleConfig
 from hw.errors import InputError
 from hw.text import read_text
 
-_LEAST_TOKEN_LETTERS = 16
+_LEAST_TOKEN_CHARACTERS = 16
 HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'; base-uri 'none'",
     "Cross-Origin-Resource-Policy": "same-origin",
@@ -24,19 +24,23 @@ _LOGIN = """<!doctype html><html lang="en"><meta name="viewport" content="width=
 
 
 class Guard:
+    """Checks each request's host, origin and token."""
+
     def __init__(self, config: ConsoleConfig) -> None:
-        self._config, self._cookie = config, f"edgewarden-{config.port}"
+        self._config = config
+        self._cookie = f"edgewarden-{config.port}"
         self._token = read_text(config.token_file).strip() if config.token_file else None
-        if self._token is not None and not (len(self._token) >= _LEAST_TOKEN_LETTERS and _is_plain(self._token)):
+        if self._token is not None and not (len(self._token) >= _LEAST_TOKEN_CHARACTERS and _is_plain(self._token)):
             raise InputError(
-                f"{config.token_file}: a token has at least {_LEAST_TOKEN_LETTERS} ASCII characters and no space; "
+                f"{config.token_file}: a token has at least {_LEAST_TOKEN_CHARACTERS} ASCII characters and no space; "
                 "make one with `openssl rand -hex 16`"
             )
         own = () if config.address.is_loopback else (socket.gethostname(), f"{socket.gethostname()}.local")
         self._names = {name.lower() for name in ("localhost", *own, *config.hosts)}
 
     def check(self) -> None:
-        host, origin = request.get_header("Host", ""), request.get_header("Origin")
+        host = request.get_header("Host", "")
+        origin = request.get_header("Origin")
         if not self._is_ours(host):  # a foreign name that has been pointed at this device
             raise _refusal(403, "This name is not the device's. If it should be, add it to `hosts` under [console].")
         if origin is not None and origin.lower() not in (f"http://{host}".lower(), f"https://{host}".lower()):
@@ -44,9 +48,8 @@ class Guard:
         if self._token is None:
             return
         if self._fits(request.query.get("token")) and request.path == "/":
-            onward = HTTPResponse(
-                status=303, headers={**HEADERS, "Location": "/"}
-            )  # so that the address bar forgets it
+            # A redirect, so that the address bar forgets the token
+            onward = HTTPResponse(status=303, headers={**HEADERS, "Location": "/"})
             onward.set_cookie(self._cookie, self._token, max_age=400 * 86_400, httponly=True, samesite="lax")
             raise onward
         bearer = request.get_header("Authorization", "").removeprefix("Bearer ")
@@ -58,7 +61,8 @@ class Guard:
 
     def _is_ours(self, host: str) -> bool:
         try:
-            if (name := urlsplit(f"//{host}").hostname or "") in self._names:
+            name = urlsplit(f"//{host}").hostname or ""
+            if name in self._names:
                 return True
             address = ipaddress.ip_address(name)
         except ValueError:

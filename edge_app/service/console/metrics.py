@@ -24,7 +24,8 @@ class Metrics:
     """A collector for prometheus_client, over the state cache."""
 
     def __init__(self, monitors: Sequence[str], state_cache: StateCache) -> None:
-        self._monitors, self._state_cache = monitors, state_cache
+        self._monitors = monitors
+        self._state_cache = state_cache
 
     def collect(self) -> Iterator[Metric]:
         def gauge(name: str, meaning: str, *labels: str) -> GaugeMetricFamily:

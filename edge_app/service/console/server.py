@@ -31,7 +31,8 @@ _SHOWN_EVENTS = 50
 _SHOWN_EVIDENCE = {"wav": "audio/wav", "png": "image/png", "jpg": "image/jpeg", "csv": "text/csv"}
 _COLUMNS = ("time", "time_trusted", "device", "monitor", "kind", "label", "confidence", "status", "cause", "by")
 _MORE_COLUMNS = ("verdict", "message", "model", "at_s", "id", "evidence")
-_RETRY_S, _REPLY_S = 5.0, 5.0
+_RETRY_S = 5.0
+_REPLY_S = 5.0
 log = logging.getLogger(__name__)
 
 
@@ -116,7 +117,8 @@ class Console:
         return [dict(event) for event in events]
 
     def _evidence(self, name: str) -> HTTPResponse:
-        if not (path := self._parts.archive.paths_by_name().get(name)):
+        path = self._parts.archive.paths_by_name().get(name)
+        if path is None:
             return HTTPResponse("The device has no such evidence. It may have expired.", 404)
         return static_file(path.name, path.parent, mimetype=_SHOWN_EVIDENCE[path.suffix[1:]])
 

@@ -18,7 +18,9 @@ from edge_app.service.storage.file_check import is_intact, store_checksum
 from firmware.atomic import write_file
 from firmware.errors import FirmwareError
 
-_FULL_BYTES, _ROOMY_BYTES = 8 << 20, 12 << 20  # free; what is left is for events
+# Free space at which the disk counts as full, and no longer does. What is left is for events.
+_FULL_BYTES = 8 << 20
+_ROOMY_BYTES = 12 << 20
 _BLOCK_BYTES = 4096
 _DAMAGED = ".damaged"
 _RETRY_S = 60.0
@@ -42,7 +44,8 @@ class Archive:
     """Saves evidence within its quota and its days, and checks old files for damage."""
 
     def __init__(self, config: DeviceConfig) -> None:
-        self._config, self._folder = config, config.evidence_folder
+        self._config = config
+        self._folder = config.evidence_folder
         self._keep_s = config.evidence.keep_days * _DAY_S
         self._kept = deque(sorted(filter(None, map(self._found, _files_below(self._folder)))))
         stored = [kept.path for kept in self._kept]
@@ -60,10 +63,11 @@ class Archive:
         try:
             for suffix, content in files.items():
                 self._make_room(_on_disk(len(content)))
-                is_known = (path := self._folder / monitor / f"{evidence_id}{suffix}").exists()
+                path = self._folder / monitor / f"{evidence_id}{suffix}"
+                is_known = path.exists()
                 write_file(path, content, mode=0o640)
                 store_checksum(path)
-                if is_known:  # a crew's second thoughts, of much the same size
+                if is_known:  # a mark that replaces an earlier one, of much the same size
                     continue
                 self._kept.append(_Kept(time.monotonic(), path, _on_disk(len(content))))
                 self._size_bytes += self._kept[-1].size_bytes
@@ -125,7 +129,8 @@ class Archive:
             if time.monotonic() > deadline_s:
                 return 0
             self._check(self._unchecked.pop())
-        count, self._damaged_count = self._damaged_count, 0
+        count = self._damaged_count
+        self._damaged_count = 0
         return count
 
     def _check(self, path: Path) -> None:

@@ -47,10 +47,12 @@ def _fits_format(content: bytes, suffix: str) -> bool:
 
 def _is_whole_png(content: bytes) -> bool:
     """Each chunk has a length, a type, its data, and a CRC of those two."""
-    start, kind = len(_PNG_SIGNATURE), b""
+    start = len(_PNG_SIGNATURE)
+    kind = b""
     while start < len(content):
         end = start + 8 + int.from_bytes(content[start : start + 4], "big")
         if content[end : end + 4] != zlib.crc32(content[start + 4 : end]).to_bytes(4, "big"):
             return False
-        start, kind = end + 4, content[start + 4 : start + 8]
+        kind = content[start + 4 : start + 8]
+        start = end + 4
     return content.startswith(_PNG_SIGNATURE) and kind == b"IEND"

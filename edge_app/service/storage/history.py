@@ -23,7 +23,8 @@ class History:
     """Lines are appended without a sync: a power cut may cost the last of them, and the card is spared."""
 
     def __init__(self, state_dir: Path) -> None:
-        self._path, self._earlier_path = state_dir / "history.jsonl", state_dir / "history.earlier.jsonl"
+        self._path = state_dir / "history.jsonl"
+        self._earlier_path = state_dir / "history.earlier.jsonl"
         self._lock = threading.Lock()
         self._lines: deque[bytes] = deque(maxlen=KEPT_EVENTS)  # a tenth of the memory that they take as objects
         self._is_failing = False
@@ -73,7 +74,8 @@ class History:
             return 0
         except OSError:
             return 1
-        intact = {line: event for line in stored if (event := _event_in(line))}
+        events = {line: _event_in(line) for line in stored}
+        intact = {line: event for line, event in events.items() if event}
         self._lines.extend(intact.values())
         lost_count = sum(line not in intact for line in stored)
         if lost_count:

@@ -44,7 +44,8 @@ class Outbox:
     """
 
     def __init__(self, path: Path, capacity: int) -> None:
-        self._file, self._capacity = OutboxFile(path), capacity
+        self._file = OutboxFile(path)
+        self._capacity = capacity
         self._worker = Worker("outbox")
         self._job: _Job | None = None
         # By rank, and then by seq. A message whose payload is empty has it on the disk.
@@ -135,7 +136,9 @@ class Outbox:
             return
         notes = {name: json.dumps(value) for name, value in self.notes.items()}
         changes = Changes(list(self._unsaved.values()), self._dropped, notes, len(self))
-        self._unsaved, self._dropped, self._has_changed = {}, set(), False
+        self._unsaved = {}
+        self._dropped = set()
+        self._has_changed = False
         self._begin(partial(self._file.write, changes), lambda _: self._saved(changes), lambda: self._unsave(changes))
         self._settle(patience_s)
 

@@ -39,6 +39,8 @@ _UNREADABLE = (sqlite3.Error, OSError, ValueError, MemoryError)  # a damaged len
 
 
 class StoredMessage(NamedTuple):
+    """An event, or metrics, as JSON. The file's table for them is called `letters`."""
+
     seq: int
     monitor: str
     rank: int
@@ -46,11 +48,15 @@ class StoredMessage(NamedTuple):
 
 
 class Contents(NamedTuple):
+    """All that the file holds."""
+
     messages: list[StoredMessage]
     notes: dict[str, Payload]
 
 
 class Changes(NamedTuple):
+    """What one transaction writes."""
+
     added: list[StoredMessage]
     dropped: set[int]
     notes: dict[str, str]  # all of them, as JSON
@@ -65,12 +71,13 @@ class OutboxFile:
     """For one thread at a time. It holds no connection after `load`, `rescue` or `close`, and may then cross a fork."""
 
     def __init__(self, path: Path) -> None:
-        self.path, self._journal = path, Path(f"{path}-journal")
+        self.path = path
+        self._journal = Path(f"{path}-journal")
         self._db: sqlite3.Connection | None = None
         self._is_damaged = False
 
     def load(self, kept_payloads: int) -> Contents:
-        """Checks all of it. Letters after the first `kept_payloads` come without theirs."""
+        """Checks all of it. Messages after the first `kept_payloads` come without theirs."""
         try:
             if not (self.path.exists() or self._journal.exists()):
                 return Contents([], {})
@@ -165,7 +172,8 @@ class OutboxFile:
 
     def _create(self) -> None:
         """Under another name, so that an empty outbox is always a damaged one."""
-        staged, journal = Path(f"{self.path}.new"), Path(f"{self.path}.new-journal")
+        staged = Path(f"{self.path}.new")
+        journal = Path(f"{self.path}.new-journal")
         for path in (staged, journal):
             path.unlink(missing_ok=True)
         staged.touch()

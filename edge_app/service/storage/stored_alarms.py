@@ -29,14 +29,19 @@ class _Note(Record):
 
 
 class StoredAlarm(NamedTuple):
+    """A monitor's alarm state, as the last run left it."""
+
     memory: Memory
     model: str  # the version that ran, if it is known
 
 
 class StoredAlarms:
+    """Stores alarm states in the same transaction as the events that changed them."""
+
     def __init__(self, outbox: Outbox) -> None:
         """A note that makes no sense is dropped, and counted as lost."""
-        self._outbox, self._boot = outbox, boot_id()
+        self._outbox = outbox
+        self._boot = boot_id()
         self._notes: dict[str, _Note] = {}
         for key, value in list(outbox.notes.items()):
             if not (key.startswith(_PREFIX) or "memory" in value):

@@ -236,8 +236,10 @@ class ModelManager:
             self._news.put(ModelUpdate(self._monitor.name, stored.bundle, outcome, threads))
 
     def _adopt(self, stored: Stored) -> None:
-        self._manifest, self._manifest_bytes = stored.bundle.manifest, stored.bundle.manifest_bytes
-        self._slot, self.application = stored.slot, self._manifest.application
+        self._manifest = stored.bundle.manifest
+        self._manifest_bytes = stored.bundle.manifest_bytes
+        self._slot = stored.slot
+        self.application = self._manifest.application
         self._news.put(HealthFlag(self._monitor.name, "damaged_model", bool(stored.damage)))
         with suppress(OSError):
             self._slots.note_application(self.application)

@@ -9,7 +9,8 @@ from edge_app.ipc.messages import METRICS_PERIOD_S, STATE_VALID_S
 from edge_app.service.updates.reports import AlarmFigures
 
 # A stall of the whole board makes a step or two late, whatever the model.
-_LATE_STEPS, _LATE_SHARE = 20, 0.02
+_LATE_STEPS = 20
+_LATE_SHARE = 0.02
 _REMEMBERED_S = 2 * 86_400
 
 

@@ -20,7 +20,8 @@ class Updater:
     """One update at a time. A device that is not running has no model managers."""
 
     def __init__(self, config: DeviceConfig, managers: Mapping[str, ModelManager]) -> None:
-        self._config, self.managers = config, managers
+        self._config = config
+        self.managers = managers
         self._busy = threading.Lock()
         self.inputs: dict[str, Block] = {}  # one from each monitor's sensor
 
@@ -46,9 +47,11 @@ class Updater:
             self._config.keyring().check_intact()  # the earlier bundle's signature could not be checked
             versions = {}
             for monitor in monitors:
-                current = (slots := self._config.slots(monitor)).load()
+                slots = self._config.slots(monitor)
+                current = slots.load()
                 if model in (None, current.bundle.manifest.model_version):
-                    self._check_fits(monitor, earlier := slots.fallback(current.slot).bundle)
+                    earlier = slots.fallback(current.slot).bundle
+                    self._check_fits(monitor, earlier)
                     versions[monitor.name] = earlier.manifest.model_version
             for monitor in monitors:
                 if monitor.name in versions:
@@ -73,7 +76,8 @@ class Updater:
 
 
 def _check_follows(bundle: Bundle, current: Bundle, monitor: str, downgrade: bool, repurpose: bool) -> None:
-    new, old = bundle.manifest, current.manifest
+    new = bundle.manifest
+    old = current.manifest
     if new.application != old.application:
         if not repurpose:
             raise FirmwareError(

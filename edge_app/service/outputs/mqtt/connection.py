@@ -24,11 +24,14 @@ from hw.errors import InputError
 
 SIGNED = "command/signed"  # and one more level, so that several can be retained
 _TICK_S = 0.25
-_FIRST_RETRY_S, _LONGEST_RETRY_S = 1.0, 10.0
+_FIRST_RETRY_S = 1.0
+_LONGEST_RETRY_S = 10.0
 _CLASH_STATUS_PERIOD_S = 4.0
 _SLOWEST_BYTES_PER_S = 1000
 _UNCONFIRMED_KEEPALIVES = 6  # after which the connection is given up, whatever paho thinks of it
-_HANG_UP_S, _HANG_UPS = 2.0, 3  # so soon after one message, and so often running, is how some brokers refuse it
+# Some brokers refuse a message by hanging up: so soon after it, and so many times running
+_HANG_UP_S = 2.0
+_HANG_UPS = 3
 _LARGE_BYTES = 4 << 10
 log = logging.getLogger(__name__)
 
@@ -47,10 +50,15 @@ class Connection:
 
     def __init__(self, broker: Broker, device: str, waiting: SendQueue, on_message: Callable[[MQTTMessage], None]):
         broker.client()  # a mistake in its files is told at once
-        self._broker, self._device, self._waiting, self._on_message = broker, device, waiting, on_message
+        self._broker = broker
+        self._device = device
+        self._waiting = waiting
+        self._on_message = on_message
         self.root = f"edgewarden/{device}"
-        self.status_topic, self._command_topic = f"{self.root}/status", f"{self.root}/command"
-        self.refusals, self.clash = Refusals(broker.url), NameClash()
+        self.status_topic = f"{self.root}/status"
+        self._command_topic = f"{self.root}/command"
+        self.refusals = Refusals(broker.url)
+        self.clash = NameClash()
         self.offline: StatusPayload = {"status": "offline", "health": "failure", "instance": self.clash.instance}
         self.is_up = threading.Event()
         self.complaint = ""
@@ -87,7 +95,7 @@ class Connection:
     def _run(self) -> None:
         retry_s = _FIRST_RETRY_S
         while not self._closing.is_set():
-            # A ping cannot pass a large event, such as a plate's, on a slow link.
+            # A ping cannot pass a large event on a slow link.
             keepalive_s = handshake.KEEPALIVE_S + self._waiting.largest_event_bytes // _SLOWEST_BYTES_PER_S
             try:
                 connected = handshake.connect(self._broker, self._new_client, keepalive_s)
@@ -108,7 +116,8 @@ class Connection:
         return client
 
     def _serve(self, connected: handshake.Connected, keepalive_s: int) -> None:
-        client, sender = connected.client, Sender(connected, self._waiting, self.refusals)
+        client = connected.client
+        sender = Sender(connected, self._waiting, self.refusals)
         self._listen_to(client)
         self._waiting.start_over(self.status_topic)
         self._greet(connected)
@@ -122,7 +131,8 @@ class Connection:
             self._look_for_refusal(next(iter(sender.unconfirmed.values()), None))
         finally:
             self.is_up.clear()
-            if isinstance(connection := client.socket(), socket.socket):
+            connection = client.socket()
+            if isinstance(connection, socket.socket):
                 with suppress(OSError):
                     socket.socket.shutdown(connection, socket.SHUT_RDWR)  # beneath TLS, which paho's thread is using
 
@@ -160,11 +170,13 @@ class Connection:
 
     def _exchange(self, connected: handshake.Connected, sender: Sender, keepalive_s: int) -> None:
         """Returns when it is closed and all is sent. Raises ConnectionResetError when the connection is lost."""
-        client, status_due_s = connected.client, 0.0
+        client = connected.client
+        status_due_s = 0.0
         subscriptions = Subscriptions(client, self.refusals, optional=self.status_topic)
         own_topics = (self._command_topic, f"{self.root}/{SIGNED}/+", self.status_topic)
         while client.is_connected():
-            is_closing, now_s = self._closing.is_set(), time.monotonic()
+            is_closing = self._closing.is_set()
+            now_s = time.monotonic()
             if self.clash.holds and now_s >= status_due_s:
                 status_due_s = now_s + _CLASH_STATUS_PERIOD_S
                 self._waiting.repeat(self.status_topic)

@@ -17,13 +17,17 @@ from edge_app.config.broker import Broker
 from hw.errors import InputError
 
 KEEPALIVE_S = 10
-_PROMPT_S, _TIMEOUT_S = 0.25, 10.0
+_PROMPT_S = 0.25
+_TIMEOUT_S = 10.0
 _UNSUPPORTED = "Unsupported protocol version"
-_MQTT_5, _MQTT_3 = MQTTProtocolVersion.MQTTv5, MQTTProtocolVersion.MQTTv311
+_MQTT_5 = MQTTProtocolVersion.MQTTv5
+_MQTT_3 = MQTTProtocolVersion.MQTTv311
 log = logging.getLogger(__name__)
 
 
 class Connected(NamedTuple):
+    """A client that the broker has accepted, with what the broker supports."""
+
     client: Client  # its network thread runs
     limits: Properties | None  # that the broker has stated
 
@@ -83,7 +87,8 @@ def acknowledge_promptly(client: Client) -> None:
 
 
 def _turn_on(client: Client, tcp_option: int) -> None:
-    if isinstance(connection := client.socket(), socket.socket):
+    connection = client.socket()
+    if isinstance(connection, socket.socket):
         with suppress(OSError):  # it has just been closed
             connection.setsockopt(socket.IPPROTO_TCP, tcp_option, 1)
 

@@ -13,14 +13,13 @@ _ALARM = "{{ {'active': 'ON', 'normal': 'OFF', 'standby': 'OFF'}.get(value_json.
 
 def discovery(config: DeviceConfig, version: str) -> tuple[str, Payload]:
     """Its topic and payload."""
-    root, device_id = f"edgewarden/{config.device}", _as_id(config.device)
+    root = f"edgewarden/{config.device}"
+    device_id = _as_id(config.device)
     components = {}
     for name in (monitor.name for monitor in config.monitor):
         watching = {"state_topic": f"{root}/{name}/state", "expire_after": round(STATE_VALID_S)}
-        problem, sensor = (
-            {"platform": "binary_sensor", "device_class": "problem", **watching},
-            {"platform": "sensor", **watching},
-        )
+        problem = {"platform": "binary_sensor", "device_class": "problem", **watching}
+        sensor = {"platform": "sensor", **watching}
         ack = json.dumps({"command": "ack", "monitor": name, "by": "Home Assistant"})
         entities: dict[str, Payload] = {
             "alarm": problem | {"value_template": _ALARM},

@@ -10,6 +10,8 @@ _OVER_AFTER_S = 20.0  # a device that knows of a clash repeats its status severa
 
 
 class NameClash:
+    """Compares the instance in each status on the device's topic with its own."""
+
     def __init__(self) -> None:
         self.instance = uuid.uuid4().hex[:8]  # of this run; a cloned card would copy anything that is stored
         self.has_ever_held = False

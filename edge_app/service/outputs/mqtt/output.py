@@ -18,10 +18,10 @@ from edge_app.service.outputs.mqtt.evidence_server import EvidenceServer
 from edge_app.service.outputs.mqtt.home_assistant import discovery
 from edge_app.service.outputs.mqtt.payloads import MonitorSummary, PublishedState, StatusPayload
 from edge_app.service.outputs.mqtt.publisher import Publisher
+from edge_app.service.outputs.mqtt.signed_commands import SignedCommands
 from edge_app.service.parts import ServiceParts
 from edge_app.service.storage.cursors import Cursor
 from edge_app.service.storage.outbox import METRICS
-from edge_app.service.updates.signed_commands import SignedCommands
 from edge_app.system.clock import timestamp
 from firmware.signed import SignedCommand
 from hw.errors import InputError

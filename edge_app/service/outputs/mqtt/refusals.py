@@ -5,7 +5,8 @@ import threading
 import time
 from typing import NamedTuple
 
-_FIRST_RETRY_S, _LONGEST_RETRY_S = 2.0, 20.0
+_FIRST_RETRY_S = 2.0
+_LONGEST_RETRY_S = 20.0
 _FORGOTTEN_AFTER_S = 60.0  # what is not tried again, such as a reply, is no lasting ill health
 log = logging.getLogger(__name__)
 

@@ -17,13 +17,18 @@ from edge_app.service.outputs.mqtt.payloads import PiecePayload
 from edge_app.system.clock import unix_s_of, utc
 
 LONGEST_VALID_S = 30.0
-_METRICS, _EVIDENCE = "metrics", "evidence"  # each has one turn, beside one for every retained topic
-_MAX_REPLIES, _MAX_PIECES = 100, 16
+# Each of these has one turn, beside one for every retained topic
+_METRICS = "metrics"
+_EVIDENCE = "evidence"
+_MAX_REPLIES = 100
+_MAX_PIECES = 16
 _PIECE_OVERHEAD_BYTES = 100
 _REFRESH_S = 1.0  # of a state
 
 
 class Message(NamedTuple):
+    """One MQTT message, ready to be published."""
+
     topic: str
     payload: str
     retain: bool = False
@@ -88,7 +93,8 @@ class SendQueue:
 
     def take_confirmed(self) -> set[int]:
         with self._lock:
-            confirmed, self._confirmed = self._confirmed, set()
+            confirmed = self._confirmed
+            self._confirmed = set()
         return confirmed
 
     def add_reply(self, topic: str, payload: Mapping[str, object]) -> None:

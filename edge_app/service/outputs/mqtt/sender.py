@@ -18,6 +18,8 @@ _NO_SUBSCRIPTION = "edgewarden/-"
 
 
 class Sent(NamedTuple):
+    """A message that the broker has not confirmed yet."""
+
     message: Message
     at_s: float
     under_way_bytes: int
@@ -33,8 +35,10 @@ class Sender:
     """
 
     def __init__(self, connected: Connected, waiting: SendQueue, refusals: Refusals) -> None:
-        self._client, self._has_mqtt_5 = connected.client, connected.has_mqtt_5
-        self._waiting, self._refusals = waiting, refusals
+        self._client = connected.client
+        self._has_mqtt_5 = connected.has_mqtt_5
+        self._waiting = waiting
+        self._refusals = refusals
         self._max_unconfirmed = min(_MAX_UNCONFIRMED, getattr(connected.limits, "ReceiveMaximum", _MAX_UNCONFIRMED))
         self._max_packet_bytes: float = getattr(connected.limits, "MaximumPacketSize", math.inf)
         self.window = Window()
@@ -43,7 +47,10 @@ class Sender:
         self._round_trip_s = 0.0
 
     def send_what_fits(self) -> None:
-        while len(self.unconfirmed) < self._max_unconfirmed and (message := self._next()):
+        while len(self.unconfirmed) < self._max_unconfirmed:
+            message = self._next()
+            if not message:
+                break
             if message.size_bytes > self._max_packet_bytes:
                 self._refusals.refused(message.subject, f"it takes packets of {self._max_packet_bytes} bytes at most")
             else:
@@ -51,7 +58,8 @@ class Sender:
 
     def answered(self, packet_id: int, reason: ReasonCode | None, at_s: float) -> Message | None:
         """Returns the message, if it has arrived."""
-        if not (sent := self.unconfirmed.pop(packet_id, None)):
+        sent = self.unconfirmed.pop(packet_id, None)
+        if not sent:
             return None
         message = sent.message
         self._round_trip_s = at_s - sent.at_s
@@ -75,13 +83,14 @@ class Sender:
 
     def _next(self) -> Message | None:
         under_way = [sent.message for sent in self.unconfirmed.values()]
-        seqs, held = {each.seq for each in under_way}, self._refusals.held()
+        seqs = {each.seq for each in under_way}
+        held = self._refusals.held()
         if event := self._waiting.next_event(held, seqs):
             # If the first on a topic is refused, no later one may have passed it.
-            is_in_doubt = event.topic not in self._accepted_at_s and any(m.topic == event.topic for m in under_way)
+            may_be_refused = event.topic not in self._accepted_at_s and any(m.topic == event.topic for m in under_way)
             stored_bytes = sum(each.size_bytes for each in under_way if each.seq is not None)
             has_room = stored_bytes < max(_EVENT_WINDOW_BYTES, self.window.size_bytes)
-            return event if has_room and not is_in_doubt else None
+            return event if has_room and not may_be_refused else None
         room_bytes = self.window.size_bytes - self._under_way_bytes
         if room_bytes < MIN_BYTES:
             return None

@@ -24,7 +24,9 @@ class Subscriptions:
 
     def __init__(self, client: Client, refusals: Refusals, optional: str) -> None:
         """A refusal of the topic `optional` is no ill health, since older access rules do not grant it."""
-        self._client, self._refusals, self._optional = client, refusals, optional
+        self._client = client
+        self._refusals = refusals
+        self._optional = optional
         self._asked: set[str] = set()
         self._unanswered: dict[int, tuple[str, float]] = {}  # by packet id, with when it was sent
 
@@ -63,7 +65,8 @@ class CommandCheck:
     """
 
     def __init__(self, topic: str, refusals: Refusals) -> None:
-        self._topic, self._refusals = topic, refusals
+        self._topic = topic
+        self._refusals = refusals
         self._subject = f"to pass on {topic}"
         self._is_allowed = True
         self._is_due = self._has_echoed = False
@@ -72,7 +75,9 @@ class CommandCheck:
 
     def start(self) -> None:
         """On a new connection."""
-        self._is_due, self._packet_id, self._echo_by_s = self._is_allowed, None, math.inf
+        self._is_due = self._is_allowed
+        self._packet_id = None
+        self._echo_by_s = math.inf
 
     def tend(self, client: Client) -> None:
         if time.monotonic() > self._echo_by_s:
@@ -91,5 +96,6 @@ class CommandCheck:
                 self._echo_by_s = time.monotonic() + _ECHO_S
 
     def echoed(self) -> None:
-        self._has_echoed, self._echo_by_s = True, math.inf
+        self._has_echoed = True
+        self._echo_by_s = math.inf
         self._refusals.accepted(self._subject)

@@ -21,17 +21,20 @@ def chunk_topics(sha256: str, size_bytes: int) -> list[str]:
 def download(publisher: Publisher, sha256: str, size_bytes: int, is_wanted: Callable[[float], bool]) -> bytes:
     """Outlasts any number of lost connections. `is_wanted` is told the share that has come."""
     chunks: list[bytes] = []
-    for topic in (topics := chunk_topics(sha256, size_bytes)):
+    topics = chunk_topics(sha256, size_bytes)
+    for topic in topics:
         with publisher.following(topic) as arrivals:
             waited_s = 0.0
             while is_wanted(len(chunks) / len(topics)):
                 with suppress(queue.Empty):
                     chunks.append(arrivals.get(timeout=_POLL_S)[:CHUNK_BYTES])
                     break
-                if (waited_s := waited_s + _POLL_S if publisher.is_connected else 0.0) > _PATIENCE_S:
+                waited_s = waited_s + _POLL_S if publisher.is_connected else 0.0
+                if waited_s > _PATIENCE_S:
                     raise FirmwareError(f"the bundle is not on the broker, or this device may not read {ROOT}/#")
             else:
                 raise FirmwareError("a later command has taken its place")
-    if hashlib.sha256(data := b"".join(chunks)).hexdigest() != sha256:
+    data = b"".join(chunks)
+    if hashlib.sha256(data).hexdigest() != sha256:
         raise FirmwareError("the bundle on the broker is not the one that was signed for; flash again")
     return data

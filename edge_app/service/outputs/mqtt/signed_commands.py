@@ -10,8 +10,8 @@ from edge_app.config.device import DeviceConfig
 from edge_app.config.monitor import MonitorConfig
 from edge_app.core.payloads import Reply
 from edge_app.ipc.commands import refusal
+from edge_app.service.outputs.mqtt.chunks import download
 from edge_app.service.outputs.mqtt.publisher import Publisher
-from edge_app.service.updates.chunks import download
 from edge_app.service.updates.reports import CommandProgress, UpdatePayload
 from edge_app.service.updates.updater import Updater
 from firmware import keys
@@ -33,8 +33,10 @@ class SignedCommands:
     """Flashes, rolls back and rotates keys, as commands from the broker ask."""
 
     def __init__(self, config: DeviceConfig, updater: Updater) -> None:
-        self._config, self._updater = config, updater
-        self._ledger, self._keyring = Ledger(config.state_dir), config.keyring()
+        self._config = config
+        self._updater = updater
+        self._ledger = Ledger(config.state_dir)
+        self._keyring = config.keyring()
         self._changed = threading.Condition()
         self._waiting: list[_Received] = []
         self._progress: dict[int, CommandProgress] = {}
@@ -62,7 +64,8 @@ class SignedCommands:
 
     def report(self) -> UpdatePayload:
         with self._changed:
-            done, commands = self._done, list(self._progress.values())
+            done = self._done
+            commands = list(self._progress.values())
         return {
             "sequence": done,
             "commands": commands,
@@ -114,7 +117,8 @@ class SignedCommands:
             self._updater.flash(data, "the bundle", monitors, downgrade=command.downgrade)
 
     def _monitors_for(self, command: SignedCommand) -> list[MonitorConfig]:
-        managers, named = self._updater.managers, self._config.match_monitors(command.monitor)
+        managers = self._updater.managers
+        named = self._config.match_monitors(command.monitor)
         if monitors := [each for each in named if managers[each.name].application == command.application]:
             return monitors
         raise InputError(f"no monitor '{command.monitor}' runs {command.application} here")
