@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from edge_app.core.events import Payload
-from edgewarden.commands.options import BrokerOption, By, Device, Monitors
+from edgewarden.commands.options import BrokerOption, By, Device, Monitors, broker_of, device_name
 from edgewarden.remote.device_client import DeviceClient
 from edgewarden.remote.session import printable
 from firmware.atomic import write_file
@@ -57,16 +57,16 @@ def evidence(
     out: Annotated[Path, typer.Option(metavar="DIR")] = Path(),
 ) -> None:
     """Fetch an alarm's evidence from its device."""
-    with closing(DeviceClient(broker, device, ["evidence"])) as line:
-        files = line.evidence(evidence_id)
+    with closing(DeviceClient(broker_of(broker), device_name(device), ["evidence"])) as client:
+        files = client.evidence(evidence_id)
     for name, content in files.items():
         write_file(out / name, content, mode=0o640)
         print(out / name)
 
 
 def _ask(broker: str, device: str, command: Payload, by: str | None) -> Payload:
-    with closing(DeviceClient(broker, device, by=by)) as line:
-        return line.ask(command)
+    with closing(DeviceClient(broker_of(broker), device_name(device), by=by)) as client:
+        return client.ask(command)
 
 
 def _listed(names: list[str] | None) -> str:

@@ -24,6 +24,7 @@ from edgewarden.commands.options import (
     OptionalConfig,
     broker_of,
     device_config,
+    device_name,
 )
 from edgewarden.commands.training_options import App
 from edgewarden.remote.device_client import DeviceClient
@@ -51,8 +52,8 @@ def mark(
     """Say whether an alarm was right or wrong, so that the next model can learn from it."""
     verdict = "right" if is_right else "wrong"
     command = {"command": "mark", "monitor": monitor, "event": event, "verdict": verdict, "label": label}
-    with closing(DeviceClient(broker, device, by=by)) as line:
-        reply = line.ask(command | {"new_label": new_label or None})
+    with closing(DeviceClient(broker_of(broker), device_name(device), by=by)) as client:
+        reply = client.ask(command | {"new_label": new_label or None})
     print(f"Marked alarm {printable(reply.get('event'))} as {verdict}. {printable(reply.get('warning', ''))}".strip())
 
 
@@ -105,9 +106,9 @@ def _from_fleet(broker: str, devices: list[str], pattern: str, failures: list[st
     """One device's trouble does not cost the others' evidence."""
     for device in devices:
         try:
-            with closing(DeviceClient(broker, device, ["evidence"])) as line:
-                for evidence_id in line.marked(pattern):
-                    yield device, evidence_id, line.evidence(evidence_id)
+            with closing(DeviceClient(broker_of(broker), device_name(device), ["evidence"])) as client:
+                for evidence_id in client.marked(pattern):
+                    yield device, evidence_id, client.evidence(evidence_id)
         except InputError as error:
             failures.append(str(error))
 

@@ -24,7 +24,7 @@ from edge_app.ipc.commands import MAX_RECORDING_S
 from edge_app.recording import remote_recording
 from edge_app.recording.inputs import blocks_of
 from edge_app.recording.recorders import check_label, recorder_for
-from edgewarden.commands.options import OptionalBroker, OptionalConfig, device_config
+from edgewarden.commands.options import OptionalBroker, OptionalConfig, broker_of, device_config, device_name
 from edgewarden.remote.device_client import DeviceClient
 from edgewarden.remote.session import printable
 from firmware.atomic import write_file
@@ -131,19 +131,18 @@ def _here(
 
 def _remotely(broker: str, device: str, monitor: str, label: str, seconds: float, keep: Keep) -> None:
     """In takes that each fit the device's memory. A moment is lost between two."""
-    with closing(DeviceClient(broker, device, ("evidence", "+/event"))) as line:
+    with closing(DeviceClient(broker_of(broker), device_name(device), ("evidence", "+/event"))) as client:
         while seconds >= 1:
-            take_id = line.ask({"command": "record", "monitor": monitor, "label": label, "seconds": seconds})[
-                "evidence"
-            ]
+            reply = client.ask({"command": "record", "monitor": monitor, "label": label, "seconds": seconds})
+            take_id = reply["evidence"]
             log.info("%s is recording; %.0f s to go", device, seconds)
-            events = (message.payload for message in line.messages(seconds + _LATE_S))
+            events = (message.payload for message in client.messages(seconds + _LATE_S))
             if not (ended := next((event for event in events if event.get("kind") == "recorded"), None)):
                 raise InputError(
                     f"{device}: has not finished; fetch it later with `edgewarden evidence {device} {take_id}`"
                 )
             log.info("%s", printable(ended.get("message"), 500))
-            keep(_unzipped(line.evidence(take_id).get(f"{take_id}.zip", b""), label, device))
+            keep(_unzipped(client.evidence(take_id).get(f"{take_id}.zip", b""), label, device))
             seconds -= float(ended.get("seconds") or seconds)
 
 

@@ -1,28 +1,33 @@
-"""A person's line to one device, through the broker."""
+"""Sends a person's commands to one device, through the broker."""
 
 import getpass
 from collections.abc import Iterator, Sequence
 
+from edge_app.config.broker import Broker
 from edge_app.config.loading import validate
-from edge_app.core.commands import Command
 from edge_app.core.events import Payload
-from edgewarden.commands.options import broker_of, device_name
+from edge_app.ipc.commands import command_types
 from edgewarden.remote.download import Download
 from edgewarden.remote.session import Message, Session
 
 
 class DeviceClient:
-    def __init__(self, broker: str, device: str, topics: Sequence[str] = (), by: str | None = None) -> None:
-        """`topics` are those of the device's to hear besides its replies."""
-        settings, self._device = broker_of(broker), device_name(device)
-        self._by = by or settings.username or getpass.getuser()
-        self._session = Session(settings, [f"edgewarden/{device}/{topic}" for topic in ("reply", *topics)])
-        self._download = Download(self._session, self._device)
+    """Checks and sends commands, and waits for their replies."""
+
+    def __init__(self, broker: Broker, device: str, topics: Sequence[str] = (), by: str | None = None) -> None:
+        """`topics` are those of the device's to subscribe to besides its replies."""
+        self._device = device
+        self._by = by or broker.username or getpass.getuser()
+        self._session = Session(broker, [f"edgewarden/{device}/{topic}" for topic in ("reply", *topics)])
+        self._download = Download(self._session, device)
 
     def ask(self, command: Payload) -> Payload:
-        command = {key: value for key, value in command.items() if value is not None} | {"by": self._by}
-        validate(Command, command, command["command"])
-        return self._session.ask(self._device, command)
+        """Fields that are None are left out. Raises InputError for a mistake, a refusal or silence."""
+        fields = {key: value for key, value in command.items() if value is not None}
+        fields["by"] = self._by
+        name = fields["command"]
+        validate(command_types()[name], fields, name)
+        return self._session.ask(self._device, fields)
 
     def evidence(self, evidence_id: str) -> dict[str, bytes]:
         """By file name. Needs the topic `evidence`."""

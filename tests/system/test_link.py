@@ -251,7 +251,7 @@ def test_a_refused_subscription_is_said_to_the_device_and_to_a_person(site, capl
     device = site.device(has_login=False)
     wait_for(lambda: device.has("broker_refusal") and "subscription to edgewarden/cart/command (Not" in caplog.text)
     with pytest.raises(InputError, match="may not read edgewarden/cart/reply"):
-        DeviceClient(site.url, "cart")
+        DeviceClient(Broker(url=site.url), "cart")
 
 
 @pytest.mark.parametrize("limit", ["max_packet_size", "message_size_limit"])
@@ -340,7 +340,7 @@ def test_evidence_comes_in_small_pieces_survives_lost_ones_and_is_checked_whole(
 
     monkeypatch.setattr(publisher, "send_piece", lossy)
     wait_for(lambda: site.payloads("state"))
-    line = site.own(DeviceClient(site.url, "cart", ["evidence"]))
+    line = site.own(DeviceClient(Broker(url=site.url), "cart", ["evidence"]))
     assert line.evidence(EVIDENCE) == {f"{EVIDENCE}.wav": content, f"{EVIDENCE}.json": b"{}"}
     assert offsets[19] == offsets[20]
     assert len(offsets) < 300
