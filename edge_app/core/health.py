@@ -44,6 +44,7 @@ _REMEDIES = {
     "evidence_fault": "This monitor's evidence or live view cannot be made. See the log.",
     "damaged_model": "The newest model cannot be loaded, so the one before it runs. Flash it again.",
 }
+CAUSES = tuple(_REMEDIES)
 DEAFENING = (
     "looped",
     "hiss",

@@ -40,9 +40,8 @@ class Standby:
         self._rested_s = self._rested_s + step_s if activity == "at_rest" else 0.0
         self._worked_s += step_s if activity == "working" else -_FORGETTING * step_s
         self._worked_s = min(max(0.0, self._worked_s), ENDED_AFTER_S if self._asker else CONTRADICTED_AFTER_S)
-        self.is_contradicted = self._worked_s >= (
-            CONTRADICTED_AFTER_S / 2 if self.is_contradicted else CONTRADICTED_AFTER_S
-        )
+        limit_s = CONTRADICTED_AFTER_S / 2 if self.is_contradicted else CONTRADICTED_AFTER_S
+        self.is_contradicted = self._worked_s >= limit_s
         if self._worked_s < ENDED_AFTER_S:
             return []
         self._asker = None

@@ -149,7 +149,7 @@ class StartRecording(Command):
     seconds: Seconds = Field(le=MAX_RECORDING_S)
 
 
-_SHARED: tuple[type[Command], ...] = (
+SHARED_COMMANDS: tuple[type[Command], ...] = (
     Acknowledge,
     Shelve,
     Unshelve,
@@ -171,7 +171,7 @@ def command_types() -> dict[str, type[Command]]:
     """The shared commands and those of the installed applications, by name."""
     own = [kind for plugin in plugins().values() for kind in plugin.commands]
     by_name: dict[str, type[Command]] = {}
-    for kind in (*_SHARED, *own):
+    for kind in (*SHARED_COMMANDS, *own):
         (name,) = get_args(kind.model_fields["command"].annotation)
         by_name.setdefault(name, kind)
     return by_name
