@@ -28,19 +28,31 @@ _MISSES_PER_FALSE_ALARM = 3
 
 
 class _Rank(NamedTuple):
-    """Lower is better, and earlier fields count first."""
+    """How good a rule is. Lower is better, and earlier fields count first."""
 
     useless: bool
     misses_most: bool
     cost: int  # in misses
     false_alarms: int
     too_slow: bool
-    alarmed_rooms: int  # they are invented, some to be like a fault, so they must not make the rule slow or deaf
+    alarmed_rooms: int  # they are invented, some to be like a fault, so they must not make the rule slow or miss faults
     headroom_lacking: float
     reaction_ms: float
 
+    @property
+    def is_flawless(self) -> bool:
+        return not (self.useless or self.misses_most or self.cost or self.false_alarms or self.too_slow)
+
+
+class _Candidate(NamedTuple):
+    rank: _Rank
+    rule: AlarmRule
+    tally: AlarmTally
+
 
 class Fit(NamedTuple):
+    """The chosen rule, and how it did on the recorded scores."""
+
     rule: AlarmRule
     tally: AlarmTally
     quicker: list[dict[str, float]]  # what quicker rules would have cost
@@ -54,9 +66,12 @@ def fit_rule(
 
     If every useful rule makes mistakes, the one whose misses and false alarms cost least. `rooms` hold no machine.
     """
-    ranked: list[tuple[_Rank, AlarmRule, AlarmTally]] = []
+    candidates: list[_Candidate] = []
     confirm_hops = round(timing.confirm_s / hop_s)
-    for hops in (*(_BRIEF_TIME_CONSTANTS_HOPS if confirm_hops else ()), *_TIME_CONSTANTS_HOPS):
+    time_constants_hops: Sequence[float] = _TIME_CONSTANTS_HOPS
+    if confirm_hops:
+        time_constants_hops = (*_BRIEF_TIME_CONSTANTS_HOPS, *_TIME_CONSTANTS_HOPS)
+    for hops in time_constants_hops:
         alpha_q15 = round(Q15_ONE * (1 - math.exp(-1 / hops)))
         smoothed = [smooth(trace, alpha_q15) for trace in traces]
         smoothed_rooms = [smooth(trace, alpha_q15) for trace in rooms]
@@ -67,21 +82,26 @@ def fit_rule(
         for rule in _rules(alpha_q15, hops * hop_s, timing):
             tally = try_rule(rule, traces, smoothed, normal, hop_s)
             alarmed_rooms = try_rule(rule, rooms, smoothed_rooms, normal, hop_s).alarmed_spans
-            ranked.append((_rank(tally, alarmed_rooms, (rule.on_q15 - peak_q15) / Q15_ONE, timing), rule, tally))
-        best = min(entry[0] for entry in ranked)
-        if not any(best[:5]) and hops * hop_s > timing.reaction_budget_s:
+            headroom = (rule.on_q15 - peak_q15) / Q15_ONE
+            candidates.append(_Candidate(_rank(tally, alarmed_rooms, headroom, timing), rule, tally))
+        if _best(candidates).rank.is_flawless and hops * hop_s > timing.reaction_budget_s:
             break  # slower smoothing cannot meet the budget
-    best, rule, tally = min(ranked, key=lambda entry: entry[0])
-    as_watchful = [
-        entry for entry in ranked if not entry[0].useless and entry[2].missed.total() <= tally.missed.total()
-    ]
-    if timing.is_user_budget and (in_time := [entry for entry in as_watchful if not entry[0].too_slow]):
-        best, rule, tally = min(in_time, key=lambda entry: entry[0])
-    return Fit(rule, tally, _quicker(best, [entry[0] for entry in as_watchful]), best.alarmed_rooms)
+    best = _best(candidates)
+    missed = best.tally.missed.total()
+    as_sensitive = [each for each in candidates if not each.rank.useless and each.tally.missed.total() <= missed]
+    in_time = [each for each in as_sensitive if not each.rank.too_slow]
+    if timing.is_user_budget and in_time:
+        best = _best(in_time)
+    quicker = _quicker(best.rank, [each.rank for each in as_sensitive])
+    return Fit(best.rule, best.tally, quicker, best.rank.alarmed_rooms)
+
+
+def _best(candidates: Sequence[_Candidate]) -> _Candidate:
+    return min(candidates, key=lambda candidate: candidate.rank)
 
 
 def _quicker(best: _Rank, others: Sequence[_Rank]) -> list[dict[str, float]]:
-    """From the slowest on, each that no other beats on both reaction and false alarms."""
+    """The Pareto front of the rules that are quicker than the best, from the slowest on."""
     front: list[dict[str, float]] = []
     for each in sorted(others, key=lambda each: (each.reaction_ms, each.false_alarms)):
         if each.reaction_ms < best.reaction_ms and (not front or each.false_alarms < front[-1]["false_alarms"]):
@@ -93,19 +113,17 @@ def _rank(tally: AlarmTally, alarmed_rooms: int, headroom: float, timing: AlarmT
     caught, alarmed = alarm_shares(tally)
     reaction_ms = tally.reaction_ms(95) or math.inf
     too_slow = reaction_ms > round(1000 * timing.reaction_budget_s, 6)
-    lacking = max(0.0, (_LEAST_HEADROOM if too_slow else _AMPLE_HEADROOM) - headroom)
-    useless = caught - alarmed < MIN_INFORMEDNESS
+    wanted_headroom = _LEAST_HEADROOM if too_slow else _AMPLE_HEADROOM
     missed = tally.missed.total()
-    cost = missed + _MISSES_PER_FALSE_ALARM * tally.alarmed_spans
     return _Rank(
-        useless,
-        2 * missed > tally.faults.total(),
-        cost,
-        tally.false_alarms,
-        too_slow,
-        alarmed_rooms,
-        lacking,
-        reaction_ms,
+        useless=caught - alarmed < MIN_INFORMEDNESS,
+        misses_most=2 * missed > tally.faults.total(),
+        cost=missed + _MISSES_PER_FALSE_ALARM * tally.alarmed_spans,
+        false_alarms=tally.false_alarms,
+        too_slow=too_slow,
+        alarmed_rooms=alarmed_rooms,
+        headroom_lacking=max(0.0, wanted_headroom - headroom),
+        reaction_ms=reaction_ms,
     )
 
 
@@ -127,7 +145,8 @@ def _rules(alpha_q15: int, time_constant_s: float, timing: AlarmTiming) -> Itera
 
 def _normal_peak_q15(trace: Trace, smoothed: Smoothed, normal: Sequence[str], confirm_hops: int) -> int:
     """The highest score that normal input kept up for the confirmation time."""
-    times_s, totals = np.array(trace.times_s), np.array([sum(scores) for scores in smoothed], int)
+    times_s = np.array(trace.times_s)
+    totals = np.array([sum(scores) for scores in smoothed], int)
     for span in trace.spans:
         if span.label not in normal:
             totals[(times_s > span.start_s) & (times_s < span.end_s + CLEAR_WITHIN_S)] = 0

@@ -13,7 +13,9 @@ from quantize.gate import GateError
 from training.applications import recipe_of
 from training.run import Run
 
-_INPUTS, _MODEL, _FLOAT_SCORES = "inputs.npz", "model.tflite", "float_scores.npy"
+_INPUTS = "inputs.npz"
+_MODEL = "model.tflite"
+_FLOAT_SCORES = "float_scores.npy"
 _TIMEOUT_S = 1800
 
 
@@ -40,23 +42,26 @@ def _convert_here(run: Run, weights: str) -> None:
 
     recipe = recipe_of(run.info.application)
     inputs = np.load(_INPUTS)
-    calibration, examples = inputs["calibration"].astype(np.float32), inputs["examples"]
+    calibration = inputs["calibration"].astype(np.float32)
+    examples = inputs["examples"]
     if inputs["calibration"].dtype == np.int8:  # with its whole range seen, the model takes such input as it is
         calibration[0].flat[:2] = -128, 127
     np.save(_FLOAT_SCORES, recipe.load_network(run, weights).predict(examples, batch_size=32, verbose=0))
-    recipe.adapt_to_int8(network := recipe.load_network(run, weights, batch_size=1), calibration)
+    network = recipe.load_network(run, weights, batch_size=1)
+    recipe.adapt_to_int8(network, calibration)
     Path(_MODEL).write_bytes(to_int8(fused(network), calibration))
 
 
 def to_int8(network: Any, calibration: Features) -> bytes:
-    """In this process."""
+    """Convert the network in this process."""
     import tensorflow as tf
 
     converter = tf.lite.TFLiteConverter.from_keras_model(network)
     converter.optimizations = [tf.lite.Optimize.DEFAULT]
     converter.representative_dataset = lambda: ([features[None]] for features in calibration)
     converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS_INT8]
-    converter.inference_input_type = converter.inference_output_type = tf.int8
+    converter.inference_input_type = tf.int8
+    converter.inference_output_type = tf.int8
     return bytes(converter.convert())
 
 

@@ -28,7 +28,9 @@ Weights = NDArray[np.float32]
 
 def fused(network: keras.Model) -> keras.Model:
     def call(layer: keras.Layer, *inputs: Any, **options: Any) -> Any:
-        return _TwoWay(layer)(*inputs) if _is_fusable(layer) else layer(*inputs, **options)
+        if _is_fusable(layer):
+            return _TwoWay(layer)(*inputs)
+        return layer(*inputs, **options)
 
     if isinstance(network, keras.Sequential):  # Keras cannot clone one this way
         return network
@@ -43,16 +45,21 @@ def _is_fusable(layer: keras.Layer) -> bool:
 
 
 class _TwoWay(keras.Layer):
-    """A state is one row, with the forward units first. Gates lie side by side, each as wide as a state."""
+    """A bidirectional GRU or LSTM whose two directions advance together.
+
+    A state is one row, with the forward units first. Gates lie side by side, each as wide as a state.
+    """
 
     def __init__(self, layer: keras.layers.Bidirectional) -> None:
         super().__init__()
         self._is_gru = isinstance(layer.forward_layer, keras.layers.GRU)
-        self._gates, self._units = 3 if self._is_gru else 4, layer.forward_layer.units
+        self._gates = 3 if self._is_gru else 4
+        self._units = layer.forward_layer.units
         self._is_sequence = layer.return_sequences
         directions = (each.get_weights() for each in (layer.forward_layer, layer.backward_layer))
         kernels, recurrent, biases = zip(*directions, strict=True)
-        self._kernel, self._recurrent = self._by_gate(np.hstack(kernels)), self._by_gate(block_diag(*recurrent))
+        self._kernel = self._by_gate(np.hstack(kernels))
+        self._recurrent = self._by_gate(block_diag(*recurrent))
         self._biases = self._by_gate(np.atleast_2d(np.hstack(biases)))  # a GRU has a second, for its state
 
     def compute_output_shape(self, shape: tuple[int, ...]) -> tuple[int, ...]:
@@ -60,39 +67,45 @@ class _TwoWay(keras.Layer):
 
     def call(self, sequence: Any) -> Any:
         steps = sequence.shape[1]
-        drives = self._backward_reversed(tf.reshape(sequence, (steps, -1)) @ self._kernel + self._biases[0])
-        states = self._gru(drives) if self._is_gru else self._lstm(drives)
+        projected = self._backward_reversed(tf.reshape(sequence, (steps, -1)) @ self._kernel + self._biases[0])
+        states = self._gru(projected) if self._is_gru else self._lstm(projected)
         return self._backward_reversed(tf.concat(states, axis=0))[None] if self._is_sequence else states[-1]
 
     def _backward_reversed(self, rows: Any) -> Any:
-        """All is reversed before the half is taken: the converter may give a reversed half another int8 scale, which
-        the runtime would not apply."""
+        """The rows with their backward half in reverse order.
+
+        All is reversed before the half is taken: the converter may give a reversed half another int8 scale, which the
+        runtime would not apply.
+        """
         rows = tf.reshape(rows, (rows.shape[0], -1, 2 * self._units))
         halves = rows[..., : self._units], tf.reverse(rows, [0])[..., self._units :]
         return tf.reshape(tf.concat(halves, axis=2), (rows.shape[0], -1))
 
-    def _gru(self, drives: Any) -> list[Any]:
+    def _gru(self, projected: Any) -> list[Any]:
         width = 2 * self._units
         states: list[Any] = []
-        for step in range(drives.shape[0]):
-            gate_drive, new_drive = _part(drives, step, 0, 2 * width), _part(drives, step, 2 * width, width)
-            gate_echo, new_echo = np.split(self._biases[1:], [2 * width], axis=1)
+        for step in range(projected.shape[0]):
+            gates_from_input = _part(projected, step, 0, 2 * width)
+            new_from_input = _part(projected, step, 2 * width, width)
+            gates_from_state, new_from_state = np.split(self._biases[1:], [2 * width], axis=1)
             if states:
-                gate_echo = states[-1] @ self._recurrent[:, : 2 * width] + gate_echo[0]
-                new_echo = states[-1] @ self._recurrent[:, 2 * width :] + new_echo[0]
-            keep, reset = tf.split(tf.sigmoid(gate_drive + gate_echo), 2, axis=1)
-            new = tf.tanh(new_drive + reset * new_echo)
+                gates_from_state = states[-1] @ self._recurrent[:, : 2 * width] + gates_from_state[0]
+                new_from_state = states[-1] @ self._recurrent[:, 2 * width :] + new_from_state[0]
+            keep, reset = tf.split(tf.sigmoid(gates_from_input + gates_from_state), 2, axis=1)
+            new = tf.tanh(new_from_input + reset * new_from_state)
             states.append(new + keep * (states[-1] - new) if states else new - keep * new)
         return states
 
-    def _lstm(self, drives: Any) -> list[Any]:
+    def _lstm(self, projected: Any) -> list[Any]:
         states: list[Any] = []
         cell = np.full((1, 2 * self._units), FIRST_CELL_STATE, np.float32)
-        for step in range(drives.shape[0]):
-            drive = _part(drives, step, 0, drives.shape[1])
-            let_in, keep, new, let_out = tf.split(drive + states[-1] @ self._recurrent if states else drive, 4, axis=1)
-            cell = tf.sigmoid(keep) * cell + tf.sigmoid(let_in) * tf.tanh(new)
-            states.append(tf.sigmoid(let_out) * tf.tanh(cell))
+        for step in range(projected.shape[0]):
+            gates = _part(projected, step, 0, projected.shape[1])
+            if states:
+                gates = gates + states[-1] @ self._recurrent
+            input_gate, forget_gate, new, output_gate = tf.split(gates, 4, axis=1)
+            cell = tf.sigmoid(forget_gate) * cell + tf.sigmoid(input_gate) * tf.tanh(new)
+            states.append(tf.sigmoid(output_gate) * tf.tanh(cell))
         return states
 
     def _by_gate(self, by_direction: Weights) -> Weights:

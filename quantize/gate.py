@@ -29,7 +29,7 @@ Flags = NDArray[np.bool_]
 
 
 class GateError(InputError):
-    pass
+    """The model is not fit for a device. The message says why."""
 
 
 def check_runs(content: bytes, extremes: Mapping[str, Features]) -> None:
@@ -37,7 +37,8 @@ def check_runs(content: bytes, extremes: Mapping[str, Features]) -> None:
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as child:
         stage = "while loading"
         try:
-            if floats := child.submit(_float_tensors, content).result():
+            floats = child.submit(_float_tensors, content).result()
+            if floats:
                 raise GateError(f"{len(floats)} tensors are still float, such as {floats[0]}")
             for name, features in extremes.items():
                 stage = f"on {name}"
@@ -49,7 +50,7 @@ def check_runs(content: bytes, extremes: Mapping[str, Features]) -> None:
 
 
 def check_flashes(bundle: Bundle) -> None:
-    """What `flash` and `bench` ask of a bundle on any board and at any site."""
+    """Run the checks that `flash` and `bench` make of a bundle on any board and at any site."""
     try:
         run_dry_at_any_speed(bundle.signed(Ed25519PrivateKey.generate()), threads=1)  # a signature adds to its size
     except FirmwareError as error:
@@ -57,8 +58,9 @@ def check_flashes(bundle: Bundle) -> None:
 
 
 def check_int8_loss(float_right: Flags, int8_right: Flags) -> None:
-    """The two models answer the same examples, so only those on which they differ carry chance."""
-    lost, gained = int((float_right & ~int8_right).sum()), int((int8_right & ~float_right).sum())
+    """Refuse a loss of accuracy beyond chance. Only the examples on which the two models differ count."""
+    lost = int((float_right & ~int8_right).sum())
+    gained = int((int8_right & ~float_right).sum())
     count = len(float_right)
     if lost - gained > _ALLOWED_LOSS * count + _ONE_SIDED_95 * math.sqrt(lost + gained):
         raise GateError(
@@ -68,7 +70,7 @@ def check_int8_loss(float_right: Flags, int8_right: Flags) -> None:
 
 
 def check_ap_loss(float_ap50: float, int8_ap50: float, chance: float, images: int) -> None:
-    """`chance` is the spread of their difference when the images are drawn again."""
+    """Refuse a loss of AP50 beyond `chance`, the bootstrap spread of the difference between the two."""
     if float_ap50 - int8_ap50 > _ALLOWED_LOSS + _ONE_SIDED_95 * chance:
         raise GateError(
             f"int8 has an AP50 of {int8_ap50:.3f} against {float_ap50:.3f} in float, a loss of more than one point "

@@ -72,7 +72,9 @@ def _release(run: Run, name: str, reaction_s: float | None) -> Bundle:
     # A refitted network has learnt the validation data, so the rule and the figures are those of the first.
     validated = checked_int8(WEIGHTS)
     rule, figures = validator.fit_rule(validated)
-    released = checked_int8(run.final_weights) if info.refit else validated
+    released = validated
+    if info.refit:
+        released = checked_int8(run.final_weights)
 
     digest = hashlib.sha256(released.content).hexdigest()
     manifest = Manifest(

@@ -22,6 +22,8 @@ log = logging.getLogger(__name__)
 
 @dataclass
 class Progress:
+    """The state of the training loop after an epoch."""
+
     epoch: int = 0
     is_over: bool = False
     history: History = field(default_factory=dict)
@@ -33,6 +35,8 @@ class Progress:
 
 @dataclass(frozen=True)
 class Checkpoint:
+    """The file in which one stage of a training keeps its progress."""
+
     path: Path
     rng: np.random.Generator  # that draws the batches
     files: str = ""  # a fingerprint of the data
@@ -40,11 +44,12 @@ class Checkpoint:
     def save(self, identity: str, progress: Progress) -> None:
         facts = {**vars(progress), "kept_weights": len(progress.kept_weights), "variables": len(progress.variables)}
         about = json.dumps([identity + self.files, self.rng.bit_generator.state, facts])
-        np.savez(stored := io.BytesIO(), *progress.kept_weights, *progress.variables, about=about)
+        stored = io.BytesIO()
+        np.savez(stored, *progress.kept_weights, *progress.variables, about=about)
         write_file(self.path, stored.getvalue())
 
     def resume(self, identity: str) -> Progress:
-        """From the start, unless what is stored belongs to this very training."""
+        """The stored progress if it belongs to this very training, and otherwise a fresh start."""
         try:
             with np.load(self.path) as stored:
                 found, rng_state, facts = json.loads(str(stored["about"]))
@@ -58,14 +63,16 @@ class Checkpoint:
             log.warning("The interrupted training had other data or settings, so this one starts afresh")
             return Progress()
         log.info("Resuming after epoch %d", facts["epoch"])
-        self.rng.bit_generator.state, kept = rng_state, facts["kept_weights"]
+        self.rng.bit_generator.state = rng_state
+        kept = facts["kept_weights"]
         return Progress(**facts | {"kept_weights": arrays[:kept], "variables": arrays[kept:]})
 
 
 @contextmanager
 def checkpoints_beside(run: Path) -> Iterator[Path]:
-    """A folder for them, which stays only if the block does not finish. It is hidden, since `run` may lie in DATA."""
-    folder = (run := run.resolve()).with_name(f".{run.name}.resume")
+    """A folder for checkpoints, kept only if the block does not finish. It is hidden, since `run` may lie in DATA."""
+    run = run.resolve()
+    folder = run.with_name(f".{run.name}.resume")
     try:
         yield folder
     except KeyboardInterrupt:

@@ -1,11 +1,11 @@
-"""What is wrong with a set, said before any time is spent on training."""
+"""Warnings about a data set, given before any time is spent on training."""
 
 import logging
 from collections.abc import Collection, Hashable, Iterable, Mapping
 
 _ENOUGH_GROUPS = 4
-_LOPSIDED = 10
-_NAMED = 5
+_MOST_IMBALANCE = 10
+_MOST_LISTED = 5
 log = logging.getLogger(__name__)
 
 
@@ -15,28 +15,31 @@ def too_few(groups: Mapping[str, int], things: str, enough: int = _ENOUGH_GROUPS
     return [f"Too few {things}: {listed(few)}. {remedy}"] if few else []
 
 
-def lopsided(amounts: Mapping[str, float], unit: str) -> list[str]:
-    most, least = max(amounts, key=amounts.__getitem__), min(amounts, key=amounts.__getitem__)
-    if amounts[most] <= _LOPSIDED * amounts[least]:
+def imbalanced(amounts: Mapping[str, float], unit: str) -> list[str]:
+    most = max(amounts, key=amounts.__getitem__)
+    least = min(amounts, key=amounts.__getitem__)
+    if amounts[most] <= _MOST_IMBALANCE * amounts[least]:
         return []
-    told = f"{most} has {amounts[most]:.0f} {unit}, and {least} only {amounts[least]:.3g}"
-    return [f"Lopsided classes: {told}. The rare one may be learnt by heart; add more of it."]
+    finding = f"{most} has {amounts[most]:.0f} {unit}, and {least} only {amounts[least]:.3g}"
+    return [f"Lopsided classes: {finding}. The rare one may be learnt by heart; add more of it."]
 
 
-def leaked(training: Iterable[tuple[Hashable, str]], validation: Iterable[tuple[Hashable, str]]) -> list[str]:
-    """Each item is a fingerprint and a name."""
+def duplicates_across_split(
+    training: Iterable[tuple[Hashable, str]], validation: Iterable[tuple[Hashable, str]]
+) -> list[str]:
+    """A warning if validation has copies of training items. Each item is a fingerprint and a name."""
     names = dict(training)
     pairs = [f"{name} is {names[fingerprint]}" for fingerprint, name in validation if fingerprint in names]
-    told = f"Duplicates between training and validation: {listed(pairs)}."
-    return [f"{told} They are left out of validation, where they would flatter the model."] if pairs else []
+    finding = f"Duplicates between training and validation: {listed(pairs)}."
+    return [f"{finding} They are left out of validation, where they would flatter the model."] if pairs else []
 
 
 def listed(things: Collection[str]) -> str:
-    more = f" and {len(things) - _NAMED} more" if len(things) > _NAMED else ""
-    return ", ".join(list(things)[:_NAMED]) + more
+    more = f" and {len(things) - _MOST_LISTED} more" if len(things) > _MOST_LISTED else ""
+    return ", ".join(list(things)[:_MOST_LISTED]) + more
 
 
-def say(remarks: list[str]) -> list[str]:
+def log_remarks(remarks: list[str]) -> list[str]:
     for remark in remarks:
         log.warning("%s", remark)
     return remarks

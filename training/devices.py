@@ -26,7 +26,7 @@ def start_tensorflow(seed: int, threads: int) -> None:
 
 
 def new_network(build: Callable[[], keras.Model], schedule: Schedule, threads: int) -> keras.Model:
-    """Seeded, and with a copy on each device if there are several."""
+    """Build a seeded network, with a copy on each device if there are several."""
     start_tensorflow(schedule.seed, threads)
     devices = (tf.config.list_logical_devices("GPU") or tf.config.list_logical_devices("CPU"))[: schedule.batch_size]
     if len(devices) == 1:
@@ -37,7 +37,7 @@ def new_network(build: Callable[[], keras.Model], schedule: Schedule, threads: i
 
 
 def predict(network: keras.Model, features: NDArray[Any]) -> NDArray[Any]:
-    """Keras gives every device the whole batch, and returns all their answers one after another."""
+    """The scores for a batch. With several devices, Keras returns them once for each."""
     return np.asarray(network.predict_on_batch(features))[: len(features)]
 
 
@@ -50,10 +50,10 @@ def training_step(network: keras.Model, example: Batch) -> Callable[[Batch], Non
 
     def learn(batch: Batch) -> None:
         shares = list(zip(*(np.array_split(part, strategy.num_replicas_in_sync) for part in batch), strict=True))
-        step(
-            strategy.experimental_distribute_values_from_function(
-                lambda replica: tuple(map(tf.constant, shares[replica.replica_id_in_sync_group]))
-            )
-        )
+
+        def share_of(replica: Any) -> tuple[Any, ...]:
+            return tuple(map(tf.constant, shares[replica.replica_id_in_sync_group]))
+
+        step(strategy.experimental_distribute_values_from_function(share_of))
 
     return learn

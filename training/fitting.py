@@ -49,9 +49,11 @@ def classification_objective(network: keras.Model, validation: Batch) -> Objecti
 def scores_and_embeddings(
     network: keras.Model, features: Callable[[Any], NDArray[Any]], raw: Any
 ) -> tuple[NDArray[Any], NDArray[Any]]:
-    """A batch at a time. Of a sequence of embeddings, the newest."""
+    """The scores and the last hidden layer for `raw` inputs. Of a sequence of embeddings, the newest is taken."""
     hidden = network.get_layer(EMBEDDING).output
-    probe = keras.Model(network.input, [network.output, hidden[:, -1] if len(hidden.shape) > 2 else hidden])
+    if len(hidden.shape) > 2:
+        hidden = hidden[:, -1]
+    probe = keras.Model(network.input, [network.output, hidden])
     batches = (raw[start : start + _SCORED_AT_ONCE] for start in range(0, len(raw), _SCORED_AT_ONCE))
     scores, embeddings = zip(*(probe.predict_on_batch(features(batch)) for batch in batches), strict=True)
     return np.concatenate(scores), np.concatenate(embeddings)
@@ -60,11 +62,13 @@ def scores_and_embeddings(
 def fit(
     network: keras.Model, draw: Draw, objective: Objective, schedule: Schedule, checkpoint: Checkpoint | None = None
 ) -> tuple[History, int]:
-    """Returns each epoch's figures, and the epoch whose weights were kept."""
+    """Train the network and leave it with its best weights. Returns each epoch's figures, and that epoch."""
     steps = max(1, schedule.epoch_size // schedule.batch_size)
     _compile(network, objective, schedule, steps)
-    variables, first = [*network.variables, *network.optimizer.variables], draw(schedule.batch_size)
-    learn, identity = training_step(network, first), _identity(network, first, schedule)
+    variables = [*network.variables, *network.optimizer.variables]
+    first = draw(schedule.batch_size)
+    learn = training_step(network, first)
+    identity = _identity(network, first, schedule)
     progress = checkpoint.resume(identity) if checkpoint else Progress()
     for variable, value in zip(variables, progress.variables, strict=bool(progress.epoch)):
         variable.assign(value)
@@ -82,8 +86,8 @@ def fit(
             if checkpoint:
                 progress.variables = [variable.numpy() for variable in variables]
                 checkpoint.save(identity, progress)
-            told = ", ".join(f"{key} {value:.3f}" for key, value in validated.items())
-            bar.set_postfix_str(f"validation {told}", refresh=False)
+            summary = ", ".join(f"{key} {value:.3f}" for key, value in validated.items())
+            bar.set_postfix_str(f"validation {summary}", refresh=False)
             bar.update()
     if not progress.kept_weights:
         raise InputError("training diverged; give --set a lower learning_rate")
@@ -103,7 +107,7 @@ def _compile(network: keras.Model, objective: Objective, schedule: Schedule, ste
 
 
 def _identity(network: keras.Model, first: Batch, schedule: Schedule) -> str:
-    """All is seeded, so the same settings, starting weights and first batch mean the same training."""
+    """A digest of this training. All is seeded, so its settings, starting weights and first batch decide it."""
     digest = hashlib.sha256(schedule.model_dump_json().encode())
     for array in (*network.get_weights(), *first):
         digest.update(array.tobytes())
@@ -111,7 +115,7 @@ def _identity(network: keras.Model, first: Batch, schedule: Schedule) -> str:
 
 
 def _learn_epoch(learn: Callable[[Batch], None], draw: Draw, batch_size: int, steps: int) -> None:
-    """A batch is drawn while one is learnt, but none for the next epoch: a checkpoint would lose it."""
+    """The next batch is drawn during each step, but not across epochs: a checkpoint would lose it."""
     with ThreadPoolExecutor(1) as drawer:
         upcoming = drawer.submit(draw, batch_size)
         for left in reversed(range(steps)):
@@ -124,15 +128,19 @@ def _learn_epoch(learn: Callable[[Batch], None], draw: Draw, batch_size: int, st
 def _end_epoch(
     progress: Progress, network: keras.Model, validated: dict[str, float], objective: Objective, schedule: Schedule
 ) -> None:
-    epoch = progress.epoch = progress.epoch + 1
+    progress.epoch += 1
+    epoch = progress.epoch
     if not math.isfinite(validated["loss"]):
         progress.is_over = True
         return
-    merit, newest = float(objective.merit(validated)), network.get_weights()
+    merit = float(objective.merit(validated))
+    newest = network.get_weights()
     progress.best_merit = merit if progress.best_merit is None else max(progress.best_merit, merit)
     if objective.averages:
         pairs = zip(progress.kept_weights or newest, newest, strict=True)
-        progress.kept_epoch, progress.kept_weights = epoch, [mean + (new - mean) / epoch for mean, new in pairs]
+        progress.kept_epoch = epoch
+        progress.kept_weights = [mean + (new - mean) / epoch for mean, new in pairs]
     elif merit >= progress.best_merit - objective.tolerance:
-        progress.kept_epoch, progress.kept_weights = epoch, newest
+        progress.kept_epoch = epoch
+        progress.kept_weights = newest
     progress.is_over = epoch == schedule.epochs or epoch - progress.kept_epoch >= schedule.patience

@@ -28,7 +28,7 @@ def mark_collected(folder: Path, normal: Iterable[str]) -> None:
 
 
 def collected_normal(folder: Path) -> list[str]:
-    """What the crews have called the things behind wrong alarms."""
+    """The labels that crews gave to the causes of wrong alarms."""
     return read_text(folder / _COLLECTED_MARK).splitlines()[1:] if is_collected(folder) else []
 
 
@@ -57,7 +57,8 @@ def visible_files(folder: Path) -> list[Path]:
         raise error
 
     for parent, folders, names in os.walk(folder, followlinks=True, onerror=refuse):
-        if (real := Path(parent).resolve()) in seen:  # a link back up the tree
+        real = Path(parent).resolve()
+        if real in seen:  # a link back up the tree
             folders.clear()
             continue
         seen.add(real)
@@ -67,11 +68,12 @@ def visible_files(folder: Path) -> list[Path]:
 
 
 def fingerprint(places: Iterable[Path]) -> str:
-    """It changes with any file, but not with a log that is being written among them."""
+    """A digest that changes with any file, but not with a log that is being written among them."""
     digest = hashlib.sha256()
     for path in (path for place in places for path in (visible_files(place) if place.is_dir() else [place])):
         if path.suffix not in (".log", ".out") and path.exists():
-            digest.update(repr((path.name, (status := path.stat()).st_size, status.st_mtime_ns)).encode())
+            status = path.stat()
+            digest.update(repr((path.name, status.st_size, status.st_mtime_ns)).encode())
     return digest.hexdigest()
 
 

@@ -20,17 +20,23 @@ def fit_profile(
     margin: float,
     other: Gaussian | None = None,
 ) -> InputProfile:
-    """The limits are those that held-out input needs, times `margin`: the next recording will differ as much again."""
-    first, second = (np.array([input_stats.traits for input_stats in side]) for side in (training, held_out))
-    distances = Distance(fit_gaussian(first, least_spread))(second)
-    flaws = Counter(input_stats.flaw for input_stats in as_recorded if input_stats.flaw)
+    """The profile of one label, or of all input.
+
+    Its limits are those that held-out input needs, times `margin`: the next recording will differ as much again.
+    """
+    training_traits = np.array([stats.traits for stats in training])
+    held_out_traits = np.array([stats.traits for stats in held_out])
+    distances = Distance(fit_gaussian(training_traits, least_spread))(held_out_traits)
+    lead_limit = 0.0
+    if other:
+        leads = distances - Distance(other)(held_out_traits)
+        lead_limit = round(float(np.percentile(leads, 99)) + _LEAD_MARGIN, 3)
+    flaws = Counter(stats.flaw for stats in as_recorded if stats.flaw)
     return InputProfile(
-        own=fit_gaussian(np.concatenate((first, second)), least_spread),
+        own=fit_gaussian(np.concatenate((training_traits, held_out_traits)), least_spread),
         limit=round(margin * max(1.0, float(np.percentile(distances, 95))), 3),
         other=other,
-        lead_limit=round(float(np.percentile(distances - Distance(other)(second), 99)) + _LEAD_MARGIN, 3)
-        if other
-        else 0,
+        lead_limit=lead_limit,
         usual_flaws=sorted(flaw for flaw, count in flaws.items() if count > _USUAL_FLAW_SHARE * len(as_recorded)),
     )
 

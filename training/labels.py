@@ -9,25 +9,25 @@ from firmware.labels import label_key, label_problem, new_label_problem
 from firmware.manifest import NO_MACHINE
 from hw.errors import InputError
 
-_SOOT_BLOWING = re.compile(r"soot[ _-]?blow(ing|ers?|s)?")
-_SOOT_BLOWING_LIMIT_S = 900.0
-
 
 def check_label(label: str, place: str) -> None:
-    if problem := label_problem(label):
+    problem = label_problem(label)
+    if problem:
         raise InputError(f"{place}: {problem}")
 
 
 def check_trainable(data: Path, labels: Iterable[str]) -> None:
     for label in labels:
-        if problem := new_label_problem(label):
+        problem = new_label_problem(label)
+        if problem:
             raise InputError(f"{data}: {problem}")
         if label_key(label) == NO_MACHINE:
             raise InputError(f"{data}: '{NO_MACHINE}' is kept for sound with no machine in it; rename this label")
 
 
 def check_known(found: Iterable[str], keys: Container[str], labels: Sequence[str], place: object) -> None:
-    if unknown := [label for label in found if label_key(label) not in keys]:
+    unknown = [label for label in found if label_key(label) not in keys]
+    if unknown:
         raise InputError(f"{place}: the model has no label '{unknown[0]}'; it knows {', '.join(labels)}")
 
 
@@ -47,15 +47,18 @@ class FirstSpelling(dict[str, str]):
 
 
 def choose_limits(
-    data: Path, labels: Sequence[str], asked: Mapping[str, float], faults: Container[str] = ()
+    data: Path, labels: Sequence[str], asked: Mapping[str, float], usual: Mapping[str, float], faults: Container[str]
 ) -> dict[str, float]:
-    """The labels that are normal only for a while, with their seconds. Soot blowing is one, unless among `faults`."""
+    """The labels that are normal only for a while, with their seconds.
+
+    `usual` has the application's own, by regular expression. They do not apply to the keys in `faults`.
+    """
     by_key = spellings(labels)
-    limits_s = {
-        label: _SOOT_BLOWING_LIMIT_S
-        for key, label in by_key.items()
-        if _SOOT_BLOWING.fullmatch(key) and key not in faults
-    }
+    limits_s = {}
+    for key, label in by_key.items():
+        for pattern, limit_s in usual.items():
+            if re.fullmatch(pattern, key) and key not in faults:
+                limits_s[label] = limit_s
     for label, limit_s in asked.items():
         if label_key(label) not in by_key:
             raise InputError(f"{data}: has no label '{label}' for --normal-for; its labels are {', '.join(labels)}")
@@ -84,7 +87,8 @@ def match_normal(data: Path, labels: Sequence[str], asked: Sequence[str], needs_
     """The labels that were `asked` for as normal, in the data's own spelling and order."""
     by_key = spellings(labels)
     listed = ", ".join(labels)
-    if unknown := [label for label in asked if label_key(label) not in by_key]:
+    unknown = [label for label in asked if label_key(label) not in by_key]
+    if unknown:
         raise InputError(f"{data}: has no label '{unknown[0]}' for --normal; its labels are {listed}")
     normal = {by_key[label_key(label)] for label in asked}
     if len(normal) == len(labels) and needs_fault:

@@ -9,7 +9,10 @@ FIRST_CELL_STATE = 0.1
 
 @keras.saving.register_keras_serializable("edgewarden")
 class Lstm(keras.layers.LSTM):
-    """From a cell state of zero the first forget gate is folded away, and the split that fed it stays in float."""
+    """Keras's LSTM with a first cell state that is not zero.
+
+    From zero, the converter folds the first forget gate away, and the split that fed it stays in float.
+    """
 
     def get_initial_state(self, batch_size: Any) -> list[Any]:
         output, cell = super().get_initial_state(batch_size)

@@ -1,4 +1,4 @@
-"""How well labels were told apart."""
+"""Accuracy, precision, recall and the confusion matrix of a classifier."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -12,17 +12,19 @@ from firmware.manifest import NO_MACHINE
 
 
 def credited(truth: ArrayLike, predicted: ArrayLike, labels: Sequence[str]) -> NDArray[np.int64]:
-    """The answers, with the true label wherever both it and the answer mean a machine at rest."""
+    """The predictions, with the true label wherever both it and the prediction mean a machine at rest."""
     at_rest = np.array([is_idle(label) or label_key(label) == NO_MACHINE for label in labels])
-    true, answered = np.asarray(truth), np.asarray(predicted)
-    return np.where(at_rest[true] & at_rest[answered], true, answered)
+    true = np.asarray(truth)
+    given = np.asarray(predicted)
+    return np.where(at_rest[true] & at_rest[given], true, given)
 
 
 def classification_figures(
     truth: ArrayLike, predicted: ArrayLike, labels: Sequence[str], counts: ArrayLike | None = None
 ) -> dict[str, Any]:
     """Rows of the confusion matrix are true labels. The unweighted averages are over the labels that the data holds."""
-    indices, predicted = list(range(len(labels))), credited(truth, predicted, labels)
+    indices = list(range(len(labels)))
+    predicted = credited(truth, predicted, labels)
     confusion = confusion_matrix(truth, predicted, labels=indices, sample_weight=counts)
     precision, recall, f1, count = precision_recall_fscore_support(
         truth, predicted, labels=indices, sample_weight=counts, zero_division=0
@@ -50,9 +52,10 @@ def classification_figures(
 def item_figures(
     truth: ArrayLike, predicted: ArrayLike, labels: Sequence[str], normal: Sequence[str]
 ) -> dict[str, Any]:
-    """For items that are judged once each. A defect under another defect's name is wrong, but not missed."""
+    """The figures for items that are judged once each. A defect under another's name is wrong, but not missed."""
     figures = classification_figures(truth, predicted, labels)
-    confusion, is_normal = np.array(figures["confusion"]), np.isin(labels, normal)
+    confusion = np.array(figures["confusion"])
+    is_normal = np.isin(labels, normal)
     return figures | {
         "items": int(confusion.sum()),
         "normal_items": int(confusion[is_normal].sum()),

@@ -63,8 +63,8 @@ class Recipe(ABC):
     Import TensorFlow only inside the methods that need it, so that a mistake in the data shows at once.
     """
 
-    name: str
-    simulator: Simulator
+    name: str  # as in commands and bundles
+    simulator: Simulator  # what `simulate` and `demo` run
     settings_type: type[BaseModel] | None = None  # the keys of `--set`, for the help to list
 
     @cached_property

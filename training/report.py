@@ -16,12 +16,14 @@ from sklearn.manifold import TSNE
 from training.run import REPORT, Run
 from training.subsampling import spread_over
 
-_MAPPED = 600
+_MOST_MAPPED_EXAMPLES = 600
 _SIMULATED = "This model was trained on simulated data. It says nothing about a real machine."
 
 
 @dataclass(frozen=True)
 class Plot:
+    """A figure in the report, with its heading and caption."""
+
     title: str
     caption: str
     figure: Figure
@@ -60,8 +62,9 @@ def learning_curves(history: Mapping[str, Sequence[float]], kept_epoch: int, cap
 
 
 def embedding_map(embeddings: NDArray[Any], truth: NDArray[np.int64], labels: Sequence[str], seed: int) -> Plot:
-    mapped = spread_over(len(truth), _MAPPED)
-    embeddings, truth = embeddings[mapped], truth[mapped]
+    mapped = spread_over(len(truth), _MOST_MAPPED_EXAMPLES)
+    embeddings = embeddings[mapped]
+    truth = truth[mapped]
     points = TSNE(perplexity=min(30, (len(truth) - 1) / 3), random_state=seed).fit_transform(embeddings)
     figure = new_figure()
     axes = figure.subplots()

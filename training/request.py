@@ -17,7 +17,8 @@ from training.run import Run, Source
 
 def refuse_sound_options(kind: str, **options: object) -> None:
     """Raise InputError if any of these command-line options was given for a `kind` of data that is not sound."""
-    if given := [name for name, value in options.items() if value]:
+    given = [name for name, value in options.items() if value]
+    if given:
         raise InputError(f"--{given[0].replace('_', '-')} is for sound; leave it out for {kind}")
 
 

@@ -22,13 +22,15 @@ REPORT = "report.html"
 
 
 class Source(Record):
-    """A set that was learnt from."""
+    """A data set that a run learns from. `unlabelled` is the label for input that has none."""
 
     path: Path
     unlabelled: str | None = None
 
 
 class RunInfo(Record):
+    """The contents of run.json."""
+
     format_version: Literal[1, 2] = 2
     application: str
     data: Literal["real", "simulated"]
@@ -46,12 +48,12 @@ class RunInfo(Record):
 
 @dataclass(frozen=True, kw_only=True)
 class PreparedSet:
-    """What every prepared set has."""
+    """The base of every application's checked and split data."""
 
     labels: list[str]
     normal: list[str]
     simulated: bool
-    remarks: list[str]  # on what is wrong with it
+    remarks: list[str]  # warnings about the data, for the report
 
 
 @contextmanager
@@ -65,6 +67,8 @@ def stored_arrays(path: Path) -> Iterator[Mapping[str, NDArray[Any]]]:
 
 @dataclass(frozen=True)
 class Run:
+    """A folder that `train` has written, with its run.json."""
+
     folder: Path
     info: RunInfo
 
@@ -95,7 +99,8 @@ class Run:
             settings=settings.model_dump(),
             **facts,
         )
-        (run := cls(folder, info)).save_info()
+        run = cls(folder, info)
+        run.save_info()
         return run
 
     def save_info(self) -> None:

@@ -10,6 +10,8 @@ SettingsT = TypeVar("SettingsT", bound="Schedule")
 
 
 class Schedule(Record):
+    """The `--set` keys of the training loop, which every application has."""
+
     seed: int = Field(0, ge=0, lt=2**32, description="Decides the split, the augmentation and the starting weights.")
     epochs: int = Field(16, ge=1, description="The most epochs to train for.")
     epoch_size: int = Field(8192, ge=1, description="The examples drawn for each epoch.")
@@ -19,5 +21,5 @@ class Schedule(Record):
     weight_decay: float = Field(0.05, ge=0, description="AdamW's weight decay.")
 
     def unless_set(self: SettingsT, **values: object) -> SettingsT:
-        """With what the data suggests, except where the user has said otherwise."""
+        """A copy with these values, except for the keys that the user has set."""
         return self.model_copy(update={key: values[key] for key in values.keys() - self.model_fields_set})

@@ -14,13 +14,14 @@ log = logging.getLogger(__name__)
 
 
 def choose_sources(newest: Source, given: Sequence[Path], init: Run | None, alone: bool) -> list[Source]:
-    """The oldest first."""
+    """The sets to learn from, the oldest first. `given` are those of `--with`."""
     data = newest.path.resolve()
     earlier = [Source(path=path.resolve()) for path in given]
     if init and not (given or alone):
         is_first_real = init.info.data == "simulated" and not (is_simulated(data / "any") or is_collected(data))
         earlier = [] if is_first_real else list(init.info.sources)
-        if missing := [source.path for source in earlier if not source.path.exists()]:
+        missing = [source.path for source in earlier if not source.path.exists()]
+        if missing:
             raise InputError(
                 f"{missing[0]}: is gone, and {init.folder} learnt from it; name its new place with --with, "
                 "or train on the new data --alone"

@@ -1,4 +1,4 @@
-"""Arrays in a temporary file, for what is dear to make again and may be too much to keep."""
+"""Arrays in a temporary file, for data that is slow to compute and may not fit in memory."""
 
 import os
 import tempfile
@@ -16,18 +16,20 @@ Floats = NDArray[np.float32]
 
 
 class Spool:
-    """Each array may have any length, and rows of `width` values."""
+    """A numbered store of arrays on disk. Each may have any number of rows of `width` values."""
 
     def __init__(self, width: int, folder: Path | None = None) -> None:
         self._file, path = tempfile.mkstemp(dir=folder)
         self._folder = Path(path).parent
         Path(path).unlink()
         weakref.finalize(self, os.close, self._file)
-        self._width, self._edges = width, array("q", [0])
+        self._width = width
+        self._edges = array("q", [0])
 
     def add(self, values: Floats) -> int:
-        """Returns its number."""
-        unwritten = memoryview(data := values.astype(np.float32).tobytes())
+        """Store an array, and return the number by which to read it."""
+        data = values.astype(np.float32).tobytes()
+        unwritten = memoryview(data)
         try:
             while unwritten:
                 unwritten = unwritten[os.write(self._file, unwritten) :]
@@ -37,7 +39,8 @@ class Spool:
         return len(self._edges) - 2
 
     def read(self, number: int) -> Floats:
-        start, end = self._edges[number], self._edges[number + 1]
+        start = self._edges[number]
+        end = self._edges[number + 1]
         return np.frombuffer(os.pread(self._file, end - start, start), np.float32).reshape(-1, self._width).copy()
 
     def stack(self, numbers: Iterable[int]) -> Floats:

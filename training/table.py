@@ -17,8 +17,10 @@ _MAX_LINES_ABOVE_HEADER = 50
 def read_rows(
     path: Path, required: Sequence[str], optional: Sequence[str], aliases: Mapping[str, str] | None = None
 ) -> Iterator[tuple[str, dict[str, str]]]:
-    """Yield each row's place, for messages, and its cells by column. The header is the first line that
-    names the required columns, and it shows the separator."""
+    """Yield each row's place, for messages, and its cells by column.
+
+    The header is the first line that names the required columns, and it shows the separator.
+    """
     lines = io.StringIO(read_text(path)).readlines()
 
     def names(cells: Sequence[str]) -> list[str]:
@@ -42,13 +44,15 @@ def read_rows(
 
 
 def parse_number(text: object, place: object) -> float:
-    if not math.isfinite(number := as_number(str(text))):
+    number = as_number(str(text))
+    if not math.isfinite(number):
         raise InputError(f"{place}: {text!r} is not a number; write it as, for example, 12.5")
     return number
 
 
 def parse_seconds(text: str, place: str) -> float:
-    if not 0 <= (seconds := as_number(text)) < math.inf:
+    seconds = as_number(text)
+    if not 0 <= seconds < math.inf:
         raise InputError(f"{place}: {text!r} is not a time; write seconds from the start, such as 12.5")
     return seconds
 
@@ -71,7 +75,8 @@ def _columns(path: Path, header: list[str], known: Sequence[str]) -> dict[str, i
             raise InputError(f"{path}: two columns are named {name}; remove one")
         # Ignoring `start` or `start_ms` would give a whole file the label of a span.
         stem = name.split("_")[0]
-        if name not in header and (near := [other for other in header if other.startswith(stem)]):
+        near = [other for other in header if other.startswith(stem)]
+        if name not in header and near:
             raise InputError(f"{path}: the column '{near[0]}' is not known; did you mean '{name}'?")
     return {name: header.index(name) if name in header else None for name in known}
 

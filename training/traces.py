@@ -61,6 +61,7 @@ def smooth(trace: Trace, alpha_q15: int) -> Smoothed:
 def try_rule(
     rule: AlarmRule, traces: Sequence[Trace], smoothed: Sequence[Smoothed], normal: Sequence[str], hop_s: float
 ) -> AlarmTally:
+    """Score a rule on traces that were smoothed with its alpha."""
     tally = AlarmTally()
     for trace, scores in zip(traces, smoothed, strict=True):
         trigger = Trigger(rule, hop_s)

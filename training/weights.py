@@ -1,4 +1,4 @@
-"""A run's weights, back into a network."""
+"""Loads a run's weights into a network, and names the layers that every network must have."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,8 +8,8 @@ from firmware.manifest import NO_MACHINE
 from hw.errors import InputError
 from training.run import Run
 
-HEAD = "head"  # how the names of the layers begin that have an output for each label
-EMBEDDING = "embedding"  # the last hidden layer
+HEAD = "head"  # the name, or the start of the name, of a layer with an output for each label
+EMBEDDING = "embedding"  # the name of the last hidden layer
 
 Network = Any  # a keras.Model; importing Keras takes seconds
 
@@ -40,7 +40,7 @@ def start_from(init: Run, source: Network, target: Network, labels: Sequence[str
 
 
 def _widen_heads(source: Network, target: Network, head: str) -> None:
-    """The target has one more output, which keeps its own weights."""
+    """Copy the heads into a target with one more output, which keeps its own weights."""
     narrow = {layer.name: layer.get_weights() for layer in source.layers if layer.name.startswith(head)}
     for layer in target.layers:
         if layer.name in narrow and _shapes(layer)[0][:-1] == narrow[layer.name][0].shape[:-1]:

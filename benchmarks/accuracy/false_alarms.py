@@ -16,7 +16,7 @@ from hw.source import Samples
 from tests.support.streams import alarm_changes_s
 from training.alarm_scoring import AlarmTally, Span
 from training.scalpel.simulator import RATE_HZ, record
-from training.sound.noise import load_noise
+from training.sound.own_noise import load_noise
 from training.sound.synthesis import from_db
 
 _SNR_DB = 12.0

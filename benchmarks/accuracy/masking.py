@@ -16,7 +16,7 @@ from tests.support.streams import alarm_changes_s
 from training.alarm_scoring import spans_of
 from training.boiler import furnace
 from training.scalpel import simulator
-from training.sound.noise import load_noise
+from training.sound.own_noise import load_noise
 from training.sound.synthesis import from_db
 
 _OVER_FAULT_DB = (0, 5, 10, 20, 30)

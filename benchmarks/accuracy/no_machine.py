@@ -11,7 +11,7 @@ import typer
 
 from firmware.bundle import read_bundle
 from tests.support.streams import model_rate_hz, named_alarms
-from training.sound.noise import load_noise
+from training.sound.own_noise import load_noise
 from training.sound.synthesis import from_db
 
 _LEVELS_DB = (-50, -35, -20)

@@ -15,7 +15,7 @@ from firmware.bundle import read_bundle
 from tests.support.streams import read_mono
 from training.applications import recipe_of
 from training.folders import choose_split
-from training.sound.noise import load_noise
+from training.sound.own_noise import load_noise
 from training.sound.recordings import find_recordings, write_track
 from training.sound.synthesis import from_db
 

@@ -14,7 +14,7 @@ from edge_app.config.loading import validate
 from training.conveyor.data import TrainingSet, prepare
 from training.conveyor.front_end import fit_anchors
 from training.conveyor.mobilenet import FoldedConv, download_weights, load_imagenet, mobilenet
-from training.conveyor.network import answers, build_network, neck
+from training.conveyor.network import build_network, detection_heads, neck
 from training.conveyor.settings import Settings
 from training.conveyor.targets import targets
 from training.conveyor.task import DetectionTask
@@ -51,7 +51,7 @@ class ThreeScales(Detector):
     def network(self, settings: Settings, classes: int) -> keras.Model:
         pixels = keras.Input((*self.settings.input_px[::-1], 3))
         maps = neck(mobilenet(pixels), settings, max(_STRIDES), min(_STRIDES))
-        found = [answers(maps[stride], _ANCHORS, classes, suffix=str(stride)) for stride in _STRIDES]
+        found = [detection_heads(maps[stride], _ANCHORS, classes, suffix=str(stride)) for stride in _STRIDES]
         network = keras.Model(pixels, keras.layers.Concatenate(axis=1)(found))
         load_imagenet(network, download_weights())
         return network

@@ -19,9 +19,11 @@ from edge_app.config.loading import validate
 from training.devices import new_network, predict
 from training.folders import choose_split
 from training.request import TrainingRequest
-from training.rivets.data import Examples, RivetSet, prepare
+from training.rivets.data import RivetSet, prepare
+from training.rivets.examples import Examples
 from training.rivets.network import build_network
-from training.rivets.rbm import Gcrbm, pretrain
+from training.rivets.pretraining import pretrain
+from training.rivets.rbm import Gcrbm
 from training.rivets.scans import labelled_rows
 from training.rivets.settings import Settings
 from training.rivets.trainer import train_classifier

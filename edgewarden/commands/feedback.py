@@ -31,7 +31,8 @@ from edgewarden.remote.device_client import DeviceClient
 from edgewarden.remote.session import Session, printable
 from firmware.atomic import new_folder
 from hw.errors import InputError
-from training.collected import CollectedSet, NotUsableError
+from training.collected import CollectedSet
+from training.evidence import NotUsableError
 
 _FIRST_LOOK_S = 2.0
 log = logging.getLogger(__name__)

@@ -20,6 +20,7 @@ def write(folder, label, seeds, seconds=3, gain=0.1):
         soundfile.write(folder / label / f"{seed}.wav", sound, RATE_HZ)
 
 
-def prepared(*folders, seed=0, **more):
+def prepared(*folders, seed=0, usual_normal_for_s=None, **more):
     request = TrainingRequest([Source(path=folder) for folder in folders], **more)
-    return prepare(request, ScalpelRecipe().front_end_planner(Settings()), NORMAL, np.random.default_rng(seed))
+    planner = ScalpelRecipe().front_end_planner(Settings())
+    return prepare(request, planner, NORMAL, np.random.default_rng(seed), usual_normal_for_s)

@@ -9,7 +9,8 @@ from quantize.convert import to_int8
 from training.devices import start_tensorflow
 from training.rivets import swarm
 from training.rivets.network import build_network
-from training.rivets.rbm import Gcrbm, learn_without_labels
+from training.rivets.pretraining import learn_without_labels
+from training.rivets.rbm import Gcrbm
 from training.rivets.settings import Settings
 
 

@@ -12,7 +12,7 @@ from hw.errors import InputError
 from hw.image_file import read_header, read_image
 from training.images.annotation import LabelledBox
 from training.images.catalogue import Entry, find_images
-from training.images.samples import choose_validation
+from training.images.splitting import choose_validation
 
 BOX = (10, 20, 50, 40)  # in a picture of 100 by 80
 SHARES = (0.1, 0.25, 0.5, 0.5)

@@ -11,8 +11,10 @@ from edge_app.core.machine_gate import MachineGate
 from firmware.manifest import NO_MACHINE, Q15_ONE
 from hw.errors import InputError
 from tests.support.noise_data import prepared, write
+from training.boiler.recipe import BoilerRecipe
 from training.metrics import classification_figures
-from training.run import Run, RunInfo
+from training.request import TrainingRequest
+from training.run import Run, RunInfo, Source
 from training.sound.augment import Augmentation, MixSources, surroundings_of
 from training.sound.clips import Clip
 from training.sound.spectra import regrown, shape_db
@@ -109,8 +111,14 @@ def test_recordings_of_no_machine_are_learnt_as_the_users_noise(data, spelling):
 )
 def test_which_labels_are_normal_for_a_while(data, label, options, limits_s):
     write(data, label, [9])
-    found = prepared(data, **options)
+    found = prepared(data, usual_normal_for_s=BoilerRecipe.usual_normal_for_s, **options)
     assert (found.normal_for_s, set(found.normal)) == (limits_s, {"stable", *limits_s})
+
+
+def test_the_boiler_limits_soot_blowing_unasked(data):
+    write(data, "soot_blowing", [9, 10])
+    request = TrainingRequest([Source(path=data)], normal=["stable"], settings={"frames": "40"})
+    assert BoilerRecipe().training_plan(request).data.normal_for_s == {"soot_blowing": 900}
 
 
 def test_a_later_run_keeps_the_limits(data):

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from edge_app.apps.sound.application import AudioSpec
 from training.images.catalogue import find_images
 from training.images.samples import open_samples
-from training.sound import disk, holdout, noise
+from training.sound import disk, holdout, own_noise
 from training.sound.clips import Clip, cut_windows, load_clips
 from training.sound.disk import DiskSound, excerpts, pieces
 from training.sound.recordings import find_recordings
@@ -73,10 +73,10 @@ def test_excerpts_stay_near_their_limit_and_come_from_their_own_sound(lengths, l
 
 def test_a_run_keeps_a_bounded_share_of_every_label_and_of_the_noise(tmp_path, monkeypatch):
     monkeypatch.setattr(holdout, "_MOST_SAMPLES", 2 * FRAMES)
-    monkeypatch.setattr(noise, "_MOST_OWN_SAMPLES", FRAMES)
+    monkeypatch.setattr(own_noise, "_MOST_OWN_SAMPLES", FRAMES)
     soundfile.write(tmp_path / "noise.wav", np.tile(HISS, 10), RATE_HZ)
-    own_noise = noise.load_noise(tmp_path, RATE_HZ, 800)
-    assert FRAMES / 2 < sum(map(len, own_noise)) <= FRAMES
+    clips = own_noise.load_noise(tmp_path, RATE_HZ, 800)
+    assert FRAMES / 2 < sum(map(len, clips)) <= FRAMES
     holdout.save_holdout(tmp_path / "kept.npz", [Clip(np.tile(HISS, 30), 0), Clip(HISS[:900], 1)], [], AUDIO_SPEC)
     stored = np.load(tmp_path / "kept.npz")
     common, rare = np.bincount(stored["labels"], np.diff(stored["ends"], prepend=0))

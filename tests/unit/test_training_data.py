@@ -14,9 +14,10 @@ from training.scalpel.front_end import evidence_s
 from training.scalpel.recipe import ScalpelRecipe
 from training.scalpel.settings import Settings
 from training.sound.augment import Augmentation, Mixer
-from training.sound.clips import Clip, split_clips
+from training.sound.clips import Clip
 from training.sound.data import prepare
 from training.sound.sampler import MixSources
+from training.sound.splitting import split_clips
 from training.sound.synthesis import shaped_noise
 
 AUDIO_SPEC = AudioSpec(rate_hz=8000, top_hz=3000, window_samples=1600, hop_samples=40)

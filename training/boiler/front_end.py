@@ -1,6 +1,5 @@
-"""What the data decides before training: the rate, the window's length, and each feature's scale."""
+"""Fits the boiler's front end to the data: the rate, the window's length, and each feature's scale."""
 
-from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -13,7 +12,9 @@ from training.sound.clips import Clip, cut_windows, groups_per_label
 from training.sound.data import usual_rate_hz, widest_band_hz
 from training.sound.recordings import Recording
 
-_FRAME_MS, _STEP_MS, _FRAMES = 25, 10, 200
+_FRAME_MS = 25
+_STEP_MS = 10
+_FRAMES = 200
 _WINDOWS_PER_LABEL = 30
 _LEAST_SPREAD = 1e-3
 _MOST_NORMAL_SHARE = 0.4
@@ -23,7 +24,8 @@ _WITH_MANY_SENSORS = {"colour_db": 0.5, "gain_db": 6.0, "splice_share": 0.25, "n
 
 def plan_front_end(recordings: Sequence[Recording], settings: Settings) -> Boiler:
     rate_hz = settings.rate_hz or usual_rate_hz(recordings)
-    frame_samples, step_samples = rate_hz * _FRAME_MS // 1000, rate_hz * _STEP_MS // 1000
+    frame_samples = rate_hz * _FRAME_MS // 1000
+    step_samples = rate_hz * _STEP_MS // 1000
     # Sets are often cut into clips of one or two seconds, which must hold a window and a block to spare.
     usual_samples = (_usual_span_s(recordings) - _STEP_MS / 1000) * rate_hz
     fitting = int(usual_samples - frame_samples) // step_samples + 1 - CONTEXT_FRAMES
@@ -39,7 +41,7 @@ def plan_front_end(recordings: Sequence[Recording], settings: Settings) -> Boile
 
 
 def tune_front_end(planned: Boiler, training: Sequence[Clip], normal: Sequence[int], gain_db: float) -> Boiler:
-    """Under the gains that training will draw, or a steady machine's level would soon leave the range of int8."""
+    """Scale the features under the gains that training will draw, or they would leave the range of int8."""
     length = planned.audio_spec.window_samples
     windows, labels = cut_windows(training, length, length // 2, _WINDOWS_PER_LABEL)
     gains = 10 ** (np.random.default_rng(0).uniform(-gain_db, gain_db, len(windows)).astype(np.float32) / 20)
@@ -56,14 +58,12 @@ def tune_front_end(planned: Boiler, training: Sequence[Clip], normal: Sequence[i
 
 def suited_settings(training: Sequence[Clip], normal: Sequence[int]) -> dict[str, float]:
     """Augmentation stands in for sensors that were not recorded. Where there are many, it only blurs small leaks."""
-    sound = Counter[bool]()
-    for clip in training:
-        sound[clip.label in normal] += len(clip.samples)
-    groups = groups_per_label(training)
-    return {
-        "least_normal_share": round(min(_MOST_NORMAL_SHARE, sound[True] / sound.total()), 2),
-        **(_WITH_MANY_SENSORS if min(groups.values()) >= _MANY_GROUPS else {}),
-    }
+    normal_samples = sum(len(clip.samples) for clip in training if clip.label in normal)
+    normal_share = normal_samples / sum(len(clip.samples) for clip in training)
+    settings = {"least_normal_share": round(min(_MOST_NORMAL_SHARE, normal_share), 2)}
+    if min(groups_per_label(training).values()) >= _MANY_GROUPS:
+        settings |= _WITH_MANY_SENSORS
+    return settings
 
 
 def _usual_span_s(recordings: Sequence[Recording]) -> float:

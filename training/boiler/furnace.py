@@ -1,4 +1,4 @@
-"""What sensors on a boiler's casing hear. No published recording stands behind it: every figure is our own guess.
+"""Simulated sound at sensors on a boiler's casing. No recording stands behind it: every figure is our own guess.
 
 A leak is a jet, whose sound peaks higher the greater the pressure behind it. Water that flashes to steam sputters,
 and cooler water crackles. A soot blower is a far larger jet on a turning lance.
@@ -19,7 +19,8 @@ RATE_HZ = 16_000
 SOOT_BLOWING = "soot_blowing"
 _LEAK_DB = (-11, 5)  # at the nearest sensor, against the whole background at middle load
 _BLOWER_DB = (8, 22)
-_LEAK_FADE_S, _BLOWER_FADE_S = 0.03, 0.5
+_LEAK_FADE_S = 0.03
+_BLOWER_FADE_S = 0.5
 _LOSS_DB_PER_KHZ = 0.1  # for each dB of distance: the gas and the tubes take the high notes first
 _DISTURBED_EVERY_S = 12.0
 
@@ -64,9 +65,9 @@ class Sensor:
         smooth_db = np.interp(hz, np.linspace(0, RATE_HZ / 2, len(self.response_db)), self.response_db)
         return 10 ** ((smooth_db + self.ringing_db * np.cos(2 * np.pi * hz / self.ringing_hz)) / 20)
 
-    def hear(self, sound: Signal, rng: np.random.Generator) -> Signal:
-        heard = filtered(sound, RATE_HZ, self.response)
-        return (heard + from_db(self.hiss_db) * rng.standard_normal(len(sound))) * from_db(self.gain_db)
+    def pick_up(self, sound: Signal, rng: np.random.Generator) -> Signal:
+        picked_up = filtered(sound, RATE_HZ, self.response)
+        return (picked_up + from_db(self.hiss_db) * rng.standard_normal(len(sound))) * from_db(self.gain_db)
 
 
 def record(
@@ -81,19 +82,24 @@ def record(
     load = (rng.uniform(0.4, 1) + 0.12 * wander(rng, length, RATE_HZ, 0.06)).clip(0.3, 1.05)
     channels = [_background(rng, load) for _ in distances_db]
     for span in (span for span in spans if span.label in _JETS):
-        start, end = round(span.start_s * RATE_HZ), round(span.end_s * RATE_HZ)
+        start = round(span.start_s * RATE_HZ)
+        end = round(span.end_s * RATE_HZ)
         jet = _jet(rng, span.label, end - start)
         growth = 10 ** (np.linspace(0, growth_db if span.label in BANKS else 0, end - start) / 20)
         for channel, distance_db in zip(channels, distances_db, strict=True):
-            channel[start:end] += growth * jet(rng.uniform(0, 6) if span.label == SOOT_BLOWING else distance_db)
-    heard = [Sensor.random(rng).hear(channel, rng) for channel in channels]
-    return np.stack(heard, axis=1).clip(-1, 1).astype(np.float32)
+            if span.label == SOOT_BLOWING:
+                distance_db = rng.uniform(0, 6)
+            channel[start:end] += growth * jet(distance_db)
+    picked_up = [Sensor.random(rng).pick_up(channel, rng) for channel in channels]
+    return np.stack(picked_up, axis=1).clip(-1, 1).astype(np.float32)
 
 
 def _background(rng: np.random.Generator, load: Signal) -> Signal:
     """The flames' roar, the flue gas between the tubes, a fan and the mains, all but the last growing with load."""
     length = len(load)
-    knee_hz, gas_hz, slope = rng.uniform(100, 300), rng.uniform(500, 1400), rng.uniform(1, 1.5)
+    knee_hz = rng.uniform(100, 300)
+    gas_hz = rng.uniform(500, 1400)
+    slope = rng.uniform(1, 1.5)
     roar = shaped_noise(rng, length, RATE_HZ, lambda hz: hz / (hz + 30) / (1 + (hz / knee_hz) ** slope))
     roar *= np.exp(rng.uniform(0.05, 0.2) * wander(rng, length, RATE_HZ, 6))
     gas = from_db(rng.uniform(-18, -8)) * shaped_noise(rng, length, RATE_HZ, lambda hz: 1 / (1 + (hz / gas_hz) ** 1.5))
@@ -111,8 +117,11 @@ def _background(rng: np.random.Generator, load: Signal) -> Signal:
 
 def _jet(rng: np.random.Generator, kind: str, length: int) -> Callable[[float], Signal]:
     """The jet's sound by its distance in dB. Echoes leave the sensors its envelope in common, and no more."""
-    given, is_blower = _JETS[kind], kind == SOOT_BLOWING
-    peak_hz, rise, fall = rng.uniform(*given.peak_hz), rng.uniform(1.2, 2), rng.uniform(0.9, 1.5)
+    given = _JETS[kind]
+    is_blower = kind == SOOT_BLOWING
+    peak_hz = rng.uniform(*given.peak_hz)
+    rise = rng.uniform(1.2, 2)
+    fall = rng.uniform(0.9, 1.5)
     time_s = np.arange(length) / RATE_HZ
     envelope = np.exp(rng.uniform(*given.roughness) * wander(rng, length, RATE_HZ, given.changes_per_s))
     if is_blower:
@@ -120,7 +129,9 @@ def _jet(rng: np.random.Generator, kind: str, length: int) -> Callable[[float], 
     envelope *= from_db(rng.uniform(*(_BLOWER_DB if is_blower else _LEAK_DB))) / np.sqrt(np.mean(envelope**2))
     envelope *= (np.minimum(time_s, time_s[::-1]) / (_BLOWER_FADE_S if is_blower else _LEAK_FADE_S)).clip(0, 1)
     # A choked jet of dry steam often screeches.
-    screech = rng.uniform(0, 4) * (kind == "superheater" and rng.random() < 0.5)
+    screech = rng.uniform(0, 4)
+    if kind != "superheater" or rng.random() >= 0.5:
+        screech = 0.0
 
     def at(distance_db: float) -> Signal:
         def amplitude(hz: Signal) -> Signal:

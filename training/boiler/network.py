@@ -46,7 +46,8 @@ class AttentionPool(layers.Layer):
     """A weighted mean of the steps. Each has a bias of its own, since the newest decide what a window is."""
 
     def build(self, shape: tuple[int, ...]) -> None:
-        self._hidden, self._score = layers.Dense(shape[-1] // 2, "tanh"), layers.Dense(1, use_bias=False)
+        self._hidden = layers.Dense(shape[-1] // 2, "tanh")
+        self._score = layers.Dense(1, use_bias=False)
         self._hidden.build(shape)
         self._score.build((*shape[:-1], shape[-1] // 2))
         self._recency = self.add_weight((shape[1],), lambda size, dtype: ops.linspace(-1.0, 1.0, size[0], dtype=dtype))
@@ -70,7 +71,7 @@ def _shrinkage_unit(x: Any, name: str) -> Any:
 
 
 def _newest(x: Any, multiple: int) -> Any:
-    """A pool would leave out the newest frames where they do not fill it."""
+    """Drop the oldest frames down to a multiple, or pooling would drop the newest."""
     return x[:, x.shape[1] % multiple :] if x.shape[1] % multiple else x
 
 
@@ -92,7 +93,8 @@ def _prosody_branch(x: Any, settings: Settings) -> Any:
 def _cepstrum_branch(merged: Any, name: str, settings: Settings) -> Any:
     """`merged` is (steps, coefficients, 3). Time is pooled only as far as still tells when a leak began."""
     halvings = min(len(_CEPSTRUM_KERNELS), (LEAST_FRAMES // settings.merged_frames).bit_length() - 1)
-    x = merged = _newest(merged, 2**halvings)
+    merged = _newest(merged, 2**halvings)
+    x = merged
     for unit in range(settings.shrinkage_units):
         x = _shrinkage_unit(x, f"{name}_shrinkage{unit}")
     for depth, size in enumerate(_CEPSTRUM_KERNELS):

@@ -34,7 +34,7 @@ _UNUSUAL_SETTINGS = {
 
 
 def _soot_blowings(seconds: float | None) -> list[tuple[float, Mapping[str, Any]]]:
-    """The plant announces each just before it starts."""
+    """The commands with which the plant announces each soot blowing just before it starts."""
     return [
         (span.start_s - 1, {"command": "suppress", "seconds": span.end_s - span.start_s + 1.5, "by": "soot blower"})
         for span in simulator.stream_spans(seconds)
@@ -50,6 +50,7 @@ class BoilerRecipe(SoundRecipe[Boiler, Settings]):
     settings_type = Settings
     front_end_keys = tuple(FrontEndChoices.model_fields)
     usual_normal = simulator.NORMAL
+    usual_normal_for_s = {r"soot[ _-]?blow(ing|ers?|s)?": 900.0}
     refit_below_accuracy = math.inf  # another load or sensor is worth learning, however well it scored
     demo = Demo(
         settings=("epochs=5", "onsets=20"),
@@ -68,7 +69,9 @@ class BoilerRecipe(SoundRecipe[Boiler, Settings]):
 
     def suggested_settings(self, data: TrainingSet[Boiler]) -> Mapping[str, Any]:
         suited = front_end.suited_settings(data.split.training, data.normal_indices)
-        return suited | _UNUSUAL_SETTINGS if data.invented else suited
+        if data.invented:
+            return suited | _UNUSUAL_SETTINGS
+        return suited
 
     def evidence_s(self, settings: Settings, data: TrainingSet[Boiler]) -> NDArray[np.float64]:
         """Only the start and the end of an alarm need to be told before the window is full."""
@@ -78,7 +81,8 @@ class BoilerRecipe(SoundRecipe[Boiler, Settings]):
             needed_s[np.ix_(is_normal, ~is_normal)] = _ONSET_EVIDENCE_S
         needed_s[np.ix_(~is_normal, is_normal)] = _END_EVIDENCE_S
         for brief in data.brief_indices:  # it comes and goes in ordinary work, and neither edge is a leak
-            needed_s[is_normal, brief] = needed_s[brief, is_normal] = _END_EVIDENCE_S
+            needed_s[is_normal, brief] = _END_EVIDENCE_S
+            needed_s[brief, is_normal] = _END_EVIDENCE_S
         np.fill_diagonal(needed_s, _END_EVIDENCE_S)
         return needed_s
 

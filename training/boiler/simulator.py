@@ -54,7 +54,8 @@ def write_sensor(path: Path, rng: np.random.Generator, brief: bool = False) -> N
 
 def write_stream(folder: Path, rng: np.random.Generator, seconds: float | None = None) -> Path:
     """Soot blowing, and then a leak near the roof. Repeated or cut short to last `seconds`."""
-    path, spans = folder / "stream.wav", stream_spans(None)
+    path = folder / "stream.wav"
+    spans = stream_spans(None)
     sound = record(rng, spans, list(STREAM_SENSORS.values()))
     length = len(sound) if seconds is None else round(seconds * RATE_HZ)
     soundfile.write(path, np.resize(sound, (length, sound.shape[1])), RATE_HZ, subtype="PCM_16")

@@ -18,24 +18,24 @@ _PIECES_PER_METRE = 700
 
 
 class Piece(NamedTuple):
+    """A picture of one piece of coal, and which of its pixels belong to it."""
+
     grey: Image
     mask: NDArray[np.bool_]
 
     def paint(self, canvas: Image, left: int, top: int) -> None:
         height, width = self.mask.shape
-        x0, y0, x1, y1 = (
-            max(0, left),
-            max(0, top),
-            min(canvas.shape[1], left + width),
-            min(canvas.shape[0], top + height),
-        )
+        x0 = max(0, left)
+        y0 = max(0, top)
+        x1 = min(canvas.shape[1], left + width)
+        y1 = min(canvas.shape[0], top + height)
         if x0 < x1 and y0 < y1:
             part = np.s_[y0 - top : y1 - top, x0 - left : x1 - left]
             np.copyto(canvas[y0:y1, x0:x1], self.grey[part], where=self.mask[part])
 
 
 def make_piece(rng: np.random.Generator, size_mm: float) -> Piece:
-    """Faceted, with a dark rim. Large and small pieces look alike: only their size tells them apart."""
+    """A faceted piece with a dark rim. Large and small ones look alike: only their size tells them apart."""
     corners = int(rng.integers(6, 10))
     angles = (np.arange(corners) + rng.uniform(-0.35, 0.35, corners)) * 2 * np.pi / corners
     ring = rng.uniform(0.75, 1, corners) * (np.cos(angles) + 1j * rng.uniform(0.6, 1) * np.sin(angles))
@@ -68,11 +68,12 @@ class Load:
         self._start_px = -_MARGIN_PX
 
     def view(self, start_px: int, width_px: int) -> Image:
-        """`start_px` must never go back."""
+        """The stretch of the conveyor from `start_px`, which must never decrease between calls."""
         while self._start_px + self._strip.shape[1] - _METRE_PX - _MARGIN_PX < start_px + width_px:
             self._add_metre()
         passed_px = max(0, start_px - self._start_px - _MARGIN_PX)
-        self._strip, self._start_px = self._strip[:, passed_px:], self._start_px + passed_px
+        self._strip = self._strip[:, passed_px:]
+        self._start_px = self._start_px + passed_px
         return self._strip[:, start_px - self._start_px :][:, :width_px].copy()
 
     def _bare_metre(self) -> Image:

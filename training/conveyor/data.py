@@ -13,10 +13,11 @@ from edge_app.apps.vision.detector import Detector
 from hw.errors import InputError
 from training.conveyor.front_end import plan_detector
 from training.conveyor.settings import Settings
-from training.data_warnings import leaked, lopsided, say, too_few
+from training.data_warnings import duplicates_across_split, imbalanced, log_remarks, too_few
 from training.folders import is_collected, is_simulated
 from training.images.catalogue import Entry, find_images
-from training.images.samples import Sample, StoredSample, choose_validation, open_samples
+from training.images.samples import Sample, StoredSample, open_samples
+from training.images.splitting import choose_validation
 from training.labels import FirstSpelling, check_trainable, match_normal
 from training.request import TrainingRequest, refuse_sound_options
 from training.run import PreparedSet, Source
@@ -30,10 +31,12 @@ _MOST_VALIDATED = 800
 
 @dataclass(frozen=True)
 class TrainingSet(PreparedSet):
+    """Checked and split images, with the detector that was planned for them."""
+
     detector: Detector
     training: list[StoredSample]
     held_out: list[StoredSample]
-    validation: list[Sample]  # all of those, unless they are very many
+    validation: list[Sample]  # all that are held out, unless they are very many
     held_out_by: str
 
 
@@ -47,18 +50,22 @@ def prepare(request: TrainingRequest, settings: Settings, rng: np.random.Generat
         raise InputError(f"{request.data}: no image has a box; label the lumps that should raise the alarm")
     check_trainable(request.data, labels)
     normal = match_normal(request.data, labels, request.normal_among(labels))
-    held, shown, held_out_by = _sides(request.sources, sets, rng)
+    held, shown, held_out_by = _split(request.sources, sets, rng)
     if not held.any():
         raise InputError(f"{request.data}: too few images with a box to spare one for validation; label more")
     detector = Detector(plan_detector(list(compress(entries, ~held)), settings, rng))
     samples, fingerprints = open_samples(entries, labels, detector.settings.input_px)
-    prints = [(fingerprint, entry.image.name) for fingerprint, entry in zip(fingerprints, entries, strict=True)]
+    named_fingerprints = [
+        (fingerprint, entry.image.name) for fingerprint, entry in zip(fingerprints, entries, strict=True)
+    ]
     boxes = Counter(spelt(mark.label) for entry in entries for mark in entry.marks)
     images = Counter(label for entry in entries for label in {spelt(mark.label) for mark in entry.marks})
-    remarks = too_few(images, "images", _ENOUGH_IMAGES) + lopsided(boxes, "boxes")
-    remarks = say(remarks + leaked(compress(prints, ~held), compress(prints, held)))
-    learnt = {fingerprint for fingerprint, _ in compress(prints, ~held)}
-    held &= [fingerprint not in learnt for fingerprint, _ in prints]
+    remarks = too_few(images, "images", _ENOUGH_IMAGES) + imbalanced(boxes, "boxes")
+    remarks = log_remarks(
+        remarks + duplicates_across_split(compress(named_fingerprints, ~held), compress(named_fingerprints, held))
+    )
+    learnt = {fingerprint for fingerprint, _ in compress(named_fingerprints, ~held)}
+    held &= [fingerprint not in learnt for fingerprint, _ in named_fingerprints]
     if not any(entry.marks for entry in compress(entries, held)):
         raise InputError(f"{request.data}: every validation image with a box is in training too; remove the copies")
     simulated = any(is_simulated(image) for image in {entry.image.parent: entry.image for entry in entries}.values())
@@ -78,7 +85,7 @@ def prepare(request: TrainingRequest, settings: Settings, rng: np.random.Generat
 
 
 def _in_memory(held_out: Sequence[StoredSample]) -> list[Sample]:
-    """With an equal allowance for each class, and for the empty images."""
+    """Load the images to validate on, with an equal allowance for each class and for the empty images."""
     by_class = defaultdict(list)
     for index, sample in enumerate(held_out):
         for kind in set(sample.truth.classes.tolist()) or {None}:
@@ -87,7 +94,7 @@ def _in_memory(held_out: Sequence[StoredSample]) -> list[Sample]:
     return [held_out[index].loaded() for index in sorted(chosen)]
 
 
-def _sides(
+def _split(
     sources: Sequence[Source], sets: Sequence[Sequence[Entry]], rng: np.random.Generator
 ) -> tuple[NDArray[np.bool_], list[int], str]:
     """Which images are held out, how often training shows each, and what they were held out by."""
@@ -95,8 +102,12 @@ def _sides(
     shown: list[int] = []
     held_out_by = ""
     for source, entries in zip(sources, sets, strict=True):
-        chosen, way = (None, "") if any(held) and is_collected(source.path) else choose_validation(entries, rng)
-        chosen = np.zeros(len(entries), bool) if chosen is None else chosen
-        held, held_out_by = held + chosen.tolist(), held_out_by or way
+        chosen = None
+        if not (any(held) and is_collected(source.path)):  # marked alarms are all learnt, if validation has others
+            chosen, method = choose_validation(entries, rng)
+            held_out_by = held_out_by or method
+        if chosen is None:
+            chosen = np.zeros(len(entries), bool)
+        held += chosen.tolist()
         shown += (~chosen * repeats(sum(shown), int((~chosen).sum()), _MOST_REPEATS)).tolist()
     return np.array(held), shown, held_out_by

@@ -33,10 +33,12 @@ def equalize(network: keras.Model, pixels: NDArray[Any]) -> None:
     factor_of = {}
 
     for index, (layer, peaks) in enumerate(zip(chain, probe.predict(pixels, batch_size=1, verbose=0), strict=True)):
-        factor = factor_of[id(passed_on[index])] = _factor(layer, peaks.max(axis=0))
+        factor = _factor(layer, peaks.max(axis=0))
+        factor_of[id(passed_on[index])] = factor
         layer.gain.assign(layer.gain * factor.reshape(layer.gain.shape))
         layer.bias.assign(layer.bias * factor)
-        if shortcut := shortcuts.get(id(layer.output)):
+        shortcut = shortcuts.get(id(layer.output))
+        if shortcut:
             shortcut.ratio = factor / factor_of[id(shortcut.input[0])]
         neck = [f"{_NECK_OF.get(layer.source)}_{half}" for half in ("around", "through")]
         for reader in [*chain[index + 1 : index + 2], *(each for each in network.layers if each.name in neck)]:

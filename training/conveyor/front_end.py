@@ -36,7 +36,11 @@ def plan_detector(entries: Sequence[Entry], settings: Settings, rng: np.random.G
     def sides_px(within: Size) -> NDArray[np.float64]:
         return (shares[:, 2:] - shares[:, :2]) * np.array([fitted_size(size, within) for _, size in boxed])
 
-    scale = settings.input_px / max(frame_px) if settings.input_px else _scale(frame_px, small_px(sides_px(frame_px)))
+    if settings.input_px:
+        scale = settings.input_px / max(frame_px)
+    else:
+        small_box_px = small_px(sides_px(frame_px))
+        scale = _scale(frame_px, small_box_px)
     input_px = _whole_cells(frame_px, scale)
     whole = shares[~touches_edge(shares * np.array(2 * frame_px, np.float32), frame_px)]
     return DetectorSettings(
@@ -50,6 +54,7 @@ def plan_detector(entries: Sequence[Entry], settings: Settings, rng: np.random.G
 
 
 def small_px(sides_px: NDArray[np.floating]) -> float:
+    """The side of a square with the area of a small box: the tenth percentile."""
     return float(np.percentile(np.sqrt(sides_px.prod(axis=1)), _SMALL_PERCENTILE))
 
 
@@ -60,7 +65,7 @@ def size_decides(boxes: Boxes) -> bool:
 
 
 def fit_anchors(sides_px: NDArray[np.float64], seed: int, count: int = 3) -> list[tuple[float, float]]:
-    """Clustered by ratio, as the network predicts them. Boxes that are all alike get anchors around their size."""
+    """Cluster the boxes' sides on a log scale. Boxes that are all alike get anchors around their size."""
     logs = np.log(np.maximum(sides_px, 1)).round(2)
     if len(np.unique(logs, axis=0)) < count:
         centres = logs.mean(axis=0) + np.linspace(-0.3, 0.3, count)[:, None]

@@ -15,7 +15,7 @@ _IMAGENET_SPREAD = 255 * np.array([0.229, 0.224, 0.225])
 _NORM_EPSILON = 1e-5
 _KERNEL_RMS = 0.4
 # Name, channels, kernel and stride. The first three find edges, which no data set changes, and they are the
-# dearest to train.
+# slowest to train.
 _STEM = (("conv_stem", 32, 3, 2), ("0.0", 32, 3, 2), ("0.1", 32, 1, 1), ("1.0", 96, 3, 2), ("1.1", 64, 1, 1))
 _FROZEN = 3
 # Channels, and for each block its first and middle depthwise kernels (0 for none) and its inner channels.
@@ -34,10 +34,15 @@ class FoldedConv(keras.layers.Layer):
 
     def __init__(self, source: str, channels: int | None, size: int, stride: int, relu: bool, **options: Any) -> None:
         super().__init__(name=f"imagenet_{source.replace('.', '_')}", **options)
-        self.source, self._channels, self._size, self._stride, self._relu = source, channels, size, stride, relu
+        self.source = source
+        self._channels = channels
+        self._size = size
+        self._stride = stride
+        self._relu = relu
 
     def build(self, shape: tuple[int, ...]) -> None:
-        inputs, outputs = shape[-1], self._channels or shape[-1]
+        inputs = shape[-1]
+        outputs = self._channels or shape[-1]
         kernel_shape = (self._size, self._size, inputs, self._channels or 1)
         self.kernel = self.add_weight(kernel_shape, "ones", name="pretrained_kernel")
         self.gain = self.add_weight(
@@ -48,12 +53,18 @@ class FoldedConv(keras.layers.Layer):
     def call(self, x: Any) -> Any:
         padding = "same"
         if self._stride > 1:  # PyTorch pads both sides alike, and TensorFlow does not
-            x, padding = ops.pad(x, [(0, 0), *[(self._size // 2,) * 2] * 2, (0, 0)]), "valid"
-        convolve = ops.conv if self._channels else ops.depthwise_conv
-        x = convolve(x, self.kernel * self.gain, self._stride, padding) + self.bias
+            margin = self._size // 2
+            x = ops.pad(x, [(0, 0), (margin, margin), (margin, margin), (0, 0)])
+            padding = "valid"
+        kernel = self.kernel * self.gain
+        if self._channels:
+            x = ops.conv(x, kernel, self._stride, padding)
+        else:
+            x = ops.depthwise_conv(x, kernel, self._stride, padding)
+        x = x + self.bias
         return ops.relu(x) if self._relu else x
 
-    def take(self, kernel: NDArray[Any], bias: NDArray[Any]) -> None:
+    def load_torch_weights(self, kernel: NDArray[Any], bias: NDArray[Any]) -> None:
         """`kernel` is laid out as PyTorch has it."""
         gain = np.sqrt(np.square(kernel).mean(axis=(1, 2, 3), keepdims=True)) / _KERNEL_RMS + 1e-12
         order = (2, 3, 1, 0) if self._channels else (2, 3, 0, 1)
@@ -106,13 +117,17 @@ def download_weights() -> dict[str, NDArray[Any]]:
 def load_imagenet(network: keras.Model, tensors: dict[str, NDArray[Any]]) -> None:
     for layer in (layer for layer in network.layers if isinstance(layer, FoldedConv)):
         is_first = layer.source == "conv_stem"
-        conv = "conv_stem" if is_first else f"blocks.{layer.source}.conv"
-        norm = "bn1" if is_first else f"blocks.{layer.source}.{'bn' if '_' in layer.source else 'bn1'}"
+        if is_first:
+            conv = "conv_stem"
+            norm = "bn1"
+        else:
+            conv = f"blocks.{layer.source}.conv"
+            norm = f"blocks.{layer.source}.bn" if "_" in layer.source else f"blocks.{layer.source}.bn1"
         scale = tensors[f"{norm}.weight"] / np.sqrt(tensors[f"{norm}.running_var"] + _NORM_EPSILON)
         kernel = tensors[f"{conv}.weight"] * scale[:, None, None, None]
         bias = tensors[f"{norm}.bias"] - tensors[f"{norm}.running_mean"] * scale
-        if is_first:  # it was taught on standardized pixels, red first
+        if is_first:  # it was trained on standardized pixels, red first
             kernel = kernel / _IMAGENET_SPREAD[:, None, None]
             bias = bias + kernel.sum(axis=(2, 3)) @ (128 - _IMAGENET_MEAN)
             kernel = kernel[:, ::-1]
-        layer.take(kernel, bias)
+        layer.load_torch_weights(kernel, bias)

@@ -54,7 +54,9 @@ def _csp_backbone(pixels: Any, settings: Settings) -> dict[int, Any]:
     x = _conv(_conv(x, "stem2", settings.width // 4, 3, 2), "stem4", settings.width // 2, 3, 2)
     features = {}
     for stride, channels in ((8, settings.width), (16, 3 * settings.width // 2), (32, 2 * settings.width)):
-        x = features[stride] = _csp(_conv(x, f"down{stride}", channels, 3, 2), f"csp{stride}", channels, settings.simam)
+        x = _conv(x, f"down{stride}", channels, 3, 2)
+        x = _csp(x, f"csp{stride}", channels, settings.simam)
+        features[stride] = x
     return features
 
 
@@ -64,21 +66,22 @@ def build_network(settings: Settings, detector: DetectorSettings, classes: int, 
     features = mobilenet(pixels) if settings.backbone == "mobilenetv4" else _csp_backbone(pixels, settings)
     all_small = detector.stride == 8 and max(map(max, detector.anchors_px)) <= _SMALL_ANCHOR_PX
     maps = neck(features, settings, 16 if all_small else COARSEST_STRIDE, detector.stride)
-    return keras.Model(pixels, answers(maps[detector.stride], len(detector.anchors_px), classes))
+    return keras.Model(pixels, detection_heads(maps[detector.stride], len(detector.anchors_px), classes))
 
 
 def neck(features: dict[int, Any], settings: Settings, coarsest: int, finest: int) -> dict[int, Any]:
-    """By stride. Coarse features, which see whole large objects, are carried down to the finer scales."""
+    """Feature maps by stride. Coarse features, which see whole large objects, are carried down to the finer scales."""
     stride = coarsest
     maps = {stride: _csp(features[stride], f"neck{stride}", 2 * settings.width, settings.simam)}
-    while (stride := stride // 2) >= finest:
+    while stride // 2 >= finest:
+        stride //= 2
         x = layers.Concatenate()([layers.UpSampling2D(interpolation="bilinear")(maps[2 * stride]), features[stride]])
         maps[stride] = _csp(x, f"neck{stride}", settings.width * {16: 3, 8: 2}[stride] // 2, settings.simam)
     return maps
 
 
-def answers(x: Any, anchors: int, classes: int, suffix: str = "") -> Any:
-    """A head for each kind of answer, so that the boxes do not share an int8 scale with far larger logits."""
+def detection_heads(x: Any, anchors: int, classes: int, suffix: str = "") -> Any:
+    """A head for each kind of output, so that the boxes do not share an int8 scale with far larger logits."""
     widths = dict(zip(_HEADS, (CONFIDENCE, 1, classes if classes > 1 else 0), strict=True))
     return layers.Concatenate()([_head(x, name + suffix, anchors, width) for name, width in widths.items() if width])
 

@@ -24,7 +24,10 @@ from training.weights import Network
 
 
 class ConveyorRecipe(Recipe):
-    name, simulator = "conveyor", simulator
+    """Trains, releases and evaluates the detector of oversized lumps."""
+
+    name = "conveyor"
+    simulator = simulator
     settings_type = Settings
     demo = Demo(
         settings=("backbone=csp", "width=32", "input_px=224", "epochs=10", "epoch_size=1000"),  # and no download
@@ -33,7 +36,9 @@ class ConveyorRecipe(Recipe):
 
     def train(self, request: TrainingRequest, folder: Path) -> Run:
         # A run to start from is of use only to a network of its own build.
-        build = {key: request.init.info.settings[key] for key in ("backbone", "width", "simam")} if request.init else {}
+        build = {}
+        if request.init:
+            build = {key: request.init.info.settings[key] for key in ("backbone", "width", "simam")}
         settings = validate(Settings, {**build, **request.settings}, "--set")
         rng = np.random.default_rng(settings.seed)
         data = prepare(request, settings, rng)

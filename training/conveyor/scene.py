@@ -25,6 +25,8 @@ _HAZE_PX = (99, 74)
 
 @dataclass
 class Lump:
+    """An oversized piece of coal, and where it lies on the conveyor."""
+
     piece: Piece
     size_mm: float
     along_mm: float  # of its trailing edge
@@ -35,10 +37,12 @@ class Scene:
     """One camera and one shift. The coal runs to the right, or to the left if `mirrored`."""
 
     def __init__(self, rng: np.random.Generator, jitter_px: float = 0.0, mirrored: bool = False) -> None:
-        self._rng, self._load = rng, Load(rng)
+        self._rng = rng
+        self._load = Load(rng)
         marks = (np.array(MARKS_MM) - [VIEW_MM[0], 0]) / MM_PER_PX + [0, _TROUGH_TOP_PX]
         seen = np.array(MARKS_PX) + rng.uniform(-jitter_px, jitter_px, (4, 2)) + rng.uniform(-3, 3, 2) * jitter_px
-        seen[:, 0] = FRAME_PX[0] - seen[:, 0] if mirrored else seen[:, 0]
+        if mirrored:
+            seen[:, 0] = FRAME_PX[0] - seen[:, 0]
         self._to_frame = cv2.getPerspectiveTransform(marks.astype(np.float32), seen.astype(np.float32))
         self._surroundings = self._paint_surroundings()
         y, x = np.mgrid[: _HAZE_PX[1], : _HAZE_PX[0]] / _HAZE_PX[0]
@@ -48,10 +52,10 @@ class Scene:
         self._light = (rng.uniform(0.22, 0.55) * (0.3 + lamps / np.max(lamps))).astype(np.float32)
         self._tint = np.array([rng.uniform(0.8, 1.05), 1.0, rng.uniform(0.95, 1.15)], np.float32)
         self._clouds = [self._smooth_noise((4 * _HAZE_PX[0], _HAZE_PX[1]), grain) for grain in (22, 9)]
-        self._dust, self._wind = rng.uniform(0.15, 0.65), rng.uniform(4, 16)
-        self._noise = (rng.uniform(1.5, 3.5) * rng.standard_normal((2 * FRAME_PX[1], FRAME_PX[0] + 64))).astype(
-            np.float32
-        )
+        self._dust = rng.uniform(0.15, 0.65)
+        self._wind = rng.uniform(4, 16)
+        noise = rng.uniform(1.5, 3.5) * rng.standard_normal((2 * FRAME_PX[1], FRAME_PX[0] + 64))
+        self._noise = noise.astype(np.float32)
 
     def new_lump(self, size_mm: float, along_mm: float) -> Lump:
         piece = make_piece(self._rng, size_mm)
@@ -98,7 +102,8 @@ class Scene:
 
     def _paint_surroundings(self) -> Image:
         """The floor with spilt coal, the trough's sides with their bolts, a cable, and the roof supports' feet."""
-        rng, (width, height) = self._rng, _GROUND_PX
+        rng = self._rng
+        width, height = _GROUND_PX
         floor = 50 + 9 * self._smooth_noise(_GROUND_PX, 40) + 7 * self._smooth_noise(_GROUND_PX, 4)
         ground: Image = floor.clip(0, 255).astype(np.uint8)
         for size_mm in 30 * 5 ** rng.random(90) ** 2:

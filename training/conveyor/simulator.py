@@ -41,6 +41,8 @@ class Arrival(NamedTuple):
 
 
 class Shot(NamedTuple):
+    """A simulated frame with its true boxes."""
+
     image: Image
     boxes: Boxes
     arrivals: list[int]  # which lump each box is
@@ -49,18 +51,21 @@ class Shot(NamedTuple):
 def film(
     rng: np.random.Generator, seconds: float, arrivals: Sequence[Arrival], halt: tuple[float, float] = (0, 0)
 ) -> Iterator[Shot]:
-    """From the camera that SITE_TOML describes. The conveyor stands still between the times in `halt`."""
-    scene, full_speed_mm_s = Scene(rng), rng.uniform(1000, 1500)
+    """Frames from the camera that SITE_TOML describes. The conveyor stands still between the times in `halt`."""
+    scene = Scene(rng)
+    full_speed_mm_s = rng.uniform(1000, 1500)
     lumps: dict[int, Lump] = {}
     stuck_s = [arrival.stuck_s for arrival in arrivals]
-    upcoming, travelled_mm = 0, 0.0
+    upcoming = 0
+    travelled_mm = 0.0
     for count in range(round(seconds * RATE_HZ)):
         time_s = count / RATE_HZ
         speed_mm_s = 0.0 if halt[0] <= time_s < halt[1] else full_speed_mm_s
         travelled_mm += speed_mm_s / RATE_HZ
         while upcoming < len(arrivals) and arrivals[upcoming].at_s <= time_s:
             size_mm = arrivals[upcoming].size_mm
-            lumps[upcoming], upcoming = scene.new_lump(size_mm, VIEW_MM[0] + 300 - size_mm), upcoming + 1
+            lumps[upcoming] = scene.new_lump(size_mm, VIEW_MM[0] + 300 - size_mm)
+            upcoming += 1
         for index, lump in lumps.items():
             if lump.along_mm >= _STICKS_AT_MM and stuck_s[index] > 0:
                 stuck_s[index] -= 1 / RATE_HZ

@@ -1,4 +1,4 @@
-"""What a detector is shown, what it is trained for, and how it scores."""
+"""A detector's training batches, its objective and its validation score."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -22,13 +22,13 @@ _SCORED_AT_ONCE = 8
 
 
 class DetectionTask:
+    """Gives the training loop all that it needs for one detector."""
+
     def __init__(self, detector: Detector, wanted: Callable[[Truth], NDArray[np.float32]] | None = None) -> None:
-        """`wanted` gives what each answer should be, for a detector with other answers than the usual."""
-        self._detector, self._wanted, self._loss = (
-            detector,
-            wanted or partial(targets, detector),
-            DetectionLoss(detector),
-        )
+        """`wanted` gives each prediction's target, for a detector whose outputs are not the usual ones."""
+        self._detector = detector
+        self._wanted = wanted or partial(targets, detector)
+        self._loss = DetectionLoss(detector)
 
     def drawer(self, samples: Sequence[StoredSample], settings: Augmentation, rng: np.random.Generator) -> Draw:
         mosaic = Mosaic(samples, self._detector.settings.input_px, settings, rng, self._detector.enhanced)
@@ -45,7 +45,8 @@ class DetectionTask:
 
     def score(self, network: keras.Model, samples: Sequence[Sample]) -> tuple[list[MatchedImage], float]:
         """The detections, and the mean loss."""
-        matched, losses = [], []
+        matched = []
+        losses = []
         for start in range(0, len(samples), _SCORED_AT_ONCE):
             batch = samples[start : start + _SCORED_AT_ONCE]
             pixels, wanted = self._batch([each._replace(image=self._detector.canvas(each.image)) for each in batch])

@@ -18,9 +18,10 @@ from training.conveyor.settings import Settings
 from training.conveyor.task import DetectionTask
 from training.devices import new_network
 from training.fitting import fit
+from training.images.holdout import save_samples
 from training.images.input_profile import picture_profiles
 from training.images.plots import precision_recall_plot, sample_frames_plot
-from training.images.samples import StoredSample, save_samples
+from training.images.samples import StoredSample
 from training.images.scoring import best_threshold_q15, detection_figures
 from training.report import learning_curves, write_report
 from training.request import TrainingRequest
@@ -40,11 +41,14 @@ log = logging.getLogger(__name__)
 def train(
     data: TrainingSet, settings: Settings, request: TrainingRequest, folder: Path, rng: np.random.Generator
 ) -> Run:
-    detector, plan, settings = data.detector, data.detector.settings, suited(settings, data)
+    detector = data.detector
+    plan = data.detector.settings
+    settings = suited(settings, data)
     log.info("Looking for %s at %dx%d, with a stride of %d", ", ".join(data.labels), *plan.input_px, plan.stride)
     network = new_network(lambda: starting_network(data, settings, request.init), settings, threads=0)
     task = DetectionTask(detector)
-    objective, draw = task.objective(network, data.validation), task.drawer(data.training, settings, rng)
+    objective = task.objective(network, data.validation)
+    draw = task.drawer(data.training, settings, rng)
     history, kept_epoch = fit(network, draw, objective, settings, request.checkpoint("first", rng))
     network.save_weights(folder / WEIGHTS)
     matched, _ = task.score(network, data.validation)
@@ -91,10 +95,11 @@ def starting_network(data: TrainingSet, settings: Settings, init: Run | None) ->
 
 
 def suited(settings: Settings, data: TrainingSet) -> Settings:
-    return settings.unless_set(
-        epoch_size=int(np.clip(2 * len(data.training), *_EPOCH_SIZES)),
-        **(_WHERE_SIZE_DECIDES if size_decides(_boxes(data.training)) else {}),
-    )
+    """The settings with what the data suggests, except for those that the user has set."""
+    suggested: dict[str, object] = {"epoch_size": int(np.clip(2 * len(data.training), *_EPOCH_SIZES))}
+    if size_decides(_boxes(data.training)):
+        suggested |= _WHERE_SIZE_DECIDES
+    return settings.unless_set(**suggested)
 
 
 def _boxes(samples: Sequence[StoredSample]) -> Boxes:
@@ -117,9 +122,11 @@ def _notes(info: RunInfo, data: TrainingSet) -> list[str]:
         notes.append(
             "Every validation image holds a fault, so false alarms went unmeasured. Add images of normal work."
         )
-    if unscored := [label for label in info.labels if label not in info.figures["validation"]["per_class"]]:
+    unscored = [label for label in info.labels if label not in info.figures["validation"]["per_class"]]
+    if unscored:
         notes.append(f"The validation images hold no {', '.join(unscored)}. Label more of them.")
-    if (small := small_px(sides(_boxes(data.training)))) < _TINY_BOX_PX:
+    small = small_px(sides(_boxes(data.training)))
+    if small < _TINY_BOX_PX:
         notes.append(
             f"A tenth of the boxes measure under {small:.0f} pixels in the network's input. Bring the camera "
             "closer, or raise input_px at the cost of a longer step."

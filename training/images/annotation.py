@@ -1,4 +1,4 @@
-"""What every label format comes down to, and the checks that they share."""
+"""The boxes that every label format is read into, and the checks that the formats share."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -15,12 +15,16 @@ _ROUNDING_SHARE = 0.005
 
 
 class LabelledBox(NamedTuple):
+    """One box of a label file."""
+
     label: str
     box: Corners  # left, top, right and bottom as shares of the upright image's sides
     crowd: bool = False  # a region of many objects, which counts neither for nor against a model
 
 
 class Annotation(NamedTuple):
+    """All the boxes that one file gives for one image."""
+
     image: Path
     origin: Path  # the file to name in messages
     marks: list[LabelledBox]
@@ -38,21 +42,23 @@ class PixelFrame:
                 f"{upright[0]}x{upright[1]}; export the labels and the images together"
             )
         self._name = image.name
-        self.size, self._orientation = (stored, orientation) if declared == stored != upright else (upright, 1)
+        is_as_stored = declared == stored and stored != upright
+        self.size = stored if is_as_stored else upright
+        self._orientation = orientation if is_as_stored else 1
 
     def shares(self, corners: Sequence[float], place: object) -> Corners:
-        (left, right), (top, bottom) = sorted(corners[0::2]), sorted(corners[1::2])
+        """The corners as shares of the upright image's sides. Raises InputError if the box lies outside it."""
+        left, right = sorted(corners[0::2])
+        top, bottom = sorted(corners[1::2])
         width, height = self.size
         slack = max(_ROUNDING_PX, _ROUNDING_SHARE * max(self.size))
         described = f"{place}: the box from ({left:g}, {top:g}) to ({right:g}, {bottom:g})"
         if min(left, top) < -slack or right > width + slack or bottom > height + slack:
             raise InputError(f"{described} lies outside {self._name}, which is {width}x{height}; draw it again")
-        left, top, right, bottom = (
-            max(0, left / width),
-            max(0, top / height),
-            min(1, right / width),
-            min(1, bottom / height),
-        )
+        left = max(0, left / width)
+        top = max(0, top / height)
+        right = min(1, right / width)
+        bottom = min(1, bottom / height)
         if right <= left or bottom <= top:
             raise InputError(f"{described} has no area; draw it again or remove it")
         if self._orientation > 4:
@@ -74,8 +80,9 @@ class ImageIndex:
 
     def find(self, name: str, origin: Path) -> Path | None:
         named = PurePosixPath(name.strip().replace("\\", "/"))
-        stems = [named.name, *([named.stem] if is_image(Path(named.name)) else [])]
-        found = next(filter(None, (self._by_stem.get(label_key(stem)) for stem in stems)), [])
+        found = self._by_stem.get(label_key(named.name), [])
+        if not found and is_image(Path(named.name)):
+            found = self._by_stem.get(label_key(named.stem), [])
         if len(found) < 2:
             return found[0] if found else None
 

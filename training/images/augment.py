@@ -1,4 +1,4 @@
-"""Makes many training pictures from few."""
+"""Augments training pictures: flips, zoom, mosaics, light, blur and noise."""
 
 from collections.abc import Callable, Sequence
 from typing import Literal, cast
@@ -22,6 +22,8 @@ _STRETCH = 1.15
 
 
 class Augmentation(Record):
+    """The `--set` keys that say how training pictures are varied."""
+
     uncropped_share: float = Field(
         default=0.35,
         ge=0,
@@ -52,6 +54,8 @@ class Augmentation(Record):
 
 
 class Mosaic:
+    """An endless supply of augmented pictures, each with its boxes."""
+
     def __init__(
         self,
         samples: Sequence[Sample | StoredSample],
@@ -60,8 +64,11 @@ class Mosaic:
         rng: np.random.Generator,
         enhance: Callable[[Image], Image] = lambda image: image,
     ) -> None:
-        self._samples, self._enhance = samples, enhance
-        self._size, self._settings, self._rng = size, settings, rng
+        self._samples = samples
+        self._enhance = enhance
+        self._size = size
+        self._settings = settings
+        self._rng = rng
         box_areas = np.concatenate([areas(sample.truth.boxes) for sample in samples])
         self._larger_area = np.percentile(box_areas, _LARGER_PERCENTILE)
         self._upcoming: list[int] = []
@@ -76,7 +83,8 @@ class Mosaic:
         if self._rng.random() < self._settings.mosaic_share:
             x, y = (self._rng.uniform(0.25, 0.75, 2) * self._size).astype(int).tolist()
             panes = [(0, 0, x, y), (x, 0, width, y), (0, y, x, height), (x, y, width, height)]
-        canvas, truths = np.empty((height, width, 3), np.uint8), []
+        canvas = np.empty((height, width, 3), np.uint8)
+        truths = []
         for left, top, right, bottom in panes:
             image, truth = self._view(self._flipped(self._next()), (right - left, bottom - top))
             canvas[top:bottom, left:right] = image
@@ -90,19 +98,24 @@ class Mosaic:
         return _without_crowds(Sample(self._enhance(sample.image), sample.truth))
 
     def _flipped(self, sample: Sample, must_fit: bool = False) -> Sample:
-        image, boxes = sample.image, sample.truth.boxes.copy()
+        image = sample.image
+        boxes = sample.truth.boxes.copy()
         allowed = ("none", "sideways", "both", "turns").index(self._settings.flips)
         sideways, upside_down, transposed = (self._rng.random(3) < 0.5) & (np.arange(3) < allowed)
         if sideways:
-            image, boxes[:, [0, 2]] = cast(Image, cv2.flip(image, 1)), image.shape[1] - boxes[:, [2, 0]]
+            image = cast(Image, cv2.flip(image, 1))
+            boxes[:, [0, 2]] = image.shape[1] - boxes[:, [2, 0]]
         if upside_down:
-            image, boxes[:, [1, 3]] = cast(Image, cv2.flip(image, 0)), image.shape[0] - boxes[:, [3, 1]]
+            image = cast(Image, cv2.flip(image, 0))
+            boxes[:, [1, 3]] = image.shape[0] - boxes[:, [3, 1]]
         if transposed and not (must_fit and max(image.shape[:2]) > min(self._size)):
-            image, boxes = cast(Image, cv2.transpose(image)), boxes[:, [1, 0, 3, 2]]
+            image = cast(Image, cv2.transpose(image))
+            boxes = boxes[:, [1, 0, 3, 2]]
         return Sample(image, sample.truth._replace(boxes=boxes))
 
     def _view(self, sample: Sample, pane: Size) -> Sample:
-        zoom, rng = self._settings.zoom, self._rng
+        zoom = self._settings.zoom
+        rng = self._rng
         scale = zoom ** rng.uniform(-1, 1) * min(_STRETCH, zoom**0.5) ** (rng.uniform(-0.5, 0.5) * np.array([1, -1]))
         slack = np.array(pane) - scale * size_of(sample.image)
         shift = slack * rng.random(2) + rng.uniform(-0.04, 0.04, 2) * pane
@@ -112,11 +125,11 @@ class Mosaic:
         whole: Boxes = (sample.truth.boxes * np.tile(scale, 2) + np.tile(shift, 2)).astype(np.float32)
         seen = whole.clip(0, np.array(2 * pane, np.float32))
         kept = sides(seen).min(axis=1) >= _LEAST_SIDE_PX
-        in_doubt = areas(seen) < np.minimum(_LEAST_VISIBLE * areas(whole), self._larger_area)
-        return Sample(cast(Image, image), Truth(seen[kept], sample.truth.classes[kept], in_doubt[kept]))
+        is_ambiguous = areas(seen) < np.minimum(_LEAST_VISIBLE * areas(whole), self._larger_area)
+        return Sample(cast(Image, image), Truth(seen[kept], sample.truth.classes[kept], is_ambiguous[kept]))
 
     def _relit(self, image: Image) -> Image:
-        """Other lamps, exposure and haze than the enhancement has evened out."""
+        """The image with random gamma, contrast, brightness, saturation and tint."""
         gamma, contrast, brightness, saturation, *tint = self._settings.colour * self._rng.uniform(-1, 1, 7)
         grey = cv2.cvtColor(cv2.cvtColor(image, cv2.COLOR_BGR2GRAY), cv2.COLOR_GRAY2BGR)
         mixed = cv2.addWeighted(image, 1 + 0.5 * saturation, grey, -0.5 * saturation, 0)
@@ -125,7 +138,7 @@ class Mosaic:
         return cast(Image, cv2.LUT(mixed, np.rint(table).clip(0, 255).astype(np.uint8)[None]))
 
     def _degraded(self, image: Image) -> Image:
-        """Now and then a soft lens or a noisy sensor."""
+        """The image, now and then blurred or noisy."""
         blurred, noisy = self._rng.random(2) < 0.12 * self._settings.colour
         if blurred:
             image = cast(Image, cv2.GaussianBlur(image, (0, 0), self._rng.uniform(0.4, 1.0)))

@@ -28,6 +28,8 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Entry:
+    """An image of a set, with its boxes, the file that gave them, its split and its group."""
+
     image: Path
     origin: Path
     marks: Sequence[LabelledBox]
@@ -62,7 +64,8 @@ def find_images(data: Path, purpose: Literal["train", "test"]) -> list[Entry]:
             entries.append(Entry(image, origin, marks, split, groups.get(image)))
     if not entries:
         raise InputError(f"{data}: holds no labels; give a YOLO, Pascal VOC or COCO set, with its images")
-    if bare := [entry.image for entry in entries if entry.image not in annotations]:
+    bare = [entry.image for entry in entries if entry.image not in annotations]
+    if bare:
         log.info("%d images, such as %s, have no label file and count as showing nothing", len(bare), bare[0])
     return entries
 
@@ -117,9 +120,11 @@ def _read_label_file(file: Path, index: ImageIndex, class_lists: ClassLists) -> 
     if _is(file, ".json"):
         return read_coco(file, index)
     if _is(file, ".xml"):
-        return list(filter(None, [read_voc(file, index, class_lists)]))
+        annotation = read_voc(file, index, class_lists)
+        return [annotation] if annotation else []
     if _is(file, ".txt") and not is_class_list(file):
-        if image := index.find(file.stem, file):
+        image = index.find(file.stem, file)
+        if image:
             return [read_yolo(file, image, class_lists)]
         if not file.name.casefold().startswith(("readme", "licen")) and looks_like_labels(file):
             raise InputError(f"{file}: its image is missing; add it or remove this file")
@@ -130,7 +135,8 @@ def _read_groups(files: Sequence[Path], index: ImageIndex) -> dict[Path, str]:
     groups: dict[Path, str] = {}
     for table in (file for file in files if file.name.casefold() == "groups.csv"):
         for place, row in read_rows(table, ("file", "group"), ()):
-            image, group = index.find(row["file"], table), label_key(row["group"])
+            image = index.find(row["file"], table)
+            group = label_key(row["group"])
             if image is None:
                 raise InputError(f"{place}: no image is called '{row['file']}'; correct or remove the row")
             if group and groups.setdefault(image, group) != group:

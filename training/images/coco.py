@@ -12,7 +12,7 @@ from training.table import parse_number
 
 
 def read_coco(path: Path, images: ImageIndex) -> list[Annotation]:
-    """Nothing if the file is JSON of another kind."""
+    """The file's annotations, or none if it is JSON of another kind."""
     try:
         fields = json.loads(read_text(path))
     except (ValueError, RecursionError) as error:
@@ -37,7 +37,8 @@ def _annotations(path: Path, fields: dict[str, Any], images: ImageIndex) -> list
     listed = {str(entry["id"]): entry for entry in fields["images"]}
     if len(listed) < len(fields["images"]):
         raise InputError(f"{path}: two images have the same id; export it again")
-    if orphans := set(by_image) - set(listed):
+    orphans = set(by_image) - set(listed)
+    if orphans:
         raise InputError(f"{path}: has boxes for image {min(orphans)}, which it does not list; export it again")
     found = []
     for image_id, entry in listed.items():
@@ -46,9 +47,11 @@ def _annotations(path: Path, fields: dict[str, Any], images: ImageIndex) -> list
         if image is None:
             raise InputError(f"{place}: no such file; add it or export the set again")
         width, height = (parse_number(entry.get(side) or 0, place) for side in ("width", "height"))
-        frame, marks = PixelFrame(image, place, (width, height)), []
+        frame = PixelFrame(image, place, (width, height))
+        marks = []
         for box in by_image[image_id]:
-            if (category := str(box["category_id"])) not in names:
+            category = str(box["category_id"])
+            if category not in names:
                 raise InputError(f"{place}: class {category} is unknown; the file names {', '.join(names.values())}")
             left, top, width, height = (parse_number(value, place) for value in box["bbox"])
             corners = frame.shares((left, top, left + width, top + height), place)

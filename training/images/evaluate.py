@@ -1,4 +1,4 @@
-"""Scores a bundle on labelled images, through the device's own core."""
+"""Scores a bundle on labelled images, through the device's own monitor."""
 
 import sys
 from collections.abc import Sequence
@@ -24,7 +24,8 @@ _NOTHING = Detections(np.zeros((0, 4), np.float32), np.zeros(0, np.int32), np.ze
 
 
 def evaluate_images(bundle: Bundle, detector: Detector, data: Path) -> dict[str, Any]:
-    entries, manifest = find_images(data, "test"), bundle.manifest
+    entries = find_images(data, "test")
+    manifest = bundle.manifest
     results = detect_all(bundle, detector, entries)
     return {
         "data": "simulated" if any(is_simulated(entry.image) for entry in entries) else "real",
@@ -37,7 +38,9 @@ def evaluate_images(bundle: Bundle, detector: Detector, data: Path) -> dict[str,
 
 def detect_all(bundle: Bundle, detector: Detector, entries: Sequence[Entry]) -> list[tuple[Detections, Truth]]:
     """An image that a device would call blank has no detections, and its boxes count as missed."""
-    labels, monitor, results = bundle.manifest.labels, Monitor(bundle), []
+    labels = bundle.manifest.labels
+    monitor = Monitor(bundle)
+    results = []
     for entry in entries:  # so that an unknown class is named at once
         truth_of(entry, labels, (1, 1))
     for entry in tqdm(entries, desc="Evaluating", unit="image", file=sys.stderr, disable=None):

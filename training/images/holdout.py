@@ -1,4 +1,4 @@
-"""Turns a run's validation images into what the release gate needs."""
+"""A run's validation images: stored with it, and turned into what the release gate needs."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,8 +8,9 @@ import numpy as np
 
 from edge_app.apps.vision.detector import Detector
 from training.images.augment import Augmentation, Mosaic
-from training.images.samples import Sample, restore_samples
+from training.images.samples import Sample, Truth
 from training.recipe import ReleaseData
+from training.run import stored_arrays
 
 _CALIBRATION_IMAGES = 60  # and as many again that are augmented
 _MAX_EXAMPLES = 1000
@@ -42,3 +43,25 @@ def release_data(path: Path, detector: Detector) -> BoxData:
         detector=detector,
         samples=samples,
     )
+
+
+def save_samples(path: Path, samples: Sequence[Sample]) -> None:
+    truths = [sample.truth for sample in samples]
+    np.savez_compressed(
+        path,
+        pixels=np.concatenate([sample.image.ravel() for sample in samples]),
+        shapes=[sample.image.shape for sample in samples],
+        counts=[len(truth.boxes) for truth in truths],
+        boxes=np.concatenate([truth.boxes for truth in truths]),
+        classes=np.concatenate([truth.classes for truth in truths]),
+        ignored=np.concatenate([truth.ignored for truth in truths]),
+    )
+
+
+def restore_samples(path: Path) -> list[Sample]:
+    with stored_arrays(path) as stored:
+        shapes = stored["shapes"]
+        ends = stored["counts"].cumsum()[:-1]
+        pixels = np.split(stored["pixels"], shapes.prod(axis=1).cumsum()[:-1])
+        truths = map(Truth, *(np.split(stored[field], ends) for field in Truth._fields))
+        return list(map(Sample, map(np.reshape, pixels, shapes), truths))

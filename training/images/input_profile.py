@@ -1,4 +1,4 @@
-"""What the training pictures look like."""
+"""The input profile of the training pictures."""
 
 from collections.abc import Sequence
 
@@ -16,6 +16,6 @@ _MARGIN = 4.0  # a site's lamps and load vary more than its labelled frames do
 
 
 def picture_profiles(training: Sequence[StoredSample], held_out: Sequence[Sample]) -> dict[str, InputProfile]:
-    sides = thinned(training, _MOST_PICTURES), held_out
-    first, second = ([input_stats_of(Brightness(sample.image).grey) for sample in side] for side in sides)
-    return {ANY_LABEL: fit_profile(first, second, first, _LEAST_SPREAD, _MARGIN)}
+    training_stats = [input_stats_of(Brightness(sample.image).grey) for sample in thinned(training, _MOST_PICTURES)]
+    held_out_stats = [input_stats_of(Brightness(sample.image).grey) for sample in held_out]
+    return {ANY_LABEL: fit_profile(training_stats, held_out_stats, training_stats, _LEAST_SPREAD, _MARGIN)}

@@ -23,7 +23,8 @@ _STYLES = {"hit": ("#00e676", "-"), "missed": ("#ffd600", "--"), "false": ("#ff1
 def precision_recall_plot(images: Sequence[MatchedImage], labels: Sequence[str], on_q15: int) -> Plot:
     figure = new_figure()
     axes = figure.subplots()
-    lines, names = [], []
+    lines = []
+    names = []
     for index in np.unique(true_classes(images)):
         points = curve(images, [index])
         (line,) = axes.plot(points.recall, points.precision)
@@ -45,7 +46,8 @@ def sample_frames_plot(
     worst_first = np.lexsort((-np.array([len(image.truth.boxes) for image in images]), -mistakes))
     count = min(_SHOWN, len(images))
     shown = worst_first[spread_over(len(images), count)]
-    rows, (height, width) = math.ceil(count / _COLUMNS), pictures[shown[0]].shape[:2]
+    rows = math.ceil(count / _COLUMNS)
+    height, width = pictures[shown[0]].shape[:2]
     figure = Figure(figsize=(9, 0.4 + 3 * rows * min(1.3, height / width)), layout="constrained")
     for place, index in enumerate(shown, 1):
         axes = figure.add_subplot(rows, _COLUMNS, place)
@@ -62,7 +64,8 @@ def sample_frames_plot(
 def _sort_boxes(image: MatchedImage, on_q15: int) -> dict[str, tuple[Boxes, list[int]]]:
     found, truth, matches = image
     sure = found.scores_q15 >= on_q15
-    hit, false = sure & (matches >= 0), sure & (matches < 0)
+    hit = sure & (matches >= 0)
+    false = sure & (matches < 0)
     missed = ~truth.ignored & ~np.isin(np.arange(len(truth.boxes)), matches[hit])
     return {
         "hit": (found.boxes[hit], found.classes[hit].tolist()),

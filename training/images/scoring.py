@@ -27,7 +27,7 @@ class MatchedImage(NamedTuple):
 
 
 class Curve(NamedTuple):
-    """A point for each detection, best first."""
+    """A precision-recall curve, with a point for each detection from the best on."""
 
     scores_q15: NDArray[np.int32]
     precision: NDArray[np.float64]
@@ -50,8 +50,10 @@ def match(found: Detections, truth: Truth) -> MatchedImage:
     overlaps = iou(found.boxes, truth.boxes) * (same_class & ~truth.ignored)
     matches = np.full(len(found.boxes), -1)
     for index in np.flatnonzero((overlaps >= _HIT_IOU).any(axis=1)):
-        if overlaps[index, best := overlaps[index].argmax()] >= _HIT_IOU:
-            matches[index], overlaps[:, best] = best, 0
+        best = overlaps[index].argmax()
+        if overlaps[index, best] >= _HIT_IOU:
+            matches[index] = best
+            overlaps[:, best] = 0
     inside = intersections(found.boxes, truth.boxes) >= _HIT_IOU * areas(found.boxes)[:, None]
     counts = (matches >= 0) | ~(inside & same_class & truth.ignored).any(axis=1)
     return MatchedImage(
@@ -64,7 +66,7 @@ def to_q15(scores: NDArray[np.floating]) -> Q15:
 
 
 def match_scores(detector: Detector, scores_q15: Q15, samples: Sequence[Sample]) -> list[MatchedImage]:
-    """From a network's output for each sample."""
+    """Decode a network's output for each sample, and match the detections to its true boxes."""
     pairs = zip(scores_q15, samples, strict=True)
     return [match(detector.decode(scores, size_of(image), FLOOR_Q15), truth) for scores, (image, truth) in pairs]
 
@@ -83,7 +85,7 @@ def curve(images: Sequence[MatchedImage], classes: Sequence[int]) -> Curve:
 
 
 def mean_ap50(images: Sequence[MatchedImage]) -> float:
-    """Over the classes that the images hold."""
+    """The mean AP50 over the classes that the images hold."""
     present = np.unique(true_classes(images))
     return float(np.mean([curve(images, [index]).average_precision for index in present])) if len(present) else 0.0
 

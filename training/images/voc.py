@@ -13,7 +13,7 @@ _CORNERS = ("xmin", "ymin", "xmax", "ymax")
 
 
 def read_voc(path: Path, images: ImageIndex, class_lists: ClassLists) -> Annotation | None:
-    """None if the file is XML of another kind."""
+    """The file's annotation, or None if it is XML of another kind."""
     try:
         root = ElementTree.fromstring(path.read_bytes().lstrip())
     except (ElementTree.ParseError, ValueError, LookupError) as error:

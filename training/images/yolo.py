@@ -15,7 +15,7 @@ _LEVELS_ABOVE = 3  # labels/train/a.txt is two folders below its data.yaml
 
 
 class ClassLists:
-    """The class list nearest to a label file: beside it, or in a folder above."""
+    """Finds the class list nearest to a label file: beside it, or in a folder above."""
 
     def __init__(self) -> None:
         self._by_folder: dict[Path, dict[int, str] | None] = {}
@@ -43,7 +43,8 @@ def looks_like_labels(path: Path) -> bool:
 def read_yolo(path: Path, image: Path, class_lists: ClassLists) -> Annotation:
     marks = []
     lines = [(number, line) for number, line in enumerate(read_text(path).splitlines(), 1) if line.strip(" \t,;")]
-    frame, names = PixelFrame(image, path), class_lists.nearest(path)
+    frame = PixelFrame(image, path)
+    names = class_lists.nearest(path)
     for number, line in lines:
         place = f"{path}, line {number}"
         cells = _cells(line)
@@ -92,7 +93,7 @@ def _read_names(path: Path) -> dict[int, str]:
     except (yaml.YAMLError, ValueError, TypeError, RecursionError) as error:
         if not path.name.casefold().startswith("data"):  # some other program's settings
             return {}
-        raise InputError(f"{path}: not readable ({error}); list the classes as `names: [lump]`") from error
+        raise InputError(f"{path}: not readable ({error}); list the classes as `names: [first, second]`") from error
 
 
 def _listed(names: dict[int, str]) -> str:

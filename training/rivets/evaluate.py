@@ -1,4 +1,4 @@
-"""Scores a bundle on labelled scans, through the device's own core."""
+"""Scores a bundle on labelled scans, through the device's own monitor."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -31,11 +31,14 @@ def evaluate_rivets(bundle: Bundle, data: Path) -> dict[str, Any]:
 def score_rows(bundle: Bundle, rows: Iterable[LabelledRow]) -> dict[str, Any]:
     """A rivet in a row that has to be scanned again counts against the accuracy, but is not missed."""
     pipeline = Pipeline(bundle)
-    monitor, labels = Monitor(pipeline), bundle.manifest.labels
+    monitor = Monitor(pipeline)
+    labels = bundle.manifest.labels
     known = spellings(labels)
     truth: list[int] = []
     predicted: list[int] = []
-    refused, first_refusal, seconds = 0, None, 0.0
+    refused = 0
+    first_refusal = None
+    seconds = 0.0
     for row in rows:
         check_known(row.labels, known, labels, row.place)
         pipeline.site = RivetSite(rivets_per_row=len(row.labels))
@@ -43,7 +46,8 @@ def score_rows(bundle: Bundle, rows: Iterable[LabelledRow]) -> dict[str, Any]:
         blocks = list(as_blocks([row.scan]))
         events = [event for step in monitor.feed(blocks) for event in step.events]
         seconds += blocks[-1].end_s - next(block.end_s for block in blocks if block.mark)
-        if results := [event.label for event in events if event.kind == "result" and event.label]:
+        results = [event.label for event in events if event.kind == "result" and event.label]
+        if results:
             truth += [labels.index(known[label_key(label)]) for label in row.labels]
             predicted += map(labels.index, results)
         else:

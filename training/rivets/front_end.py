@@ -1,4 +1,4 @@
-"""What the front end has to know, measured on the training scans."""
+"""Fits the rivets' front end to the training scans: how to find a rivet, and how to scale its gates."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -33,21 +33,23 @@ _WHITENING_FLOOR = 1e-5  # of a gate's variance: below it lies only rounding
 
 
 class Row(NamedTuple):
+    """The gate curves of a scanned row, and how many rivets it has."""
+
     curves: Curves
     rivets: int
 
 
 def learn_signature(rows: Sequence[Row]) -> Signature:
-    """Needs no knowledge of the instrument: a rivet may raise some gates and lower others."""
+    """How rivets show in these rows. It needs no knowledge of the instrument, nor of which gates they raise."""
     rows = [Row(without_spikes(curves), count) for curves, count in rows]
     bump_weights = _bump_weights(rows)
     traces = [(curves @ bump_weights).astype(np.float32) for curves, _ in rows]
     highest = np.median([above_baseline(trace, row.rivets).max() for trace, row in zip(traces, rows, strict=True)])
-    found = [
-        (row, trace, bumps)
-        for row, trace in zip(rows, traces, strict=True)
-        if len(bumps := find_bumps(trace, _FIRST_GUESS * highest, row.rivets)) == row.rivets
-    ]
+    found = []
+    for row, trace in zip(rows, traces, strict=True):
+        bumps = find_bumps(trace, _FIRST_GUESS * highest, row.rivets)
+        if len(bumps) == row.rivets:
+            found.append((row, trace, bumps))
     if len(found) < len(rows) / 2:
         raise InputError(
             f"only {len(found)} of {len(rows)} rows show as many rivets as they have labels; "
@@ -111,7 +113,7 @@ def _bump_weights(rows: Sequence[Row]) -> NDArray[np.float64]:
 
 
 def _exponent(strengths: NDArray[np.float32], heights: Sequence[float]) -> float:
-    """0 where the instrument has taken the bare plate away itself, or where its strength never changes."""
+    """The power of the plate's strength by which bumps grow. 0 if that strength is absent or never changes."""
     if np.percentile(strengths, 5) < 0.5 or strengths.std() < 0.01:
         return 0.0
     return float(np.clip(np.polyfit(np.log(strengths.clip(0.1)), np.log(heights), 1)[0], 0, 1))

@@ -22,7 +22,7 @@ def build_network(settings: Settings, labels: int, batch_size: int | None = None
     if settings.gcdbn:
         maps.append(Gcrbm(settings.filters_1, (5, 3), (2, 2), "rbm_1")(maps[-1]))
         maps.append(Gcrbm(settings.filters_2, (3, 3), (2, 1), "rbm_2")(maps[-1]))
-        # Chances are brought to about the input's range, since int8 gives what is joined one scale.
+        # Probabilities are brought to about the input's range, since int8 gives what is joined one scale.
         maps[1:] = [layers.Rescaling(4, -2)(each) for each in maps[1:]]
     steps = [layers.Reshape((_STEPS, -1))(each) for each in maps]
     fused = layers.Dropout(settings.dropout)(layers.Concatenate()(steps) if settings.gcdbn else steps[0])

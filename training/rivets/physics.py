@@ -35,6 +35,8 @@ Floats = NDArray[np.float64]
 
 
 class Part(NamedTuple):
+    """A piece of a rivet or of a crack, which adds one transient to the signal."""
+
     strength: float
     depth_mm: float
     place_mm: complex = 0j  # along the row, and across it
@@ -43,7 +45,7 @@ class Part(NamedTuple):
 
 @dataclass(frozen=True)
 class Conditions:
-    """What differs from plate to plate."""
+    """The probe's and the material's variations, which differ from plate to plate."""
 
     lift_off_mm: float
     misalignment_mm: float
@@ -94,7 +96,7 @@ def rivet_parts(rng: np.random.Generator, label: str) -> list[Part]:
 
 
 def transient(depth_mm: float, conductivity: float = 1.0) -> Floats:
-    """The answer of a small part, after the pulse has diffused down to it and back."""
+    """The response of a small part, after the pulse has diffused down to it and back."""
     time_ms = np.maximum(PULSE_MS, 1e-6) / conductivity
     arrival = np.exp(-_DIFFUSION_MS_PER_MM2 * depth_mm**2 / time_ms) / np.sqrt(time_ms)
     return _RIVET_V * arrival * np.exp(-time_ms / _DECAY_MS) * -np.expm1(-PULSE_MS / _RISE_MS)

@@ -32,7 +32,8 @@ def label_means(data: RivetSet) -> Plot:
     features = data.application.features(rivets)
     normal = features[np.isin(truth, [data.labels.index(label) for label in data.normal])].mean(axis=0)
     means = [features[truth == index].mean(axis=0) - normal for index in range(len(data.labels))]
-    figure, limit = new_figure(), np.percentile(np.abs(means), 99)
+    figure = new_figure()
+    limit = np.percentile(np.abs(means), 99)
     rows = math.ceil(len(means) / _PANELS_ACROSS)
     figure.set_figheight(1.3 * rows)
     for index, (label, mean) in enumerate(zip(data.labels, means, strict=True), 1):

@@ -21,7 +21,10 @@ from training.weights import Network
 
 
 class RivetsRecipe(Recipe):
-    name, simulator = "rivets", simulator
+    """Trains, releases and evaluates the classifier of rivet defects."""
+
+    name = "rivets"
+    simulator = simulator
     settings_type = Settings
     demo = Demo(settings=("epochs=10", "rbm_epochs=5"), sites={"rivets": 'instrument_pin = "GPIO25"'})
 

@@ -22,6 +22,8 @@ _ARC_SAMPLES = 4001
 
 
 class Plan(Record):
+    """The layout of a plate's rivets, and how the probe is to move over them."""
+
     rows: int = Field(ge=1, le=MAX_ROWS_PER_PLATE)
     rivets_per_row: int = Field(ge=1, le=MAX_RIVETS_PER_ROW)
     pitch_mm: float = Field(gt=0, le=10_000)  # along the surface, as is the next
@@ -35,6 +37,8 @@ class Plan(Record):
 
 @dataclass(frozen=True)
 class ScanPath:
+    """The probe's poses and the rivets' positions, which can be written as a table or a picture."""
+
     poses: Floats  # a line for each, as COLUMNS has it
     rivets_mm: Floats
 
@@ -47,7 +51,10 @@ class ScanPath:
     def as_png(self) -> bytes:
         figure = Figure(figsize=(9, 7), layout="constrained")
         top, side = figure.subplots(2)
-        row, tips, normals, scanning = self.poses[:, 0], self.poses[:, 2:5], self.poses[:, 5:8], self.poses[:, 12] > 0
+        row = self.poses[:, 0]
+        tips = self.poses[:, 2:5]
+        normals = self.poses[:, 5:8]
+        scanning = self.poses[:, 12] > 0
         for axes, axis, title in ((top, 1, "From above"), (side, 2, "From the side")):
             axes.plot(tips[:, 0], tips[:, axis], ":", color="grey", label="travel")
             axes.plot(*np.where(scanning[:, None], tips, np.nan)[:, [0, axis]].T, "C0", label="scan")
@@ -68,7 +75,12 @@ class ScanPath:
 def plan_path(plan: Plan, surface: Surface) -> ScanPath:
     """Rows run along x, all the same way, with half a pitch of bare plate at each end."""
     measured = surface if isinstance(surface, MeasuredPlate) else None
-    centre_mm = np.array(plan.centre_mm or ((measured.low_mm + measured.high_mm) / 2 if measured else (0.0, 0.0)))
+    if plan.centre_mm:
+        centre_mm = np.array(plan.centre_mm)
+    elif measured:
+        centre_mm = (measured.low_mm + measured.high_mm) / 2
+    else:
+        centre_mm = np.zeros(2)
     steps_per_pitch = 2 * math.ceil(plan.pitch_mm / plan.step_mm / 2)  # even, so that a pose lies over each rivet
     if steps_per_pitch * plan.rivets_per_row * plan.rows > MAX_POSES:
         raise InputError(f"the path would have over {MAX_POSES:,} poses; give a longer --step-mm")
@@ -83,7 +95,9 @@ def plan_path(plan: Plan, surface: Surface) -> ScanPath:
     frames = [_frames(surface, points) for points in rows]
     tips = [points + plan.lift_off_mm * frame[..., 2] for points, frame in zip(rows, frames, strict=True)]
     travel_z_mm = max(tip[:, 2].max() for tip in tips) + plan.clearance_mm
-    poses, time_s, last_tip = [], 0.0, None
+    poses = []
+    time_s = 0.0
+    last_tip = None
     ends = [0, *steps, -1]  # with a pose above each end, from which the probe comes down and to which it lifts
     for number, (tip, frame) in enumerate(zip(tips, frames, strict=True), 1):
         path = tip[ends]
@@ -91,10 +105,13 @@ def plan_path(plan: Plan, surface: Surface) -> ScanPath:
         moves_mm = np.linalg.norm(np.diff(path, axis=0, prepend=path[:1] if last_tip is None else last_tip), axis=1)
         moves_mm[2:-1] = np.diff(along_mm)  # the speed is that over the surface
         times_s = time_s + np.cumsum(moves_mm) / plan.speed_mm_s
-        turns = Rotation.from_matrix(frame[ends]).as_quat()[:, [3, 0, 1, 2]]
+        quaternions = Rotation.from_matrix(frame[ends]).as_quat()[:, [3, 0, 1, 2]]
         flags = np.pad(np.column_stack((np.ones_like(rivet), rivet)), ((1, 1), (0, 0)))
-        poses.append(np.column_stack((np.full(len(path), number), times_s, path, frame[ends, :, 2], turns, flags)))
-        time_s, last_tip = times_s[-1], path[-1:]
+        poses.append(
+            np.column_stack((np.full(len(path), number), times_s, path, frame[ends, :, 2], quaternions, flags))
+        )
+        time_s = times_s[-1]
+        last_tip = path[-1:]
     return ScanPath(np.concatenate(poses), rivets_mm)
 
 
@@ -105,7 +122,7 @@ def _walk(surface: Surface, start_mm: Floats, axis: int, distances_mm: Floats) -
         x_mm, y_mm = (start_mm + np.outer(offsets_mm, np.eye(2)[axis])).T
         return np.column_stack((x_mm, y_mm, surface.height_mm(x_mm, y_mm)))
 
-    # No arc is shorter than its shadow, so this reaches far enough.
+    # No arc is shorter than its projection, so this reaches far enough.
     offsets_mm = np.linspace(-1, 1, _ARC_SAMPLES) * (np.abs(distances_mm).max() + 1)
     steps_mm = np.linalg.norm(np.diff(points_at(offsets_mm), axis=0), axis=1)
     arcs_mm = np.concatenate(([0], np.cumsum(np.nan_to_num(steps_mm, nan=1e-9))))
@@ -125,7 +142,8 @@ def _frames(surface: Surface, points_mm: Floats) -> Floats:
         for dx, dy in _DELTA_MM * np.eye(2)
     )
     ones = np.ones_like(x_mm)
-    ahead, normal = np.column_stack((ones, 0 * ones, slope_x)), np.column_stack((-slope_x, -slope_y, ones))
+    ahead = np.column_stack((ones, 0 * ones, slope_x))
+    normal = np.column_stack((-slope_x, -slope_y, ones))
     frames = np.stack((ahead, np.cross(normal, ahead), normal), axis=-1)
     return frames / np.linalg.norm(frames, axis=1, keepdims=True)
 

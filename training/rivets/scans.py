@@ -24,6 +24,8 @@ log = logging.getLogger(__name__)
 
 
 class LabelledRow(NamedTuple):
+    """A scanned row with a label for each of its rivets."""
+
     path: Path
     scan: ScanRow
     labels: list[str]  # in the order of scanning
@@ -34,7 +36,9 @@ class LabelledRow(NamedTuple):
         return f"{self.path}, plate {self.scan.plate}, row {self.scan.row}"
 
 
-class _Claim(NamedTuple):
+class _LabelLine(NamedTuple):
+    """One line of labels.csv."""
+
     place: str
     label: str
     plate: str
@@ -43,40 +47,43 @@ class _Claim(NamedTuple):
     group: str
 
 
-_Index = Callable[[_Claim], list[int]]  # the scans that a line could mean
+_Index = Callable[[_LabelLine], list[int]]  # the scans that a line could mean
 
 
 def labelled_rows(data: Path) -> Iterator[LabelledRow]:
-    """A file at a time, since raw pulses are large until they are gated."""
+    """Yield the set's rows, a file at a time, since raw pulses are large until they are gated."""
     files = visible_files(data) if data.is_dir() else []
-    if not (table := label_table(data, files)):
+    table = label_table(data, files)
+    if not table:
         raise InputError(f"{data}: has no labels.csv; add one with the columns file, row, position and label")
-    claims = _claims(table, [path for path in files if path.suffix.lower() in SUFFIXES])
+    lines = _label_lines(table, [path for path in files if path.suffix.lower() in SUFFIXES])
     warn_of_unlabelled(
-        [path for path in files if path.suffix.lower() in SUFFIXES and path != table and path not in claims]
+        [path for path in files if path.suffix.lower() in SUFFIXES and path != table and path not in lines]
     )
-    names = spellings(claim.label for found in claims.values() for claim in found)
-    for path, found in tqdm(claims.items(), desc="Reading scans", unit="file", file=sys.stderr, disable=None):
+    names = spellings(line.label for found in lines.values() for line in found)
+    for path, found in tqdm(lines.items(), desc="Reading scans", unit="file", file=sys.stderr, disable=None):
         scans = list(read_scan(path))
-        by_scan, fitting = defaultdict(list), _index(scans, path)
-        for claim in found:
-            by_scan[_scan_of(claim, fitting, path)].append(claim)
+        by_scan = defaultdict(list)
+        fitting = _index(scans, path)
+        for line in found:
+            by_scan[_scan_of(line, fitting, path)].append(line)
         if len(by_scan) < len(scans):
             log.warning("%s: left out %d rows that have no label", path, len(scans) - len(by_scan))
-        for index, row_claims in sorted(by_scan.items()):
-            scan, first = scans[index], row_claims[0]
-            labels = [names[label_key(claim.label)] for claim in _in_order(row_claims)]
+        for index, row_lines in sorted(by_scan.items()):
+            scan = scans[index]
+            first = row_lines[0]
+            labels = [names[label_key(line.label)] for line in _in_order(row_lines)]
             plate = first.plate or (str(path) if scan.plate == path.stem else scan.plate)
             yield LabelledRow(path, scan, labels, label_key(first.group or plate))
 
 
-def _claims(table: Path, files: list[Path]) -> dict[Path, list[_Claim]]:
+def _label_lines(table: Path, files: list[Path]) -> dict[Path, list[_LabelLine]]:
     by_name = defaultdict(list)
     for path in files:
         relative = path.relative_to(table.parent)
         for name in {relative.as_posix(), relative.with_suffix("").as_posix(), path.name, path.stem}:
             by_name[label_key(name)].append(path)
-    claims = defaultdict(list)
+    lines = defaultdict(list)
     for place, cells in read_rows(table, ("file", "label"), ("plate", "row", "position", "group"), _ALIASES):
         name = PureWindowsPath(cells["file"]).as_posix()
         matches = by_name[label_key(name)]
@@ -91,39 +98,46 @@ def _claims(table: Path, files: list[Path]) -> dict[Path, list[_Claim]]:
             row, position = (row_number(cell) if cell else None for cell in (cells["row"], cells["position"]))
         except InputError as error:
             raise InputError(f"{place}: {error}") from error
-        claims[matches[0]].append(_Claim(place, cells["label"], cells["plate"], row, position, cells["group"]))
-    if not claims:
+        lines[matches[0]].append(_LabelLine(place, cells["label"], cells["plate"], row, position, cells["group"]))
+    if not lines:
         raise InputError(f"{table}: labels no rivet; add a line for each")
-    return dict(sorted(claims.items()))
+    return dict(sorted(lines.items()))
 
 
 def _index(scans: list[ScanRow], path: Path) -> _Index:
-    """A file that names no plate or row is whichever the label says."""
-    has_plates, index = scans[0].plate != path.stem or scans[-1].plate != path.stem, defaultdict(list)
+    """Finds the scans that a line could mean. A file that names no plate or row is whichever the line says."""
+    has_plates = scans[0].plate != path.stem or scans[-1].plate != path.stem
+    index = defaultdict(list)
     for number, scan in enumerate(scans):
         for key in product({"", label_key(scan.plate)}, {None, scan.row}):
             index[key].append(number)
-    return lambda claim: index[label_key(claim.plate) if has_plates else "", claim.row if len(scans) > 1 else None]
+
+    def scans_of(line: _LabelLine) -> list[int]:
+        plate = label_key(line.plate) if has_plates else ""
+        row = line.row if len(scans) > 1 else None
+        return index[plate, row]
+
+    return scans_of
 
 
-def _scan_of(claim: _Claim, index: _Index, path: Path) -> int:
-    matches = index(claim)
+def _scan_of(line: _LabelLine, index: _Index, path: Path) -> int:
+    matches = index(line)
     if len(matches) != 1:
         cause = f"{len(matches)} rows that fit this line" if matches else "no such plate and row"
-        raise InputError(f"{claim.place}: {path.name} has {cause}; name one in the columns plate and row")
+        raise InputError(f"{line.place}: {path.name} has {cause}; name one in the columns plate and row")
     return matches[0]
 
 
-def _in_order(claims: list[_Claim]) -> list[_Claim]:
+def _in_order(lines: list[_LabelLine]) -> list[_LabelLine]:
     """Numbers may run on through a plate, but a hole in them would move every later label to another rivet."""
-    if len({claim.row for claim in claims}) > 1:
-        raise InputError(f"{claims[0].place}: this scan is labelled as several rows; give the scan a column named row")
-    if len(claims) > MAX_RIVETS_PER_ROW:
-        raise InputError(f"{claims[0].place}: a row has at most {MAX_RIVETS_PER_ROW} rivets; scan shorter rows")
-    if all(claim.position is None for claim in claims):
-        return claims
-    ordered = sorted(claims, key=lambda claim: claim.position or 0)
-    for expected, claim in enumerate(ordered, ordered[0].position or 0):
-        if claim.position != expected:
-            raise InputError(f"{claim.place}: this row's positions skip or repeat a number; label each rivet once")
+    if len({line.row for line in lines}) > 1:
+        raise InputError(f"{lines[0].place}: this scan is labelled as several rows; give the scan a column named row")
+    if len(lines) > MAX_RIVETS_PER_ROW:
+        raise InputError(f"{lines[0].place}: a row has at most {MAX_RIVETS_PER_ROW} rivets; scan shorter rows")
+    if all(line.position is None for line in lines):
+        return lines
+    ordered = sorted(lines, key=lambda line: line.position or 0)
+    for expected, line in enumerate(ordered, ordered[0].position or 0):
+        if line.position != expected:
+            raise InputError(f"{line.place}: this row's positions skip or repeat a number; label each rivet once")
     return ordered

@@ -13,7 +13,8 @@ from hw.source import GATES
 from training.folders import mark_simulated
 from training.rivets.physics import LABELS, NORMAL, PITCH_MM, Conditions, scan_row
 
-ROWS, RIVETS_PER_ROW = 3, 5
+ROWS = 3
+RIVETS_PER_ROW = 5
 SPEED_MM_S = 8.0
 STEP_MM = 0.4
 _PLATES = {"train": 183, "test": 65}
@@ -30,6 +31,8 @@ _DEMO_ROWS = (
 
 
 class Pass(NamedTuple):
+    """One simulated pass of the probe along a row, with the rivets' true labels."""
+
     plate: str
     row: int
     labels: list[str]
@@ -47,7 +50,7 @@ def plate_passes(rng: np.random.Generator, name: str, conditions: Conditions | N
 
 
 def write_set(folder: Path, seed: int) -> Path:
-    """Returns the stream."""
+    """Write train/, test/ and a stream to replay. Returns the stream."""
     rng = np.random.default_rng(seed)
     for split, count in _PLATES.items():
         write_plates(folder / split, rng, count)

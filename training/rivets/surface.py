@@ -21,13 +21,15 @@ _WORTH_A_TERM = 0.8  # more terms must cut the error to this share, or they only
 
 
 class Surface(Protocol):
+    """The shape of a plate, over which a scan path is planned."""
+
     def height_mm(self, x_mm: Floats, y_mm: Floats) -> Floats:
         """NaN where there is no surface."""
 
 
 @dataclass(frozen=True)
 class BentPlate:
-    """Its top is at the origin. A positive radius bulges towards the probe."""
+    """A plate with a constant curvature and its top at the origin. A positive radius bulges towards the probe."""
 
     along_radius_mm: float = math.inf
     across_radius_mm: float = math.inf
@@ -42,11 +44,16 @@ def _sag_mm(offset_mm: Floats, radius_mm: float) -> Floats:
 
 
 class MeasuredPlate:
-    """The polynomial that best predicts each point from the others. Through every point, its normals would wobble."""
+    """A surface fitted to measured points.
+
+    It is the polynomial that best predicts each point from the others. An exact fit would have noisy normals.
+    """
 
     def __init__(self, path: Path) -> None:
-        self.points_mm = points = _read_points(path)
-        self.low_mm, self.high_mm = points[:, :2].min(axis=0), points[:, :2].max(axis=0)
+        points = _read_points(path)
+        self.points_mm = points
+        self.low_mm = points[:, :2].min(axis=0)
+        self.high_mm = points[:, :2].max(axis=0)
         self.error_mm = math.inf  # the root mean square of those predictions
         if (self.low_mm < self.high_mm).all():
             for degrees in sorted(product(range(1, _MAX_DEGREE + 1), repeat=2), key=lambda pair: (sum(pair), pair)):
@@ -60,14 +67,16 @@ class MeasuredPlate:
     def _try_fit(self, degrees: tuple[int, ...]) -> None:
         x_mm, y_mm, z_mm = self.points_mm.T
         terms = self._terms(x_mm, y_mm, degrees)
-        basis, strengths, _ = np.linalg.svd(terms, full_matrices=False)
+        basis, singular_values, _ = np.linalg.svd(terms, full_matrices=False)
         freedom = 1 - np.square(basis).sum(axis=1)
-        if freedom.min() < 1e-6 or strengths.min() < 1e-3 * strengths.max():
+        if freedom.min() < 1e-6 or singular_values.min() < 1e-3 * singular_values.max():
             return
         weights = np.linalg.lstsq(terms, z_mm, rcond=None)[0]
         error_mm = float(np.sqrt(np.mean(np.square((terms @ weights - z_mm) / freedom))))
         if error_mm + 1e-6 < _WORTH_A_TERM * self.error_mm:
-            self.error_mm, self._degrees, self._weights = error_mm, degrees, weights
+            self.error_mm = error_mm
+            self._degrees = degrees
+            self._weights = weights
 
     def _terms(self, x_mm: Floats, y_mm: Floats, degrees: tuple[int, ...]) -> Floats:
         scaled = 2 * (np.stack((x_mm, y_mm), axis=-1) - self.low_mm) / (self.high_mm - self.low_mm) - 1

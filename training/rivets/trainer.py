@@ -16,25 +16,30 @@ from training.rivets import plots
 from training.rivets.augment import Augmenter
 from training.rivets.data import RivetSet
 from training.rivets.network import build_network, load_network
-from training.rivets.rbm import Gcrbm, pretrain
+from training.rivets.pretraining import pretrain
+from training.rivets.rbm import Gcrbm
 from training.rivets.settings import Settings
 from training.run import VALIDATION, WEIGHTS, Run
 from training.weights import start_from
 
 _PRETRAINING_RIVETS = 4096
 _CALIBRATION_RIVETS = 500
-_VALIDATION_DRAWS, _MOST_HELD_OUT = 2048, 5000
+_VALIDATION_DRAWS = 2048
+_MOST_HELD_OUT = 5000
 log = logging.getLogger(__name__)
 
 
 def train(data: RivetSet, settings: Settings, request: TrainingRequest, folder: Path, rng: np.random.Generator) -> Run:
-    network, init = new_network(lambda: build_network(settings, len(data.labels)), settings, threads=1), request.init
-    blank = {layer.name: layer.kernel.numpy() for layer in network.layers if isinstance(layer, Gcrbm)}
+    network = new_network(lambda: build_network(settings, len(data.labels)), settings, threads=1)
+    init = request.init
+    first_kernels = {layer.name: layer.kernel.numpy() for layer in network.layers if isinstance(layer, Gcrbm)}
     if init:
         start_from(init, load_network(init, init.final_weights), network, data.labels)
-    unlabelled, errors = data.application.features(data.training.thinned(_PRETRAINING_RIVETS).rivets), {}
-    for name, kernel in blank.items():
-        if np.array_equal((rbm := network.get_layer(name)).kernel.numpy(), kernel):  # --init did not bring it
+    unlabelled = data.application.features(data.training.thinned(_PRETRAINING_RIVETS).rivets)
+    errors = {}
+    for name, kernel in first_kernels.items():
+        rbm = network.get_layer(name)
+        if np.array_equal(rbm.kernel.numpy(), kernel):  # --init did not bring it
             log.info("Training %s without labels", name)
             errors[name] = pretrain(network, rbm, unlabelled, settings, rng)
         if not settings.fine_tune:
@@ -58,14 +63,14 @@ def train(data: RivetSet, settings: Settings, request: TrainingRequest, folder: 
     network.save_weights(folder / WEIGHTS)
     calibration = Augmenter(data.training, settings.mirror, rng).draw(_CALIBRATION_RIVETS).rivets
     np.savez(folder / VALIDATION, rivets=rivets, truth=truth, calibration=calibration)
-    figures = [
-        plots.gate_curves(data.sample),
-        plots.label_means(data),
-        *([plots.reconstruction(errors)] if errors else []),
+    shown = [plots.gate_curves(data.sample), plots.label_means(data)]
+    if errors:
+        shown.append(plots.reconstruction(errors))
+    shown += [
         learning_curves(history, kept_epoch, "Both curves are on augmented rivets, which are harder than scans."),
         embedding_map(embeddings, truth, data.labels, settings.seed),
     ]
-    write_report(run, _notes(data), figures)
+    write_report(run, _notes(data), shown)
     return run
 
 
@@ -76,20 +81,20 @@ def train_classifier(
     rng: np.random.Generator,
     checkpoint: Checkpoint | None = None,
 ) -> tuple[History, int]:
-    """With labels."""
+    """Train the network on the labels. Returns each epoch's figures, and the epoch whose weights were kept."""
     training, validating = (Augmenter(side, settings.mirror, rng) for side in (data.training, data.validation))
 
     def draw(count: int, augmenter: Augmenter = training) -> Batch:
         rivets, truth = augmenter.draw(count)
         return data.application.features(rivets), truth
 
-    return fit(
-        network, draw, classification_objective(network, draw(_VALIDATION_DRAWS, validating)), settings, checkpoint
-    )
+    objective = classification_objective(network, draw(_VALIDATION_DRAWS, validating))
+    return fit(network, draw, objective, settings, checkpoint)
 
 
 def _notes(data: RivetSet) -> list[str]:
     notes = []
-    if unseen := [label for index, label in enumerate(data.labels) if index not in data.validation.truth]:
+    unseen = [label for index, label in enumerate(data.labels) if index not in data.validation.truth]
+    if unseen:
         notes.append(f"No validation plate has {', '.join(unseen)}, so these figures leave that out.")
     return notes + data.remarks + [f"Left out {reason}." for reason in data.left_out]

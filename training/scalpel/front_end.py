@@ -1,4 +1,4 @@
-"""What the data decides before training: the rate, the band, and how fast a change can be told."""
+"""Fits the scalpel's front end to the data: the rate, the band, and how soon a change can be detected."""
 
 import math
 from collections.abc import Sequence
@@ -12,9 +12,10 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from edge_app.apps.scalpel.application import MIN_BINS, FrontEndSettings, Scalpel
 from edge_app.config.loading import validate
 from training.scalpel.settings import Settings
-from training.sound.clips import Clip, Split, cut_windows
+from training.sound.clips import Clip, cut_windows
 from training.sound.data import usual_rate_hz, widest_band_hz
 from training.sound.recordings import Recording
+from training.sound.splitting import Split
 
 _EMPTY_BAND_DB = 45.0  # this far below the strong bins there is only a codec's or a filter's floor
 _FRAMES_PER_LABEL = 3000

@@ -22,6 +22,8 @@ def step_weights(steps: int, alpha: float) -> NDArray[np.float32]:
 
 
 class StepEwma(layers.Layer):
+    """Smooths the scores of a window's steps into one score for each label."""
+
     def __init__(self, alpha: float) -> None:
         super().__init__(name="step_ewma")
         self._alpha = alpha
@@ -62,14 +64,17 @@ def _with_changes(features: Any, bins: int) -> Any:
 
 def build_network(settings: Settings, application: Scalpel, labels: int, batch_size: int | None = None) -> keras.Model:
     shape = application.features(np.zeros((1, application.audio_spec.window_samples), np.float32)).shape[1:]
-    states = features = keras.Input(shape, batch_size=batch_size)
+    features = keras.Input(shape, batch_size=batch_size)
+    states = features
     if application.settings.features == "spectrum":
         states = _with_changes(features, application.settings.bins)
     for depth in range(settings.layers):
         # Unrolled, because the converter crashes on a recurrent loop.
         name = f"recurrent_{depth}"
         recurrent = _CELLS[settings.cell](settings.units, return_sequences=True, unroll=True, name=name)
-        states = (layers.Bidirectional(recurrent, name=name) if settings.bidirectional else recurrent)(states)
+        if settings.bidirectional:
+            recurrent = layers.Bidirectional(recurrent, name=name)
+        states = recurrent(states)
     if settings.heads:
         # A residual path and dropout regularize it: layer normalization would leave float tensors.
         states = states + FocusedAttention(settings.heads, states.shape[-1], settings.entropy_weight)(states)

@@ -70,7 +70,8 @@ def record(rng: np.random.Generator, plan: Sequence[tuple[str, float]]) -> tuple
     """One recording on a new rig, going through the states of `plan` for the given seconds."""
     rig = Rig.random(rng)
     edges = np.cumsum([0, *(round(seconds * RATE_HZ) for _, seconds in plan)])
-    length, fade = int(edges[-1]), round(_FADE_S * RATE_HZ)
+    length = int(edges[-1])
+    fade = round(_FADE_S * RATE_HZ)
     sound = _handpiece(rng, rig, length) + _room(rng, length)
     rising = np.sqrt(np.arange(1, fade + 1) / fade)
     for (state, _), start, end in zip(plan, edges, edges[1:], strict=False):

@@ -1,1 +1,1 @@
-"""What the applications that listen share: labels, splits, noise, augmentation and scoring."""
+"""What the sound applications share: labels, splits, noise, augmentation and scoring."""

@@ -37,6 +37,8 @@ _STARTED_SHARE = 0.6  # of a window: what it takes to tell a machine that has st
 
 
 class Augmentation(Record):
+    """The `--set` keys that say how training windows are varied."""
+
     splice_share: float = Field(
         0.5, ge=0, le=1, description="The share of windows that are spliced from two states, to teach a quick reaction."
     )
@@ -98,7 +100,7 @@ class Mixer:
         self._lasting = [label for label in self._normal if label not in sources.brief]
 
     def windows(self, count: int) -> tuple[Samples, NDArray[np.int64]]:
-        """Every label is equally likely, however much of it was recorded, unless normal ones would be too rare."""
+        """`count` windows and their labels. Every label is equally likely, unless normal ones would be too rare."""
         labels = self._rng.integers(self._label_count, size=count)
         share = len(self._normal) / self._label_count
         lacking = self._settings.least_normal_share - share
@@ -106,7 +108,8 @@ class Mixer:
             labels = np.where(
                 self._rng.random(count) < lacking / (1 - share), self._rng.choice(self._normal, count), labels
             )
-        if brief := [label for label in self._normal if label not in self._lasting]:
+        brief = [label for label in self._normal if label not in self._lasting]
+        if brief:
             # They hide faults, so where one could be either it should be taken for the fault.
             is_spared = np.isin(labels, brief) & (self._rng.random(count) < _SPARED_BRIEF_SHARE)
             labels = np.where(is_spared, self._rng.choice(self._lasting, count), labels)
@@ -141,7 +144,8 @@ class Mixer:
         quiet_samples = max(self._evidence_s[label, self._normal].min(), _BURST_S / 2) * self._audio_spec.rate_hz
         latest = len(scene) - int(quiet_samples)
         if latest > 0:
-            machine = self.sampler.draw(label, int(self._rng.integers(latest)) + 1, None)[0] * self.sampler.gain(6)
+            machine, _ = self.sampler.draw(label, int(self._rng.integers(latest)) + 1, None)
+            machine = machine * self.sampler.gain(6)
             if machine.std() > 2 * scene.std():  # a louder scene could hide a machine that goes on
                 scene[: len(machine)] += machine
 
@@ -153,7 +157,7 @@ class Mixer:
         return (sound + converter_noise(self._rng, len(sound))).clip(-1, 1)
 
     def _machine(self, label: int) -> Samples:
-        """Most of the effort goes where the alarm is hardest to get right: the start of a fault, and noise like it."""
+        """A window of the machine. Many hold the hardest cases: the start of a fault, or noise like it."""
         rng = self._rng
         length = self._audio_spec.window_samples
         rate_hz = self._audio_spec.rate_hz
@@ -166,14 +170,16 @@ class Mixer:
         if self._surroundings and self._happens(self._settings.talk_share):
             return sound + self._surroundings.cover(length) * np.float32(rms * from_db(rng.uniform(*_TALK_DB)))
         is_sudden = rng.random() < self._settings.sudden_share
-        if rng.random() < self._settings.splice_share * (1 - _ONSET_BIAS if is_normal else 1 + _ONSET_BIAS):
+        splice_bias = -_ONSET_BIAS if is_normal else _ONSET_BIAS
+        if rng.random() < self._settings.splice_share * (1 + splice_bias):
             is_onset = not is_normal and rng.random() < _ONSET_SHARE
             # The old label may be the same one: then the joint itself is no clue.
             old = int(rng.choice(self._normal) if is_onset else rng.integers(self._label_count))
             shortest = max(self._evidence_s[old, label], _BURST_S if is_regrown else 0) * rate_hz
             if shortest < length / 2:
                 # Mostly short, because the first moments of a change decide the reaction time.
-                self._splice(sound, old, label, group, int(shortest * (length / shortest) ** (rng.random() ** 2)))
+                new_samples = int(shortest * (length / shortest) ** (rng.random() ** 2))
+                self._splice(sound, old, label, group, new_samples)
                 # A fault that starts behind a loud noise would teach the network to alarm at the noise.
                 is_sudden = is_sudden and (is_normal or old == label)
         sound = self.sampler.with_noise(sound, rms, is_sudden)
@@ -190,7 +196,7 @@ class Mixer:
         return share > 0 and self._rng.random() < share
 
     def _coloured(self, sound: Samples, colour_db: float) -> Samples:
-        """As another sensor in another place would have heard it."""
+        """The sound with a random frequency response, as from another sensor in another place."""
         if not colour_db:
             return sound
         spread_db = colour_db * self._rng.random()
@@ -234,8 +240,10 @@ def surroundings_of(
 ) -> Surroundings:
     """Rooms that do not sound like the machine. With `invented` faults, they are also fainter than it."""
     plain = settings.model_copy(update={"splice_share": 0, "noise_share": 0, "elsewhere_share": 0})
-    brief = replace(audio_spec, window_samples=min(audio_spec.window_samples, round(_COMPARED_S * audio_spec.rate_hz)))
-    windows, _ = Mixer(sources, brief, plain, rng).windows(_COMPARED_WINDOWS)
+    compared_samples = min(audio_spec.window_samples, round(_COMPARED_S * audio_spec.rate_hz))
+    windows, _ = Mixer(sources, replace(audio_spec, window_samples=compared_samples), plain, rng).windows(
+        _COMPARED_WINDOWS
+    )
     above_db = np.inf
     if invented:
         by_label = ([clip.rms for clip in sources.clips if clip.label == label] for label in sources.normal)

@@ -1,10 +1,10 @@
-"""Labelled sound, and its split into training and validation."""
+"""Clips of labelled sound, and the windows that are cut from them."""
 
 import logging
 import sys
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,13 +18,13 @@ from training.sound.disk import DiskSound, Sound
 from training.sound.recordings import Recording
 from training.subsampling import spread_over
 
-_VALIDATION_SHARE = 0.2
-_MIN_TRAINING_SHARE = 0.4
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Clip:
+    """An unbroken piece of sound with one label, which is an index into the set's labels."""
+
     samples: Sound
     label: int
     group: str = ""
@@ -36,18 +36,12 @@ class Clip:
         return self.clip_stats.rms if self.clip_stats else float(np.std(self.samples))
 
 
-@dataclass(frozen=True)
-class Split:
-    training: list[Clip]
-    validation: list[Clip]
-    by_time: list[int]  # the labels that had no recording to spare
-
-
 def groups_per_label(clips: Sequence[Clip]) -> Counter[int]:
     return Counter(label for label, _ in {(clip.label, clip.group) for clip in clips})
 
 
 def load_clips(recordings: Sequence[Recording], labels: Sequence[str], audio_spec: AudioSpec) -> list[Clip]:
+    """A clip for each labelled span, at the model's rate. The samples stay on disk."""
     clips = []
     too_short = []
     for recording in tqdm(recordings, desc="Reading", unit="file", file=sys.stderr, disable=None):
@@ -55,7 +49,8 @@ def load_clips(recordings: Sequence[Recording], labels: Sequence[str], audio_spe
         samples = DiskSound.open(recording.path, audio_spec.rate_hz)
         for span in recording.spans:
             part = samples[round(span.start_s * audio_spec.rate_hz) : round(span.end_s * audio_spec.rate_hz)]
-            if (found := clip_stats(part, audio_spec.rate_hz)).length < audio_spec.window_samples:
+            found = clip_stats(part, audio_spec.rate_hz)
+            if found.length < audio_spec.window_samples:
                 too_short.append(recording.path)
             elif found.rms < SILENCE_RMS:
                 raise InputError(
@@ -70,52 +65,12 @@ def load_clips(recordings: Sequence[Recording], labels: Sequence[str], audio_spe
     return clips
 
 
-def split_clips(clips: Sequence[Clip], window_samples: int, rng: np.random.Generator) -> Split:
-    """Hold out whole groups. A label with none to spare gives the end of its sound instead, after a gap."""
-    by_group: dict[str, Counter[int]] = defaultdict(Counter)
-    total: Counter[int] = Counter()
-    for clip in clips:
-        by_group[clip.group][clip.label] += len(clip.samples)
-        total[clip.label] += len(clip.samples)
-    held: Counter[int] = Counter()
-    held_groups = set()
-    groups = list(by_group)
-    for index in rng.permutation(len(groups)):
-        sizes = by_group[groups[index]].items()
-        needed = any(
-            not held[label] or held[label] + size / 2 < _VALIDATION_SHARE * total[label] for label, size in sizes
-        )
-        if needed and all(held[label] + size <= (1 - _MIN_TRAINING_SHARE) * total[label] for label, size in sizes):
-            held.update(by_group[groups[index]])
-            held_groups.add(groups[index])
-    by_time = sorted(label for label in total if not held[label])
-    training = [clip for clip in clips if clip.group not in held_groups and clip.label not in by_time]
-    validation = [clip for clip in clips if clip.group in held_groups]
-    for label in by_time:
-        earlier, later = _split_by_time([clip for clip in clips if clip.label == label], window_samples)
-        training += earlier
-        validation += later
-    return Split(training, validation, by_time)
-
-
-def _split_by_time(clips: list[Clip], window_samples: int) -> tuple[list[Clip], list[Clip]]:
-    wanted = max(2 * window_samples, round(_VALIDATION_SHARE * sum(len(clip.samples) for clip in clips)))
-    earlier, later = list(clips), []
-    while earlier and wanted > 0:
-        clip = earlier.pop()
-        cut = max(0, len(clip.samples) - max(wanted, window_samples))
-        later.append(replace(clip, samples=clip.samples[cut:]))
-        wanted -= len(clip.samples) - cut
-        if cut >= 2 * window_samples:
-            earlier.append(replace(clip, samples=clip.samples[: cut - window_samples]))
-    return earlier, later
-
-
 def place_windows(
     clips: Sequence[Clip], window_samples: int, stride_samples: int, at_most: int
 ) -> tuple[list[Sound], NDArray[np.int64]]:
     """Windows, still unread, and their labels. A label with more than `at_most` is thinned evenly."""
-    windows, truth = [], []
+    windows = []
+    truth = []
     for label in sorted({clip.label for clip in clips}):
         sounds = [clip.samples for clip in clips if clip.label == label]
         firsts = np.cumsum([0, *(max(0, (len(each) - window_samples) // stride_samples + 1) for each in sounds)])
@@ -130,5 +85,6 @@ def place_windows(
 def cut_windows(
     clips: Sequence[Clip], window_samples: int, stride_samples: int, at_most: int
 ) -> tuple[Samples, NDArray[np.int64]]:
+    """The windows of `place_windows`, read into one array, and their labels."""
     windows, truth = place_windows(clips, window_samples, stride_samples, at_most)
     return np.stack(windows), truth

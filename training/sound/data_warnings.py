@@ -1,4 +1,4 @@
-"""What is wrong with a set of recordings."""
+"""Warnings about a set of recordings: too few, imbalanced, clipped or duplicated."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -10,12 +10,13 @@ import numpy as np
 from scipy import sparse
 from scipy.cluster.hierarchy import DisjointSet
 
-from training.data_warnings import listed, lopsided, too_few
+from training.data_warnings import imbalanced, listed, too_few
 from training.sound.clip_stats import Landmarks
 from training.sound.clips import Clip, groups_per_label
 
-_SHARED = 0.3  # of the shorter recording's landmarks
-_LEAST_LANDMARKS, _MOST_LANDMARKS = 3, 2_000_000
+_LEAST_SHARED = 0.3  # of the shorter recording's landmarks
+_LEAST_LANDMARKS = 3
+_MOST_LANDMARKS = 2_000_000
 _MOST_COPIES = 20  # a landmark that more recordings have is the machine's own rhythm
 
 
@@ -26,14 +27,14 @@ class _Owner(NamedTuple):
 
 
 def remarks(clips: Sequence[Clip], labels: Sequence[str], rate_hz: int) -> list[str]:
-    seconds: Counter[str] = Counter()
+    samples: Counter[str] = Counter()
     for clip in clips:
-        seconds[labels[clip.label]] += len(clip.samples)
+        samples[labels[clip.label]] += len(clip.samples)
     groups = {labels[label]: count for label, count in sorted(groups_per_label(clips).items())}
-    found = too_few(groups, "recordings or groups") + lopsided({key: n / rate_hz for key, n in seconds.items()}, "s")
-    if clipped := dict.fromkeys(
-        _short(clip.origin) for clip in clips if clip.clip_stats and clip.clip_stats.is_clipping
-    ):
+    seconds = {label: count / rate_hz for label, count in samples.items()}
+    found = too_few(groups, "recordings or groups") + imbalanced(seconds, "s")
+    clipped = dict.fromkeys(_short(clip.origin) for clip in clips if clip.clip_stats and clip.clip_stats.is_clipping)
+    if clipped:
         found.append(f"Clipping in {listed(clipped)}. Lower the gain and record again, or a model may learn that.")
     return found
 
@@ -44,14 +45,16 @@ def join_duplicates(clips: Sequence[Clip], labels: Sequence[str]) -> tuple[list[
     for clip in clips:
         if clip.clip_stats:
             found[_Owner(clip.origin, clip.group, clip.label)].append(clip.clip_stats.landmarks)
-    owners, groups = list(found), DisjointSet(clip.group for clip in clips)
+    owners = list(found)
+    groups = DisjointSet(clip.group for clip in clips)
     copies: dict[str, None] = {}
     contradictions: dict[str, None] = {}
     # Of very many, the same share of every recording's, chosen by their values so that copies keep the same ones.
     one_in = 1 + sum(len(part) for parts in found.values() for part in parts) // _MOST_LANDMARKS
     joined = map(np.concatenate, found.values())
     for first, second in _sharing([np.unique(each[(each >> 32) % one_in == 0]) for each in joined]):
-        one, other = owners[first], owners[second]
+        one = owners[first]
+        other = owners[second]
         if one.origin != other.origin:
             pair = f"{_short(one.origin)} and {_short(other.origin)}"
             if one.label != other.label:
@@ -59,21 +62,27 @@ def join_duplicates(clips: Sequence[Clip], labels: Sequence[str]) -> tuple[list[
             elif one.group != other.group:
                 copies[pair] = None
             groups.merge(one.group, other.group)
-    told = [f"Duplicates: {listed(copies)}. They count as one, to keep them on one side of validation."] * bool(copies)
-    told += [f"The same sound has two labels: {listed(contradictions)}. Correct one."] * bool(contradictions)
-    return [replace(clip, group=groups[clip.group]) for clip in clips], told
+    warnings = []
+    if copies:
+        warnings.append(f"Duplicates: {listed(copies)}. They count as one, to keep them on one side of validation.")
+    if contradictions:
+        warnings.append(f"The same sound has two labels: {listed(contradictions)}. Correct one.")
+    return [replace(clip, group=groups[clip.group]) for clip in clips], warnings
 
 
 def _sharing(landmarks: Sequence[Landmarks]) -> list[tuple[int, int]]:
-    """The pairs that have enough in common."""
-    if not (sizes := np.array([len(each) for each in landmarks], int)).any():
+    """The pairs of recordings that have enough landmarks in common to be copies."""
+    sizes = np.array([len(each) for each in landmarks], int)
+    if not sizes.any():
         return []
     _, columns, owners = np.unique(np.concatenate(landmarks), return_inverse=True, return_counts=True)
-    tells = (owners[columns] > 1) & (owners[columns] <= _MOST_COPIES)
-    rows = np.repeat(np.arange(len(sizes)), sizes)[tells]
-    has = sparse.csr_array((np.ones(len(rows), np.int32), (rows, columns[tells])), (len(sizes), len(owners)))
+    is_distinctive = (owners[columns] > 1) & (owners[columns] <= _MOST_COPIES)
+    rows = np.repeat(np.arange(len(sizes)), sizes)[is_distinctive]
+    has = sparse.csr_array((np.ones(len(rows), np.int32), (rows, columns[is_distinctive])), (len(sizes), len(owners)))
     shared = sparse.triu(has @ has.T, 1, "coo")
-    enough = shared.data >= np.maximum(_LEAST_LANDMARKS, _SHARED * np.minimum(sizes[shared.row], sizes[shared.col]))
+    enough = shared.data >= np.maximum(
+        _LEAST_LANDMARKS, _LEAST_SHARED * np.minimum(sizes[shared.row], sizes[shared.col])
+    )
     return sorted(zip(shared.row[enough].tolist(), shared.col[enough].tolist(), strict=True))
 
 

@@ -53,23 +53,26 @@ class DiskSound:
         return DiskSound(self.file, self.rate_hz, self.start + start, self.start + max(start, end))
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> Samples:
-        """Shorter than `len` only at the end of an MP3, whose header holds an estimate."""
+        """Read the samples. They are fewer than `len` only at the end of an MP3, whose header holds an estimate."""
         if self.rate_hz == self.file.rate_hz:
             return _frames(self.file, self.start, self.end)
         common = math.gcd(self.rate_hz, self.file.rate_hz)
-        ours, theirs, margin = self.rate_hz // common, self.file.rate_hz // common, round(_SETTLING_S * self.rate_hz)
-        first = max(0, self.start - margin) // ours  # where the two rates' samples coincide
-        frames = _frames(self.file, first * theirs, (self.end + margin) * theirs // ours)
-        return soxr.resample(frames, self.file.rate_hz, self.rate_hz)[self.start - first * ours :][: len(self)]
+        period = self.rate_hz // common
+        file_period = self.file.rate_hz // common
+        margin = round(_SETTLING_S * self.rate_hz)
+        first = max(0, self.start - margin) // period  # where the two rates' samples coincide
+        frames = _frames(self.file, first * file_period, (self.end + margin) * file_period // period)
+        return soxr.resample(frames, self.file.rate_hz, self.rate_hz)[self.start - first * period :][: len(self)]
 
 
 Sound = Samples | DiskSound
 
 
 def pieces(sound: Sound, length: int) -> Iterator[Samples]:
-    """From start to end."""
+    """Read the sound from start to end, `length` samples at a time."""
     for start in range(0, len(sound), length):
-        if len(piece := np.asarray(sound[start : start + length])):
+        piece = np.asarray(sound[start : start + length])
+        if len(piece):
             yield piece
         if len(piece) < length:
             return
@@ -77,7 +80,8 @@ def pieces(sound: Sound, length: int) -> Iterator[Samples]:
 
 def excerpts(sounds: Sequence[Sound], at_most_samples: int, piece_samples: int) -> list[tuple[int, Sound]]:
     """All of the sounds, or if that is too much, pieces from all over them. Each comes with its sound's index."""
-    if (total := sum(map(len, sounds))) <= at_most_samples:
+    total = sum(map(len, sounds))
+    if total <= at_most_samples:
         return list(enumerate(sounds))
     parts = [
         (index, sound[start:end])

@@ -32,6 +32,7 @@ _JOINED_S = 0.01  # spans this close were meant to touch
 def evaluate_sound(
     bundle: Bundle, audio_spec: AudioSpec, data: Path, unlabelled: str | None, rival: Manifest | None = None
 ) -> dict[str, Any]:
+    """The figures of `evaluate` for a sound model: how it labels windows, and how its alarm does."""
     data = choose_split(data, "test")
     recordings = find_recordings(data, unlabelled)
     labels = bundle.manifest.labels
@@ -47,7 +48,8 @@ def evaluate_sound(
         before = scorer.mistakes
         for stretch in _stretches([span._replace(label=known[label_key(span.label)]) for span in recording.spans]):
             scorer.score(sound, stretch)
-        if wrong := scorer.mistakes - before:
+        wrong = scorer.mistakes - before
+        if wrong:
             mistakes[str(recording.path)] = dict(wrong)
     if not scorer.answers:
         raise InputError(f"{data}: no labelled span holds {audio_spec.window_s:.2f} s of sound; label longer spans")

@@ -20,9 +20,12 @@ from training.sound.settings import SoundSettings
 from training.sound.synthesis import from_db
 from training.sound.validation_streams import validation_streams
 
-_MOST_SAMPLES, _PIECE_WINDOWS = 80_000_000, 20  # beyond that, pieces from all over it are kept
+_MOST_SAMPLES = 80_000_000  # beyond that, pieces from all over the validation sound are kept
+_PIECE_WINDOWS = 20
 _NOISE_CLIPS = 180
-_ROOM_CLIPS, _ROOM_STREAMS, _ROOM_S = 42, 40, 0.8
+_ROOM_CLIPS = 42
+_ROOM_STREAMS = 40
+_ROOM_S = 0.8
 # Training overdoes synthetic noise on purpose. At that level one invented burst would set the rule's speed.
 _INVENTED_NOISE_DB = -6.0
 _CALIBRATION_WINDOWS = 200
@@ -30,13 +33,14 @@ _EXAMPLES_PER_LABEL = 1500
 
 
 def save_holdout(path: Path, validation: Sequence[Clip], own_noise: Sequence[Samples], audio_spec: AudioSpec) -> None:
-    labels, clips = sorted({clip.label for clip in validation}), []
+    labels = sorted({clip.label for clip in validation})
+    clips = []
     for label in labels:
         whole = [clip for clip in validation if clip.label == label]
         piece_samples = _PIECE_WINDOWS * audio_spec.window_samples
         kept = excerpts([clip.samples for clip in whole], _MOST_SAMPLES // len(labels), piece_samples)
-        heard = [(index, part) for index, part in kept if np.std(part) >= SILENCE_RMS]
-        clips += [replace(whole[index], samples=part) for index, part in heard or kept]
+        audible = [(index, part) for index, part in kept if np.std(part) >= SILENCE_RMS]
+        clips += [replace(whole[index], samples=part) for index, part in audible or kept]
     sounds = [*(clip.samples for clip in clips), *own_noise]
     ends = np.cumsum([len(sound) for sound in sounds])
     samples = np.empty(ends[-1], np.float32)
@@ -56,12 +60,13 @@ def release_data(
 ) -> StreamData:
     info = run.info
     with stored_arrays(run.folder / VALIDATION) as stored:
-        sounds, labels = np.split(stored["samples"], stored["ends"][:-1]), stored["labels"].tolist()
+        sounds = np.split(stored["samples"], stored["ends"][:-1])
+        labels = stored["labels"].tolist()
         groups = stored["groups"].astype(str).tolist()
     clips = [Clip(*fields) for fields in zip(sounds, labels, groups, strict=False)]
     evidence_s = np.array(info.figures["evidence_s"])  # between the labels that were recorded
     normal = [index for index, label in enumerate(info.labels[: len(evidence_s)]) if label in info.normal]
-    rng = np.random.default_rng([settings.seed, 1])  # other noise than the run has heard
+    rng = np.random.default_rng([settings.seed, 1])  # other noise than the run was trained with
     invented = synthetic_noise(rng, audio_spec.rate_hz, _NOISE_CLIPS, noise_style)
     noises = ([clip * from_db(_INVENTED_NOISE_DB) for clip in invented], sounds[len(labels) :])
     brief_labels = [info.labels.index(label) for label in info.normal_for_s]
@@ -71,17 +76,17 @@ def release_data(
     mixer = Mixer(sources, audio_spec, ordinary, rng)
     rooms = []
     if len(info.labels) > len(evidence_s):  # a run of format 1 has not learnt NO_MACHINE
-        around = surroundings_of(
+        surroundings = surroundings_of(
             sources, noises[1], audio_spec, settings, rng.spawn(1)[0], _ROOM_CLIPS, invented=info.invented
         )
-        rooms = [around.stream(audio_spec.window_s + timing.confirm_s + _ROOM_S) for _ in range(_ROOM_STREAMS)]
+        rooms = [surroundings.stream(audio_spec.window_s + timing.confirm_s + _ROOM_S) for _ in range(_ROOM_STREAMS)]
     length = audio_spec.window_samples
-    # An invented fault may repeat its sound, and the gate takes every example for news.
-    brief = [
+    # An invented fault may repeat its sound, and the gate takes the examples to be independent.
+    distinct_clips = [
         replace(clip, samples=clip.samples[:length]) if info.invented and clip.label not in normal else clip
         for clip in clips
     ]
-    examples, truth = cut_windows(brief, length, length, _EXAMPLES_PER_LABEL)
+    examples, truth = cut_windows(distinct_clips, length, length, _EXAMPLES_PER_LABEL)
     extremes = {
         "silence": np.zeros(length),
         "full scale": np.where(np.arange(length) // 32 % 2, 1.0, -1.0),

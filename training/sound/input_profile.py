@@ -1,4 +1,4 @@
-"""What each label sounds like, with other gains, microphones and noise too."""
+"""Each label's input profile, measured with other gains, microphones and noise too."""
 
 from dataclasses import replace
 from typing import Any
@@ -26,7 +26,9 @@ _INVENTED_SPECTRA = 4000
 
 
 def sound_profiles(data: TrainingSet[Any], settings: Augmentation, noise_style: NoiseStyle) -> dict[str, InputProfile]:
-    rng, audio_spec, count = np.random.default_rng(0), data.application.audio_spec, len(data.labels)
+    rng = np.random.default_rng(0)
+    audio_spec = data.application.audio_spec
+    count = len(data.labels)
     length = stats_samples(audio_spec.rate_hz, audio_spec.top_hz)
     steady = settings.model_copy(
         update={
@@ -58,9 +60,10 @@ def sound_profiles(data: TrainingSet[Any], settings: Augmentation, noise_style: 
 def _any_sound(rng: np.random.Generator) -> Traits:
     """Smooth spectra that mostly fall, as those of rooms, weather and engines do.
 
-    Distance alone cannot tell such noise from a cut with a new blade. That it fits this spread better can.
+    Distance alone cannot tell such noise from the machine with a new tool. A better fit to these spectra can.
     """
-    along, orders = np.linspace(0, 1, BANDS), np.arange(1, BANDS)
+    along = np.linspace(0, 1, BANDS)
+    orders = np.arange(1, BANDS)
     amplitudes_db = rng.normal(0, 10 / orders**1.3, (_INVENTED_SPECTRA, BANDS - 1))
     amplitudes_db[:, 0] += rng.uniform(0, 15, _INVENTED_SPECTRA)
     shapes_db = amplitudes_db @ np.cos(np.pi * np.outer(orders, along))

@@ -1,4 +1,4 @@
-"""What a sensor hears beside a machine that is off: a room, with talk and clatter in it."""
+"""Synthetic sound of a room with talk and clatter, beside a machine that is off."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,9 +18,11 @@ from training.sound.talk import talk
 
 _LEVEL_DB = (-75.0, -10.0)
 _LEAST_CLIP_S = 1.5
-_TALK_SHARE, _CLATTER_SHARE = 0.3, 0.3  # the rest is the room alone
+_TALK_SHARE = 0.3
+_CLATTER_SHARE = 0.3  # the rest is the room alone
 _MOST_ABOVE_ROOM_DB = 50.0
-_WHINE_SHARE, _WHINE_DB = 0.2, 15.0
+_WHINE_SHARE = 0.2
+_WHINE_DB = 15.0
 _OWN_NOISE_SHARE = 0.3
 _SECOND_SOURCE_SHARE = 0.35
 _BAND_LIMITS_HZ = ((3300, 4000), (7000, 8000), (7000, 8000), (4000, 16_000))  # telephones, 16 kHz sound, codecs
@@ -31,7 +33,7 @@ _ATTEMPTS = 20
 
 @dataclass(frozen=True)
 class MachineSound:
-    """What the sound of a room must not be taken from."""
+    """The machine's own sound, which a synthetic room must not resemble."""
 
     windows: Samples  # of every label
     clearance_db: float  # the least RMS distance of a room's spectrum from each of theirs
@@ -40,6 +42,8 @@ class MachineSound:
 
 
 class Surroundings:
+    """Makes the sound of the label NO_MACHINE, and loud sounds to lay over the machine."""
+
     def __init__(
         self,
         rng: np.random.Generator,
@@ -49,8 +53,12 @@ class Surroundings:
         machine: MachineSound,
     ) -> None:
         """It makes `clips` of each kind of sound, and mixes and colours those anew for each scene."""
-        self._rng, self._audio_spec, self._own_noise, self._loudest_db = rng, audio_spec, own_noise, machine.above_db
-        length, rate_hz = round(max(_LEAST_CLIP_S, 1.25 * audio_spec.window_s) * audio_spec.rate_hz), audio_spec.rate_hz
+        self._rng = rng
+        self._audio_spec = audio_spec
+        self._own_noise = own_noise
+        self._loudest_db = machine.above_db
+        length = round(max(_LEAST_CLIP_S, 1.25 * audio_spec.window_s) * audio_spec.rate_hz)
+        rate_hz = audio_spec.rate_hz
         self._talk = [talk(rng, length, rate_hz).astype(np.float32) for _ in range(clips)]
         self._clatter = clatter(rng, length, rate_hz, clips, machine.faults)
         self._rooms = room_noise(rng, length, rate_hz, clips, machine.faults)
@@ -66,7 +74,9 @@ class Surroundings:
         return self._recoloured(self._excerpt(self._talk, length), self._band_limit_hz())
 
     def scene(self, length: int) -> Samples:
-        rng, limit_hz = self._rng, self._band_limit_hz()
+        """A room at a random level, sometimes with talk or clatter."""
+        rng = self._rng
+        limit_hz = self._band_limit_hz()
         sound = self._room(length, limit_hz)
         kind = rng.random()
         is_talk = kind < _TALK_SHARE
@@ -92,7 +102,8 @@ class Surroundings:
         return self._room(length, self._band_limit_hz()) * np.float32(from_db(level_db))
 
     def stream(self, seconds: float) -> LabelledStream:
-        sound, rate_hz = self.scene(round(seconds * self._audio_spec.rate_hz)), self._audio_spec.rate_hz
+        sound = self.scene(round(seconds * self._audio_spec.rate_hz))
+        rate_hz = self._audio_spec.rate_hz
         return LabelledStream([SoundBlock(sound[:, None], rate_hz, 0.0)], [Span(0.0, seconds, NO_MACHINE)])
 
     def _room(self, length: int, limit_hz: float) -> Samples:
@@ -115,8 +126,9 @@ class Surroundings:
         return self._rng.uniform(*_BAND_LIMITS_HZ[self._rng.integers(len(_BAND_LIMITS_HZ))])
 
     def _recoloured(self, sound: Samples, limit_hz: float) -> Samples:
-        """Through another microphone, with the RMS that it had."""
-        rng, padded = self._rng, next_fast_len(len(sound), real=True)
+        """The sound with a random frequency response, at the RMS that it had."""
+        rng = self._rng
+        padded = next_fast_len(len(sound), real=True)
         hz: Signal = rfftfreq(padded, 1 / self._audio_spec.rate_hz)
         knots_db = rng.normal(0, rng.uniform(0, 6), rng.integers(2, 16))
         knots_hz = self._audio_spec.top_hz * np.linspace(0, 1, len(knots_db)) ** 2
@@ -125,8 +137,8 @@ class Surroundings:
         if rng.random() < 0.5:  # air, walls and most microphones take the highest notes
             gains /= 1 + (hz / (rng.uniform(0.3, 0.9) * self._audio_spec.top_hz)) ** rng.integers(2, 8)
         gains *= (hz / rng.uniform(10, 200)).clip(0, 1) ** 2
-        heard: Samples = irfft(rfft(sound, padded) * gains.astype(np.float32), padded)[: len(sound)]
-        return heard * np.float32(sound.std() / (heard.std() + 1e-12))
+        coloured: Samples = irfft(rfft(sound, padded) * gains.astype(np.float32), padded)[: len(sound)]
+        return coloured * np.float32(sound.std() / (coloured.std() + 1e-12))
 
     def _excerpt(self, clips: Sequence[Samples], length: int) -> Samples:
         clip = clips[int(self._rng.integers(len(clips)))]

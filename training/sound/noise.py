@@ -1,24 +1,17 @@
-"""Noise to mix into training sound: synthetic clips of the kinds that any room has, and the user's own."""
+"""Synthetic noise of the kinds that any room has, to mix into training sound."""
 
 from collections.abc import Callable, Iterator, Sequence
 from itertools import cycle
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from scipy.signal import periodogram
 
-from edge_app.apps.sound.application import SILENCE_RMS
-from hw.errors import InputError
-from hw.sound_file import SUFFIXES
 from hw.source import Samples
-from training.folders import visible_files
 from training.sound.clips import Clip, cut_windows
-from training.sound.disk import DiskSound, Sound, excerpts
 from training.sound.synthesis import Signal, from_db, reverberant, shaped_noise, shaped_pulses, tones, unit_rms, wander
 
 _CLIP_S = 1.5
-_MOST_OWN_SAMPLES, _OWN_PIECE_S = 64_000_000, 5  # beyond that, pieces from all over it are taken
 _SPECTRUM_SAMPLES = 64  # short, so that a label's spectrum keeps its outline and loses its tones
 _SPECTRUM_WINDOWS = 2000
 
@@ -40,7 +33,9 @@ def synthetic_noise(
     With `faults`, half are coloured roughly like them: noise that could not be taken for a fault teaches little.
     """
     outlines = _outlines(faults, rate_hz) if faults else []
-    kinds = (*((_steady, _hum) if noise_style.steady else ()), _knocks, _bursts, _knocks, _bursts, _calls)
+    kinds = [_knocks, _bursts, _knocks, _bursts, _calls]
+    if noise_style.steady:
+        kinds = [_steady, _hum, *kinds]
     noises = []
     for index in range(count):
         outline = outlines[rng.integers(len(outlines))] if outlines and index % 2 else _random_outline(rng, rate_hz)
@@ -52,51 +47,26 @@ def synthetic_noise(
 def room_noise(
     rng: np.random.Generator, length: int, rate_hz: int, count: int, faults: Sequence[Clip]
 ) -> list[Samples]:
-    """Clips of unit RMS that go on and on."""
+    """Clips of steady noise at unit RMS."""
     kinds = cycle((_steady, _plain, _patter, _hum, _plain, _mains, _steady, _whines, _patter, _plain))
     colours = _colours(rng, rate_hz, count, faults)
     return [unit_rms(next(kinds)(rng, length, rate_hz, colour)).astype(np.float32) for colour in colours]
 
 
 def clatter(rng: np.random.Generator, length: int, rate_hz: int, count: int, faults: Sequence[Clip]) -> list[Samples]:
-    """Clips of unit RMS that come and go."""
+    """Clips of intermittent noise at unit RMS."""
     kinds = cycle((_knocks, _bursts, _clinks, _knocks, _calls, _bursts, _clinks))
     sounds = (next(kinds)(rng, length, rate_hz, colour) for colour in _colours(rng, rate_hz, count, faults))
     return [unit_rms(reverberant(rng, sound, rate_hz)).astype(np.float32) for sound in sounds]
 
 
 def _colours(rng: np.random.Generator, rate_hz: int, count: int, faults: Sequence[Clip]) -> Iterator[Colour]:
-    """Every third is roughly like one of the `faults`, if there are any."""
+    """Random spectra. Every third is roughly like one of the `faults`, if there are any."""
     outlines = _outlines(faults, rate_hz) if faults else []
     for index in range(count):
         is_alike = bool(outlines) and index % 3 == 0
-        yield _colour(rng, *(outlines[rng.integers(len(outlines))] if is_alike else _random_outline(rng, rate_hz)))
-
-
-def as_noise(sounds: Sequence[Sound], rate_hz: int, min_samples: int) -> list[tuple[int, Samples]]:
-    """What is not silent of them, at unit RMS and repeated up to `min_samples`. Each comes with its sound's index."""
-    clips = []
-    for index, part in excerpts(sounds, _MOST_OWN_SAMPLES, _OWN_PIECE_S * rate_hz):
-        if len(samples := np.asarray(part)) and samples.std() >= SILENCE_RMS:
-            clips.append((index, np.resize(samples / samples.std(), max(len(samples), min_samples))))
-    return clips
-
-
-def load_noise(folder: Path, rate_hz: int, min_samples: int) -> list[Samples]:
-    """The user's noise, each clip at unit RMS and repeated if it is shorter than `min_samples`."""
-    if not folder.exists():
-        raise InputError(f"{folder}: no such folder")
-    paths = [path for path in visible_files(folder) if path.suffix.lower() in SUFFIXES] if folder.is_dir() else [folder]
-    if not paths:
-        raise InputError(f"{folder}: holds no sound files to use as noise")
-    sounds = [DiskSound.open(path, rate_hz) for path in paths]
-    clips = as_noise(sounds, rate_hz, min_samples)
-    silent = set(range(len(paths))) - {index for index, _ in clips}
-    if silent and sum(map(len, sounds)) <= _MOST_OWN_SAMPLES:  # otherwise they were not all read
-        raise InputError(f"{paths[min(silent)]}: is silent, so it is no use as noise; remove it")
-    if not clips:
-        raise InputError(f"{folder}: is silent nearly throughout, so it is no use as noise; trim it")
-    return [clip for _, clip in clips]
+        outline = outlines[rng.integers(len(outlines))] if is_alike else _random_outline(rng, rate_hz)
+        yield _colour(rng, *outline)
 
 
 def _outlines(clips: Sequence[Clip], rate_hz: int) -> list[tuple[Signal, Signal]]:
@@ -110,7 +80,8 @@ def _random_outline(rng: np.random.Generator, rate_hz: int) -> tuple[Signal, Sig
     hz = np.geomspace(40, rate_hz / 2, 40)
     if rng.random() < 0.5:
         return hz, rng.uniform(-7, 2) * np.log2(hz)
-    centre_hz, width_hz = rng.uniform(0, 0.3) * rate_hz, rng.uniform(0.02, 0.15) * rate_hz
+    centre_hz = rng.uniform(0, 0.3) * rate_hz
+    width_hz = rng.uniform(0.02, 0.15) * rate_hz
     return hz, -10 * np.log10(1 + ((hz - centre_hz) / width_hz) ** 4)
 
 
@@ -121,7 +92,8 @@ def _colour(rng: np.random.Generator, outline_hz: Signal, outline_db: Signal) ->
     hills_hz = outline_hz[-1] * np.linspace(0, 1, len(hills_db)) ** 1.5
     amplitude = 10 ** ((np.interp(grid_hz, outline_hz, outline_db) + np.interp(grid_hz, hills_hz, hills_db)) / 20)
     for _ in range(rng.integers(4)):
-        centre_hz, quality = outline_hz[-1] * rng.uniform(0.1, 0.8) ** 2, rng.uniform(4, 40)
+        centre_hz = outline_hz[-1] * rng.uniform(0.1, 0.8) ** 2
+        quality = rng.uniform(4, 40)
         amplitude *= 1 + rng.uniform(1, 5) / (1 + (2 * quality * (grid_hz / centre_hz - 1)) ** 2)
     return lambda hz: np.interp(hz, grid_hz, amplitude)
 
@@ -135,13 +107,15 @@ def _steady(rng: np.random.Generator, length: int, rate_hz: int, colour: Colour)
 def _plain(rng: np.random.Generator, length: int, rate_hz: int, _: Colour) -> Signal:
     """Smooth in spectrum, from the hiss of rain to the rumble of ventilation."""
     knee_hz = np.exp(rng.uniform(np.log(30), np.log(rate_hz / 4)))
-    rise, fall = max(0.0, rng.uniform(-1.5, 1)), max(0.0, rng.uniform(-0.3, 2.5))
+    rise = max(0.0, rng.uniform(-1.5, 1))
+    fall = max(0.0, rng.uniform(-0.3, 2.5))
     return shaped_noise(rng, length, rate_hz, lambda hz: (hz / knee_hz) ** rise / (1 + (hz / knee_hz) ** (rise + fall)))
 
 
 def _mains(rng: np.random.Generator, length: int, rate_hz: int, _: Colour) -> Signal:
     """From a transformer's hum to the buzz of an open input."""
-    mains_hz, slope = rng.choice([50, 60]), rng.uniform(0.3, 2)
+    mains_hz = rng.choice([50, 60])
+    slope = rng.uniform(0.3, 2)
     period = np.arange(rate_hz // 10) / rate_hz  # holds whole cycles of either
     orders = np.arange(1, min(rng.integers(4, 120), rate_hz // 2 // mains_hz))
     heights = orders**-slope * np.where(orders % 2, 1, rng.uniform(0, 1.5)) * np.exp(rng.normal(0, 0.4, len(orders)))
@@ -157,8 +131,9 @@ def _whines(rng: np.random.Generator, length: int, rate_hz: int, colour: Colour)
 def _patter(rng: np.random.Generator, length: int, rate_hz: int, colour: Colour) -> Signal:
     """Running water, frying, a rattling conveyor."""
     swell = np.exp(rng.uniform(0.3, 1.2) * wander(rng, length, rate_hz, np.exp(rng.uniform(np.log(20), np.log(500)))))
-    is_smooth = rng.random() < 0.5
-    return (_plain(rng, length, rate_hz, colour) if is_smooth else shaped_noise(rng, length, rate_hz, colour)) * swell
+    if rng.random() < 0.5:
+        return _plain(rng, length, rate_hz, colour) * swell
+    return shaped_noise(rng, length, rate_hz, colour) * swell
 
 
 def _clinks(rng: np.random.Generator, length: int, rate_hz: int, colour: Colour) -> Signal:

@@ -1,4 +1,4 @@
-"""What each class sounds like."""
+"""The report's plots of each class's spectrum."""
 
 from collections.abc import Sequence
 
@@ -10,7 +10,8 @@ from training.report import Plot, add_legend, new_figure
 from training.sound.clips import Clip, cut_windows
 
 _WINDOWS_PER_LABEL = 300
-_MOST_SAMPLES, _SEGMENT_SAMPLES = 8192, 1024
+_MOST_SAMPLES = 8192
+_SEGMENT_SAMPLES = 1024
 
 
 def spectrum_plots(clips: Sequence[Clip], labels: Sequence[str], audio_spec: AudioSpec) -> list[Plot]:
@@ -33,7 +34,8 @@ def spectrum_plots(clips: Sequence[Clip], labels: Sequence[str], audio_spec: Aud
     shares = 100 * energies / energies.sum(axis=1, keepdims=True)
     bands = new_figure()
     axes = bands.subplots()
-    places, width = np.arange(shares.shape[1]), 0.8 / len(labels)
+    places = np.arange(shares.shape[1])
+    width = 0.8 / len(labels)
     bars = [axes.bar(places - 0.4 + (index + 0.5) * width, row, width) for index, row in enumerate(shares)]
     axes.set_xticks(
         places,

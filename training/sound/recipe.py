@@ -40,10 +40,11 @@ class SoundRecipe(Recipe, Generic[SoundApplicationT, SettingsT]):
     small network that all applications share.
     """
 
-    application: type[SoundApplicationT]
+    application: type[SoundApplicationT]  # the device's side, which is built from its front end's settings
     settings_type: type[SettingsT] = cast(type[SettingsT], SoundSettings)  # what `--set` reaches
     front_end_keys: Sequence[str] = ()  # the settings that shape the front end, which `--init` cannot change
     usual_normal: Sequence[str] = ("normal",)  # the labels that raise no alarm, unless `--normal` is given
+    usual_normal_for_s: Mapping[str, float] = {}  # as `--normal-for`, by a regular expression for the lower-case label
     refit_below_accuracy = 0.95  # with few recordings, such a network is trained again on the validation sound too
 
     @abstractmethod
@@ -90,7 +91,7 @@ class SoundRecipe(Recipe, Generic[SoundApplicationT, SettingsT]):
         """Read, check and split the data, and settle all that depends on it."""
         settings = validate(self.settings_type, request.settings, "--set")
         rng = np.random.default_rng(settings.seed)
-        data = prepare(request, self.front_end_planner(settings), self.usual_normal, rng)
+        data = prepare(request, self.front_end_planner(settings), self.usual_normal, rng, self.usual_normal_for_s)
         suggested = dict(self.suggested_settings(data))
         if data.invented:
             suggested = _WITH_INVENTED_FAULTS | suggested

@@ -1,4 +1,4 @@
-"""The settings that every listening application has."""
+"""The settings that every sound application has."""
 
 from pydantic import Field
 

@@ -13,7 +13,7 @@ from training.folders import mark_simulated
 def write_split(
     folder: Path, stem: str, count: int, write: Callable[[Path, np.random.Generator], None], rng: np.random.Generator
 ) -> None:
-    """Each recording has a generator of its own, so the result does not depend on the threads."""
+    """Write `count` recordings in parallel. Each has its own generator, so threads do not change the result."""
     folder.mkdir()
     for marked in (folder, folder.parent):
         mark_simulated(marked)

@@ -23,8 +23,8 @@ _SKIRT_DB_PER_OCTAVE = (4.0, 15.0)
 
 
 def bands_db(sound: Samples, audio_spec: AudioSpec) -> Signal:
-    """The median over time, which passes over a click."""
-    length, edges = _plan(len(sound), audio_spec)
+    """The level of each band. It is the median over time, which ignores a click."""
+    length, edges = _band_layout(len(sound), audio_spec)
     frames = sound[: len(sound) // length * length].reshape(-1, length)[:_MOST_FRAMES]
     power = np.abs(rfft(frames * np.hanning(length).astype(np.float32))[:, : edges[-1]]) ** 2
     bands = np.add.reduceat(power, edges[:-1], axis=1) / np.diff(edges)
@@ -33,7 +33,7 @@ def bands_db(sound: Samples, audio_spec: AudioSpec) -> Signal:
 
 
 def shape_db(sound: Samples, audio_spec: AudioSpec) -> Signal:
-    """What no gain changes."""
+    """The band levels less their mean, which no gain changes."""
     levels_db = bands_db(sound, audio_spec)
     return levels_db - float(levels_db.mean())
 
@@ -44,7 +44,7 @@ def regrown(rng: np.random.Generator, fault: Samples, normal: Samples, audio_spe
     rise_db -= np.percentile(rise_db, _GAIN_PERCENTILE)  # the two may differ in load or gain
     rise_db = np.convolve(np.pad(rise_db, 1, "edge"), (0.25, 0.5, 0.25), "valid")
     growth_db = rng.uniform(np.clip(_LEAST_EXCESS_DB - rise_db.max(), _GROWTH_DB[0], 0), _GROWTH_DB[1])
-    length, edges = _plan(len(fault), audio_spec)
+    length, edges = _band_layout(len(fault), audio_spec)
     centres_hz = (edges[:-1] + edges[1:] - 1) / 2 * audio_spec.rate_hz / length
     chance_db = _CHANCE_DB / np.sqrt(np.diff(edges) * min(_MOST_FRAMES, len(fault) // length))
     own_share = 1 - rng.uniform(*_MARGIN) * 10 ** (-rise_db / 10)
@@ -58,7 +58,7 @@ def regrown(rng: np.random.Generator, fault: Samples, normal: Samples, audio_spe
 
 
 @lru_cache
-def _plan(samples: int, audio_spec: AudioSpec) -> tuple[int, NDArray[np.int64]]:
+def _band_layout(samples: int, audio_spec: AudioSpec) -> tuple[int, NDArray[np.int64]]:
     """A frame's length, and the bins at which bands start. They widen with frequency."""
     length = min(samples, round(_BINS * audio_spec.rate_hz / audio_spec.top_hz))
     top_bin = max(2, audio_spec.top_hz * length / audio_spec.rate_hz)

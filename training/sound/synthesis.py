@@ -33,7 +33,7 @@ def shaped_pulses(pitch_hz: Signal, rate_hz: int, gain: Callable[[Signal], Signa
 
 
 def tones(rng: np.random.Generator, length: int, rate_hz: int, most: int) -> Signal:
-    """Up to `most` steady ones of unrelated pitch, at unit RMS together."""
+    """Up to `most` steady tones of unrelated pitch, at unit RMS together."""
     cycles_per_sample = rng.uniform(0.04, 0.6, rng.integers(1, most + 1)) ** 2
     phases = 2 * np.pi * (np.outer(cycles_per_sample, np.arange(length)) % 1).astype(np.float32)
     return unit_rms(10 ** rng.uniform(-1, 0, len(phases)) @ np.sin(phases))
@@ -46,14 +46,14 @@ def filtered(signal: Signal | Samples, rate_hz: int, gain: Callable[[Signal], Si
 
 
 def reverberant(rng: np.random.Generator, signal: Signal, rate_hz: int) -> Signal:
-    """Heard from anywhere between close by and across a hall."""
+    """The signal with the echoes of a random room, from close by to across a hall."""
     reverberation_s = rng.uniform(0.1, 0.9)
     age = np.linspace(0, 1, round(reverberation_s * rate_hz))
     echoes = rng.standard_normal(len(age)) * 1000**-age
     echoes *= from_db(rng.uniform(-35, 6)) / np.linalg.norm(echoes)
     echoes[0] = 1
-    heard: Signal = fftconvolve(signal.astype(np.float32), echoes.astype(np.float32))[: len(signal)]
-    return heard
+    with_echoes: Signal = fftconvolve(signal.astype(np.float32), echoes.astype(np.float32))[: len(signal)]
+    return with_echoes
 
 
 def converter_noise(rng: np.random.Generator, length: int) -> Samples:

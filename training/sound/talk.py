@@ -14,7 +14,7 @@ _OFF_DB = -80.0
 
 
 class _Phone(NamedTuple):
-    """Each is a range to draw from. Levels are against a stressed vowel."""
+    """A speech sound. Each field is a range to draw from, and levels are against a stressed vowel."""
 
     seconds: tuple[float, float]
     voice_db: tuple[float, float] = (_OFF_DB, _OFF_DB)
@@ -50,7 +50,7 @@ def talk(rng: np.random.Generator, length: int, rate_hz: int) -> Signal:
 
 
 def _gains(rng: np.random.Generator, hz: Signal, times_s: Signal) -> tuple[Signal, Signal]:
-    """Of the voice and of the friction, as (frames, bins)."""
+    """The filters of the voice and of the friction, each as (frames, bins)."""
     phones, ends_s = _utterance(rng, times_s[-1])
     size = rng.uniform(0.9, 1.25)  # a shorter throat has higher formants
     slope_db = rng.uniform(4, 12)

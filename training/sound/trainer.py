@@ -15,12 +15,13 @@ from training.report import embedding_map, learning_curves, write_report
 from training.request import TrainingRequest
 from training.run import REFIT_WEIGHTS, VALIDATION, WEIGHTS, Run, RunInfo
 from training.sound import unusual_network
-from training.sound.clips import Clip, Split, groups_per_label, place_windows
+from training.sound.clips import Clip, groups_per_label, place_windows
 from training.sound.holdout import save_holdout
 from training.sound.input_profile import sound_profiles
 from training.sound.plan import TrainingPlan
 from training.sound.plots import spectrum_plots
 from training.sound.reaction import float_reaction
+from training.sound.splitting import Split
 from training.weights import Network, start_from
 
 _SCORED_WINDOWS_PER_LABEL = 1500
@@ -36,8 +37,13 @@ def train(
     build_network: Callable[[], Network],
     load_network: Callable[[Run, str], Network],
 ) -> Run:
-    data, settings, rng, init = plan.data, plan.settings, plan.rng, request.init
-    application, audio_spec, split = data.application, data.application.audio_spec, data.split
+    data = plan.data
+    settings = plan.settings
+    rng = plan.rng
+    init = request.init
+    application = data.application
+    audio_spec = data.application.audio_spec
+    split = data.split
     labels = data.with_no_machine.labels
     log.info(
         "Listening up to %.0f Hz at a rate of %d Hz, for %s",
@@ -48,17 +54,18 @@ def train(
 
     def batches(clips: list[Clip]) -> Draw:
         fresh = partial(plan.draw, plan.training_mixer(clips))
-        return unusual_network.echoing(fresh, rng) if data.invented else fresh
+        if data.invented:
+            return unusual_network.echoing(fresh, rng)
+        return fresh
 
-    draw, validation_mixer = batches(split.training), plan.validation_mixer(split.validation)
+    draw = batches(split.training)
+    validation_mixer = plan.validation_mixer(split.validation)
     # The network's operations are too small to share between threads, and drawing batches needs a core.
     network = new_network(build_network, settings, 1)
     if init and init.info.invented == data.invented:  # otherwise the two networks have nothing in common
         start_from(init, load_network(init, init.final_weights), network, labels)
-    starting_weights, objective = (
-        network.get_weights(),
-        classification_objective(network, plan.validation_batch(validation_mixer)),
-    )
+    starting_weights = network.get_weights()
+    objective = classification_objective(network, plan.validation_batch(validation_mixer))
     history, kept_epoch = fit(network, draw, objective, settings, request.checkpoint("first", rng))
 
     length = audio_spec.window_samples
@@ -120,12 +127,14 @@ def _notes(info: RunInfo, slow_s: float) -> list[str]:
             "Recordings are few, so the network was then trained again on all of them, and that one is flashed. "
             "These figures are the first network's."
         )
-    if by_time := info.figures["split_by_time"]:
+    by_time = info.figures["split_by_time"]
+    if by_time:
         notes.append(
             f"No recording could be spared for {', '.join(by_time)}, so the sound was split by time with a gap. "
             "These figures do not show that the model works on another recording."
         )
     evidence = np.triu(info.figures["evidence_s"])
-    if close := [f"{info.labels[a]} and {info.labels[b]}" for a, b in np.argwhere(evidence > slow_s)]:
+    close = [f"{info.labels[a]} and {info.labels[b]}" for a, b in np.argwhere(evidence > slow_s)]
+    if close:
         notes.append(f"These classes sound alike, so a change between them takes longer to detect: {'; '.join(close)}.")
     return notes

@@ -31,11 +31,12 @@ def invent(
     rng: np.random.Generator,
     only_clear: bool = False,
 ) -> list[Clip]:
-    """With `only_clear`, none that could be argued about: an alarm rule must not be bent to catch those."""
+    """`count` clips of synthetic faults. `only_clear` leaves out faint ones, which must not shape an alarm rule."""
     by_label = [[clip for clip in normal if clip.label == each] for each in sorted({clip.label for clip in normal})]
     ends = [np.cumsum([len(clip.samples) for clip in clips]) for clips in by_label]
     length = round(max(1.25 * audio_spec.window_s, _CLEAR_S if only_clear else 0.3) * audio_spec.rate_hz)
-    inventor, invented = _Inventor(audio_spec, rng, only_clear), []
+    inventor = _Inventor(audio_spec, rng, only_clear)
+    invented = []
     for index in range(count):
         kind = index % len(by_label)
         source = by_label[kind][int(ends[kind].searchsorted(rng.integers(ends[kind][-1]), side="right"))]
@@ -46,28 +47,40 @@ def invent(
 
 
 class _Inventor:
+    """Makes random changes to normal sound."""
+
     def __init__(self, audio_spec: AudioSpec, rng: np.random.Generator, only_clear: bool) -> None:
-        self._rate_hz, self._top_hz, self._rng = audio_spec.rate_hz, audio_spec.top_hz, rng
-        self._rise_db, self._speeds = (_CLEAR_RISE_DB, _CLEAR_SPEEDS) if only_clear else (_RISE_DB, _SPEEDS)
+        self._rate_hz = audio_spec.rate_hz
+        self._top_hz = audio_spec.top_hz
+        self._rng = rng
+        self._rise_db = _CLEAR_RISE_DB if only_clear else _RISE_DB
+        self._speeds = _CLEAR_SPEEDS if only_clear else _SPEEDS
 
     def changed(self, normal: Signal, length: int) -> Signal:
-        """Half keep their loudness, so that it is no clue."""
-        way, sound = self._rng.random(), normal[:length]
-        if way < 0.1:
+        """The sound with one change. Half of the results keep their loudness, so that it is no clue."""
+        kind_draw = self._rng.random()
+        sound = normal[:length]
+        if kind_draw < 0.1:
             speed = self._rng.uniform(*self._speeds) ** self._rng.choice([-1, 1])
             result: Signal = soxr.resample(normal, speed, 1.0)[:length]
-        elif way < 0.2:
-            hump, gain = self._hump(), from_db(self._rise())
+        elif kind_draw < 0.2:
+            hump = self._hump()
+            gain = from_db(self._draw_rise_db())
             result = filtered(sound, self._rate_hz, lambda hz: 1 + (gain - 1) * hump(hz))
         else:
-            added = (self._noise if way < 0.8 else self._tones if way < 0.94 else self._knocks)(len(sound))
+            if kind_draw < 0.8:
+                added = self._noise(len(sound))
+            elif kind_draw < 0.94:
+                added = self._tones(len(sound))
+            else:
+                added = self._knocks(len(sound))
             ratio = self._spectrum(added) / (self._spectrum(sound) + 1e-20)
-            result = sound + added * from_db(self._rise()) / np.sqrt(ratio.max())
+            result = sound + added * from_db(self._draw_rise_db()) / np.sqrt(ratio.max())
         loudest = sound.std() * (1 if self._rng.random() < 0.5 else 4)
         return result * min(1.0, loudest / (result.std() + 1e-12))
 
-    def _rise(self) -> float:
-        """In dB. Faint ones are the hard ones, so there are more of them."""
+    def _draw_rise_db(self) -> float:
+        """How far a change stands out, in dB. Faint ones are the hard ones, so there are more of them."""
         return float(np.exp(self._rng.uniform(*np.log(self._rise_db))))
 
     def _noise(self, length: int) -> Signal:

@@ -13,16 +13,19 @@ from edge_app.apps.sound.application import SoundApplication
 from training.devices import Batch
 from training.weights import EMBEDDING, HEAD
 
-_BLOCKS, _NEWEST_BLOCKS = 10, 2
+_BLOCKS = 10
+_NEWEST_BLOCKS = 2
 _UNITS = (128, 64)
 _DROPOUT = 0.1
-_ECHOES, _RECENT_WINDOWS = 4, 6000
+_ECHOES = 4
+_RECENT_WINDOWS = 6000
 
 
 def build_network(application: SoundApplication, labels: int, batch_size: int | None = None) -> keras.Model:
-    """It sees of each feature only its mean, its unrest, its extremes and its newest value."""
+    """A dense network on each feature's mean, mean absolute deviation, extremes and newest value."""
     example = application.features(np.zeros((1, application.audio_spec.window_samples), np.float32))
-    features, steps = keras.Input(example.shape[1:], batch_size), example.shape[1]
+    features = keras.Input(example.shape[1:], batch_size)
+    steps = example.shape[1]
     block = max(1, steps // _BLOCKS)
     blocks = layers.AveragePooling1D(block)(features[:, steps % block :])
     mean = ops.mean(blocks, axis=1, keepdims=True)
@@ -41,7 +44,7 @@ def build_network(application: SoundApplication, labels: int, batch_size: int | 
 
 
 def echoing(draw: Callable[[int], Batch], rng: np.random.Generator) -> Callable[[int], Batch]:
-    """Learning a window takes this network far less time than making one, so most of a batch are recent ones again."""
+    """Data echoing: most of a batch are recent windows again, since making one takes longer than learning it."""
     recent: deque[tuple[NDArray[Any], int]] = deque(maxlen=_RECENT_WINDOWS)
 
     def draw_again(count: int) -> Batch:
