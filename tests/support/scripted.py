@@ -1,6 +1,7 @@
 """A real monitor, judge and input checks behind a sensor and a model that say what they are told to."""
 
 from dataclasses import dataclass
+from typing import Literal, NamedTuple
 from unittest.mock import patch
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from edge_app.apps.sound.input_stats import BANDS
 from edge_app.apps.sound.presence import SoundPresence
 from edge_app.core import applications, pipeline
+from edge_app.core.commands import InputCommand
 from edge_app.core.events import Event
 from edge_app.core.input_check import InputStats
 from edge_app.core.interfaces import Application, FrontEnd, Window
@@ -15,6 +17,7 @@ from edge_app.core.label_judge import LabelJudge
 from edge_app.core.plugin import Plugin
 from firmware.bundle import MODEL, Bundle
 from firmware.manifest import NO_MACHINE, Q15_ONE, AlarmRule, Gaussian, InputProfile, Manifest
+from hw.errors import InputError
 
 HOP_S = 0.1
 CONFIRM_S = 0.2
@@ -70,14 +73,45 @@ class ScriptedBlock:
     after_gap: bool = False
 
 
+class ScriptedEvidence(NamedTuple):
+    """Tells which input it was cut from."""
+
+    alarm_at_s: float
+    until_s: float
+
+    def files(self, with_sound):
+        return {".json": b"{}", ".wav": b"sound"} if with_sound else {".json": b"{}"}
+
+
+class Play(InputCommand):
+    """The scripted application's own command: one hop of a sound."""
+
+    refusal = "none of these monitors plays sounds"
+
+    command: Literal["play"] = "play"
+    sound: str
+
+    def check(self, judges):
+        if self.sound not in SOUNDS:
+            raise InputError(f"there is no sound '{self.sound}'")
+
+    def as_block(self, at_s):
+        return ScriptedBlock(SOUNDS[self.sound], at_s + HOP_S)
+
+
 def _traits(bands_db):
     return np.append(bands_db - bands_db.mean(), bands_db.mean()).astype(np.float32)
 
 
 class _FrontEnd(FrontEnd):
     level_db = 0.0
+    _end_s = 0.0
+
+    def evidence(self, at_s):
+        return ScriptedEvidence(at_s, self._end_s)
 
     def push(self, block):
+        self._end_s = block.end_s
         if block.sound.label is None:
             return [Window(block.end_s, None, block.sound.flaw)]
         scores_q15 = (Q15_ONE - 1) * (np.array(LABELS) == block.sound.label).astype(np.int32)
@@ -118,8 +152,13 @@ class Scripted(Application):
 
 
 class ScriptedPlugin(Plugin):
+    commands = (Play,)
+
     def application_type(self):
         return Scripted
+
+    def command_for_pin(self, key, is_high):
+        return Play(sound="knock" if is_high else "work")
 
 
 class _Echo:

@@ -1,9 +1,11 @@
-"""Keeps the unit tests quick: none may train a model or load TensorFlow."""
+"""Fixtures for the unit tests, and the guards that keep them quick: none may train a model or load TensorFlow."""
 
 import sys
 
 import pytest
 
+from edge_app.realtime import live_monitor
+from tests.support.live_rig import LiveRig, ManualClock
 from tests.support.trained_models import TRAINED_MODELS
 
 
@@ -21,3 +23,19 @@ def without_tensorflow(request):
     yield
     if all(item.nodeid.startswith("tests/unit/") for item in request.session.items):
         assert "tensorflow" not in sys.modules, "a test that imports TensorFlow belongs in tests/system"
+
+
+@pytest.fixture
+def live_rig(monkeypatch):
+    """Makes rigs that share one clock. Each has heard two seconds of normal work, which its log leaves out."""
+    clock = ManualClock()
+    monkeypatch.setattr(live_monitor, "time", clock)
+
+    def make(*arguments, **settings):
+        rig = LiveRig(clock, *arguments, **settings)
+        if rig.monitor.pipeline:
+            rig.play("work", 2)
+        rig.log.clear()
+        return rig
+
+    return make
