@@ -29,8 +29,10 @@ class SourceUrl:
         return f"{self.kind}:{self.place}"
 
     def __str__(self) -> str:
-        # A query may hold a password too.
-        return re.sub(r"(?<=://).*@", "", self.with_login).partition("?")[0]
+        address, _, query = self.with_login.partition("?")  # a query may hold a password too
+        if "://" in address and "@" in query:  # nothing tells whether the password is before the @ or after it
+            return f"{self.kind}://..."
+        return re.sub(r"(?<=://).*@", "", address)
 
     def __repr__(self) -> str:
         return f"SourceUrl({str(self)!r})"

@@ -40,6 +40,8 @@ def test_only_a_recording_has_a_file():
         ("rtsp://admin:se@cr/et@camera/belt", "rtsp://camera/belt"),
         ("rtsp://camera/belt?user=admin&password=secret", "rtsp://camera/belt"),
         ("rtsp://admin:secret@camera/belt?token=secret", "rtsp://camera/belt"),
+        ("rtsp://camera/belt?user=me@plant&password=secret", "rtsp://..."),
+        ("rtsp://admin:se?cret@camera/belt", "rtsp://..."),
     ],
 )
 def test_a_login_is_kept_for_the_camera_and_left_out_of_text(text, shown):
