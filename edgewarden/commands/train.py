@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from edgewarden.commands.text.figures import headline
-from edgewarden.commands.training_options import App, Data, Unlabelled
+from edgewarden.commands.training_options import App, Data, Normal, Unlabelled
 from firmware.atomic import new_folder
 from hw.errors import InputError
 
@@ -18,9 +18,7 @@ def train(
     app: App,
     data: Data,
     out: Annotated[Path, typer.Option(metavar="RUN", help="A new folder for the network and its report.")],
-    normal: Annotated[
-        list[str] | None, typer.Option(metavar="LABEL", help="A label that raises no alarm. Repeatable.")
-    ] = None,
+    normal: Normal = None,
     noise: Annotated[Path | None, typer.Option(metavar="DIR", help="Your own noise, to mix in.")] = None,
     init: Annotated[Path | None, typer.Option(metavar="RUN", help="Start from this run, and its data.")] = None,
     also: Annotated[
