@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from edgewarden.commands.text.units import duration
+from edgewarden.units import duration
 
 _UPDATE_EVERY_S = 0.1
 

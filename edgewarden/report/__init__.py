@@ -1,1 +1,1 @@
-"""The HTML page that `replay --report` writes. It needs nothing from the `train` extra."""
+"""What `replay` tells at its end: a summary, and with `--report` a page. It needs nothing from the `train` extra."""

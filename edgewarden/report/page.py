@@ -11,7 +11,7 @@ from bottle import SimpleTemplate
 from edge_app.offline.near_misses import NEAR_SHARE
 from edge_app.offline.replay_log import RecordingLog, ReplayLog
 from edge_app.offline.thinning import Point, Stretches
-from edgewarden.commands.text.replay_summary import describe_input, describe_monitor
+from edgewarden.report.summary import describe_input, describe_monitor
 from firmware.manifest import Q15_ONE
 
 _MOST_FILES = 500

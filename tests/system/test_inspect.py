@@ -93,9 +93,7 @@ def test_images_are_counted_once_each(folders, splits, tmp_path):
         (tmp_path / folder).mkdir(exist_ok=True)
         for number in range(10):
             pixels = rng.integers(256, size=(96, 128, 3), dtype=np.uint8)
-            Image.fromarray(pixels).save(
-                tmp_path / folder / f"{number}.png"
-            )
+            Image.fromarray(pixels).save(tmp_path / folder / f"{number}.png")
             boxes = "0 0.3 0.3 0.2 0.2\n0 0.7 0.7 0.2 0.2\n" if number else ""
             (tmp_path / folder / f"{number}.txt").write_text(boxes)
     summary = summary_of(tmp_path)

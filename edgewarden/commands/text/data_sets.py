@@ -1,8 +1,8 @@
 """A data set's summary, as text."""
 
-from edgewarden.commands.text.units import counted, duration
 from edgewarden.data_summary.counts import DataCounts, SplitCounts, Tally
 from edgewarden.data_summary.summary import DataSummary
+from edgewarden.units import counted, duration
 
 # A title, the unit, and what is counted
 _FORMAT_WORDS = {

@@ -1,7 +1,7 @@
 """The lines with which `replay` ends, and with which its report begins."""
 
 from edge_app.offline.replay_log import MonitorLog, ReplayLog
-from edgewarden.commands.text.units import by_name, counted, duration
+from edgewarden.units import by_name, counted, duration
 
 _TOLD_APART = ("alarm", "clear", "health")
 
