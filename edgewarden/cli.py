@@ -23,7 +23,7 @@ def main() -> None:
 def _run_command(may_be_interrupted: bool) -> None:
     import logging
 
-    from edgewarden.commands.registry import app_for
+    from edgewarden.commands.parser import app_for
     from edgewarden.problems import PROBLEMS, one_line
 
     if isinstance(sys.stdout, io.TextIOWrapper):  # a label that the locale cannot show must not stop a device

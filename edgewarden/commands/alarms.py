@@ -24,7 +24,7 @@ def ack(device: Device, broker: BrokerOption, monitor: Monitors = "*", by: By = 
 def shelve(
     device: Device,
     broker: BrokerOption,
-    minutes: Annotated[float, typer.Option(help="The device may grant fewer.")] = 30.0,
+    minutes: Annotated[float, typer.Option(metavar="N", help="For how long. The device may grant fewer.")] = 30.0,
     monitor: Monitors = "*",
     by: By = None,
     end: End = False,
@@ -40,7 +40,10 @@ def shelve(
 
 
 def reset(device: Device, broker: BrokerOption, monitor: Monitors = "*", by: By = None) -> None:
-    """Forget a device's alarms, for a new case or shift. A fault that is still there alarms again."""
+    """Forget a device's alarms, for a new case or shift.
+
+    A fault that is still there alarms again.
+    """
     print(f"Reset: {_listed(_ask(broker, device, {'command': 'reset', 'monitor': monitor}, by).get('monitors'))}.")
 
 
@@ -54,7 +57,7 @@ def evidence(
     device: Device,
     evidence_id: Annotated[str, typer.Argument(metavar="ID", help="The field `evidence` of an alarm.")],
     broker: BrokerOption,
-    out: Annotated[Path, typer.Option(metavar="DIR")] = Path(),
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Where to save the files.")] = Path(),
 ) -> None:
     """Fetch an alarm's evidence from its device."""
     with closing(DeviceClient(broker_of(broker), device_name(device), ["evidence"])) as client:

@@ -14,8 +14,8 @@ from firmware.bundle import read_bundle
 
 def bench(
     model: Model,
-    threads: Annotated[int, typer.Option(min=1, max=64)] = 1,
-    steps: Annotated[int, typer.Option(min=1, max=10_000_000)] = 5000,
+    threads: Annotated[int, typer.Option(min=1, max=64, metavar="N", help="The threads for inference.")] = 1,
+    steps: Annotated[int, typer.Option(min=1, max=10_000_000, metavar="N", help="How many steps to time.")] = 5000,
     as_json: AsJson = False,
 ) -> None:
     """Time a whole step on this machine, from new input to decision."""

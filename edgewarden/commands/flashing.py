@@ -75,7 +75,9 @@ def flash(
 def rollback(
     config: OptionalConfig = None,
     monitor: MonitorName = None,
-    model: Annotated[str | None, typer.Option("--from", metavar="VERSION", help="Only where this one runs.")] = None,
+    model: Annotated[
+        str | None, typer.Option("--from", metavar="VERSION", help="Only where this model version runs.")
+    ] = None,
     broker: OptionalBroker = None,
     key: Key = None,
     devices: Devices = None,
@@ -107,7 +109,7 @@ def rollback(
 
 
 def rotate(
-    new_key: Annotated[Path, typer.Argument(metavar="NEW.key", help="Private, to show that you hold it.")],
+    new_key: Annotated[Path, typer.Argument(metavar="NEW.key", help="The new private key, to show that you hold it.")],
     broker: BrokerOption,
     key: Key = None,
     devices: Devices = None,

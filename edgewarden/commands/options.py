@@ -24,14 +24,16 @@ _BROKER = typer.Option(
 
 Model = Annotated[Path, typer.Argument(metavar="MODEL.ewb", help="A bundle from `quantize`.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
-OptionalConfig = Annotated[Path | None, typer.Option(metavar="device.toml", help=f"By default, {PACKAGED_CONFIG}.")]
+OptionalConfig = Annotated[
+    Path | None, typer.Option(metavar="device.toml", help=f"The device's config. By default, {PACKAGED_CONFIG}.")
+]
 MonitorName = Annotated[
     str | None, typer.Option(metavar="NAME", help="Which monitors, if the device has several; * stands for anything.")
 ]
-Devices = Annotated[list[str] | None, typer.Option("--device", metavar="ID", help="Repeatable.")]
+Devices = Annotated[list[str] | None, typer.Option("--device", metavar="ID", help="A device's name. Repeatable.")]
 Everyone = Annotated[bool, typer.Option("--all", help="Every device that the broker knows, and that it suits.")]
-Device = Annotated[str, typer.Argument(metavar="DEVICE")]
-Monitors = Annotated[str, typer.Option("--monitor", metavar="NAME", help="* stands for anything.")]
+Device = Annotated[str, typer.Argument(metavar="DEVICE", help="The device's name, as in its device.toml.")]
+Monitors = Annotated[str, typer.Option("--monitor", metavar="NAME", help="Which monitors; * stands for anything.")]
 By = Annotated[str | None, typer.Option(metavar="NAME", help="Who you are; by default, your login.")]
 BrokerOption = Annotated[str, _BROKER]
 OptionalBroker = Annotated[str | None, _BROKER]

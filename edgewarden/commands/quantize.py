@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 
 def quantize(
     run: Annotated[Path, typer.Argument(metavar="RUN", help="A folder from `train`.")],
-    out: Annotated[Path, typer.Option(metavar="MODEL.ewb")],
+    out: Annotated[Path, typer.Option(metavar="MODEL.ewb", help="The bundle to write.")],
     key: Annotated[Path | None, typer.Option(metavar="NAME.key", help="Sign with this key.")] = None,
     reaction_ms: Annotated[
         float | None,

@@ -1,46 +1,81 @@
-"""The subcommands of `edgewarden`."""
+"""The subcommands of `edgewarden`: where each lives, its group in the help, and its examples."""
 
+from collections.abc import Callable
 from pkgutil import resolve_name
-from typing import Annotated
+from typing import NamedTuple
 
-import typer
 
-# Each command's module. Only the one that is called is imported: a monitor has no memory to spare for the others.
-_COMMANDS = {
-    "demo": "demo.command",
-    "simulate": "commands.simulate",
-    "record": "commands.record",
-    "train": "commands.train",
-    "quantize": "commands.quantize",
-    "evaluate": "commands.evaluate",
-    "inspect": "commands.inspect",
-    **dict.fromkeys(("keygen", "sign"), "commands.signing"),
-    **dict.fromkeys(("flash", "rollback", "rotate"), "commands.flashing"),
-    "doctor": "commands.doctor",
-    "run": "commands.run",
-    "replay": "commands.replay",
-    "bench": "commands.bench",
-    "watch": "commands.watch",
-    **dict.fromkeys(("ack", "shelve", "reset", "standby", "evidence"), "commands.alarms"),
-    **dict.fromkeys(("mark", "collect"), "commands.feedback"),
-    "scanpath": "commands.scanpath",
+class Command(NamedTuple):
+    """A function with this name in a module of `edgewarden`. The function's docstring is the command's help."""
+
+    name: str
+    module: str
+    examples: list[str]  # what follows the name
+
+    def load(self) -> Callable[..., None]:
+        return resolve_name(f"edgewarden.{self.module}:{self.name}")
+
+    @property
+    def example_lines(self) -> list[str]:
+        return [f"edgewarden {self.name} {example}".rstrip() for example in self.examples]
+
+
+_BROKER = "--broker mqtts://plant"
+GROUPS = {
+    "Try it without a machine": [
+        Command("demo", "demo.command", ["", "conveyor --seconds 60"]),
+        Command("simulate", "commands.simulate", ["scalpel --out sim"]),
+    ],
+    "Make a model": [
+        Command("record", "commands.record", ["--label stable --seconds 20 --config device.toml"]),
+        Command("inspect", "commands.inspect", ["recordings", "model.ewb --json"]),
+        Command(
+            "train",
+            "commands.train",
+            ["scalpel recordings --out run --normal stable", "scalpel marked --init run --out run2 --set epochs=8"],
+        ),
+        Command("quantize", "commands.quantize", ["run --out model.ewb --key site.key"]),
+    ],
+    "Check a model": [
+        Command("evaluate", "commands.evaluate", ["model.ewb other-day", "new.ewb other-day --against model.ewb"]),
+        Command(
+            "replay",
+            "commands.replay",
+            ["model.ewb shift.wav --report shift.html", "model.ewb recordings --config device.toml --json"],
+        ),
+        Command("bench", "commands.bench", ["model.ewb"]),
+    ],
+    "Sign and install it": [
+        Command("keygen", "commands.signing", ["--out site"]),
+        Command("sign", "commands.signing", ["model.ewb --key site.key"]),
+        Command(
+            "flash",
+            "commands.flashing",
+            ["model.ewb --config device.toml", f"model.ewb --key site.key --all {_BROKER}"],
+        ),
+        Command(
+            "rollback",
+            "commands.flashing",
+            ["--config device.toml", f"--key site.key --device cart-07 {_BROKER}"],
+        ),
+        Command("rotate", "commands.flashing", [f"next.key --key site.key --all {_BROKER}"]),
+    ],
+    "Run a device": [
+        Command("doctor", "commands.doctor", ["--config device.toml"]),
+        Command("run", "commands.run", ["--config device.toml"]),
+        Command("scanpath", "commands.scanpath", ["--out path.csv --radius-mm 400"]),
+    ],
+    "Answer alarms": [
+        Command("watch", "commands.watch", [_BROKER]),
+        Command("ack", "commands.alarms", [f"cart-07 {_BROKER}"]),
+        Command("shelve", "commands.alarms", [f"cart-07 --minutes 15 {_BROKER}"]),
+        Command("reset", "commands.alarms", [f"cart-07 {_BROKER}"]),
+        Command("standby", "commands.alarms", [f"cart-07 {_BROKER}", f"cart-07 --end {_BROKER}"]),
+    ],
+    "Learn from alarms": [
+        Command("evidence", "commands.alarms", [f"cart-07 ID {_BROKER}"]),
+        Command("mark", "commands.feedback", [f"cart-07 --wrong {_BROKER}"]),
+        Command("collect", "commands.feedback", [f"scalpel --out marked --all {_BROKER}"]),
+    ],
 }
-
-
-def _root(
-    context: typer.Context,
-    show_version: Annotated[bool, typer.Option("--version", help="Show the version.")] = False,
-) -> None:
-    """Turn recordings of a machine into an alarm device."""
-    if context.invoked_subcommand is None:
-        from importlib.metadata import version
-
-        print(version("edgewarden") if show_version else context.get_help())
-
-
-def app_for(arguments: list[str]) -> typer.Typer:
-    app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-    app.callback(invoke_without_command=True)(_root)
-    for name in [name for name in arguments[:1] if name in _COMMANDS] or _COMMANDS:
-        app.command()(resolve_name(f"edgewarden.{_COMMANDS[name]}:{name}"))
-    return app
+COMMANDS = {command.name: command for group in GROUPS.values() for command in group}

@@ -13,26 +13,29 @@ from hw.errors import InputError
 
 def scanpath(
     out: Annotated[Path, typer.Option(metavar="PATH.csv", help="The poses. A plot goes beside it, as PATH.png.")],
-    rows: int = 3,
-    rivets_per_row: int = 5,
-    pitch_mm: Annotated[float, typer.Option(help="Between the rivets of a row, over the surface.")] = 40.0,
-    row_pitch_mm: Annotated[float, typer.Option(help="Between rows, over the surface.")] = 30.0,
+    rows: Annotated[int, typer.Option(help="The rows of rivets on the plate.")] = 3,
+    rivets_per_row: Annotated[int, typer.Option(help="The rivets in each row.")] = 5,
+    pitch_mm: Annotated[float, typer.Option(help="The distance between the rivets of a row, over the surface.")] = 40.0,
+    row_pitch_mm: Annotated[float, typer.Option(help="The distance between rows, over the surface.")] = 30.0,
     radius_mm: Annotated[
-        float | None, typer.Option(help="Of the plate's bend along the rows; negative if it is hollow.")
+        float | None, typer.Option(help="The radius of the plate's bend along the rows; negative if it is hollow.")
     ] = None,
-    across_radius_mm: Annotated[float | None, typer.Option(help="Of its bend across the rows.")] = None,
+    across_radius_mm: Annotated[float | None, typer.Option(help="The radius of its bend across the rows.")] = None,
     surface: Annotated[
         Path | None, typer.Option(metavar="POINTS.csv", help="Measured x, y and z in mm, in place of the radii.")
     ] = None,
     centre_mm: Annotated[
         tuple[float, float] | None, typer.Option(metavar="X Y", help="The grid's middle, if not the plate's.")
     ] = None,
-    speed_mm_s: float = 8.0,
-    lift_off_mm: Annotated[float, typer.Option(help="From the surface to the probe's face.")] = 0.5,
-    step_mm: Annotated[float, typer.Option(help="The most from one pose to the next.")] = 1.0,
-    clearance_mm: Annotated[float, typer.Option(help="Above the highest pose, for the way back.")] = 10.0,
+    speed_mm_s: Annotated[float, typer.Option(help="The probe's speed along a row.")] = 8.0,
+    lift_off_mm: Annotated[float, typer.Option(help="The gap from the surface to the probe's face.")] = 0.5,
+    step_mm: Annotated[float, typer.Option(help="The longest step from one pose to the next.")] = 1.0,
+    clearance_mm: Annotated[float, typer.Option(help="The height above the highest pose, for the way back.")] = 10.0,
 ) -> None:
-    """Write probe poses along each row of rivets, normal to the surface and at constant lift-off."""
+    """Plan a robot's path along the rows of rivets on a plate.
+
+    The probe stays normal to the surface, at a constant lift-off.
+    """
     options = dict(locals())
     from training.rivets.scanpath import Plan, plan_path
     from training.rivets.surface import BentPlate, MeasuredPlate

@@ -15,7 +15,7 @@ log = logging.getLogger(__name__)
 def simulate(
     app: App,
     out: Annotated[Path, typer.Option(metavar="DIR", help="A new folder.")],
-    seed: Annotated[int, typer.Option(min=0)] = 0,
+    seed: Annotated[int, typer.Option(min=0, metavar="N", help="Another seed gives another set.")] = 0,
 ) -> None:
     """Write simulated recordings: DIR/train, DIR/test and a stream to replay."""
     from training.applications import recipe_of

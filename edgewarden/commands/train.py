@@ -27,14 +27,17 @@ def train(
     alone: Annotated[bool, typer.Option("--alone", help="With --init: take its weights, but not its data.")] = False,
     unlabelled: Unlabelled = None,
     settings: Annotated[
-        list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="A setting. Repeatable.")
+        list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="A training setting. Repeatable.")
     ] = None,
     normal_for: Annotated[
         list[str] | None,
         typer.Option(metavar="LABEL=SECONDS", help="Sound that is normal only for so long. Repeatable."),
     ] = None,
 ) -> None:
-    """Train a network on labelled recordings. If it is interrupted, the same command goes on."""
+    """Train a network on labelled recordings.
+
+    If it is interrupted, the same command goes on from where it stopped.
+    """
     from training.applications import recipe_of
     from training.checkpoint import checkpoints_beside
     from training.request import TrainingRequest
