@@ -20,12 +20,13 @@ _MOST_THREADS = 4
 _QUICK_S = STEP_BUDGET_S / 4  # a step this short gains nothing that matters from another thread
 _WORTHWHILE = 0.85  # of the time with one thread fewer
 _LOOP_SHARE = 0.5  # for all monitors' steps together. The rest is for reading, resampling and bursts.
-_STEPS, _WARM_UP_STEPS = 7, 2
+_STEPS = 7
+_WARM_UP_STEPS = 2
 log = logging.getLogger(__name__)
 
 
 def spare_cores() -> int:
-    """One is left to read the input, and for the service."""
+    """The cores that inference may use. One is left for reading the input and for the service."""
     return max(1, len(os.sched_getaffinity(0)) - 1)
 
 
@@ -34,7 +35,10 @@ def step_s(bundle: Bundle, threads: int) -> float:
 
 
 def loop_share(bundle: Bundle, hop_ms: float, threads: int) -> float:
-    """By the thread's own clock, so that a board which is busy for a moment does not look slow for months."""
+    """The share of each hop that a step takes.
+
+    It is timed by the thread's own clock, so that a board which is busy for a moment does not look slow for months.
+    """
     if not application_of(bundle).is_continuous:  # it works only now and then
         return 0.0
     site = Site(hop_ms=hop_ms) if hop_ms > hops_ms(application_of(bundle))[0] else Site()
@@ -42,33 +46,38 @@ def loop_share(bundle: Bundle, hop_ms: float, threads: int) -> float:
 
 
 def best_threads(bundle: Bundle) -> int:
-    """The fewest that make a step quick, or beyond which another hardly helps."""
-    threads, most = 1, min(_MOST_THREADS, spare_cores())
+    """The fewest threads that make a step quick, or beyond which another hardly helps."""
+    threads = 1
+    most = min(_MOST_THREADS, spare_cores())
     took_s = step_s(bundle, threads) if most > 1 else 0.0
     while threads < most and took_s > _QUICK_S:
-        if (with_more_s := step_s(bundle, threads + 1)) > _WORTHWHILE * took_s:
+        with_more_s = step_s(bundle, threads + 1)
+        if with_more_s > _WORTHWHILE * took_s:
             break
-        threads, took_s = threads + 1, with_more_s
+        threads += 1
+        took_s = with_more_s
     return threads
 
 
 class Tuner:
-    """For all of a device's monitors, which share one loop. What device.toml sets is kept."""
+    """Chooses the threads and hops of a device's monitors, which share one loop. What device.toml sets is kept."""
 
     def __init__(self, configs: Sequence[MonitorConfig], bundles: Mapping[str, Bundle]) -> None:
-        self._configs, self._bundles = {config.name: config for config in configs}, dict(bundles)
+        self._configs = {config.name: config for config in configs}
+        self._bundles = dict(bundles)
         # By model version, so that each is measured once, however many monitors run it.
         self._threads: dict[str, int] = {}
         self._shares: dict[tuple[str, float], float] = {}
 
     def replace(self, name: str, bundle: Bundle, threads: int | None) -> None:
-        """`threads` are its rehearsal's: trying them out here would hold up the model that runs."""
+        """Note a monitor's new model. `threads` are from its dry run: timing it here would hold up the running one."""
         self._bundles[name] = bundle
         if threads:
             self._threads[bundle.manifest.model_version] = threads
 
     def threads(self, name: str) -> int:
-        version = (bundle := self._bundles[name]).manifest.model_version
+        bundle = self._bundles[name]
+        version = bundle.manifest.model_version
         if not (self._configs[name].threads or version in self._threads):
             self._threads[version] = best_threads(bundle)
         return self._configs[name].threads or self._threads[version]
@@ -83,7 +92,8 @@ class Tuner:
                 break
             busiest = max(share for each, share in shares.items() if len(choices[each]) > 1)
             for each, left in choices.items():
-                choices[each] = left[1:] if shares[each] == busiest and len(left) > 1 else left
+                if shares[each] == busiest and len(left) > 1:
+                    choices[each] = left[1:]
         return None if choices[name][0] == own_ms else choices[name][0]
 
     def pipeline(self, name: str) -> Pipeline:
@@ -98,7 +108,8 @@ class Tuner:
         return [fixed_ms] if fixed_ms else hops_ms(application_of(self._bundles[name]))
 
     def _share(self, name: str, hop_ms: float) -> float:
-        key = (bundle := self._bundles[name]).manifest.model_version, hop_ms
+        bundle = self._bundles[name]
+        key = (bundle.manifest.model_version, hop_ms)
         if key not in self._shares:
             self._shares[key] = 0.0
             with suppress(Exception):  # a model that cannot run is its own monitor's failure, and no other's

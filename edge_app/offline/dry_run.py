@@ -18,11 +18,14 @@ from firmware.errors import FirmwareError
 from hw.errors import InputError
 
 TIMEOUT_S = 120.0
-_STEPS, _WARM_UP_STEPS = 30, 5
+_STEPS = 30
+_WARM_UP_STEPS = 5
 _NAME = "bundle"
 
 
 class DryRun(NamedTuple):
+    """How fast a bundle ran on this board."""
+
     step_ms: float  # the median
     threads: int
 
@@ -67,7 +70,8 @@ def _run_here(threads: int) -> None:
     with suppress(OSError):
         Path("/proc/self/oom_score_adj").write_text("1000")
     try:
-        self_test(bundle := unpack(sys.stdin.buffer.read(), _NAME))
+        bundle = unpack(sys.stdin.buffer.read(), _NAME)
+        self_test(bundle)
         for hop_ms in hops_ms(application_of(bundle))[1:]:  # a slow board times these as it starts
             loop_share(bundle, hop_ms, threads=1)
         figures = bench(bundle, threads or best_threads(bundle), _STEPS, _WARM_UP_STEPS)

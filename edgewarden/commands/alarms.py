@@ -30,11 +30,11 @@ def shelve(
     end: End = False,
 ) -> None:
     """Keep the horn off for a while. Pins and events go on."""
-    command = {"command": "unshelve"} if end else {"command": "shelve", "seconds": 60 * minutes}
-    reply = _ask(broker, device, {**command, "monitor": monitor}, by)
     if end:
+        reply = _ask(broker, device, {"command": "unshelve", "monitor": monitor}, by)
         print(f"No longer shelved: {_listed(reply.get('monitors'))}.")
     else:
+        reply = _ask(broker, device, {"command": "shelve", "seconds": 60 * minutes, "monitor": monitor}, by)
         granted = [f"{name} for {seconds / 60:g} minutes" for name, seconds in reply["seconds"].items()]
         print(f"Shelved: {_listed(granted)}.")
 
@@ -44,7 +44,8 @@ def reset(device: Device, broker: BrokerOption, monitor: Monitors = "*", by: By 
 
     A fault that is still there alarms again.
     """
-    print(f"Reset: {_listed(_ask(broker, device, {'command': 'reset', 'monitor': monitor}, by).get('monitors'))}.")
+    reply = _ask(broker, device, {"command": "reset", "monitor": monitor}, by)
+    print(f"Reset: {_listed(reply.get('monitors'))}.")
 
 
 def standby(device: Device, broker: BrokerOption, monitor: Monitors = "*", by: By = None, end: End = False) -> None:

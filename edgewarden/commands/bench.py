@@ -19,12 +19,13 @@ def bench(
     as_json: AsJson = False,
 ) -> None:
     """Time a whole step on this machine, from new input to decision."""
-    figures = timing.bench(bundle := read_bundle(model), threads, steps)
-    tuner = Tuner(
-        [alone := MonitorConfig.model_validate({"name": "alone", "source": "alsa:any"})], {alone.name: bundle}
-    )
+    bundle = read_bundle(model)
+    figures = timing.bench(bundle, threads, steps)
+    alone = MonitorConfig.model_validate({"name": "alone", "source": "alsa:any"})
+    tuner = Tuner([alone], {alone.name: bundle})
     hop_ms = tuner.longer_hop_ms(alone.name) or figures["hop_ms"]
-    chosen = figures["chosen"] = {"threads": tuner.threads(alone.name), "hop_ms": hop_ms}
+    chosen = {"threads": tuner.threads(alone.name), "hop_ms": hop_ms}
+    figures["chosen"] = chosen
     step_ms = figures["step_ms"]
     text = (
         f"Step: p50 {step_ms['p50']} ms, p99 {step_ms['p99']} ms, max {step_ms['max']} ms over {steps} steps. "

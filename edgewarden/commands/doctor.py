@@ -13,6 +13,7 @@ from edge_app.doctor.device import check_device, pulse
 from edge_app.doctor.finding import Finding
 from edgewarden.commands.options import PACKAGED_CONFIG, AsJson, OptionalConfig, own_device
 from edgewarden.remote.session import Session
+from edgewarden.units import counted
 from hw.errors import InputError
 
 
@@ -22,15 +23,18 @@ def doctor(
     as_json: AsJson = False,
 ) -> None:
     """Check this board and its device.toml, and say how to mend what is wrong."""
-    device, findings = None, []
+    device = None
+    config_findings = []
     try:
         device = own_device(config)
     except InputError as error:
-        findings.append(Finding("config", "problem" if config or PACKAGED_CONFIG.exists() else "warning", str(error)))
+        is_expected = config or PACKAGED_CONFIG.exists()
+        config_findings.append(Finding("config", "problem" if is_expected else "warning", str(error)))
     except OSError as error:
-        findings.append(Finding("config", "problem", f"{error.filename}: {error.strerror}; try sudo, or --config"))
+        problem = f"{error.filename}: {error.strerror}; try sudo, or --config"
+        config_findings.append(Finding("config", "problem", problem))
     found = []
-    for finding in _findings(findings, device):
+    for finding in _findings(config_findings, device):
         found.append(finding)
         if not as_json:
             print(f"{finding.level:8} {finding.subject:12} {finding.text}", flush=True)
@@ -39,19 +43,20 @@ def doctor(
     if with_pulses and device:
         for pin in pulse(device):
             typer.echo(f"{pin} is active now", err=True)
-    if problems := sum(finding.level == "problem" for finding in found):
-        raise InputError(f"doctor found {problems} problem{'s' * (problems > 1)}")
+    problems = sum(finding.level == "problem" for finding in found)
+    if problems:
+        raise InputError(f"doctor found {counted(problems, 'problem')}")
 
 
-def _findings(of_config: list[Finding], device: DeviceConfig | None) -> Iterator[Finding]:
+def _findings(config_findings: list[Finding], device: DeviceConfig | None) -> Iterator[Finding]:
     yield from check_board()
-    yield from of_config
+    yield from config_findings
     if device:
         yield from check_device(device)
-        yield _broker(device)
+        yield _check_broker(device)
 
 
-def _broker(device: DeviceConfig) -> Finding:
+def _check_broker(device: DeviceConfig) -> Finding:
     if device.mqtt is None:
         return Finding("broker", "ok", "none is set, so events stay on this board")
     try:

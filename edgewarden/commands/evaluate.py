@@ -23,12 +23,14 @@ def evaluate(
     """Score a bundle on labelled recordings."""
     from training.applications import recipe_of
 
-    bundle, old = read_bundle(model), read_bundle(against) if against else None
-    recipe = recipe_of(application := bundle.manifest.application)
+    bundle = read_bundle(model)
+    old = read_bundle(against) if against else None
+    application = bundle.manifest.application
+    recipe = recipe_of(application)
     if old and old.manifest.application != application:
         raise InputError(f"{against}: is a {old.manifest.application} model; compare with one of {application}")
     figures = recipe.evaluate(bundle, data, unlabelled, old.manifest if old else None)
     if old:
         figures["against"] = recipe.evaluate(old, data, unlabelled, bundle.manifest)
-    told = describe_change(figures["against"], figures) if old else describe_figures(figures)
-    print(json.dumps(figures) if as_json else f"On {figures['data']} data:\n{told}")
+    text = describe_change(figures["against"], figures) if old else describe_figures(figures)
+    print(json.dumps(figures) if as_json else f"On {figures['data']} data:\n{text}")

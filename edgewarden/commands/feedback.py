@@ -34,7 +34,7 @@ from hw.errors import InputError
 from training.collected import CollectedSet
 from training.evidence import NotUsableError
 
-_FIRST_LOOK_S = 2.0
+_STATUS_WAIT_S = 2.0
 log = logging.getLogger(__name__)
 
 Marked = Iterator[tuple[str, str, dict[str, bytes]]]  # a device, an evidence's id and its files
@@ -74,18 +74,21 @@ def collect(
         raise InputError("--device and --all need --broker, and take no --config")
     failures: list[str] = []
     if broker and (devices or everyone):
-        marked = _from_fleet(broker, devices or _online(broker, failures), monitor, failures)
+        marked = _from_fleet(broker, devices or _online_devices(broker, failures), monitor, failures)
     else:
         marked = _from_here(device_config(config), monitor)
     with new_folder(out) as folder:
-        collected, left_out = CollectedSet(app, folder), Counter[str]()
+        collected = CollectedSet(app, folder)
+        left_out = Counter[str]()
         for device, evidence_id, files in marked:
             try:
                 collected.add(evidence_id, files)
             except NotUsableError as error:
                 left_out[f"{device}: {error}"] += 1
-        for told in (*failures, *(f"Left out {count} from {reason}" for reason, count in left_out.items())):
-            log.warning("%s", told)
+        for failure in failures:
+            log.warning("%s", failure)
+        for reason, count in left_out.items():
+            log.warning("Left out %d from %s", count, reason)
         if not collected.marks:
             raise InputError(
                 f"no marked {app} alarm has evidence to learn from; mark some in the console or with `mark`"
@@ -114,8 +117,8 @@ def _from_fleet(broker: str, devices: list[str], pattern: str, failures: list[st
             failures.append(str(error))
 
 
-def _online(broker: str, failures: list[str]) -> list[str]:
+def _online_devices(broker: str, failures: list[str]) -> list[str]:
     with closing(Session(broker_of(broker), ["edgewarden/+/status"])) as session:
-        statuses = {message.levels[0]: message.payload.get("status") for message in session.messages(_FIRST_LOOK_S)}
+        statuses = {message.levels[0]: message.payload.get("status") for message in session.messages(_STATUS_WAIT_S)}
     failures += [f"{printable(device)}: is offline" for device, status in statuses.items() if status == "offline"]
     return sorted(device for device, status in statuses.items() if status == "online")

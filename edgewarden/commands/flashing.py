@@ -58,18 +58,21 @@ def flash(
         is_running = local.flash(data, str(model), device, chosen, repurpose)
         names = ", ".join(f"'{each.name}'" for each in chosen)
         when = "The running device switches as soon as no alarm stands." if is_running else "It runs at the next start."
-        print(f"Flashed {model} to monitor{'s' * (len(chosen) > 1)} {names} of {device.device}. {when}")
+        noun = "monitors" if len(chosen) > 1 else "monitor"
+        print(f"Flashed {model} to {noun} {names} of {device.device}. {when}")
         return
     if repurpose:
         raise InputError("--repurpose works on the device alone, since its device.toml has to change too")
-    if (bundle := unpack(data, str(model))).signature is None:
+    bundle = unpack(data, str(model))
+    if bundle.signature is None:
         raise InputError(f"{model}: not signed; run `edgewarden sign` with a key that the devices trust")
-    manifest, terms = bundle.manifest, Terms(monitor or "*", first, downgrade, more_alarms)
+    manifest = bundle.manifest
+    terms = Terms(monitor or "*", first, downgrade, more_alarms)
     with _client(broker, key, devices, everyone) as client:
         targets = _targets(client, devices, terms.monitor, manifest.application)
         undo = f"`edgewarden rollback --all --from {shlex.quote(manifest.model_version)}`"
         advice = f"Devices that have it keep it until {undo}; --more-alarms allows for a model that should alarm more"
-        _see_through(client, Rollout(client, data, manifest, targets, terms), wait, advice)
+        _follow_to_end(client, Rollout(client, data, manifest, targets, terms), wait, advice)
 
 
 def rollback(
@@ -87,7 +90,8 @@ def rollback(
     """Go back to the model before, on this device or with --device or --all on a fleet."""
     if not _is_for_fleet(config, broker, key, devices, everyone):
         device = own_device(config)
-        if not (versions := local.roll_back(device, device.choose_monitors(monitor), model)):
+        versions = local.roll_back(device, device.choose_monitors(monitor), model)
+        if not versions:
             raise InputError(f"no monitor of {device.device} has model {model}; `edgewarden doctor` shows theirs")
         for name, version in versions.items():
             print(f"Monitor '{name}' goes back to model {version}.")
@@ -105,7 +109,7 @@ def rollback(
         fields = {"command": "rollback", "monitor": pattern, "model": model}
         subject = f"rollback {pattern} {model}"
         sequences = {device: client.send(device, subject, **fields) for device in _targets(client, devices, pattern)}
-        _see_through(client, Broadcast(client, sequences, effect), wait)
+        _follow_to_end(client, Broadcast(client, sequences, effect), wait)
 
 
 def rotate(
@@ -124,22 +128,24 @@ def rotate(
         return Standing("done") if is_trusted else Standing("refused", "it does not trust the new key")
 
     with _client(broker, key, devices, everyone) as client:
-        raw, sequences = successor.public_bytes_raw().hex(), {}
+        key_hex = successor.public_bytes_raw().hex()
+        sequences = {}
         for device in _targets(client, devices, "*"):
-            has_rotated = (
-                effect(report := client.reports[device]).stage == "done" and client.fingerprint not in report.keys
-            )
-            sequences[device] = (
-                0 if has_rotated else client.send(device, f"rotate {raw}", command="rotate", new_key=raw)
-            )
-        _see_through(client, Broadcast(client, sequences, effect), wait)
+            report = client.reports[device]
+            has_rotated = effect(report).stage == "done" and client.fingerprint not in report.keys
+            if has_rotated:
+                sequences[device] = 0
+            else:
+                sequences[device] = client.send(device, f"rotate {key_hex}", command="rotate", new_key=key_hex)
+        _follow_to_end(client, Broadcast(client, sequences, effect), wait)
 
 
 def _is_for_fleet(
     config: Path | None, broker: str | None, key: Path | None, devices: list[str] | None, everyone: bool
 ) -> bool:
     is_broker_typed = broker != os.environ.get(BROKER_VARIABLE)
-    if (is_for_fleet := bool(is_broker_typed or key or devices or everyone)) and config:
+    is_for_fleet = bool(is_broker_typed or key or devices or everyone)
+    if is_for_fleet and config:
         raise InputError("--config means this device, and --broker, --key, --device and --all mean a fleet; choose one")
     return is_for_fleet
 
@@ -155,17 +161,17 @@ def _client(broker: str | None, key: Path | None, devices: list[str] | None, eve
 def _targets(client: BrokerClient, named: list[str] | None, pattern: str, application: str | None = None) -> list[str]:
     if named:
         return list(dict.fromkeys(map(device_name, named)))
-    if silent := sorted(
-        name for name, status in client.statuses.items() if status and not client.reports[name].monitors
-    ):
-        print(f"Left out, since their software is too old for it: {printable(', '.join(silent), 2000)}")
-    if not (found := sorted(name for name, report in client.reports.items() if report.matching(pattern, application))):
+    too_old = sorted(name for name, status in client.statuses.items() if status and not client.reports[name].monitors)
+    if too_old:
+        print(f"Left out, since their software is too old for it: {printable(', '.join(too_old), 2000)}")
+    found = sorted(name for name, report in client.reports.items() if report.matching(pattern, application))
+    if not found:
         wanted = f"{application} monitor" if application else "monitor"
         raise InputError(f"the broker knows no device with a {wanted} '{pattern}'; see `edgewarden watch`")
     return found
 
 
-def _see_through(client: BrokerClient, campaign: Campaign, wait_minutes: float, advice: str = "") -> None:
+def _follow_to_end(client: BrokerClient, campaign: Campaign, wait_minutes: float, advice: str = "") -> None:
     standings = follow(client, campaign, 60 * wait_minutes)
     for device, standing in standings.items():
         if standing.stage != "queued":

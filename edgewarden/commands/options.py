@@ -54,14 +54,18 @@ def device_config(config: Path | None) -> "DeviceConfig":
 def own_device(config: Path | None) -> "DeviceConfig":
     """Under sudo, this process becomes the state folder's owner, so that it leaves nothing that is root's alone."""
     device = device_config(config)
-    if os.geteuid() == 0 and device.state_dir.exists() and (status := device.state_dir.stat()).st_uid:
-        for account in pwd.getpwall():
-            if account.pw_uid == status.st_uid:
-                os.initgroups(account.pw_name, account.pw_gid)
-                os.setgid(account.pw_gid)
-                os.setuid(account.pw_uid)
-                break
+    if os.geteuid() == 0 and device.state_dir.exists():
+        _become_owner_of(device.state_dir)
     return device
+
+
+def _become_owner_of(folder: Path) -> None:
+    owner_id = folder.stat().st_uid
+    account = next((each for each in pwd.getpwall() if each.pw_uid == owner_id), None)
+    if account and owner_id != 0:
+        os.initgroups(account.pw_name, account.pw_gid)
+        os.setgid(account.pw_gid)
+        os.setuid(account.pw_uid)
 
 
 def broker_of(given: str) -> "Broker":

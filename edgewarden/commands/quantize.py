@@ -31,7 +31,8 @@ def quantize(
     private_key = keys.load_private(key) if key else None
     if out.is_dir():
         raise InputError(f"{out}: is a folder; give --out a file name such as model.ewb")
-    bundle = release(Run.open(run), str(out), reaction_ms and reaction_ms / 1000)
+    reaction_s = reaction_ms / 1000 if reaction_ms else None
+    bundle = release(Run.open(run), str(out), reaction_s)
     if private_key:
         bundle = bundle.signed(private_key)
     write_file(out, bundle.pack())

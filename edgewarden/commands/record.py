@@ -36,7 +36,7 @@ _PLAIN_METER_S = 5.0
 _LATE_S = 15.0
 log = logging.getLogger(__name__)
 
-Keep = Callable[[Files], None]
+SaveFiles = Callable[[Files], None]
 
 
 def record(
@@ -44,11 +44,21 @@ def record(
         str, typer.Option(metavar="NAME", help="What the machine is doing; for frames, what to look for.")
     ],
     out: Annotated[Path, typer.Option(metavar="DIR", help="The set to add to.")] = Path("recordings"),
-    seconds: Annotated[float, typer.Option(min=1, max=MAX_RECORDING_S, help="Ctrl-C ends it sooner.")] = 60,
+    seconds: Annotated[
+        float, typer.Option(min=1, max=MAX_RECORDING_S, help="For how long. Ctrl-C ends it sooner.")
+    ] = 60,
     config: OptionalConfig = None,
-    monitor: Annotated[str | None, typer.Option(metavar="NAME", help="If the device has several.")] = None,
+    monitor: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Which monitor, if the device has several.")
+    ] = None,
     rate: Annotated[
-        int | None, typer.Option(min=1000, max=MAX_RATE_HZ, metavar="HZ", help=f"The model's, or {RECORDING_RATE_HZ}.")
+        int | None,
+        typer.Option(
+            min=1000,
+            max=MAX_RATE_HZ,
+            metavar="HZ",
+            help=f"The sample rate. By default the model's, or {RECORDING_RATE_HZ}.",
+        ),
     ] = None,
     broker: OptionalBroker = None,
     device: Annotated[str | None, typer.Option(metavar="ID", help="Record on this device, over MQTT.")] = None,
@@ -57,25 +67,27 @@ def record(
     check_label(label)
     if device and (config or rate or not broker):
         raise InputError("--device needs --broker, and takes neither --config nor --rate")
-    if (table := out / LABEL_TABLE).exists() and read_text(table).splitlines()[:1] != [",".join(LABEL_COLUMNS)]:
+    table = out / LABEL_TABLE
+    if table.exists() and read_text(table).splitlines()[:1] != [",".join(LABEL_COLUMNS)]:
         raise InputError(
             f"{table}: `record` can add to it only with the header file,position,label; choose another --out"
         )
     out.mkdir(parents=True, exist_ok=True)
     saved: list[Path] = []
 
-    def keep(files: Files) -> None:
+    def save(files: Files) -> None:
         if files:
             with _uninterrupted():
-                saved.extend(_save(files, out))
+                saved.extend(_add_to_set(files, out))
 
     if device and broker:
-        _remotely(broker, device, monitor or "*", label, seconds, keep)
+        _record_over_mqtt(broker, device, monitor or "*", label, seconds, save)
     else:
-        site = (settings := device_config(config)).one_monitor(monitor or "*")
+        settings = device_config(config)
+        site = settings.one_monitor(monitor or "*")
         if site.source.file and is_simulated(site.source.file):
             mark_simulated(out)
-        _here(settings, site, label, seconds, rate, keep)
+        _record_here(settings, site, label, seconds, rate, save)
     if not saved:
         raise InputError("nothing was worth saving")
     print(f"Saved {saved[0]}" + (f" and {len(saved) - 1} more" if len(saved) > 1 else ""))
@@ -99,14 +111,16 @@ def _uninterrupted() -> Iterator[None]:
         raise KeyboardInterrupt
 
 
-def _here(
-    config: DeviceConfig, monitor: MonitorConfig, label: str, seconds: float, rate_hz: int | None, keep: Keep
+def _record_here(
+    config: DeviceConfig, monitor: MonitorConfig, label: str, seconds: float, rate_hz: int | None, save: SaveFiles
 ) -> None:
     stored = config.slots(monitor).current() if (config.state_dir / "monitors").exists() else None
-    manifest, console = stored.bundle.manifest if stored else None, Console(stderr=True)
+    manifest = stored.bundle.manifest if stored else None
+    console = Console(stderr=True)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     recorder: Recorder | None = None
-    start_s = shown_s = 0.0
+    start_s = 0.0
+    next_meter_s = 0.0
     try:
         with suppress(KeyboardInterrupt), Live(console=console, transient=True) as live:
             for block in blocks_of(config, monitor, manifest, rate_hz):
@@ -114,35 +128,38 @@ def _here(
                     recorder = recorder_for(label, monitor, manifest)
                     start_s = getattr(block, "start_s", block.end_s)
                 warned = len(recorder.warnings)
-                keep(recorder.take(block))
+                save(recorder.take(block))
                 for warning in list(recorder.warnings)[warned:]:
                     console.out(warning, highlight=False)
-                live.update(Text(meter := f"{(passed_s := block.end_s - start_s):6.1f} s  {recorder.meter}"))
-                if not console.is_terminal and recorder.meter and passed_s >= shown_s:
+                passed_s = block.end_s - start_s
+                meter = f"{passed_s:6.1f} s  {recorder.meter}"
+                live.update(Text(meter))
+                if not console.is_terminal and recorder.meter and passed_s >= next_meter_s:
                     console.out(meter, highlight=False)
-                    shown_s += _PLAIN_METER_S
+                    next_meter_s += _PLAIN_METER_S
                 if passed_s >= seconds - 1e-6:
                     break
             live.update("")
     finally:  # what came before a sensor was lost is worth keeping
         if recorder:
-            keep(recorder.finish())
+            save(recorder.finish())
 
 
-def _remotely(broker: str, device: str, monitor: str, label: str, seconds: float, keep: Keep) -> None:
-    """In takes that each fit the device's memory. A moment is lost between two."""
+def _record_over_mqtt(broker: str, device: str, monitor: str, label: str, seconds: float, save: SaveFiles) -> None:
+    """Records in takes that each fit the device's memory. A moment is lost between two."""
     with closing(DeviceClient(broker_of(broker), device_name(device), ("evidence", "+/event"))) as client:
         while seconds >= 1:
             reply = client.ask({"command": "record", "monitor": monitor, "label": label, "seconds": seconds})
             take_id = reply["evidence"]
             log.info("%s is recording; %.0f s to go", device, seconds)
             events = (message.payload for message in client.messages(seconds + _LATE_S))
-            if not (ended := next((event for event in events if event.get("kind") == "recorded"), None)):
+            ended = next((event for event in events if event.get("kind") == "recorded"), None)
+            if not ended:
                 raise InputError(
                     f"{device}: has not finished; fetch it later with `edgewarden evidence {device} {take_id}`"
                 )
             log.info("%s", printable(ended.get("message"), 500))
-            keep(_unzipped(client.evidence(take_id).get(f"{take_id}.zip", b""), label, device))
+            save(_unzipped(client.evidence(take_id).get(f"{take_id}.zip", b""), label, device))
             seconds -= float(ended.get("seconds") or seconds)
 
 
@@ -158,16 +175,15 @@ def _unzipped(packed: bytes, label: str, device: str) -> Files:
     raise InputError(f"{device}: answered with something that is not this recording, so none of it was saved")
 
 
-def _save(files: Files, out: Path) -> list[Path]:
-    """Returns the recordings among them. Nothing that the set has is lost."""
+def _add_to_set(files: Files, out: Path) -> list[Path]:
+    """Saves the files without losing anything that the set has. Returns the recordings among them."""
     if (out / LABEL_TABLE).exists() and any(name.endswith(".wav") for name in files):
         raise InputError(f"{out}: is a set of scans; choose another --out")
     for name, content in files.items():
         path = out / name
         if name == LABEL_TABLE:
-            content = (
-                read_text(path).rstrip() + "\r\n" if path.exists() else as_csv([LABEL_COLUMNS])
-            ).encode() + content
+            earlier = read_text(path).rstrip() + "\r\n" if path.exists() else as_csv([LABEL_COLUMNS])
+            content = earlier.encode() + content
         elif name == "classes.txt" and path.exists():
             classes = dict.fromkeys([*read_text(path).splitlines(), content.decode().strip()])
             content = "".join(f"{each}\n" for each in classes if each).encode()

@@ -17,14 +17,16 @@ from edge_app.system.state_lock import InUseError, claim_state
 from edgewarden.commands.options import AsJson, OptionalConfig, config_path, own_device
 from edgewarden.problems import PROBLEMS, one_line
 
-_FIRST_RETRY_S, _LATER_RETRY_S = 2.0, 10.0
+_FIRST_RETRY_S = 2.0
+_LATER_RETRY_S = 10.0
 _LAST_PROBLEM = "EDGEWARDEN_LAST_PROBLEM"
 log = logging.getLogger(__name__)
 
 
 def run(config: OptionalConfig = None, as_json: AsJson = False) -> None:
     """Monitor the sensors, drive the pins and report over MQTT."""
-    path, stopping = config_path(config), threading.Event()
+    path = config_path(config)
+    stopping = threading.Event()
     with closing(HeldPins()) as pins:
         try:
             with claim_device(path, pins) as has_state:
@@ -62,9 +64,9 @@ def _must_stay(pins: HeldPins) -> bool:
 def _show_fault_until_retry(error: Exception, stopping: threading.Event) -> None:
     is_expected = isinstance(error, PROBLEMS)
     problem = one_line(error)
-    is_news = os.environ.get(_LAST_PROBLEM) != ascii(problem)
+    is_new_problem = os.environ.get(_LAST_PROBLEM) != ascii(problem)
     os.environ[_LAST_PROBLEM] = ascii(problem)
-    deadline_s = time.monotonic() + (_FIRST_RETRY_S if is_news else _LATER_RETRY_S)
+    deadline_s = time.monotonic() + (_FIRST_RETRY_S if is_new_problem else _LATER_RETRY_S)
     log.error("edgewarden: %s. Trying again shortly", problem, exc_info=None if is_expected else error)
     with setting_on_stop(stopping):
         while time.monotonic() < deadline_s and not stopping.is_set():

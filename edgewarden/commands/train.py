@@ -45,9 +45,7 @@ def train(
     from training.sources import choose_sources
 
     recipe = recipe_of(app)
-    if malformed := [setting for setting in settings or () if "=" not in setting]:
-        raise InputError(f"--set {malformed[0]}: write it as KEY=VALUE")
-    values = {key.strip(): value.strip() for key, _, value in (setting.partition("=") for setting in settings or ())}
+    values = dict(map(_key_and_value, settings or ()))
     limits_s = dict(map(_label_and_limit, normal_for or ()))
     start = Run.open(init) if init else None
     if start and start.info.application != app:
@@ -56,10 +54,17 @@ def train(
     with checkpoints_beside(out) as checkpoints, new_folder(out) as folder:
         request = TrainingRequest(sources, normal or (), noise, start, values, checkpoints, limits_s)
         info = recipe.train(request, folder).info
-        lasting = [source.model_copy(update={"path": source.path.resolve()}) for source in sources]
-        Run(folder, info.model_copy(update={"sources": lasting})).save_info()
+        absolute = [source.model_copy(update={"path": source.path.resolve()}) for source in sources]
+        Run(folder, info.model_copy(update={"sources": absolute})).save_info()
     faults = ", with invented faults" if info.invented else ""
     print(f"{headline(info.figures['validation'])} on {info.data} validation data{faults}. Report: {out / REPORT}")
+
+
+def _key_and_value(given: str) -> tuple[str, str]:
+    key, equals, value = given.partition("=")
+    if not equals:
+        raise InputError(f"--set {given}: write it as KEY=VALUE")
+    return key.strip(), value.strip()
 
 
 def _label_and_limit(given: str) -> tuple[str, float]:

@@ -14,7 +14,7 @@ from edgewarden.commands.options import AsJson, BrokerOption, broker_of
 from edgewarden.remote.session import Session
 from edgewarden.remote.watch_table import TOPICS, WatchTable, as_table
 
-_FIRST_LOOK_S = 2.5  # a live device refreshes its state twice in this time, unless its link is slow
+_FIRST_WAIT_S = 2.5  # a live device refreshes its state twice in this time, unless its link is slow
 _REDRAW_S = 0.5
 
 
@@ -24,25 +24,26 @@ def watch(
     as_json: AsJson = False,
 ) -> None:
     """Show a live table of all devices, their alarms and their health."""
-    board, console = WatchTable(), Console()
+    devices = WatchTable()
+    console = Console()
     is_live = console.is_terminal and not (once or as_json)
     with closing(Session(broker_of(broker), TOPICS)) as session:
 
         def listen(seconds: float) -> None:
             for message in session.messages(seconds):
-                board.take(message, time.monotonic())
+                devices.take(message, time.monotonic())
 
-        listen(_FIRST_LOOK_S)
-        show_by_s = time.monotonic() + (_FIRST_LOOK_S if is_live else math.inf)
-        while board.awaits_a_state(time.monotonic()) and time.monotonic() < show_by_s:
+        listen(_FIRST_WAIT_S)
+        show_by_s = time.monotonic() + (_FIRST_WAIT_S if is_live else math.inf)
+        while devices.awaits_a_state(time.monotonic()) and time.monotonic() < show_by_s:
             listen(_REDRAW_S)
         if as_json:
-            print(json.dumps([row._asdict() for row in board.rows(time.monotonic())]))
+            print(json.dumps([row._asdict() for row in devices.rows(time.monotonic())]))
         elif not is_live:
-            console.print(as_table(board.rows(time.monotonic()), session.is_connected))
+            console.print(as_table(devices.rows(time.monotonic()), session.is_connected))
         else:
             with Live(console=console, screen=True, auto_refresh=False) as live:
                 while True:
-                    table = as_table(board.rows(time.monotonic()), session.is_connected, max(1, console.height - 3))
+                    table = as_table(devices.rows(time.monotonic()), session.is_connected, max(1, console.height - 3))
                     live.update(table, refresh=True)
                     listen(_REDRAW_S)

@@ -3,6 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
+_NAME_WIDTH = 14
+_NEXT_LINE = "\n" + " " * _NAME_WIDTH
+
 
 def headline(figures: Mapping[str, Any]) -> str:
     return f"AP50 {figures['ap50']:.3f}" if "ap50" in figures else f"Accuracy {figures['accuracy']:.1%}"
@@ -14,19 +17,29 @@ def describe_figures(figures: Mapping[str, Any]) -> str:
 
 def describe_change(old: Mapping[str, Any], new: Mapping[str, Any]) -> str:
     """What a flash would change: each figure, and each recording whose alarms go differently."""
-    before, after = _rows(old), _rows(new)
+    old_rows = _rows(old)
+    new_rows = _rows(new)
     rows = {}
-    for name in after | before:
-        was, now = before.get(name) or "none", after.get(name) or "none"
-        rows[name] = f"old  {was}\n{'':14}new  {now}" if was != now else "" if now == "none" else f"both {now}"
-    mistakes = [figures.get("mistakes", {}) for figures in (old, new)]
-    changed = [
-        f"{file}: {kind.replace('_', ' ')} {counts[0]} -> {counts[1]}"
-        for file in sorted(mistakes[0] | mistakes[1])
-        for kind in ("false_alarms", "missed")
-        if len(set(counts := [each.get(file, {}).get(kind, 0) for each in mistakes])) > 1
-    ]
-    return as_table(rows | {"Changed": f"\n{'':14}".join(changed)})
+    for name in new_rows | old_rows:
+        was = old_rows.get(name) or "none"
+        now = new_rows.get(name) or "none"
+        if was != now:
+            rows[name] = f"old  {was}{_NEXT_LINE}new  {now}"
+        elif now != "none":
+            rows[name] = f"both {now}"
+    rows["Changed"] = _NEXT_LINE.join(_changed_mistakes(old.get("mistakes", {}), new.get("mistakes", {})))
+    return as_table(rows)
+
+
+def _changed_mistakes(old: Mapping[str, Mapping[str, int]], new: Mapping[str, Mapping[str, int]]) -> list[str]:
+    lines = []
+    for file in sorted({*old, *new}):
+        for kind in ("false_alarms", "missed"):
+            was = old.get(file, {}).get(kind, 0)
+            now = new.get(file, {}).get(kind, 0)
+            if was != now:
+                lines.append(f"{file}: {kind.replace('_', ' ')} {was} -> {now}")
+    return lines
 
 
 def _rows(figures: Mapping[str, Any]) -> dict[str, str]:
@@ -37,7 +50,8 @@ def _rows(figures: Mapping[str, Any]) -> dict[str, str]:
 
 def _box_rows(figures: Mapping[str, Any]) -> dict[str, str]:
     in_float = f" ({figures['float_ap50']:.3f} in float)" if "float_ap50" in figures else ""
-    normal, with_fault = figures["normal_images"], figures["images"] - figures["normal_images"]
+    normal = figures["normal_images"]
+    with_fault = figures["images"] - normal
     rows = {
         "AP50": f"{figures['ap50']:.3f}{in_float}" if figures["per_class"] else "the data holds no box",
         "Per class": ", ".join(f"{label} {row['ap50']:.3f}" for label, row in figures["per_class"].items()),
@@ -74,7 +88,8 @@ def _item_rows(figures: Mapping[str, Any]) -> dict[str, str]:
 
 
 def _stream_rows(figures: Mapping[str, Any]) -> dict[str, str]:
-    reaction, bound = figures["reaction_ms"], figures["false_alarms_per_day_at_most"]
+    reaction = figures["reaction_ms"]
+    bound = figures["false_alarms_per_day_at_most"]
     rows = {
         "Missed": ", ".join(f"{label} {row['missed']} of {row['count']}" for label, row in figures["faults"].items())
         or "the data holds no fault",
@@ -90,7 +105,8 @@ def _stream_rows(figures: Mapping[str, Any]) -> dict[str, str]:
             else "the data holds no normal input"
         ),
     }
-    if (rooms := figures.get("rooms")) and rooms["count"]:
+    rooms = figures.get("rooms")
+    if rooms and rooms["count"]:
         rows["No machine"] = (
             f"an alarm in {rooms['alarmed']} of {rooms['count']} made-up rooms with talk, clatter or noise"
         )
@@ -103,4 +119,4 @@ def _stream_rows(figures: Mapping[str, Any]) -> dict[str, str]:
 
 
 def as_table(rows: Mapping[str, str]) -> str:
-    return "\n".join(f"{name:14}{text}" for name, text in rows.items() if text)
+    return "\n".join(f"{name:{_NAME_WIDTH}}{text}" for name, text in rows.items() if text)
