@@ -42,6 +42,8 @@ class Lanes:
 
     def hold(self, names: Sequence[str], timeline_s: float) -> None:
         """From now on, these hold and no others."""
+        if not (names or self._since_s):
+            return
         for name in self._since_s.keys() - names:
             self.stretches[name].add(self._since_s.pop(name), timeline_s)
         for name in names:
@@ -65,13 +67,12 @@ class MonitorLog:
         self._run = 0
         self._decided_at_s = 0.0
 
-    def add_decision(self, decision: Decision, timeline_s: float) -> None:
+    def extend_curve(self, decision: Decision, timeline_s: float) -> None:
         self.is_smoothed = decision.is_smoothed
         if not decision.is_smoothed or timeline_s - self._decided_at_s > _LINE_BREAK_S:
             self._run += 1
         self._decided_at_s = timeline_s
         self.curve.add(Point(timeline_s, decision.alarm_score, self._run))
-        self.peak = max(self.peak or 0.0, decision.alarm_score)
 
     def add_event(self, event: Event, timeline_s: float) -> None:
         self.kinds[event.kind] += 1
@@ -113,10 +114,12 @@ class EventList:
 
 
 class ReplayLog:
-    """Give it `begin`, each step and `end` for one recording after another."""
+    """Collects what a replay finds. Call `begin`, `add` for each step, and `end`, for one recording after another."""
 
-    def __init__(self, manifest: Manifest, monitor_names: Sequence[str]) -> None:
+    def __init__(self, manifest: Manifest, monitor_names: Sequence[str], keeps_curves: bool = True) -> None:
+        """Only a report needs the curves."""
         self.manifest = manifest
+        self._keeps_curves = keeps_curves
         self.on_threshold = manifest.alarm_rule.on_q15 / Q15_ONE
         most_points = max(1000, _MOST_POINTS // len(monitor_names))
         most_stretches = max(200, _MOST_STRETCHES // len(monitor_names))
@@ -134,13 +137,16 @@ class ReplayLog:
     def add(self, step: ReplayStep, file: Path) -> None:
         recording = self.recordings[-1]
         monitor = self.monitors[step.monitor]
-        place = Place(step.monitor, file, step.at_s, recording.start_s + step.at_s)
+        timeline_s = recording.start_s + step.at_s
         if step.decision:
-            monitor.add_decision(step.decision, place.timeline_s)
+            monitor.peak = max(monitor.peak or 0.0, step.decision.alarm_score)
             recording.peak = max(recording.peak or 0.0, step.decision.alarm_score)
-        monitor.alarm_lanes.hold(step.standing, place.timeline_s)
+            if self._keeps_curves:
+                monitor.extend_curve(step.decision, timeline_s)
+        monitor.alarm_lanes.hold(step.standing, timeline_s)
         for event in step.events:
-            monitor.add_event(event, place.timeline_s)
+            place = Place(step.monitor, file, step.at_s, timeline_s)
+            monitor.add_event(event, timeline_s)
             if event.kind == "alarm":
                 recording.alarms += 1
             if event.kind == "health":

@@ -73,11 +73,11 @@ def replay(
     track = _label_track(labels, replayer, is_set) if labels else None
     if report:
         _check_report_path(report)
-    session = _Session(replayer, recording, is_set, _Outputs(as_json, frames, plates, track))
+    log = ReplayLog(replayer.manifest, list(replayer.monitors), keeps_curves=report is not None)
+    session = _Session(replayer, log, recording, is_set, _Outputs(as_json, frames, plates, track))
     with progress_bar(len(recordings)) as show_progress:
         for found in recordings:
             session.play(found, show_progress)
-    log = session.log
     if log.duration_s:
         for line in describe_replay(log):
             print(printable(line, _LONGEST_LINE), file=sys.stderr if as_json else sys.stdout)
@@ -136,17 +136,17 @@ class _Outputs:
 class _Session:
     """Plays the recordings of one INPUT, prints and saves what they give, and keeps the log."""
 
-    def __init__(self, replayer: Replayer, given: Path, is_set: bool, outputs: _Outputs) -> None:
+    def __init__(self, replayer: Replayer, log: ReplayLog, given: Path, is_set: bool, outputs: _Outputs) -> None:
         self._replayer = replayer
         self._given = given
         self._is_folder = given.is_dir()
         self._is_set = is_set
         self._outputs = outputs
-        self.log = ReplayLog(replayer.manifest, list(replayer.monitors))
+        self._log = log
 
     def play(self, recording: FoundRecording, show_progress: ShowProgress) -> None:
-        finished = len(self.log.recordings)
-        self.log.begin(self._short_name(recording.path))
+        finished = len(self._log.recordings)
+        self._log.begin(self._short_name(recording.path))
         try:
             source = recording.open()
         except READ_ERRORS as error:
@@ -159,21 +159,21 @@ class _Session:
         for step in self._replayer.play(source, self._note_unreadable):
             if series:
                 file = self._short_name(series.current_file)
-            self.log.add(step, file)
-            self._put_out(step, file)
+            self._log.add(step, file)
+            self._print_and_save(step, file)
             show_progress(finished, shown_name, step.at_s, length_s)
-        self.log.end(self._replayer.position_s)
+        self._log.end(self._replayer.position_s)
 
     def _short_name(self, path: Path) -> Path:
         return Path(path.absolute().name) if path == self._given else path.relative_to(self._given)
 
     def _note_unreadable(self, error: Exception) -> None:
         problem = printable(one_line(error), _LONGEST_LINE)
-        self.log.unreadable.append(problem)
+        self._log.unreadable.append(problem)
         if self._is_folder:  # a lone file's problem is the command's last line
             print(f"edgewarden: {problem}", file=sys.stderr, flush=True)
 
-    def _put_out(self, step: ReplayStep, file: Path) -> None:
+    def _print_and_save(self, step: ReplayStep, file: Path) -> None:
         outputs = self._outputs
         if outputs.track:
             outputs.track.follow(step.at_s)
