@@ -14,7 +14,7 @@ SOURCES := setup.cfg $(shell find edgewarden edge_app firmware hw -type f -not -
 
 BENCH := $(addprefix build/bench/,scalpel boiler conveyor rivets)
 
-.PHONY: demo bench packages test test-quick test-hardware test-install test-packages hardware-packages build-packages
+.PHONY: demo docs bench packages test test-quick test-hardware test-install test-packages hardware-packages build-packages
 
 demo: .venv/has-train
 	$(BIN)/edgewarden demo
@@ -33,6 +33,9 @@ build/bench/%/model.ewb: | .venv/has-bench
 	$(BIN)/edgewarden simulate $* --out $(@D)/data
 	$(BIN)/edgewarden train $* $(@D)/data --out $(@D)/run --set epochs=3 $(BRIEFLY)
 	$(BIN)/edgewarden quantize $(@D)/run --out $@
+
+docs: .venv/has-all
+	$(BIN)/python -m docs.generate
 
 packages: dist/built
 

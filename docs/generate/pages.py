@@ -1,0 +1,14 @@
+"""Each generated page, and the function that gives its text."""
+
+from pathlib import Path
+
+from docs.generate.commands import commands_page
+from docs.generate.config import config_page
+from docs.generate.settings import settings_page
+
+_REFERENCE = Path(__file__).parents[1] / "reference"
+PAGES = {
+    _REFERENCE / "commands.md": commands_page,
+    _REFERENCE / "config.md": config_page,
+    _REFERENCE / "settings.md": settings_page,
+}
