@@ -14,7 +14,7 @@ from firmware.errors import FirmwareError
 
 def write_file(path: Path, data: bytes, mode: int = 0o666) -> None:
     make_folder(path.parent)
-    staged = _beside(path)
+    staged = _staging_path(path)
     try:
         with os.fdopen(os.open(staged, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
             file.write(data)
@@ -45,7 +45,7 @@ def sync_folder(path: Path) -> None:
 
 
 def remove_leftovers(folder: Path) -> None:
-    """Of writes that were killed."""
+    """Deletes the partial files of writes that were killed."""
     for path in folder.glob(".*.partial"):
         path.unlink()
 
@@ -57,12 +57,12 @@ def new_folder(path: Path) -> Iterator[Path]:
         raise FirmwareError(f"{path}: already exists; remove it or choose another --out")
     path = path.resolve()
     for leftover in path.parent.glob(f".{glob.escape(path.name)}.{'?' * 8}.partial"):
-        with suppress(OSError), _claimed(leftover):  # so its command was killed
+        with suppress(OSError), _locked(leftover):  # nothing holds its lock, so its command was killed
             shutil.rmtree(leftover)
-    staged = _beside(path)
+    staged = _staging_path(path)
     staged.mkdir(parents=True)
     try:
-        with _claimed(staged):
+        with _locked(staged):
             yield staged
             staged.replace(path)
     finally:
@@ -70,7 +70,7 @@ def new_folder(path: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def _claimed(folder: Path) -> Iterator[None]:
+def _locked(folder: Path) -> Iterator[None]:
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -79,5 +79,5 @@ def _claimed(folder: Path) -> Iterator[None]:
         os.close(descriptor)
 
 
-def _beside(path: Path) -> Path:
+def _staging_path(path: Path) -> Path:
     return path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")

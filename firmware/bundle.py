@@ -33,6 +33,8 @@ _DAMAGED_ZIP = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, R
 
 @dataclass(frozen=True)
 class Bundle:
+    """A model with its manifest, its self-test vectors and, once it is signed, its signature."""
+
     name: str  # for messages
     manifest: Manifest
     manifest_bytes: bytes  # exactly what is signed
@@ -59,7 +61,7 @@ class Bundle:
 
 
 def read_bytes(path: Path) -> bytes:
-    """No more of a file than it takes to see that it is too large."""
+    """Reads a file, but no more of it than it takes to see that it is too large."""
     with path.open("rb") as file:
         return file.read(MAX_BYTES + 1)
 
@@ -86,7 +88,8 @@ def _unpack(archive: zipfile.ZipFile, name: str, trusted: Sequence[Ed25519Public
     """Nothing but the manifest is unpacked, and nothing is parsed, before the signature has been checked."""
     names = archive.namelist()
     _check_size(sum(entry.file_size for entry in archive.infolist()), name)
-    if strays := [each for each in names if not _PLAIN_MEMBER.fullmatch(each) or names.count(each) > 1]:
+    strays = [each for each in names if not _PLAIN_MEMBER.fullmatch(each) or names.count(each) > 1]
+    if strays:
         raise FirmwareError(f"{name}: has a member {strays[0][:60]!r}, which no bundle has; do not use it")
     if _MANIFEST not in names:
         raise FirmwareError(f"{name}: has no {_MANIFEST}; bundles come from `edgewarden quantize`")
@@ -122,7 +125,8 @@ def _read(archive: zipfile.ZipFile, member: str, limit_bytes: int) -> bytes:
 def _parse_manifest(data: bytes, name: str) -> Manifest:
     try:
         fields = json.loads(data)
-        if (version := fields["format_version"]) not in FORMAT_VERSIONS:
+        version = fields["format_version"]
+        if version not in FORMAT_VERSIONS:
             raise FirmwareError(f"{name}: format {version!r:.20} is not known here; upgrade Edgewarden")
         return Manifest.model_validate(fields)
     except (ValidationError, ValueError, KeyError, TypeError, RecursionError) as error:

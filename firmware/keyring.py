@@ -13,8 +13,9 @@ from firmware.signed import SignedCommand
 
 
 class Keyring:
-    """Rotations are stored as they were signed, so whoever can write the state folder still cannot add a key.
+    """Loads the trusted keys and applies the stored rotations to them.
 
+    Rotations are stored as they were signed, so whoever can write the state folder still cannot add a key.
     A rotation's file is named after the key that it withdraws. So damage cannot bring that key back, and a
     rotation whose key has left `trusted_keys` is not taken for a damaged one.
     """
@@ -32,7 +33,7 @@ class Keyring:
                 self.damaged[path] = f"{path}: {error.strerror}; put the key back, or take it out of trusted_keys"
             except FirmwareError as error:
                 self.damaged[path] = str(error)
-        self._follow_stored()
+        self._apply_stored()
         if self.damaged:
             self.retired += self.current
             self.current = []
@@ -47,18 +48,19 @@ class Keyring:
             raise FirmwareError(f"no key is trusted until this is mended: {next(iter(self.damaged.values()))}")
 
     def rotate(self, command: SignedCommand) -> None:
-        if signer := command.signer(self.current):
+        signer = command.signer(self.current)
+        if signer:
             write_file(self._path_of(command, signer), command.pack())
-            self._follow(command)
+            self._apply(command)
 
     def complete_names(self) -> None:
-        """The first release named a rotation by its number alone."""
+        """Renames the rotations that the first release stored under their number alone."""
         for path, full_name in self._full_names.items():
             with suppress(OSError):
                 path.replace(full_name)
                 sync_folder(self._folder)
 
-    def _follow_stored(self) -> None:
+    def _apply_stored(self) -> None:
         try:
             paths = sorted(path for path in self._folder.iterdir() if path.suffix == ".json")
         except FileNotFoundError:
@@ -68,7 +70,7 @@ class Keyring:
             return
         commands = [_read(path) for path in paths]
         for index, (path, command) in enumerate(zip(paths, commands, strict=True)):
-            signer = self._follow(command) if command else None
+            signer = self._apply(command) if command else None
             withdrawn = path.stem.partition(".")[2]
             if command and signer:
                 if not withdrawn:
@@ -84,8 +86,8 @@ class Keyring:
         successors = {command.new_key for command in commands if command}
         return all(key.public_bytes_raw().hex() in successors for key in self.current)
 
-    def _follow(self, command: SignedCommand) -> Ed25519PublicKey | None:
-        """Returns the key that it withdraws."""
+    def _apply(self, command: SignedCommand) -> Ed25519PublicKey | None:
+        """Applies a rotation, and returns the key that it withdraws."""
         old = command.signer(self.current)
         if not (old and command.new_key):
             return None

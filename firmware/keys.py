@@ -18,7 +18,8 @@ _UNREADABLE = (ValueError, TypeError, UnsupportedAlgorithm)
 
 def generate(name: Path) -> tuple[Path, Path]:
     """Write NAME.key, readable by its owner alone, and NAME.pub."""
-    private_path, public_path = Path(f"{name}.key"), Path(f"{name}.pub")
+    private_path = Path(f"{name}.key")
+    public_path = Path(f"{name}.pub")
     for path in (private_path, public_path):
         if path.exists():
             raise FirmwareError(f"{path}: already exists, and devices may trust it; choose another name")

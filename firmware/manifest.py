@@ -6,7 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, model_validato
 
 FORMAT_VERSIONS = (1, 2)  # that can be read; 2 added NO_MACHINE and normal_for_s
 Q15_ONE = 1 << 15
-UNUSUAL = "unusual"  # the only fault of a model that has learnt from normal sound alone
+UNUSUAL = "unusual"  # the only fault of a model that has learnt from normal input alone
 NO_MACHINE = "no_machine"  # a normal label that training adds: talk, clatter or room noise, and no machine
 
 
@@ -17,6 +17,8 @@ class Record(BaseModel):
 
 
 class AlarmRule(Record):
+    """How scores are smoothed, and the thresholds and times at which an alarm rises and clears."""
+
     alpha_q15: int = Field(ge=1, le=Q15_ONE)  # the EWMA's weight on the newest score
     on_q15: int = Field(ge=1, lt=Q15_ONE)
     off_q15: int = Field(ge=1)
@@ -31,14 +33,15 @@ class AlarmRule(Record):
 
 
 class Gaussian(Record):
-    """A Gaussian over an input's traits."""
+    """A Gaussian over the statistics that the input check takes."""
 
     centre: list[float] = Field(min_length=1, max_length=64)
     whitening: list[list[float]]
 
     @model_validator(mode="after")
     def _is_square(self) -> "Gaussian":
-        if {len(self.whitening), *map(len, self.whitening)} != {len(self.centre)}:
+        size = len(self.centre)
+        if len(self.whitening) != size or any(len(row) != size for row in self.whitening):
             raise ValueError("whitening does not match the centre")
         return self
 
@@ -54,6 +57,8 @@ class InputProfile(Record):
 
 
 class Manifest(Record):
+    """Describes a model: its labels, its front end, its alarm rule and its measured figures."""
+
     format_version: Literal[1, 2] = 2
     model_version: str
     application: str

@@ -24,6 +24,8 @@ _PURPOSE = b"edgewarden command\n"  # a manifest starts with a brace, so neither
 
 
 class SignedCommand(Record):
+    """A flash, rollback or key rotation, with a signature over its other fields."""
+
     command: Kind
     device: str = Field(pattern=PLAIN_TEXT)
     sequence: StrictInt = Field(ge=1, le=MAX_SEQUENCE)
@@ -39,9 +41,12 @@ class SignedCommand(Record):
     @model_validator(mode="after")
     def _has_its_own_fields(self) -> "SignedCommand":
         is_flash = self.command == "flash"
-        if any((field is None) == is_flash for field in (self.application, self.sha256, self.size_bytes)):
+        flash_fields = (self.application, self.sha256, self.size_bytes)
+        if any((field is not None) != is_flash for field in flash_fields):
             raise ValueError("flash needs application, sha256 and size_bytes, and no other command takes them")
-        if (self.new_key is None) == (self.command == "rotate"):
+        has_new_key = self.new_key is not None
+        is_rotation = self.command == "rotate"
+        if has_new_key != is_rotation:
             raise ValueError("rotate needs new_key, and no other command takes it")
         if (self.model and self.command != "rollback") or (self.downgrade and not is_flash):
             raise ValueError("only rollback takes a model, and only flash a downgrade")
@@ -62,7 +67,10 @@ class SignedCommand(Record):
 
 
 class Ledger:
-    """The sequence number of the last command that was dealt with. As an empty file's name, it fits a full disk."""
+    """Stores the sequence number of the last signed command that was handled, so that none is replayed.
+
+    The number is an empty file's name, which can be written even on a full disk.
+    """
 
     def __init__(self, state_dir: Path) -> None:
         self._folder = state_dir / "commands"

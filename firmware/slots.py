@@ -16,25 +16,33 @@ from firmware.atomic import remove_leftovers, sync_folder, write_file
 from firmware.bundle import Bundle, read_bytes, unpack
 from firmware.errors import FirmwareError
 
-TRIAL, ACTIVE, PREVIOUS = _NEWEST_FIRST = ("trial.ewb", "active.ewb", "previous.ewb")
+TRIAL = "trial.ewb"
+ACTIVE = "active.ewb"
+PREVIOUS = "previous.ewb"
+_NEWEST_FIRST = (TRIAL, ACTIVE, PREVIOUS)
 _MAX_POWER_CUTS = 3  # boards are switched off by the plug, so the first few say nothing about a model
 
 
 class Stored(NamedTuple):
+    """A bundle as it was loaded from a slot."""
+
     bundle: Bundle
     slot: str
     damage: dict[str, str]  # why newer slots were passed over
 
 
 class Slots:
+    """Installs, confirms, loads and rolls back one monitor's bundles."""
+
     def __init__(self, state_dir: Path, monitor: str, trusted: Sequence[Ed25519PublicKey] | None) -> None:
         """Without `trusted`, as when the keys are damaged, a signed bundle whose hashes match is whole."""
         self._folder = state_dir / "monitors" / monitor
-        self._monitor, self._trusted = monitor, trusted
+        self._monitor = monitor
+        self._trusted = trusted
 
     def load(self) -> Stored:
         """Checks the signature at every load: the card may have been changed, or the key withdrawn."""
-        stored, damage = self._first_whole(_NEWEST_FIRST, self._trusted)
+        stored, damage = self._first_intact(_NEWEST_FIRST, self._trusted)
         if self._trusted is not None:
             with suppress(OSError):
                 self._note_trust(stored, damage)
@@ -44,16 +52,18 @@ class Slots:
         return stored
 
     def current(self) -> Stored | None:
-        return self._first_whole(_NEWEST_FIRST, self._trusted)[0]
+        return self._first_intact(_NEWEST_FIRST, self._trusted)[0]
 
     def fallback(self, slot: str) -> Stored:
         """What would run without this slot."""
-        if stored := self._first_whole(_NEWEST_FIRST[_NEWEST_FIRST.index(slot) + 1 :], self._trusted)[0]:
+        older_slots = _NEWEST_FIRST[_NEWEST_FIRST.index(slot) + 1 :]
+        stored, _ = self._first_intact(older_slots, self._trusted)
+        if stored:
             return stored
         raise FirmwareError(f"monitor '{self._monitor}' has no earlier model to go back to; flash one")
 
     def set_aside_damaged(self, slot: str) -> int:
-        """Of the bundles that this one would fall back on. Returns how many there were."""
+        """Moves away the damaged bundles that this slot would fall back on. Returns how many there were."""
         count = 0
         for older in _NEWEST_FIRST[_NEWEST_FIRST.index(slot) + 1 :]:
             # One whose key is withdrawn may be trusted again.
@@ -65,7 +75,7 @@ class Slots:
 
     @property
     def application(self) -> str:
-        """That of the last model which ran. As an empty file's name, it outlasts damage to every bundle."""
+        """The application of the last model that ran. As an empty file's name, it outlasts damage to every bundle."""
         return next((path.suffix[1:] for path in self._folder.glob("application.*")), "")
 
     def note_application(self, application: str) -> None:
@@ -78,7 +88,8 @@ class Slots:
         """A model that is itself on probation is replaced, so that the fallback is always one that has passed."""
         current = self.current()
         is_new = current is not None and current.bundle.manifest_bytes != bundle.manifest_bytes
-        slot = TRIAL if is_new or (current and current.slot == TRIAL) else ACTIVE
+        replaces_trial = current is not None and current.slot == TRIAL
+        slot = TRIAL if is_new or replaces_trial else ACTIVE
         remove_leftovers(self._folder)
         write_file(self._folder / slot, bundle.pack())
         if slot == ACTIVE:
@@ -87,7 +98,7 @@ class Slots:
             self._forget_runs()
 
     def confirm(self) -> None:
-        if self._first_whole([ACTIVE], self._trusted)[0]:  # a damaged one must not displace the last that is whole
+        if self._first_intact([ACTIVE], self._trusted)[0]:  # a damaged one must not displace the last that is whole
             self._move(ACTIVE, PREVIOUS)
         self._move(TRIAL, ACTIVE)
         self._forget_runs()
@@ -106,7 +117,7 @@ class Slots:
         self.drop_trial()
 
     def begin_run(self, boot: str) -> None:
-        """An empty file marks a run of the trial until it ends in good order."""
+        """An empty file marks a run of the trial until it ends cleanly."""
         (self._folder / f"run.{boot}").touch()
         sync_folder(self._folder)
 
@@ -114,7 +125,7 @@ class Slots:
         (self._folder / f"run.{boot}").unlink(missing_ok=True)
 
     def excuse_power_cuts(self, boot: str) -> None:
-        """The model has worked for a while, so it is not what takes the board down."""
+        """Forgets earlier unfinished runs: a model that has worked for a while is not what takes the board down."""
         for path in set(self._folder.glob("run.*")) - {self._folder / f"run.{boot}"}:
             path.unlink()
 
@@ -133,7 +144,7 @@ class Slots:
         return self._folder / f"distrusted.{hashlib.sha256(bundle.signature or b'').hexdigest()[:16]}"
 
     def _undamaged(self, slot: str) -> Bundle | None:
-        """Whoever signed it."""
+        """The slot's bundle if it is intact and signed, by whichever key."""
         with suppress(OSError, FirmwareError):
             bundle = unpack(read_bytes(self._folder / slot), slot)
             return bundle if bundle.signature else None
@@ -147,7 +158,7 @@ class Slots:
         (self._folder / slot).replace(self._folder / onto)
         sync_folder(self._folder)
 
-    def _first_whole(
+    def _first_intact(
         self, slots: Sequence[str], trusted: Sequence[Ed25519PublicKey] | None
     ) -> tuple[Stored | None, dict[str, str]]:
         damage: dict[str, str] = {}

@@ -1,3 +1,5 @@
+"""Sensors, recordings and pins: all that touches a device or reads an input file."""
+
 import os
 
 # Read when OpenCV first opens a video. FFmpeg's log would show a camera's password.

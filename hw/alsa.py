@@ -12,6 +12,7 @@ from hw.source import Samples, SoundBlock
 
 # A long buffer adds no delay to capture, and rides out a stall of the reader.
 _BUFFER_PERIODS = 32
+_WIDTH_BYTES = {8: 1, 16: 2, 64: 8}  # by bits; the others take four, unless they are packed
 _FORMAT_NAME = re.compile(r"(?P<kind>S|U|FLOAT)(?P<bits>\d*)(?:_(?P<packed>3)?(?P<order>LE|BE))?")
 
 
@@ -30,12 +31,13 @@ class SampleFormat:
         if not match:
             return None
         bits = int(match["bits"] or 32)
-        width_bytes = 3 if match["packed"] else {8: 1, 16: 2, 64: 8}.get(bits, 4)
+        width_bytes = 3 if match["packed"] else _WIDTH_BYTES.get(bits, 4)
         return cls(match["kind"], bits, width_bytes, match["order"] == "BE")
 
     def decode(self, data: bytes) -> Samples:
         if self.kind == "FLOAT":
-            values = np.frombuffer(data, f"{'>' if self.big_endian else '<'}f{self.width_bytes}")
+            byte_order = ">" if self.big_endian else "<"
+            values = np.frombuffer(data, f"{byte_order}f{self.width_bytes}")
             return np.nan_to_num(values).clip(-1, 1).astype(np.float32)
         octets = np.frombuffer(data, np.uint8).reshape(-1, self.width_bytes)
         padded = np.zeros((len(octets), 4), np.uint8)
@@ -74,13 +76,12 @@ class AlsaSource:
         self.rate_hz: int = granted["rate"]
         self.channels: int = granted["channels"]
         sample_format = SampleFormat.named(granted["format_name"])
-        if sample_format is None or self.channels < channels:
+        if sample_format is None:
             self.close()
-            raise InputError(
-                f"{self._name}: gives {self.channels} channels, so `channel` must be below that"
-                if sample_format
-                else f"{self._name}: gives {granted['format_name']}, which is not PCM; use its plughw: name"
-            )
+            raise InputError(f"{self._name}: gives {granted['format_name']}, which is not PCM; use its plughw: name")
+        if self.channels < channels:
+            self.close()
+            raise InputError(f"{self._name}: gives {self.channels} channels, so `channel` must be below that")
         self._format = sample_format
         self._origin_s = start_s
         self._frames = 0

@@ -33,17 +33,20 @@ class _Clock:
 
 
 class V4l2Source:
-    def __init__(self, path: str, size: tuple[int, int], start_s: float) -> None:
-        self._name, self._clock = f"v4l2:{path}", _Clock(start_s)
+    """A USB or other Video4Linux camera. Stale frames in the driver's buffers are skipped."""
+
+    def __init__(self, path: str, size_px: tuple[int, int], start_s: float) -> None:
+        self._name = f"v4l2:{path}"
+        self._clock = _Clock(start_s)
         if not Path(path).is_char_device():
             raise DeviceLostError(f"{self._name}: no such camera; /dev/v4l/by-id lists those that are plugged in")
         self._capture = cv2.VideoCapture(path, cv2.CAP_V4L2)
         if not self._capture.isOpened():
             raise DeviceLostError(f"{self._name}: cannot be opened; it may be in use, or need the group `video`")
-        # Wishes: the driver grants the nearest that it has. Uncompressed frames often come at a lower rate.
+        # The driver grants the nearest format that it has. Uncompressed frames often come at a lower rate.
         self._capture.set(cv2.CAP_PROP_FOURCC, cv2.VideoWriter.fourcc(*"MJPG"))
-        self._capture.set(cv2.CAP_PROP_FRAME_WIDTH, size[0])
-        self._capture.set(cv2.CAP_PROP_FRAME_HEIGHT, size[1])
+        self._capture.set(cv2.CAP_PROP_FRAME_WIDTH, size_px[0])
+        self._capture.set(cv2.CAP_PROP_FRAME_HEIGHT, size_px[1])
 
     def read(self) -> Frame:
         # After a stall the driver's buffers hold old frames. It stamps each with the monotonic clock.
@@ -60,6 +63,8 @@ class V4l2Source:
 
 
 class RtspSource:
+    """A network camera, decoded by FFmpeg."""
+
     def __init__(self, url: SourceUrl, start_s: float, timeout_s: float = _TIMEOUT_S) -> None:
         self._name = str(url)
         self._clock = _Clock(start_s)
@@ -78,7 +83,7 @@ class RtspSource:
         if not delivered:
             raise DeviceLostError(f"{self._name}: has stopped sending frames")
         self._check_keeping_up()
-        return self._gaps.noted(self._clock.stamp(image))
+        return self._gaps.annotate(self._clock.stamp(image))
 
     def close(self) -> None:
         self._capture.release()
@@ -86,20 +91,26 @@ class RtspSource:
     def _check_keeping_up(self) -> None:
         """A stream cannot skip frames, so a decoder that is too slow would show an ever older picture."""
         now = time.monotonic(), time.thread_time(), self._capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
-        self._counted_from = before = self._counted_from or now
-        passed_s, decoding_s, shown_s = (ours - earlier for ours, earlier in zip(now, before, strict=True))
+        if self._counted_from is None:
+            self._counted_from = now
+        passed_s, decoding_s, shown_s = (ours - earlier for ours, earlier in zip(now, self._counted_from, strict=True))
         if passed_s < 1:
             return
         self._counted_from = now
-        # While the decoder mostly waits, a difference is only the camera's clock.
-        self._lag_s = max(0.0, self._lag_s + passed_s - max(0.0, shown_s)) if decoding_s > passed_s / 2 else 0.0
+        if decoding_s > passed_s / 2:
+            self._lag_s = max(0.0, self._lag_s + passed_s - max(0.0, shown_s))
+        else:  # the decoder mostly waits, so a difference is only the camera's clock
+            self._lag_s = 0.0
         if self._lag_s > _MAX_LAG_S:
             raise DeviceLostError(f"{self._name}: comes faster than it can be decoded; choose a smaller stream")
 
 
 class PicameraSource:
-    def __init__(self, number: str, size: tuple[int, int], start_s: float) -> None:
-        self._name, self._clock = f"picamera:{number}", _Clock(start_s)
+    """A Raspberry Pi camera module, through Picamera2."""
+
+    def __init__(self, number: str, size_px: tuple[int, int], start_s: float) -> None:
+        self._name = f"picamera:{number}"
+        self._clock = _Clock(start_s)
         if not number.isdecimal():
             raise InputError(f"{self._name}: write the camera's number, as in picamera:0")
         try:
@@ -115,8 +126,8 @@ class PicameraSource:
             raise DeviceLostError(f"{self._name}: no such camera, or it is in use; check its ribbon cable") from error
         try:
             # RGB888 has blue first in memory. Without a queue, a capture never gives a frame from before it.
-            wishes = self._camera.create_video_configuration(main={"size": size, "format": "RGB888"}, queue=False)
-            self._camera.configure(wishes)
+            config = self._camera.create_video_configuration(main={"size": size_px, "format": "RGB888"}, queue=False)
+            self._camera.configure(config)
             self._camera.start()
         except (RuntimeError, OSError) as error:
             self.close()
@@ -124,7 +135,8 @@ class PicameraSource:
 
     def read(self) -> Frame:
         try:
-            return self._clock.stamp(self._camera.wait(self._camera.capture_array(wait=False), _TIMEOUT_S))
+            capture = self._camera.capture_array(wait=False)
+            return self._clock.stamp(self._camera.wait(capture, _TIMEOUT_S))
         except (futures.TimeoutError, TimeoutError, RuntimeError) as error:
             raise DeviceLostError(f"{self._name}: has stopped sending frames; check its ribbon cable") from error
 
@@ -133,14 +145,14 @@ class PicameraSource:
         self._camera.close()
 
 
-def open_camera(url: SourceUrl, size: tuple[int, int], start_s: float) -> Source[Frame]:
-    """`size` is asked of a camera that offers a choice. A file is played at the speed at which it was recorded."""
+def open_camera(url: SourceUrl, size_px: tuple[int, int], start_s: float) -> Source[Frame]:
+    """`size_px` is asked of a camera that offers a choice. A file is played at the speed at which it was recorded."""
     if url.file:
         return PacedSource(open_frames(url.file))
     if url.kind == "v4l2":
-        return V4l2Source(url.place, size, start_s)
+        return V4l2Source(url.place, size_px, start_s)
     if url.kind == "picamera":
-        return PicameraSource(url.place, size, start_s)
+        return PicameraSource(url.place, size_px, start_s)
     if url.kind in ("rtsp", "rtsps"):
         return RtspSource(url, start_s)
     raise InputError(

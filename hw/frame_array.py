@@ -10,12 +10,12 @@ from hw.errors import InputError
 from hw.source import STILL_S, Frame
 
 _NAME = "the frames"
-_MOST_COLOURS = 4
-_LEAST_SIDE_PX = 16
+_MAX_COLOURS = 4
+_MIN_SIDE_PX = 16
 
 
 class FrameArraySource:
-    """With a rate, the frames of a video. Without one, photographs, as in a folder of images."""
+    """Plays arrays as the frames of a video or, without a rate, as photographs."""
 
     def __init__(self, values: Any, rate_hz: float | None) -> None:
         images = _images(values)
@@ -40,12 +40,12 @@ def _images(values: Any) -> list[NDArray[Any]]:
     if isinstance(values, list | tuple):
         return as_series(values, 2, _NAME)
     array = as_numbers(values, _NAME)
-    has_colour_axis = array.ndim > 2 and array.shape[-1] <= _MOST_COLOURS
+    has_colour_axis = array.ndim > 2 and array.shape[-1] <= _MAX_COLOURS
     return as_series(array, 3 if has_colour_axis else 2, _NAME)
 
 
 def _check_image(image: NDArray[Any]) -> None:
-    is_picture = image.ndim > 1 and image.shape[2:] in ((), (1,), (3,)) and min(image.shape[:2]) >= _LEAST_SIDE_PX
+    is_picture = image.ndim > 1 and image.shape[2:] in ((), (1,), (3,)) and min(image.shape[:2]) >= _MIN_SIDE_PX
     if not is_picture or image.dtype != np.uint8:
         raise InputError(
             f"{_NAME}: one is {image.dtype.name} of the shape {image.shape}; give uint8 of (height, width, 3), "

@@ -1,4 +1,4 @@
-"""Pins. A driver is chosen by name and never replaced by another."""
+"""The GPIO drivers. One is chosen by name, and none falls back on another."""
 
 import importlib
 import re
@@ -16,12 +16,16 @@ Claims = Mapping[str, bool | None]  # an output's first level, or None for an in
 
 
 class PinWriter(Protocol):
+    """Output pins that have been claimed."""
+
     def write(self, pin: str, high: bool) -> None: ...
 
     def close(self) -> None: ...
 
 
 class PinReader(Protocol):
+    """Input pins that have been claimed."""
+
     def read(self, pin: str) -> bool: ...
 
     def close(self) -> None: ...
@@ -45,7 +49,10 @@ def open_inputs(driver: Driver, pins: Sequence[str]) -> PinReader:
     """Claim the named pins as inputs, pulled down where the board can, so that a cut wire reads low."""
     if driver == "none" or not pins:
         return NullPins()
-    return GpiodPins(dict.fromkeys(pins)) if driver == "gpiod" else HeaderPins(driver, dict.fromkeys(pins))
+    claims: Claims = dict.fromkeys(pins)
+    if driver == "gpiod":
+        return GpiodPins(claims)
+    return HeaderPins(driver, claims)
 
 
 def outputs_outlast_process(driver: Driver) -> bool:
@@ -54,6 +61,8 @@ def outputs_outlast_process(driver: Driver) -> bool:
 
 
 class NullPins:
+    """The driver "none": it drives nothing, and every input reads low."""
+
     def write(self, pin: str, high: bool) -> None:
         pass
 
@@ -81,18 +90,20 @@ class GpiodPins:
                             pin = chip.get_line_info(offset).name
                             if pin not in initial or pin in self._lines:
                                 continue
-                            settings = (
-                                gpiod.LineSettings(direction=Direction.INPUT, bias=Bias.PULL_DOWN)
-                                if (high := initial[pin]) is None
-                                else gpiod.LineSettings(direction=Direction.OUTPUT, output_value=self._values[high])
-                            )
+                            high = initial[pin]
+                            if high is None:
+                                settings = gpiod.LineSettings(direction=Direction.INPUT, bias=Bias.PULL_DOWN)
+                            else:
+                                level = self._values[high]
+                                settings = gpiod.LineSettings(direction=Direction.OUTPUT, output_value=level)
                             request = chip.request_lines({offset: settings}, consumer="edgewarden")
                             self._lines[pin] = (requests.enter_context(request), offset)
                 except OSError as error:
                     raise InputError(
                         f"{path}: {error.strerror}; join the gpio group, and see in `gpioinfo` who holds a line"
                     ) from error
-            if missing := [pin for pin in initial if pin not in self._lines]:
+            missing = [pin for pin in initial if pin not in self._lines]
+            if missing:
                 raise InputError(
                     f"no GPIO line is named {', '.join(missing)}; `gpioinfo` lists the names, "
                     'and driver = "none" under [gpio] runs without pins'
@@ -120,7 +131,8 @@ class HeaderPins:
     """RPi.GPIO, or Jetson.GPIO, which copies its interface and its numbering of the 40-pin header."""
 
     def __init__(self, driver: Driver, initial: Claims) -> None:
-        if misnamed := [pin for pin in initial if not re.fullmatch(r"GPIO\d+", pin)]:
+        misnamed = [pin for pin in initial if not re.fullmatch(r"GPIO\d+", pin)]
+        if misnamed:
             raise InputError(f"{misnamed[0]}: the {driver} driver takes Broadcom names, such as GPIO17")
         self._channels = {pin: int(pin.removeprefix("GPIO")) for pin in initial}
         self._gpio = header_library(driver, {self._channels[pin]: high for pin, high in initial.items()})
@@ -136,7 +148,7 @@ class HeaderPins:
 
 
 def header_library(driver: Driver, initial: Mapping[int, bool | None]) -> ModuleType:
-    """With these channels set up."""
+    """Imports the driver's library, and sets these channels up."""
     library = "RPi.GPIO" if driver == "rpi" else "Jetson.GPIO"
     try:
         gpio = importlib.import_module(library)

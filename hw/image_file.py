@@ -38,7 +38,9 @@ def read_header(path: Path) -> tuple[tuple[int, int], int]:
         size = stored.size
         if stored.format == "TIFF" and orientation in range(5, 9):  # Pillow gives these their upright size
             size = size[::-1]
-        return size, orientation if orientation in range(1, 9) else 1
+        if orientation not in range(1, 9):
+            orientation = 1
+        return size, orientation
 
 
 def _to_8_bits(grey: np.typing.NDArray[np.float32]) -> Image:

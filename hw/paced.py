@@ -9,6 +9,8 @@ BlockT = TypeVar("BlockT", bound=Block)
 
 
 class PacedSource(Generic[BlockT]):
+    """Holds each block of a recording back until a live sensor would have delivered it."""
+
     def __init__(self, source: Source[BlockT]) -> None:
         self._source = source
         self._started_at_s: float | None = None

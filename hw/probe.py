@@ -5,15 +5,15 @@ import time
 import serial
 
 from hw.errors import DeviceLostError, InputError
+from hw.scan_block import Reading, ScanBlock
 from hw.scan_file import BLOCK_S
 from hw.scan_lines import DAMAGED, ScanParser, Unit
-from hw.source import Reading, ScanBlock
 
 MAX_LINE_BYTES = 256 << 10
 
 
 class SerialSource:
-    """Delivers an empty block when nothing comes, since the instrument rests between rows."""
+    """Reads the instrument's port. When nothing comes, as between rows, it delivers an empty block."""
 
     def __init__(self, path: str, baud: int, unit: Unit, start_s: float) -> None:
         self._path = path
@@ -27,8 +27,8 @@ class SerialSource:
         except ValueError as error:
             raise InputError(f"{path}: does not run at {baud} baud; set `baud` to the instrument's") from error
         self._parser = ScanParser(unit)
-        self._unended = b""
-        self._zero_s = time.monotonic() - start_s
+        self._partial_line = b""
+        self._origin_s = time.monotonic() - start_s
         self._after_gap = start_s > 0
 
     def read(self) -> ScanBlock:
@@ -40,13 +40,17 @@ class SerialSource:
                 received += self._port.read(self._port.in_waiting)
             except OSError as error:
                 raise DeviceLostError(f"{self._path}: cannot be read ({error})") from error
-            *lines, self._unended = (self._unended + received.replace(b"\r", b"\n")).split(b"\n")
-            readings += [reading for line in lines if line and (reading := self._reading(line))]
-            if len(self._unended) > MAX_LINE_BYTES:
-                self._unended = b""
+            *lines, self._partial_line = (self._partial_line + received.replace(b"\r", b"\n")).split(b"\n")
+            for line in lines:
+                reading = self._reading(line) if line else None
+                if reading:
+                    readings.append(reading)
+            if len(self._partial_line) > MAX_LINE_BYTES:
+                self._partial_line = b""
                 readings.append(DAMAGED)
-        after_gap, self._after_gap = self._after_gap, False
-        return ScanBlock(time.monotonic() - self._zero_s, readings, after_gap=after_gap)
+        after_gap = self._after_gap
+        self._after_gap = False
+        return ScanBlock(time.monotonic() - self._origin_s, readings, after_gap=after_gap)
 
     def close(self) -> None:
         self._port.close()
@@ -56,5 +60,7 @@ class SerialSource:
             parsed = self._parser.parse(line.decode("utf-8-sig", "replace"))
         except InputError:  # noise can make a line look like anything, and the next may be whole
             return DAMAGED
+        if parsed:
+            return parsed.reading
         # Text amid a row is a reading that noise has garbled. At a row's ends it does no harm.
-        return parsed.reading if parsed else DAMAGED if line.strip() else None
+        return DAMAGED if line.strip() else None

@@ -8,9 +8,10 @@ from numpy.typing import NDArray
 
 from hw.arrays import as_series, checked_rate_hz
 from hw.errors import InputError
+from hw.scan_block import GATES, Reading, ScanBlock
 from hw.scan_file import USUAL_PERIOD_S, ScanRow, as_blocks
-from hw.scan_lines import DAMAGED, MIN_PULSE_SAMPLES
-from hw.source import GATES, Reading, ScanBlock
+from hw.scan_layout import MIN_PULSE_SAMPLES
+from hw.scan_lines import DAMAGED
 
 _NAME = "the readings"
 
@@ -37,7 +38,8 @@ class ScanArraySource:
 
 def _readings(row: NDArray[Any]) -> list[Reading]:
     """A reading with a value that is not a number counts as damaged, as a garbled line of a file does."""
-    if row.dtype.kind != "f" or row.ndim != 2 or not (row.shape[1] == GATES or row.shape[1] >= MIN_PULSE_SAMPLES):
+    has_known_width = row.ndim == 2 and (row.shape[1] == GATES or row.shape[1] >= MIN_PULSE_SAMPLES)
+    if row.dtype.kind != "f" or not has_known_width:
         raise InputError(
             f"{_NAME}: a row is {row.dtype.name} of the shape {row.shape}; give volts as floats, "
             f"of (readings, {GATES}) for gates or (readings, samples) for raw pulses"

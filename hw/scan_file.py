@@ -11,8 +11,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from hw.errors import InputError
+from hw.scan_block import GATES, Reading, ScanBlock
 from hw.scan_lines import ScanParser, Unit
-from hw.source import GATES, Reading, ScanBlock
 from hw.text import read_text
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx")
@@ -54,12 +54,17 @@ def _rows(lines: Iterable[str | list[str]], parser: ScanParser, place: str, plat
     scan = None
     for number, text in enumerate(lines, 1):
         try:
-            if (line := parser.parse(text)) is None or not (scan or len(line.reading.volts)):
+            line = parser.parse(text)
+            if line is None:
+                continue
+            if scan is None and not len(line.reading.volts):  # damage before the first reading
                 continue
             if not _PLATE_NAME.fullmatch(line.plate):
                 raise InputError("a plate's name has up to 64 printable characters; rename it")
             # A spreadsheet names a plate or a row once, and leaves the cells below empty.
-            plate, row = line.plate or plate, row_number(line.row) if line.row else row
+            plate = line.plate or plate
+            if line.row:
+                row = row_number(line.row)
         except InputError as error:
             raise InputError(f"{place}, line {number}: {error}") from error
         if scan is None or (scan.plate, scan.row) != (plate, row):
@@ -73,7 +78,8 @@ def _rows(lines: Iterable[str | list[str]], parser: ScanParser, place: str, plat
 
 
 def row_number(cell: str) -> int:
-    if not (found := re.fullmatch(r"[^\d-]*(\d{1,6})(?:[.,]0*)?(?:[eE]\+?0+)?", cell)):
+    found = re.fullmatch(r"[^\d-]*(\d{1,6})(?:[.,]0*)?(?:[eE]\+?0+)?", cell)
+    if not found:
         raise InputError(f"{cell[:40]!r} is not a whole number; count rows and rivets 1, 2, 3")
     return int(found[1])
 
@@ -81,7 +87,7 @@ def row_number(cell: str) -> int:
 def _sheets(path: Path) -> Iterator[tuple[str, Iterator[list[str]]]]:
     import openpyxl  # slow to import, and most devices never need it
 
-    def refusing_damage(rows: Iterable[tuple[object, ...]]) -> Iterator[list[str]]:
+    def text_rows(rows: Iterable[tuple[object, ...]]) -> Iterator[list[str]]:
         try:
             for cells in rows:
                 yield ["" if cell is None else str(cell) for cell in cells]
@@ -102,21 +108,23 @@ def _sheets(path: Path) -> Iterator[tuple[str, Iterator[list[str]]]]:
     with closing(book):
         for sheet in book.worksheets:
             sheet.reset_dimensions()  # some programs state too few rows
-            yield f"{path}, sheet '{sheet.title}'", refusing_damage(sheet.iter_rows(values_only=True))
+            yield f"{path}, sheet '{sheet.title}'", text_rows(sheet.iter_rows(values_only=True))
 
 
 def as_blocks(scans: Iterable[ScanRow]) -> Iterator[ScanBlock]:
-    """As a live source and the plant's marks would deliver them."""
-    at_s = sent_s = before_s = 0.0
+    """The rows as a live source would deliver them, with the marks that the plant would send."""
+    at_s = 0.0
+    sent_until_s = 0.0
+    previous_time_s = 0.0
     for scan in scans:
         pending: list[Reading] = []
         for index, (reading, time_s) in enumerate(zip(scan.readings, scan.times_s, strict=True)):
-            step_s = time_s - before_s
+            step_s = time_s - previous_time_s
             at_s += step_s if 0 <= step_s <= _LONGEST_PAUSE_S else USUAL_PERIOD_S
-            before_s = time_s if math.isfinite(time_s) else before_s + USUAL_PERIOD_S
-            while at_s > sent_s + BLOCK_S:
-                sent_s += BLOCK_S
-                yield ScanBlock(sent_s, pending)
+            previous_time_s = time_s if math.isfinite(time_s) else previous_time_s + USUAL_PERIOD_S
+            while at_s > sent_until_s + BLOCK_S:
+                sent_until_s += BLOCK_S
+                yield ScanBlock(sent_until_s, pending)
                 pending = []
             if not index:
                 yield ScanBlock(at_s, mark="start_row", plate=scan.plate, row=scan.row)
@@ -127,6 +135,8 @@ def as_blocks(scans: Iterable[ScanRow]) -> Iterator[ScanBlock]:
 
 
 class ScanFileSource:
+    """Reads the rows of a CSV or xlsx file at full speed."""
+
     def __init__(self, path: Path, unit: Unit) -> None:
         self._blocks = as_blocks(read_scan(path, unit))
 

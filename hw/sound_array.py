@@ -10,7 +10,7 @@ from hw.errors import InputError
 from hw.sound_file import sample_flaw
 from hw.source import Samples, SoundBlock
 
-_MOST_CHANNELS = 256
+_MAX_CHANNELS = 256
 # The silent value and the full scale of PCM, by NumPy's kind and bytes
 _PCM = {("u", 1): (128, 2**7), ("i", 2): (0, 2**15), ("i", 4): (0, 2**31)}
 
@@ -41,7 +41,8 @@ class SoundArraySource:
             return None
         self._position += self._block_frames
         samples = _at_full_scale_one(self._samples[start : self._position])
-        if flaw := sample_flaw(samples):
+        flaw = sample_flaw(samples)
+        if flaw:
             raise InputError(f"the samples: near {start / self.rate_hz:.1f} s they include {flaw}")
         return SoundBlock(samples, self.rate_hz, start / self.rate_hz)
 
@@ -53,7 +54,7 @@ def _frames_by_channels(samples: NDArray[Any]) -> NDArray[Any]:
     """Libraries differ in which axis is time. It is always the longer one."""
     if samples.ndim == 1:
         return samples[:, None]
-    if samples.ndim != 2 or min(samples.shape) > _MOST_CHANNELS:
+    if samples.ndim != 2 or min(samples.shape) > _MAX_CHANNELS:
         raise InputError(
             f"the samples: have the shape {samples.shape}; give (frames,), (frames, channels) or (channels, frames)"
         )

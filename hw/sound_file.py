@@ -19,7 +19,7 @@ _SHORT_CHUNK = re.compile(r"^\s*(?:data|SSND|Data Size|riff|Riff size)\s*: (\d+)
 _CUT_OGG = re.compile("without an End-Of-Stream flag|lacks an end-of-stream bit|Junk after the last page")
 # Recorders that write to a pipe cannot know the length, and declare about 2 or 4 GiB.
 _UNKNOWN_LENGTHS = (range(0x7FFF0000, 0x80000100), range(0xFFFF0000, 0x100000000))
-_MOST_PEAK = 2.0**31  # floats may be scaled like integers. The power of larger ones overflows
+_MAX_PEAK = 2.0**31  # floats may be scaled like integers. The power of larger ones overflows
 _ARECORD_24_IN_32 = "24 bit samples in 32 bit containers"
 
 
@@ -29,7 +29,8 @@ class SoundFileSource:
     def __init__(self, path: Path, block_s: float = 1.0) -> None:
         self.path = path
         if not path.is_file():
-            raise InputError(f"{path}: {'a folder, not a file' if path.is_dir() else 'no such file'}")
+            problem = "a folder, not a file" if path.is_dir() else "no such file"
+            raise InputError(f"{path}: {problem}")
         with path.open("rb") as file:
             if not file.read(1):
                 raise InputError(f"{path}: the file is empty; record it again or remove it")
@@ -70,9 +71,12 @@ class SoundFileSource:
                 raise self._damaged(error) from error
         elif start < self._position:  # some telephone codecs can only be read from the start
             self.close()
-            self._file, self._position = soundfile.SoundFile(self.path), 0
-        while self._position < start and len(self._decode(min(self._block_frames, start - self._position))):
-            pass
+            self._file = soundfile.SoundFile(self.path)
+            self._position = 0
+        while self._position < start:
+            skipped = self._decode(min(self._block_frames, start - self._position))
+            if not len(skipped):
+                break
         return self._decode(frames)
 
     def close(self) -> None:
@@ -88,7 +92,8 @@ class SoundFileSource:
                 samples = self._file.read(frames, dtype="float32", always_2d=True)
         except soundfile.LibsndfileError as error:
             raise self._damaged(error) from error
-        if flaw := sample_flaw(samples):
+        flaw = sample_flaw(samples)
+        if flaw:
             raise InputError(f"{self.path}: holds {flaw}; export it again")
         self._position += len(samples)
         return samples
@@ -111,15 +116,18 @@ class SoundFileSource:
 
 
 def sample_flaw(samples: Samples) -> str:
-    """What among them no microphone can have given, or else an empty string."""
+    """Describes samples that no microphone can have given. Empty if there are none."""
     peak = np.abs(samples).max(initial=0)
     if not np.isfinite(peak):
         return "samples that are not numbers"
-    return f"a sample of {peak:.0e}, where full scale is 1" if peak > _MOST_PEAK else ""
+    return f"a sample of {peak:.0e}, where full scale is 1" if peak > _MAX_PEAK else ""
 
 
 def _log_shows_cut(log: str) -> bool:
-    return bool(_CUT_OGG.search(log)) or any(
-        int(declared) > int(present) + 1 and not any(int(declared) in span for span in _UNKNOWN_LENGTHS)
-        for declared, present in _SHORT_CHUNK.findall(log)
-    )
+    if _CUT_OGG.search(log):
+        return True
+    for declared, present in _SHORT_CHUNK.findall(log):
+        is_unknown = any(int(declared) in span for span in _UNKNOWN_LENGTHS)
+        if int(declared) > int(present) + 1 and not is_unknown:
+            return True
+    return False

@@ -1,19 +1,16 @@
 """What a sensor or a recording looks like to the rest of the product."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, NamedTuple, Protocol, TypeVar, runtime_checkable
+from typing import Protocol, TypeVar, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
 
 Samples = NDArray[np.float32]
 Image = NDArray[np.uint8]  # (height, width, 3), blue first as in OpenCV
-GATES = 14
 STILL_S = 0.2  # the time that each of a series of photographs counts for
-Mark = Literal["start_row", "end_row", "end_plate"]
 BlockT_co = TypeVar("BlockT_co", covariant=True)
 
 
@@ -30,6 +27,8 @@ class Block(Protocol):
 
 
 class Source(Protocol[BlockT_co]):
+    """A live sensor or a recording, read one block at a time."""
+
     def read(self) -> BlockT_co | None:
         """Wait for the next block. None means that the input has ended."""
 
@@ -45,6 +44,8 @@ class FileSeries(Protocol):
 
 @dataclass(frozen=True)
 class SoundBlock:
+    """One read from a sound card or a sound file."""
+
     samples: Samples  # (frames, channels), full scale at 1
     rate_hz: int
     start_s: float
@@ -57,6 +58,8 @@ class SoundBlock:
 
 @dataclass(frozen=True)
 class Frame:
+    """One picture from a camera, a video or an image file."""
+
     image: Image
     end_s: float
     after_gap: bool = False
@@ -64,25 +67,6 @@ class Frame:
     may_repeat: bool = False  # from a compressed stream, which sends a still scene as one picture
     dropped: int = 0  # frames since the previous one that were passed over for a newer one
     key_frame_gap_s: float = math.inf  # the longest that a compressed stream has gone without one
-
-
-class Reading(NamedTuple):
-    """An eddy-current probe at one position."""
-
-    volts: Samples  # GATES values or a raw pulse; empty if its line was damaged
-    tick: float  # the instrument's own time, count or position; NaN if it gives none
-
-
-@dataclass(frozen=True)
-class ScanBlock:
-    """Readings, or a mark between them. With neither, it tells that time has passed."""
-
-    end_s: float
-    readings: Sequence[Reading] = ()
-    mark: Mark | None = None
-    plate: str | None = None  # of the row that starts
-    row: int | None = None
-    after_gap: bool = False
 
 
 def pick_channel(samples: Samples, channel: int | None) -> Samples:
@@ -93,4 +77,5 @@ def pick_channel(samples: Samples, channel: int | None) -> Samples:
 
 
 def full_scale_db(rms: float) -> float:
+    """The level in dBFS, to a tenth of a decibel."""
     return round(20 * math.log10(max(rms, 1e-7)), 1)

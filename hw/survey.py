@@ -8,12 +8,14 @@ from hw.errors import InputError
 
 
 class Card(NamedTuple):
+    """A sound card that can capture."""
+
     name: str
     offer: str  # its rates and channels, or why they cannot be told
 
 
 def sound_cards() -> list[Card]:
-    """Those that capture, by names that stay the same from boot to boot."""
+    """The cards that capture, by names that stay the same from boot to boot."""
     import alsaaudio
 
     cards = []
@@ -24,17 +26,18 @@ def sound_cards() -> list[Card]:
         except alsaaudio.ALSAAudioError as error:
             cards.append(Card(name, "in use" if "busy" in str(error) else str(error)))
             continue
-        (lowest_hz, highest_hz), channels = pcm.getratebounds(), pcm.getchannels()
+        lowest_hz, highest_hz = pcm.getratebounds()
+        channels = pcm.getchannels()
         pcm.close()
         cards.append(Card(name, f"{lowest_hz} to {highest_hz} Hz, up to {max(channels, default=0)} channels"))
     return cards
 
 
 def cameras() -> dict[str, str]:
-    """Their names by their paths, which are the lasting ones where udev has made such."""
-    lasting = {path.resolve().name: path for path in Path("/dev/v4l/by-id").glob("*")}
+    """Each camera's name by its path. The path is the stable one where udev has made such."""
+    stable_paths = {path.resolve().name: path for path in Path("/dev/v4l/by-id").glob("*")}
     return {
-        str(lasting.get(folder.name, f"/dev/{folder.name}")): (folder / "name").read_text().strip()
+        str(stable_paths.get(folder.name, f"/dev/{folder.name}")): (folder / "name").read_text().strip()
         for folder in sorted(Path("/sys/class/video4linux").glob("video*"))
     }
 
@@ -47,12 +50,12 @@ def gpio_lines() -> dict[str, dict[str, str | None]]:
     for path in sorted(Path("/dev").glob("gpiochip*")):
         try:
             with gpiod.Chip(str(path)) as chip:
-                lines = map(chip.get_line_info, range(chip.get_info().num_lines))
-                chips[path.name] = {
-                    line.name: (line.consumer or "the kernel") if line.used else None
-                    for line in lines
-                    if line.name and line.name != "-"
-                }
+                holders: dict[str, str | None] = {}
+                for line in map(chip.get_line_info, range(chip.get_info().num_lines)):
+                    if line.name and line.name != "-":
+                        holder = line.consumer or "the kernel"
+                        holders[line.name] = holder if line.used else None
+                chips[path.name] = holders
         except OSError as error:
             raise InputError(f"{path}: {error.strerror}; join the gpio group") from error
     return chips
@@ -65,7 +68,7 @@ def outputs_persist() -> bool:
 
 
 def is_in_memory(folder: Path) -> bool:
-    """As under the overlay with which a Pi makes its root read-only."""
+    """Whether the folder is held in RAM, as under the overlay with which a Pi makes its root read-only."""
     mounts = re.findall(r"^\S+ (\S+) (\S+) (\S+)", Path("/proc/self/mounts").read_text(), re.MULTILINE)
     _, kind, options = max(
         (mount for mount in reversed(mounts) if folder.resolve().is_relative_to(mount[0])),

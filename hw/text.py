@@ -27,14 +27,14 @@ def as_number(text: str) -> float:
 def as_csv(rows: Iterable[Iterable[object]]) -> str:
     """A spreadsheet would run a name that begins like a formula, so that gets an apostrophe."""
     text = io.StringIO()
-    csv.writer(text).writerows(map(_inert, row) for row in rows)
+    csv.writer(text).writerows(map(_escape_formula, row) for row in rows)
     return text.getvalue()
 
 
-def _inert(cell: object) -> object:
+def _escape_formula(cell: object) -> object:
     return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) else cell
 
 
 def as_label_track(spans: Iterable[tuple[float, float, str]]) -> str:
-    """For Audacity. Each span has its start and end in seconds."""
+    """An Audacity label track. Each span has its start and end in seconds."""
     return "".join(f"{start_s:.6f}\t{end_s:.6f}\t{label}\n" for start_s, end_s, label in spans)

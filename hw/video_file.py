@@ -23,7 +23,9 @@ _FRAME_TYPE = 69  # cv2.CAP_PROP_FRAME_TYPE, which older releases lack; with the
 def open_frames(path: Path) -> Source[Frame]:
     if not path.exists():
         raise InputError(f"{path}: no such file or folder")
-    return StillsSource(path) if path.is_dir() or is_image(path) else VideoSource(path)
+    if path.is_dir() or is_image(path):
+        return StillsSource(path)
+    return VideoSource(path)
 
 
 def frame_recordings(folder: Path, files: Sequence[Path]) -> list[Path]:
@@ -34,12 +36,14 @@ def frame_recordings(folder: Path, files: Sequence[Path]) -> list[Path]:
 
 
 class KeyFrameGaps:
+    """Measures the longest time between a compressed stream's key frames, for the freeze check."""
+
     def __init__(self, capture: cv2.VideoCapture) -> None:
         self._capture = capture
         self._key_frame_at_s: float | None = None
         self._longest_s = 0.0
 
-    def noted(self, frame: Frame) -> Frame:
+    def annotate(self, frame: Frame) -> Frame:
         """The frame that has just been decoded, with what is known of its stream."""
         if self._key_frame_at_s is not None:
             self._longest_s = max(self._longest_s, frame.end_s - self._key_frame_at_s)
@@ -49,6 +53,8 @@ class KeyFrameGaps:
 
 
 class VideoSource:
+    """Reads a video file at full speed, and refuses one that is truncated."""
+
     def __init__(self, path: Path) -> None:
         self._path = path
         # Absolute, so that FFmpeg takes no part of the name for a protocol.
@@ -73,8 +79,11 @@ class VideoSource:
                 )
             return None
         stamped_s = self._capture.get(cv2.CAP_PROP_POS_MSEC) / 1000 + self._period_s
-        self._position_s = stamped_s if stamped_s > self._position_s else self._position_s + self._period_s
-        return self._gaps.noted(Frame(cast(Image, image), self._position_s))
+        if stamped_s > self._position_s:
+            self._position_s = stamped_s
+        else:
+            self._position_s += self._period_s
+        return self._gaps.annotate(Frame(cast(Image, image), self._position_s))
 
     def close(self) -> None:
         self._capture.release()
@@ -84,6 +93,8 @@ class VideoSource:
 
 
 class StillsSource:
+    """Reads one image, or a folder's images in natural order, as photographs."""
+
     def __init__(self, path: Path) -> None:
         files = sorted(path.iterdir(), key=natural_order) if path.is_dir() else [path]
         images = [file for file in files if is_image(file) and not file.name.startswith(".")]

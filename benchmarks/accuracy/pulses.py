@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from scipy.ndimage import uniform_filter1d
 
 from edge_app.apps.rivets.gates import Gating
-from hw.source import GATES
+from hw.scan_block import GATES
 from training.report import new_figure
 from training.rivets.physics import LABELS, PULSE_MS, Conditions, scan_row
 

@@ -13,8 +13,8 @@ import numpy as np
 import typer
 
 from firmware.bundle import read_bundle
+from hw.scan_block import Reading
 from hw.scan_file import ScanRow
-from hw.source import Reading
 from training.report import new_figure
 from training.rivets.evaluate import score_rows
 from training.rivets.physics import NOISE_V, Conditions

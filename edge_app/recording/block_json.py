@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from edge_app.core.events import Payload
-from hw.source import Block, Frame, Reading, ScanBlock, SoundBlock
+from hw.scan_block import Reading, ScanBlock
+from hw.source import Block, Frame, SoundBlock
 
 _KINDS: dict[str, Any] = {kind.__name__: kind for kind in (SoundBlock, Frame, ScanBlock)}
 

@@ -15,7 +15,7 @@ from edge_app.core.inference import Int8Model
 from edge_app.core.monitor import Monitor
 from edgewarden.demo.broker import HOST
 from firmware.bundle import MODEL, read_bundle
-from hw.source import Reading, ScanBlock
+from hw.scan_block import Reading, ScanBlock
 from tests.support.broker_rig import BrokerRig
 from tests.support.fake_probe import Controller, Instrument, as_lines
 from tests.support.page import COLOURS, add_console, browsing

@@ -7,12 +7,13 @@ import numpy as np
 import pytest
 
 from edge_app.apps.rivets.gates import UnfitRowError
-from edge_app.apps.rivets.plates import PlateJudge, Rivet, type_and_grade
+from edge_app.apps.rivets.plates import PlateJudge, Rivet
 from edge_app.apps.rivets.plugin import PLATE_RECORDS
+from edge_app.apps.rivets.verdicts import type_and_grade
 from edge_app.core.interfaces import Window
 from edge_app.system.clock import timestamp
 from firmware.manifest import AlarmRule, Manifest
-from hw.source import ScanBlock
+from hw.scan_block import ScanBlock
 
 CRACK = "=crack<b>_severe"
 GOOD, BAD = (0, 0), (0, 1)

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 from edge_app.apps.rivets.cutting import cut_row
 from edge_app.apps.rivets.gates import Gating, RowBuffer, UnfitRowError
+from hw.scan_block import Reading
 from hw.scan_lines import DAMAGED
-from hw.source import Reading
 from tests.support.rivet_rows import USUAL, row_of
 from training.rivets.front_end import Row, learn_signature
 from training.rivets.physics import NORMAL, scan_row, transient

@@ -14,7 +14,7 @@ from edge_app.apps.rivets.cutting import cut_row
 from edge_app.apps.rivets.gates import Curves, Gating, RowBuffer, UnfitRowError
 from edge_app.apps.rivets.site import MAX_ROWS_PER_PLATE
 from hw.errors import InputError
-from hw.source import GATES
+from hw.scan_block import GATES
 from training.data_warnings import duplicates_across_split, imbalanced, log_remarks, too_few
 from training.folders import choose_split, is_simulated
 from training.labels import FirstSpelling, check_trainable, choose_normal

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from edge_app.apps.rivets.application import oddness
+from edge_app.apps.rivets.application import distance_from_normal
 from edge_app.apps.rivets.cutting import (
     Signature,
     above_baseline,
@@ -19,7 +19,7 @@ from edge_app.apps.rivets.cutting import (
 )
 from edge_app.apps.rivets.gates import Curves
 from hw.errors import InputError
-from hw.source import GATES
+from hw.scan_block import GATES
 
 _FIRST_GUESS = 0.35  # of a row's highest bump
 _LEAST_HEIGHT = 0.5  # of the lowest bumps seen
@@ -96,7 +96,7 @@ def learn_scaling(rivets: NDArray[np.float32], is_normal: NDArray[np.bool_]) -> 
     shrinking = directions * (1 - noise_shares).clip(_LEAST_SIGNAL_SHARE) @ directions.T
     whitening = whitening @ shrinking
     whitening /= (deviations @ whitening).std() + 1e-12
-    usual_oddness = np.percentile(oddness((rivets[is_normal] - centre) @ whitening), 99)
+    usual_oddness = np.percentile(distance_from_normal((rivets[is_normal] - centre) @ whitening), 99)
     return {
         "centre": centre.tolist(),
         "whitening": whitening.tolist(),

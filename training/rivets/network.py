@@ -6,7 +6,7 @@ from keras import layers
 from edge_app.apps.rivets.application import STEPS_PER_SPREAD
 from edge_app.apps.rivets.cutting import POSITIONS
 from edge_app.config.loading import validate
-from hw.source import GATES
+from hw.scan_block import GATES
 from training.lstm import Lstm
 from training.rivets.rbm import Gcrbm
 from training.rivets.settings import Settings

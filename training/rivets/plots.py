@@ -9,7 +9,7 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
 
 from edge_app.apps.rivets.gates import Curves
-from hw.source import GATES
+from hw.scan_block import GATES
 from training.report import Plot, new_figure
 from training.rivets.data import RivetSet
 

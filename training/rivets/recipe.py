@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from edge_app.apps.rivets.plates import choose_label
+from edge_app.apps.rivets.verdicts import choose_label
 from edge_app.config.loading import validate
 from firmware.bundle import Bundle
 from firmware.manifest import Manifest

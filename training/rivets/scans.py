@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from tqdm import tqdm
 
-from edge_app.apps.rivets.plates import SCAN_AGAIN
+from edge_app.apps.rivets.events import SCAN_AGAIN
 from edge_app.apps.rivets.site import MAX_RIVETS_PER_ROW
 from firmware.labels import label_key
 from hw.errors import InputError

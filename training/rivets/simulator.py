@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from edge_app.apps.rivets.gates import Curves, Gating
-from hw.source import GATES
+from hw.scan_block import GATES
 from training.folders import mark_simulated
 from training.rivets.physics import LABELS, NORMAL, PITCH_MM, Conditions, scan_row
 

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from edge_app.apps.sound.application import SILENCE_RMS, AudioSpec
+from edge_app.apps.sound.application import AudioSpec
+from edge_app.apps.sound.silence import SILENCE_RMS
 from firmware.manifest import Record
 from hw.source import Samples
 from training.sound.clips import Clip

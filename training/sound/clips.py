@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 from tqdm import tqdm
 
-from edge_app.apps.sound.application import SILENCE_RMS, AudioSpec
+from edge_app.apps.sound.application import AudioSpec
+from edge_app.apps.sound.silence import SILENCE_RMS
 from hw.errors import InputError
 from hw.source import Samples
 from training.sound.clip_stats import ClipStats, clip_stats

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from edge_app.apps.sound.application import SILENCE_RMS, AudioSpec
+from edge_app.apps.sound.application import AudioSpec
+from edge_app.apps.sound.silence import SILENCE_RMS
 from hw.source import Samples
 from training.recipe import AlarmTiming
 from training.release_data import StreamData

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.fft import irfft, next_fast_len, rfft, rfftfreq
 
-from edge_app.apps.sound.application import SILENCE_RMS, AudioSpec
+from edge_app.apps.sound.application import AudioSpec
+from edge_app.apps.sound.silence import SILENCE_RMS
 from firmware.manifest import NO_MACHINE
 from hw.source import Samples, SoundBlock
 from training.alarm_scoring import LabelledStream, Span

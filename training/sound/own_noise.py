@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from edge_app.apps.sound.application import SILENCE_RMS
+from edge_app.apps.sound.silence import SILENCE_RMS
 from hw.errors import InputError
 from hw.sound_file import SUFFIXES
 from hw.source import Samples

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from edge_app.apps.sound.application import SILENCE_RMS
+from edge_app.apps.sound.silence import SILENCE_RMS
 from hw.source import Samples
 from training.sound.clips import Clip
 from training.sound.disk import Sound

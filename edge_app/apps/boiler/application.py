@@ -11,14 +11,9 @@ from pydantic import Field, PositiveFloat, model_validator
 
 from edge_app.apps.boiler.cepstra import CEPSTRA, PROSODIC, Description, FrameAnalyser, Values, with_differences
 from edge_app.apps.boiler.leaks import LeakJudge
-from edge_app.apps.sound.application import (
-    MAX_RATE_HZ,
-    SILENCE_RMS,
-    AudioSpec,
-    SoundApplication,
-    SoundFrontEnd,
-    silence_cause,
-)
+from edge_app.apps.sound.application import MAX_RATE_HZ, AudioSpec, SoundApplication
+from edge_app.apps.sound.front_end import SoundFrontEnd
+from edge_app.apps.sound.silence import SILENCE_RMS, silence_cause
 from edge_app.core.interfaces import Window
 from edge_app.core.site import Site
 from firmware.manifest import Manifest, Record
@@ -34,6 +29,8 @@ Int8 = NDArray[np.int8]
 
 
 class FrontEndSettings(Record):
+    """The boiler's framing, cepstra and scaling, as a bundle stores them."""
+
     rate_hz: int = Field(ge=1000, le=MAX_RATE_HZ)
     top_hz: float = Field(gt=0)
     frame_samples: int = Field(ge=16, le=32768)
@@ -65,6 +62,8 @@ class FrontEndSettings(Record):
 
 
 class Boiler(SoundApplication):
+    """Finds and names tube leaks from the cepstra of the sound on a boiler's casing."""
+
     settings: FrontEndSettings
     suppress_limit_s = 900.0
     keeps_sound = True
@@ -72,7 +71,8 @@ class Boiler(SoundApplication):
     feature_spread = STEPS_PER_SPREAD
 
     def __init__(self, settings: Mapping[str, Any]) -> None:
-        self.settings = given = FrontEndSettings.model_validate(settings)
+        given = FrontEndSettings.model_validate(settings)
+        self.settings = given
         self.audio_spec = AudioSpec(
             given.rate_hz,
             given.top_hz,
@@ -89,17 +89,19 @@ class Boiler(SoundApplication):
 
     def coarser(self) -> "Boiler | None":
         hop_frames = 2 * self.settings.hop_frames
-        fits = 2 * self.hop_s <= _LONGEST_HOP_S and hop_frames <= self.settings.frames
-        return Boiler(self.settings.model_dump() | {"hop_frames": hop_frames}) if fits else None
+        if 2 * self.hop_s > _LONGEST_HOP_S or hop_frames > self.settings.frames:
+            return None
+        return Boiler(self.settings.model_dump() | {"hop_frames": hop_frames})
 
     def describe(self, samples: Samples) -> Description:
-        """Every whole frame of a run of sound."""
+        """The features of every whole frame of a run of sound."""
         frames = sliding_window_view(samples, self.settings.frame_samples)[:: self.settings.step_samples]
         return self._analyser.describe(frames)
 
     def quantized(self, values: Values) -> Int8:
         """The model's input for all but the context frames."""
-        return np.rint((with_differences(values) - self._centre) * self._gain).clip(-128, 127).astype(np.int8)
+        scaled = (with_differences(values) - self._centre) * self._gain
+        return np.rint(scaled).clip(-128, 127).astype(np.int8)
 
     def features(self, raw: NDArray[Any]) -> Int8:
         return np.stack([self.quantized(self.describe(window).values) for window in raw])
@@ -115,12 +117,14 @@ class StreamingFrontEnd(SoundFrontEnd):
     """Describes a hop's frames together when the last of them is whole, and keeps them for the later windows."""
 
     def __init__(self, application: Boiler, site: Site) -> None:
-        self._application, self._settings = application, application.settings
+        self._application = application
+        self._settings = application.settings
         super().__init__(application.audio_spec, site.channel)
         self._pending: list[Samples] = []
         self._run_samples = 0
-        self._unwanted_samples = site.index % _TURNS * application.audio_spec.hop_samples // _TURNS
-        self._heard_until_s = -math.inf
+        # Skipping these at the start gives each monitor its own turn within a hop.
+        self._skip_samples = site.index % _TURNS * application.audio_spec.hop_samples // _TURNS
+        self._last_signal_at_s = -math.inf
         self._silent_s = 0.0
         self._context: Values = np.zeros((0, PROSODIC + len(CEPSTRA) * self._settings.coefficients), np.float32)
         self._rows: Int8 = np.zeros((0, self._settings.width), np.int8)
@@ -131,38 +135,48 @@ class StreamingFrontEnd(SoundFrontEnd):
             # Nothing is dropped, or a card that overruns in every hop would never give a decision.
             self._run_samples = 0
         self._run_samples += len(samples)
-        self._pending.append(samples[self._unwanted_samples :])
-        self._unwanted_samples = max(0, self._unwanted_samples - len(samples))
+        self._pending.append(samples[self._skip_samples :])
+        self._skip_samples = max(0, self._skip_samples - len(samples))
         windows = []
-        while sum(map(len, self._pending)) >= (length := self._samples_due()):
+        due_samples = self._samples_due()
+        while sum(map(len, self._pending)) >= due_samples:
             pending = self._pending[0] if len(self._pending) == 1 else np.concatenate(self._pending)
-            at_s = self.stream.position_s(self._run_samples - len(pending) + length)
-            self._pending = [pending[length - self._settings.frame_samples + self._settings.step_samples :]]
-            if window := self._take(pending[:length], at_s):
+            at_s = self.stream.position_s(self._run_samples - len(pending) + due_samples)
+            overlap_samples = self._settings.frame_samples - self._settings.step_samples
+            self._pending = [pending[due_samples - overlap_samples :]]
+            window = self._take(pending[:due_samples], at_s)
+            if window:
                 windows.append(window)
+            due_samples = self._samples_due()
         return windows
 
     def _samples_due(self) -> int:
         """A hop, or while the window fills, what leaves a whole number of hops to come."""
         settings = self._settings
-        lacking = settings.frames + CONTEXT_FRAMES - len(self._rows) - len(self._context)
-        return (lacking - 1) % settings.hop_frames * settings.step_samples + settings.frame_samples
+        missing_frames = settings.frames + CONTEXT_FRAMES - len(self._rows) - len(self._context)
+        further_frames = (missing_frames - 1) % settings.hop_frames
+        return settings.frame_samples + further_frames * settings.step_samples
 
     def _take(self, samples: Samples, at_s: float) -> Window | None:
-        if at_s - self._heard_until_s > _BRIDGED_S + self._application.hop_s:
-            self._context, self._rows = self._context[:0], self._rows[:0]
-        step = self._settings.step_samples
-        rms = samples[len(samples) % step :].reshape(-1, step).std(axis=1)
+        if at_s - self._last_signal_at_s > _BRIDGED_S + self._application.hop_s:
+            self._context = self._context[:0]
+            self._rows = self._rows[:0]
+        step_samples = self._settings.step_samples
+        rms = samples[len(samples) % step_samples :].reshape(-1, step_samples).std(axis=1)
         self.rms = float(rms.mean())
-        if rms.min() < SILENCE_RMS:  # it has a cepstrum too, which the network would put a label on
+        if rms.min() < SILENCE_RMS:  # silence has a cepstrum too, which the network would put a label on
             self._silent_s += self._application.hop_s
-            return Window(at_s, None, silence_cause(samples)) if self._silent_s > _BRIDGED_S else None
-        self._heard_until_s, self._silent_s = at_s, 0.0
+            if self._silent_s > _BRIDGED_S:
+                return Window(at_s, None, silence_cause(samples))
+            return None
+        self._last_signal_at_s = at_s
+        self._silent_s = 0.0
         description = self._application.describe(samples)
         values = np.concatenate((self._context, description.values))
         self._context = values[-CONTEXT_FRAMES:]
         if len(values) > CONTEXT_FRAMES:
-            self._rows = np.concatenate((self._rows, self._application.quantized(values)))[-self._settings.frames :]
+            new_rows = self._application.quantized(values)
+            self._rows = np.concatenate((self._rows, new_rows))[-self._settings.frames :]
         if len(self._rows) < self._settings.frames:
             return None
         return Window(at_s, self._rows, scene=description.bands_db.mean(axis=0))

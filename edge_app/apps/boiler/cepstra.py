@@ -19,42 +19,48 @@ Values = NDArray[np.float32]
 
 
 class Description(NamedTuple):
+    """The features of some frames of sound, a row for each frame."""
+
     values: Values  # (..., PROSODIC + 3 * coefficients)
     bands_db: Values  # the linear filters' levels
 
 
 class FrameAnalyser:
-    """Hears up to `top_hz` only, so that it does not matter how a card or a resampler rolls off above that."""
+    """Computes the features of frames.
+
+    It uses the band up to `top_hz` only, so it does not matter how a card or a resampler rolls off above that.
+    """
 
     def __init__(self, rate_hz: int, frame_samples: int, top_hz: float, coefficients: int, lpc_order: int) -> None:
-        self._count = coefficients
+        self._coefficients = coefficients
         # Long enough that the autocorrelation does not wrap round.
         self.fft_samples = 1 << (frame_samples + lpc_order - 1).bit_length()
         self._taper = np.hamming(frame_samples).astype(np.float32)
         self._bins = int(top_hz * self.fft_samples / rate_hz) + 1
         hz = np.arange(self._bins) * rate_hz / self.fft_samples
         mel_edges_hz = 700 * ((1 + top_hz / 700) ** np.linspace(0, 1, coefficients + 2) - 1)
-        filters = [_triangles(hz, edges_hz) for edges_hz in (mel_edges_hz, np.linspace(0, top_hz, coefficients + 2))]
+        linear_edges_hz = np.linspace(0, top_hz, coefficients + 2)
+        filters = [_triangles(hz, mel_edges_hz), _triangles(hz, linear_edges_hz)]
         self._filters = np.hstack(filters).astype(np.float32)
         self._dct = _cosine_basis(coefficients)
         # Prediction takes the band for the whole spectrum, from 0 to pi.
         angles = np.linspace(0, np.pi, self._bins)
         weights = np.r_[0.5, np.ones(self._bins - 2), 0.5] / (self._bins - 1)
-        turns = np.outer(angles, np.arange(max(lpc_order + 1, coefficients)))
-        self._to_lags = (weights[:, None] * np.cos(turns))[:, : lpc_order + 1]
+        phases = np.outer(angles, np.arange(max(lpc_order + 1, coefficients)))
+        self._to_lags = (weights[:, None] * np.cos(phases))[:, : lpc_order + 1]
         self._toeplitz = np.abs(np.subtract.outer(np.arange(lpc_order), np.arange(lpc_order)))
-        delays = turns[:, 1 : lpc_order + 1].T
+        delays = phases[:, 1 : lpc_order + 1].T
         self._delays = np.hstack((np.cos(delays), np.sin(delays))).astype(np.float32)
-        self._to_cepstrum = (weights[:, None] * np.cos(turns))[:, :coefficients].astype(np.float32)
+        self._to_cepstrum = (weights[:, None] * np.cos(phases))[:, :coefficients].astype(np.float32)
 
     def describe(self, frames: Samples) -> Description:
         """`frames` is (count, frame_samples). Each frame's result depends on that frame alone."""
         emphasized = _emphasized(frames)
         power = self._power(emphasized)
         levels_db = 10 * np.log10(power @ self._filters + np.float32(_POWER_FLOOR))
-        filter_cepstra = (levels_db.reshape(-1, self._count) @ self._dct).reshape(len(frames), -1)
+        filter_cepstra = (levels_db.reshape(-1, self._coefficients) @ self._dct).reshape(len(frames), -1)
         values = np.concatenate((_prosody(emphasized), filter_cepstra, self._lpcc(power)), axis=1)
-        return Description(values, levels_db[:, self._count :])
+        return Description(values, levels_db[:, self._coefficients :])
 
     def _power(self, emphasized: Samples) -> Values:
         spectrum = np.fft.rfft(emphasized * self._taper, self.fft_samples, norm="ortho")[:, : self._bins]
@@ -74,11 +80,14 @@ class FrameAnalyser:
 
 
 def with_differences(values: Values) -> Values:
-    """Frames on the last axis but one, less the two oldest. Each cepstral coefficient is followed by its change
-    since the previous frame, and by the change of that."""
+    """Follows each cepstral coefficient with its first and second difference.
+
+    Frames are on the last axis but one, and the two oldest are dropped.
+    """
     cepstra = values[..., PROSODIC:]
     first = cepstra[..., 1:, :] - cepstra[..., :-1, :]
-    stacked = np.stack((cepstra[..., 2:, :], first[..., 1:, :], first[..., 1:, :] - first[..., :-1, :]), axis=-1)
+    second = first[..., 1:, :] - first[..., :-1, :]
+    stacked = np.stack((cepstra[..., 2:, :], first[..., 1:, :], second), axis=-1)
     return np.concatenate((values[..., 2:, :PROSODIC], stacked.reshape(*stacked.shape[:-2], -1)), axis=-1)
 
 
@@ -90,7 +99,7 @@ def _cosine_basis(size: int) -> Values:
 
 
 def _emphasized(frames: Samples) -> Samples:
-    """Without the converter's offset, and with the low notes turned down: a furnace's roar would hide a leak."""
+    """Removes the converter's offset and phases the low frequencies down: a furnace's roar would hide a leak."""
     centred = frames - frames.mean(axis=1, keepdims=True)
     centred[:, 1:] -= np.float32(PRE_EMPHASIS) * centred[:, :-1]
     centred[:, 0] *= np.float32(1 - PRE_EMPHASIS)
@@ -99,8 +108,10 @@ def _emphasized(frames: Samples) -> Samples:
 
 def _prosody(frames: Samples) -> Values:
     """Energy and amplitude are in dB of full scale, since int8 could not span them otherwise."""
-    length, is_negative = frames.shape[1], frames < 0
-    energy, amplitude = np.einsum("ij,ij->i", frames, frames) / length, np.abs(frames).mean(axis=1)
+    length = frames.shape[1]
+    is_negative = frames < 0
+    energy = np.einsum("ij,ij->i", frames, frames) / length
+    amplitude = np.abs(frames).mean(axis=1)
     crossings = (is_negative[:, 1:] != is_negative[:, :-1]).sum(axis=1, dtype=np.float32)
     levels_db = 10 * np.log10(np.array([energy, amplitude**2]) + np.float32(_POWER_FLOOR))
     return np.column_stack((*levels_db, crossings / length))

@@ -1,4 +1,4 @@
-"""The judge for leaks: labels, and how far a leak stands above this sensor's own background."""
+"""The judge for leaks: labels, and how far a leak rises above this sensor's own background."""
 
 from collections import deque
 from collections.abc import Sequence
@@ -24,7 +24,10 @@ Levels = NDArray[np.float32]
 
 
 class LeakJudge(LabelJudge):
-    """Also keeps its sensor's background, by which sensors are compared. A scene is the newest hop's band levels."""
+    """Judges labels, and keeps its sensor's background so that sensors can be compared.
+
+    A window's scene is the newest hop's band levels.
+    """
 
     fault_noun = "leak"
 
@@ -33,33 +36,37 @@ class LeakJudge(LabelJudge):
         self._normal_db = np.array(normal_db, np.float32)
         self._recent_db: deque[Levels] = deque(maxlen=max(1, round(_RECENT_S / hop_s)))
         self._background_db: deque[Levels] = deque(maxlen=_BACKGROUND_KEPT)
-        self._usual_db: Levels | None = None  # the background's median, once it is asked for
-        self._noted_at_s = -np.inf
+        self._background_median_db: Levels | None = None  # computed when it is asked for
+        self._background_at_s = -np.inf
 
     def update(self, scores_q15: Q15, window: Window) -> list[Event]:
         events = super().update(scores_q15, window)
         self._recent_db.append(window.scene)
-        is_calm = self.is_quiet and self.likeliest not in self.faults  # scores start from zero, even amid a leak
-        if is_calm and window.at_s - self._noted_at_s >= _BACKGROUND_EVERY_S:
+        # Smoothed scores start from zero even amid a leak, so the newest label has to be normal too.
+        is_background = self.is_quiet and self.likeliest not in self.faults
+        if is_background and window.at_s - self._background_at_s >= _BACKGROUND_EVERY_S:
             self._background_db.append(self._recent_db[0])
-            self._usual_db, self._noted_at_s = None, window.at_s
+            self._background_median_db = None
+            self._background_at_s = window.at_s
         return events
 
     def strength_db(self, label: str) -> float | None:
         """A sensor that is not sure enough to alarm may still be the nearest, so it counts if its sound has risen."""
         if label == self.suspect:
             return self._rise_db()
-        if self.score(label) >= _FAINT_SCORE and (rise_db := self._rise_db()) >= _FAINT_RISE_DB:
-            return rise_db
+        if self.score(label) >= _FAINT_SCORE:
+            rise_db = self._rise_db()
+            if rise_db >= _FAINT_RISE_DB:
+                return rise_db
         return None
 
     def _rise_db(self) -> float:
         """The bands' mean rise, which a sensor's gain and response do not change."""
         now_db = np.median(self._recent_db, axis=0)
         if self._background_db:
-            if self._usual_db is None:
-                self._usual_db = np.median(self._background_db, axis=0)
-            return round(float(np.mean(now_db - self._usual_db)), 1)
+            if self._background_median_db is None:
+                self._background_median_db = np.median(self._background_db, axis=0)
+            return round(float(np.mean(now_db - self._background_median_db)), 1)
         # The leak was there from the start. The bands that it raises least tell this sensor's gain.
         rises_db = now_db - self._normal_db
         return round(float(rises_db.mean() - np.percentile(rises_db, _GAIN_PERCENTILE)), 1)

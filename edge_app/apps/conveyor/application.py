@@ -31,6 +31,8 @@ _SHAPE_TOLERANCE = 0.01
 
 
 class Conveyor(Application):
+    """Finds oversized lumps and blockages in a camera's frames."""
+
     hop_s = 0.04  # nominal: the camera sets the pace
     starts_within_s = 10.0  # a network camera takes seconds to connect
 
@@ -62,14 +64,16 @@ class Conveyor(Application):
         return [self.recording_at(path, site) for path in frame_recordings(folder, files)]
 
     def open_source(self, url: SourceUrl, site: Site, start_s: float) -> Source[Frame]:
-        return open_camera(url, ConveyorSite.of(site).frame_px or self.detector.settings.frame_px, start_s)
+        frame_px = ConveyorSite.of(site).frame_px or self.detector.settings.frame_px
+        return open_camera(url, frame_px, start_s)
 
 
 class FrameFrontEnd(FrontEnd):
     """Passes on only frames that show something: a network finds no lump in a black or frozen picture either."""
 
     def __init__(self, detector: Detector, site: ConveyorSite) -> None:
-        self._detector, self._site = detector, site
+        self._detector = detector
+        self._site = site
         self._motion: BeltMotion | None = None
         self._freeze = FreezeCheck()
         self._level_db = 0.0
@@ -81,19 +85,25 @@ class FrameFrontEnd(FrontEnd):
 
     def watch_motion(self, is_wanted: bool) -> bool:
         """Whether the belt has been seen to run for some seconds, and still does."""
-        self._motion = (self._motion or BeltMotion(self._site)) if is_wanted else None
-        return self._motion is not None and self._motion.is_moving and not self._freeze.is_frozen
+        if not is_wanted:
+            self._motion = None
+            return False
+        if self._motion is None:
+            self._motion = BeltMotion(self._site)
+        return self._motion.is_moving and not self._freeze.is_frozen
 
     def push(self, block: Frame) -> list[Window]:
         if not isinstance(block, Frame):
             raise InputError("this model watches a camera, and the monitor's source is not one")
         fitted = fit_into(block.image, self._detector.settings.input_px)
         brightness = Brightness(fitted)
-        self._level_db, self._unviewed = brightness.level_db, block.image
+        self._level_db = brightness.level_db
+        self._unviewed = block.image
         if self._motion:
             self._motion.take(brightness.grey, block.end_s)
         self._freeze.take(block)
-        if cause := self._flaw(block, brightness):
+        cause = self._flaw(block, brightness)
+        if cause:
             return [Window(block.end_s, None, cause)]
         features = centred(self._detector.canvas(fitted, brightness))
         return [Window(block.end_s, features, scene=Scene(block, brightness.grey))]
@@ -102,14 +112,17 @@ class FrameFrontEnd(FrontEnd):
         return input_stats_of(window.scene.grey)
 
     def view(self) -> FrameView | None:
-        image, self._unviewed = self._unviewed, None
+        image = self._unviewed
+        self._unviewed = None
         return None if image is None else FrameView.of(image, self._site.frame_px)
 
     def _flaw(self, frame: Frame, brightness: Brightness) -> str | None:
-        (width, height), measured = size_of(frame.image), self._site.frame_px
-        is_measured = measured and (self._site.roi or self._site.scale)
-        if measured and is_measured and abs(width * measured[1] / (height * measured[0]) - 1) > _SHAPE_TOLERANCE:
-            return "frame_shape"
+        measured_px = self._site.frame_px
+        width, height = size_of(frame.image)
+        if measured_px and (self._site.roi or self._site.scale):
+            aspect_error = abs(width * measured_px[1] / (height * measured_px[0]) - 1)
+            if aspect_error > _SHAPE_TOLERANCE:
+                return "frame_shape"
         if brightness.is_blank:
             return blank_cause(brightness.median)
         return "frozen" if self._freeze.is_frozen else None

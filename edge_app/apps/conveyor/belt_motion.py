@@ -16,12 +16,13 @@ _REMEMBERED_S = 8.0
 _LEAST_SPAN_S = 4.0  # from a tile's first movement to its last; a person has passed it sooner
 _STOPPED_AFTER_S = 1.5
 _LEAST_SHIFT_PX = 0.4
-_BETTER = 0.5  # a tile has moved if its flow leaves less than this share of the difference
+_MAX_RESIDUAL_SHARE = 0.5  # a tile has moved if its flow leaves less than this share of the difference
 _LEAST_DIFFERENCE = 0.05  # in squared grey levels
 _LEAST_AGREEMENT = 0.7  # the length of the mean of a tile's directions
 _RUNNING_SHARE = 0.2  # of the watched tiles
+_WHOLE_FRAME = np.array([[0, 0], [1, 0], [1, 1], [0, 1]])
 
-Directions = NDArray[np.complex64]  # for each tile a unit vector, or zero if it stood
+Directions = NDArray[np.complex64]  # for each tile a unit vector, or zero if it did not move
 
 
 class _Check(NamedTuple):
@@ -30,8 +31,10 @@ class _Check(NamedTuple):
 
 
 class BeltMotion:
+    """Follows the optical flow in tiles of the region of interest, and decides whether the belt runs."""
+
     def __init__(self, site: ConveyorSite) -> None:
-        outline = np.array(site.roi) / site.frame_px if site.roi else np.array([[0, 0], [1, 0], [1, 1], [0, 1]])
+        outline = np.array(site.roi) / site.frame_px if site.roi else _WHOLE_FRAME
         self._corners = np.array([outline.min(axis=0), outline.max(axis=0)])  # as shares of the frame
         within = (outline - self._corners[0]) / np.ptp(outline, axis=0) * SIDE_PX
         mask = cv2.fillPoly(np.zeros((SIDE_PX, SIDE_PX), np.uint8), [within.astype(np.int32)], (1,))
@@ -48,7 +51,9 @@ class BeltMotion:
     def take(self, grey: Image, at_s: float) -> None:
         previous = self._previous
         self._previous = grey
-        if previous is None or (self._checks and 0 <= at_s - self._checks[-1].at_s < 0.99 * _CHECK_S):
+        if previous is None:
+            return
+        if self._checks and 0 <= at_s - self._checks[-1].at_s < 0.99 * _CHECK_S:
             return
         texture = self._watched_texture(grey)
         # A fast belt can be followed only from one frame to the next, and a slow one only over several.
@@ -72,11 +77,11 @@ class BeltMotion:
         flow = self._flow.calc(first, second, guess)
         followed = cv2.remap(after, self._pixels + flow, None, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
         difference = tile_means((after - before) ** 2)
-        is_explained = tile_means((followed - before) ** 2) < _BETTER * difference
+        is_explained = tile_means((followed - before) ** 2) < _MAX_RESIDUAL_SHARE * difference
         shifts = tile_means(np.asarray(flow, np.float32)).view(np.complex64)
-        lengths = np.abs(shifts)
-        has_moved = is_explained & (difference > _LEAST_DIFFERENCE) & (lengths >= _LEAST_SHIFT_PX) & self._is_watched
-        return has_moved * shifts / np.maximum(lengths, _LEAST_SHIFT_PX)
+        lengths_px = np.abs(shifts)
+        has_moved = is_explained & (difference > _LEAST_DIFFERENCE) & (lengths_px >= _LEAST_SHIFT_PX) & self._is_watched
+        return has_moved * shifts / np.maximum(lengths_px, _LEAST_SHIFT_PX)
 
     def _runs(self, now_s: float) -> bool:
         ages_s = now_s - np.array([[check.at_s] for check in self._checks])

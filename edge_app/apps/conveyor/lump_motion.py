@@ -15,7 +15,7 @@ _REACH = 2.0  # how far from the lump's centre to look, in its own sizes
 SIDE_PX = 96  # that neighbourhood is scaled to this
 _TILES = 6
 _LEAST_SIZES_PER_S = 0.5  # a lump that was carried at this speed would not count as resting
-_BETTER = 0.6  # a tile has moved if the shift leaves less than this share of the difference
+_MAX_RESIDUAL_SHARE = 0.6  # a tile has moved if the shift leaves less than this share of the difference
 _MOVING_SHARE = 0.25
 
 
@@ -29,17 +29,19 @@ def runs_past(
     if min(right - left, bottom - top) < _TILES:
         return False
     first, second = (texture_of(frame[top:bottom, left:right]) for frame in (before, after))
-    px_per_px = np.array([right - left, bottom - top]) / SIDE_PX
+    scale_to_frame = np.array([right - left, bottom - top]) / SIDE_PX
     shift = likeliest_shift(first, second)
-    if np.hypot(*(shift * px_per_px)) < _LEAST_SIZES_PER_S * size_px * elapsed_s:
+    if np.hypot(*(shift * scale_to_frame)) < _LEAST_SIZES_PER_S * size_px * elapsed_s:
         return False
-    moved = tile_means((np.roll(first, shift[::-1], (0, 1)) - second) ** 2) < _BETTER * tile_means(
-        (first - second) ** 2
-    )
-    middles = (np.indices((_TILES, _TILES))[::-1].reshape(2, -1).T + 0.5) * px_per_px * SIDE_PX / _TILES + [left, top]
-    off_lump = ((middles < box[:2]) | (middles > box[2:])).any(axis=1)
-    counts = off_lump & [is_watched(middle) for middle in middles]
-    return bool(counts.any() and moved[counts].mean() >= _MOVING_SHARE)
+    shifted = np.roll(first, shift[::-1], (0, 1))
+    residual = tile_means((shifted - second) ** 2)
+    difference = tile_means((first - second) ** 2)
+    has_moved = residual < _MAX_RESIDUAL_SHARE * difference
+    tiles = np.indices((_TILES, _TILES))[::-1].reshape(2, -1).T
+    middles_px = (tiles + 0.5) * scale_to_frame * SIDE_PX / _TILES + [left, top]
+    is_off_lump = ((middles_px < box[:2]) | (middles_px > box[2:])).any(axis=1)
+    is_counted = is_off_lump & [is_watched(middle) for middle in middles_px]
+    return bool(is_counted.any() and has_moved[is_counted].mean() >= _MOVING_SHARE)
 
 
 def texture_of(grey: Image) -> Texture:

@@ -27,4 +27,6 @@ class ConveyorPlugin(CameraPlugin):
         return ConveyorSite.of(site).frame_px
 
     def why_not_learnt(self, alarm: EventPayload, labels: Sequence[str], file_names: Collection[str]) -> str | None:
-        return "a blockage is found by rule, and is not learnt" if alarm.get("label") == BLOCKAGE else None
+        if alarm.get("label") == BLOCKAGE:
+            return "a blockage is found by rule, and is not learnt"
+        return None

@@ -22,9 +22,8 @@ class Scale(Record):
 
     @model_validator(mode="after")
     def _is_a_view(self) -> "Scale":
-        turns = [
-            (_turn(*px), _turn(*mm)) for px, mm in zip(combinations(self.px, 3), combinations(self.mm, 3), strict=True)
-        ]
+        triples = zip(combinations(self.px, 3), combinations(self.mm, 3), strict=True)
+        turns = [(_turn(*px), _turn(*mm)) for px, mm in triples]
         if min(abs(turn) for pair in turns for turn in pair) < _FLAT_SINE:
             raise ValueError("three of the points are on one line; measure the corners of a rectangle")
         if len({px * mm > 0 for px, mm in turns}) > 1:
@@ -69,12 +68,15 @@ class ConveyorSite(Site):
     def _is_measured(self) -> "ConveyorSite":
         if self.oversize_mm and not self.scale:
             raise ValueError("oversize_mm needs a scale; add four measured points")
-        points = [*(self.roi or ()), *(self.scale.px if self.scale else ())]
+        points = list(self.roi or ())
+        if self.scale:
+            points += self.scale.px
         if points and not self.frame_px:
             raise ValueError("roi and scale need frame_px, the width and height of the frame that they were read from")
         width, height = self.frame_px or (0, 0)
-        if outside := [(x, y) for x, y in points if not (0 <= x <= width and 0 <= y <= height)]:
-            raise ValueError(f"the point [{outside[0][0]:g}, {outside[0][1]:g}] is outside frame_px")
+        for x, y in points:
+            if not (0 <= x <= width and 0 <= y <= height):
+                raise ValueError(f"the point [{x:g}, {y:g}] is outside frame_px")
         if self.roi and all(x <= 1 and y <= 1 for x, y in self.roi):
             raise ValueError("roi is in pixels, not shares of the frame")
         return self

@@ -9,7 +9,7 @@ from edge_app.core.commands import InputCommand
 from edge_app.core.interfaces import Judge
 from firmware.signed import PLAIN_TEXT
 from hw.errors import InputError
-from hw.source import ScanBlock
+from hw.scan_block import ScanBlock
 
 _NO_PROBE = "none of these monitors reads a probe on a serial port"
 

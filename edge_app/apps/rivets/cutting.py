@@ -11,7 +11,7 @@ from pydantic import Field
 
 from edge_app.apps.rivets.gates import Curves, UnfitRowError
 from firmware.manifest import Record
-from hw.source import GATES
+from hw.scan_block import GATES
 
 POSITIONS = 32  # of a cut-out
 Trace = NDArray[np.float32]  # one value for each reading
@@ -30,6 +30,8 @@ _LEAST_WIDTH_RATIO = 0.5  # to the row's usual bump
 
 
 class Bump(NamedTuple):
+    """The rise in a row's trace over one rivet."""
+
     centre: float  # in readings
     width: float  # at half height
     height: float
@@ -63,11 +65,13 @@ def cut_row(curves: Curves, signature: Signature, count: int) -> NDArray[np.floa
         if jump > signature.greatest_jump or ratio < _LEAST_WIDTH_RATIO or bump.width < _MIN_WIDTH_READINGS:
             raise UnfitRowError("gap", f"the signal breaks at rivet {position}; data was lost, or the probe jerked")
     rivets, plates = cut_out(curves, bumps)
-    return rivets / strength_of(plates, signature.plate)[:, None, None].clip(0.1) ** signature.level_exponent
+    strengths = strength_of(plates, signature.plate)[:, None, None].clip(0.1)
+    return rivets / strengths**signature.level_exponent
 
 
 def _check_level(level: Trace, signature: Signature) -> None:
-    (low, high), usual = signature.level_range, float(np.median(level))
+    low, high = signature.level_range
+    usual = float(np.median(level))
     if not low <= usual <= high:
         reason = f"the signal has {usual:.0%} of its usual strength; check the probe's lift-off, the gain and the unit"
         raise UnfitRowError("lifted", reason)
@@ -77,24 +81,30 @@ def _check_level(level: Trace, signature: Signature) -> None:
 
 
 def strength_of(plates: Curves, usual: Sequence[float]) -> Trace:
-    """Against the usual bare plate. It falls as the probe lifts."""
+    """The signal's strength against the usual bare plate. It falls as the probe lifts."""
     return (plates @ np.array(usual) / (np.square(usual).sum() + 1e-30)).astype(np.float32)
 
 
 def without_spikes(curves: Curves) -> Curves:
     """The median of three, only where a reading is far from it: everywhere, it would blur what the gates share."""
-    before, here, after = curves[:-2], curves[1:-1], curves[2:]
+    before = curves[:-2]
+    here = curves[1:-1]
+    after = curves[2:]
     middle = np.maximum(np.minimum(before, here), np.minimum(np.maximum(before, here), after))
-    return np.where(np.abs(here - middle) > _SPIKE * np.abs(before - 2 * here + after).mean(axis=0), middle, here)
+    noise = np.abs(before - 2 * here + after).mean(axis=0)
+    is_spike = np.abs(here - middle) > _SPIKE * noise
+    return np.where(is_spike, middle, here)
 
 
 def smoothed(trace: Trace, count: int) -> Trace:
-    return np.asarray(cv2.blur(trace[None], (int(_SMOOTHING * len(trace) / count) | 1, 1))[0], np.float32)
+    width_readings = int(_SMOOTHING * len(trace) / count) | 1  # odd, so that nothing shifts
+    return np.asarray(cv2.blur(trace[None], (width_readings, 1))[0], np.float32)
 
 
 def above_baseline(trace: Trace, count: int) -> Trace:
     """Whatever is wider than the distance between two rivets is drift."""
-    kernel = np.ones((1, len(trace) // count | 1), np.uint8)
+    width_readings = (len(trace) // count) | 1
+    kernel = np.ones((1, width_readings), np.uint8)
     return np.asarray(cv2.morphologyEx(smoothed(trace, count)[None], cv2.MORPH_TOPHAT, kernel)[0], np.float32)
 
 
@@ -104,7 +114,8 @@ def find_bumps(trace: Trace, least_height: float, count: int) -> list[Bump]:
     edges = np.flatnonzero(np.diff(raised > _FOOT * least_height)).reshape(-1, 2) + 1
     bumps = []
     for first, end in edges:
-        if (height := float(raised[first:end].max())) >= least_height:
+        height = float(raised[first:end].max())
+        if height >= least_height:
             half = max(height / 2, _FOOT * least_height)
             left, right = first + np.flatnonzero(raised[first:end] >= half)[[0, -1]]
             rise = left - (raised[left] - half) / (raised[left] - raised[left - 1])
@@ -121,16 +132,18 @@ def jumps(trace: Trace, bumps: Sequence[Bump]) -> list[float]:
     steps = np.diff(trace)
     steps = np.concatenate((steps[:1], steps, steps[-1:]))
     excess = np.abs(steps[1:-1] - (steps[:-2] + steps[2:]) / 2)
-    return [
-        float(excess[max(0, int(centre - _REACH * width)) : int(centre + _REACH * width) + 1].max(initial=0)) / height
-        for centre, width, height in bumps
-    ]
+    shares = []
+    for centre, width, height in bumps:
+        first = max(0, int(centre - _REACH * width))
+        end = int(centre + _REACH * width) + 1
+        shares.append(float(excess[first:end].max(initial=0)) / height)
+    return shares
 
 
 def cut_out(curves: Curves, bumps: Sequence[Bump]) -> tuple[NDArray[np.float32], Curves]:
-    """Each rivet at POSITIONS even steps of its own width, less the line between the bare plate on its two sides.
+    """Returns the rivets, and the gates of the bare plate beside each.
 
-    And that bare plate.
+    A rivet has POSITIONS even steps of its own width, less the line between the bare plate on its two sides.
     """
     centres = np.array([bump.centre for bump in bumps])
     limits = np.concatenate(([0], (centres[:-1] + centres[1:]) / 2 + 0.5, [len(curves)]))

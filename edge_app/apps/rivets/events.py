@@ -8,6 +8,7 @@ from typing_extensions import TypedDict
 from edge_app.core.events import OwnKind
 
 PLATE = OwnKind("plate")  # a plate's verdict, with all of its rivets
+SCAN_AGAIN = "scan_again"  # the label of a row that could not be judged
 
 
 class RivetResult(TypedDict):

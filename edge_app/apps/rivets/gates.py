@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
 from firmware.manifest import Record
-from hw.source import GATES, Reading, Samples
+from hw.scan_block import GATES, Reading
+from hw.source import Samples
 
 Curves = NDArray[np.float32]  # (positions, GATES)
 
@@ -47,7 +48,9 @@ class Gating(Record):
 
     def gate(self, pulses: Samples) -> Curves:
         """Each gate's mean above the sensor's offset. What has been gated already passes as it is."""
-        return pulses if pulses.shape[-1] in (0, GATES) else pulses @ _weights(self, pulses.shape[-1])
+        if pulses.shape[-1] in (0, GATES):
+            return pulses
+        return pulses @ _weights(self, pulses.shape[-1])
 
 
 @lru_cache(maxsize=4)
@@ -77,7 +80,10 @@ class RowBuffer:
         if readings:
             pulses, ticks = zip(*readings, strict=True)
             widths = list(map(len, pulses))
-            self._gates += pulses if set(widths) == {GATES} else map(self._gating.gate, pulses)
+            if set(widths) == {GATES}:
+                self._gates += pulses
+            else:
+                self._gates += map(self._gating.gate, pulses)
             self._ticks += ticks
             self._widths += widths
 
@@ -86,22 +92,27 @@ class RowBuffer:
         return bool(self._ticks) and bool(np.isfinite(self._ticks[-1]))
 
     def as_read(self, at_most: int = MAX_READINGS + 1) -> Curves:
-        """With NaN for each damaged reading, and thinned evenly if there are too many."""
+        """The gates so far, with NaN for each damaged reading, and thinned evenly if there are too many."""
         damaged = np.full(GATES, np.nan, np.float32)
-        thinned = self._gates[:: 1 + len(self._gates) // (at_most + 1)]
+        stride = 1 + len(self._gates) // (at_most + 1)
+        thinned = self._gates[::stride]
         return np.array([gates if len(gates) else damaged for gates in thinned]).reshape(-1, GATES)
 
     def curves(self) -> Curves:
         """Raises UnfitRowError if readings are missing. The first and last lines may be cut short or be text."""
-        widths, ticks = np.array(self._widths, int), np.array(self._ticks)
+        widths = np.array(self._widths, int)
+        ticks = np.array(self._ticks)
         if np.count_nonzero(widths) < _MIN_READINGS:
             cause = "its lines cannot be read; check the baud rate" if 0 in widths else "next to no readings came"
             raise UnfitRowError("no_data", cause)
         has_tick = np.isfinite(ticks)
-        is_whole = widths == np.bincount(widths[widths > 0]).argmax()
-        is_whole &= has_tick == (has_tick[is_whole].mean() > 0.5)
+        usual_width = np.bincount(widths[widths > 0]).argmax()
+        is_whole = widths == usual_width
+        most_have_ticks = has_tick[is_whole].mean() > 0.5
+        is_whole &= has_tick == most_have_ticks
         whole = np.flatnonzero(is_whole)
-        first, end = whole[0], whole[-1] + 1
+        first = whole[0]
+        end = whole[-1] + 1
         if len(whole) < max(end - first, _MIN_READINGS):
             raise UnfitRowError("gap", f"reading {first + is_whole[first:].argmin() + 1} is damaged")
         steps = np.abs(np.diff(ticks[first:end]))

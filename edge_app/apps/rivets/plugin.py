@@ -44,7 +44,9 @@ class RivetsPlugin(Plugin):
     def can_record(self, url: SourceUrl) -> bool:
         from hw.scan_file import SUFFIXES
 
-        return url.file.suffix.lower() in SUFFIXES if url.file else url.kind == "serial"
+        if url.file:
+            return url.file.suffix.lower() in SUFFIXES
+        return url.kind == "serial"
 
     def open_without_model(self, url: SourceUrl, site: Site, rate_hz: int | None) -> Source[Block]:
         from edge_app.apps.rivets.application import open_probe
@@ -70,7 +72,7 @@ class RivetsPlugin(Plugin):
         return ScanRecorder(f"{label}/{stem}", label, rivets_per_row)
 
     def labels_in_evidence(self, alarm: EventPayload, events: Sequence[EventPayload]) -> list[str]:
-        """Those of the alarm's row, unless its first results have left the history."""
+        """The labels of the alarm's row, unless its first results have left the history."""
         row = [event for event in events if event["kind"] == "result" and _row_of(event) == _row_of(alarm)]
         return [event["label"] for event in row] if row and row[0].get("position") == 1 else []
 
@@ -79,5 +81,5 @@ class RivetsPlugin(Plugin):
 
 
 def _row_of(event: Mapping[str, object]) -> tuple[object, ...]:
-    """The same for all events from one scan of a row."""
+    """A key that all events from one scan of a row share."""
     return event.get("plate"), event.get("row"), event["at_s"], event["time"]

@@ -8,9 +8,9 @@ from functools import partial
 from pathlib import Path
 
 from edge_app.core.interfaces import FoundRecording
+from hw.scan_block import ScanBlock
 from hw.scan_file import SUFFIXES, ScanFileSource, as_blocks, read_scan
 from hw.scan_lines import Unit
-from hw.source import ScanBlock
 
 _RECORDED_ROW = re.compile(r"(?P<take>\d{8}-\d{6}-[0-9a-f]{4})-(?P<number>[1-9]\d*)\.csv")
 _NOT_SCANS = ("labels", "groups", "classes", "readme", "license", "licence")

@@ -10,7 +10,8 @@ import numpy as np
 from edge_app.apps.rivets.gates import MAX_READINGS
 from edge_app.core.plugin import OwnPins
 from edge_app.core.recorder import LABEL_TABLE, Files, Recorder
-from hw.source import GATES, Block, Reading, ScanBlock, Source
+from hw.scan_block import GATES, Reading, ScanBlock
+from hw.source import Block, Source
 from hw.text import as_csv
 
 _ROW_ENDS_AFTER_S = 1.0
@@ -25,22 +26,30 @@ def with_row_marks(source: Source[Block], has_row_pin: bool, pins: AbstractConte
             assert isinstance(block, ScanBlock)
             if block.readings:
                 read_at_s = block.end_s
-            is_scanning = claimed.read("row_pin") if has_row_pin else block.end_s - read_at_s < _ROW_ENDS_AFTER_S
+            is_sending = block.end_s - read_at_s < _ROW_ENDS_AFTER_S
+            is_scanning = claimed.read("row_pin") if has_row_pin else is_sending
             claimed.write("instrument_pin", is_scanning or not has_row_pin)
             if is_scanning and not was_scanning:
                 yield ScanBlock(block.end_s, mark="start_row")
-            yield replace(block, mark="end_row") if was_scanning and not is_scanning else block
+            if was_scanning and not is_scanning:
+                yield replace(block, mark="end_row")
+            else:
+                yield block
             was_scanning = is_scanning
 
 
 class ScanRecorder(Recorder):
-    """A file for each row, as the instrument gave it, with every rivet under the one label."""
+    """Saves a file for each row, as the instrument gave it, with every rivet under the one label."""
 
     def __init__(self, stem: str, label: str, rivets: int) -> None:
-        self._stem, self._label, self._rivets = stem, label, rivets
+        self._stem = stem
+        self._label = label
+        self._rivets_per_row = rivets
         self._row: list[Reading] | None = None
-        self._rows = 0
-        self.meter, self.warnings, self.size_bytes = "", {}, 0
+        self._row_count = 0
+        self.meter = ""
+        self.warnings = {}
+        self.size_bytes = 0
 
     def take(self, block: Block) -> Files:
         assert isinstance(block, ScanBlock)
@@ -49,10 +58,14 @@ class ScanRecorder(Recorder):
             self.size_bytes += sum(12 * len(reading.volts) for reading in block.readings)
             if block.after_gap or len(self._row) > MAX_READINGS:
                 self.finish()
-        files = self._saved(self._row) if block.mark == "end_row" and self._row else {}
+        files: Files = {}
+        if block.mark == "end_row" and self._row:
+            files = self._as_files(self._row)
         if block.mark:
-            self._row, self.size_bytes = [] if block.mark == "start_row" else None, 0
-        self.meter = f"{self._rows} rows; " + ("waiting for one" if self._row is None else f"{len(self._row)} readings")
+            self._row = [] if block.mark == "start_row" else None
+            self.size_bytes = 0
+        progress = "waiting for one" if self._row is None else f"{len(self._row)} readings"
+        self.meter = f"{self._row_count} rows; {progress}"
         return files
 
     def finish(self) -> Files:
@@ -61,19 +74,24 @@ class ScanRecorder(Recorder):
         self._row = None
         return {}
 
-    def _saved(self, row: list[Reading]) -> Files:
+    def _as_files(self, row: list[Reading]) -> Files:
         widths = np.array([len(reading.volts) for reading in row])
         whole = np.flatnonzero((widths == np.median(widths)) & (widths > 0))
         if not len(whole) or len(whole) <= whole[-1] - whole[0]:
             self.warnings["A row with damaged readings was left out. Check the cable and `baud`."] = None
             return {}
-        volts, ticks = np.array([row[at].volts for at in whole]), np.array([row[at].tick for at in whole])
-        columns = [f"{'gate' if volts.shape[1] == GATES else 'pulse'}_{n} (V)" for n in range(1, volts.shape[1] + 1)]
+        volts = np.array([row[at].volts for at in whole])
+        ticks = np.array([row[at].tick for at in whole])
+        column_kind = "gate" if volts.shape[1] == GATES else "pulse"
+        columns = [f"{column_kind}_{number} (V)" for number in range(1, volts.shape[1] + 1)]
         formats = ["%.7g"] * len(columns)
         if np.isfinite(ticks).all():
-            volts, columns, formats = np.column_stack((ticks, volts)), ["position", *columns], ["%.15g", *formats]
-        np.savetxt(table := io.BytesIO(), volts, formats, ",", header=",".join(columns), comments="")
-        self._rows += 1
-        name = f"{self._stem}-{self._rows}.csv"
-        lines = as_csv((name, position, self._label) for position in range(1, self._rivets + 1))
+            volts = np.column_stack((ticks, volts))
+            columns = ["position", *columns]
+            formats = ["%.15g", *formats]
+        table = io.BytesIO()
+        np.savetxt(table, volts, formats, ",", header=",".join(columns), comments="")
+        self._row_count += 1
+        name = f"{self._stem}-{self._row_count}.csv"
+        lines = as_csv((name, position, self._label) for position in range(1, self._rivets_per_row + 1))
         return {name: table.getvalue(), LABEL_TABLE: lines.encode()}

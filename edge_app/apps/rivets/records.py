@@ -11,7 +11,10 @@ from hw.text import as_csv
 _COLUMNS = ("plate", "row", "position", "verdict", "label", "type", "grade", "confidence", "time", "model")
 _COLOURS = {"pass": "#1b7f4b", "defective": "#c62828", "scan_again": "#9a6700"}
 _SIGNS = {"pass": "\N{CHECK MARK}", "defective": "\N{MULTIPLICATION SIGN}", "scan_again": "?"}  # for the colour-blind
-_CELL_PX, _ROW_PX, _LEFT_PX, _TOP_PX = 130, 110, 80, 110
+_CELL_PX = 130
+_ROW_PX = 110
+_LEFT_PX = 80
+_TOP_PX = 110
 _CAPTION_LETTERS = 18
 
 Plate = Mapping[str, Any]  # a `plate` event, with the fields of EventPayload and RivetFields
@@ -32,23 +35,23 @@ def as_table(plate: Plate) -> str:
 
 
 def as_text(plate: Plate) -> str:
-    names = [
-        [f"row {row}", *(rivet["label"] if rivet["verdict"] != "scan_again" else "scan again" for rivet in rivets)]
-        for row, rivets in _rows(plate)
-    ]
+    names = []
+    for row, rivets in _rows(plate):
+        labels = ["scan again" if rivet["verdict"] == "scan_again" else rivet["label"] for rivet in rivets]
+        names.append([f"row {row}", *labels])
     widths = [max(map(len, column)) for column in zip(*names, strict=True)]
     return "\n".join(" | ".join(map(str.ljust, row, widths)).rstrip() for row in names)
 
 
 def as_svg(plate: Plate) -> str:
     rows = list(_rows(plate))
-    width, height = max(640, _LEFT_PX + _CELL_PX * plate["rivets_per_row"] + 20), _TOP_PX + _ROW_PX * len(rows) + 20
+    width = max(640, _LEFT_PX + _CELL_PX * plate["rivets_per_row"] + 20)
+    height = _TOP_PX + _ROW_PX * len(rows) + 20
+    title = f"Plate {plate['plate']}: {plate['label'].replace('_', ' ')}"
     shapes = [
         f'<rect width="{width}" height="{height}" fill="white"/>',
         f'<rect x="10" y="{_TOP_PX - 10}" width="{width - 20}" height="{height - _TOP_PX}" rx="8" fill="#e9edf1"/>',
-        _text(
-            14, 32, f"Plate {plate['plate']}: {plate['label'].replace('_', ' ')}", 22, _COLOURS[plate["label"]], "start"
-        ),
+        _text(14, 32, title, 22, _COLOURS[plate["label"]], "start"),
         _text(14, 58, plate["message"], anchor="start"),
         _text(14, 80, f"{plate['time']}, {plate['device']}, model {plate['model']}", 12, "#555", "start"),
     ]
@@ -56,7 +59,8 @@ def as_svg(plate: Plate) -> str:
         y = _TOP_PX + _ROW_PX * index + 30
         shapes.append(_text(22, y + 5, f"row {row}", anchor="start"))
         for rivet in rivets:
-            x, verdict = _LEFT_PX + _CELL_PX * rivet["position"] - _CELL_PX // 2, rivet["verdict"]
+            x = _LEFT_PX + _CELL_PX * rivet["position"] - _CELL_PX // 2
+            verdict = rivet["verdict"]
             shapes += [
                 f'<circle cx="{x}" cy="{y}" r="20" fill="{_COLOURS[verdict]}"/>',
                 _text(x, y + 8, _SIGNS[verdict], 22, "white"),
@@ -81,5 +85,5 @@ def _rows(plate: Plate) -> Iterator[tuple[int, list[Payload]]]:
     yield from sorted(rows.items())
 
 
-def _text(x: int, y: int, text: str, size: int = 14, colour: str = "#1c2430", anchor: str = "middle") -> str:
-    return f'<text x="{x}" y="{y}" font-size="{size}" fill="{colour}" text-anchor="{anchor}">{escape(text)}</text>'
+def _text(x: int, y: int, text: str, size_px: int = 14, colour: str = "#1c2430", anchor: str = "middle") -> str:
+    return f'<text x="{x}" y="{y}" font-size="{size_px}" fill="{colour}" text-anchor="{anchor}">{escape(text)}</text>'

@@ -9,12 +9,15 @@ import numpy as np
 
 from edge_app.apps.rivets.gates import Curves
 from edge_app.core.payloads import JsonObject
-from hw.source import GATES
+from hw.scan_block import GATES
 
-_WIDTH_PX, _HEIGHT_PX = 704, 280
+_WIDTH_PX = 704
+_HEIGHT_PX = 280
 
 
 class RowTrace(NamedTuple):
+    """A row's gate curves, which are saved as a table and a plot, or drawn in the console."""
+
     curves: Curves
 
     def files(self, with_sound: bool) -> dict[str, bytes]:
@@ -27,13 +30,15 @@ class RowTrace(NamedTuple):
     def render(self) -> JsonObject:
         is_whole = np.isfinite(self.curves).all(axis=1)
         rises = self.curves - np.median(self.curves[is_whole], axis=0) if is_whole.any() else self.curves
-        per_mille = np.rint(1000 * rises / (np.abs(rises[is_whole]).max(initial=0) or 1))
+        peak = np.abs(rises[is_whole]).max(initial=0)
+        per_mille = np.rint(1000 * rises / (peak or 1))
         curves = np.where(np.isfinite(per_mille), per_mille, np.nan).T.tolist()
         return {"kind": "scan", "gates": [[None if math.isnan(y) else y for y in gate] for gate in curves]}
 
     def _plot(self) -> bytes:
         picture = np.full((_HEIGHT_PX, _WIDTH_PX, 3), 255, np.uint8)
-        if len(whole := np.flatnonzero(np.isfinite(self.curves[:, 0]))):
+        whole = np.flatnonzero(np.isfinite(self.curves[:, 0]))
+        if len(whole):
             rises = self.curves[whole] - np.median(self.curves[whole], axis=0)
             ys = np.interp(rises, (rises.min(), rises.max() + 1e-12), (_HEIGHT_PX - 8, 24))
             colours = cv2.applyColorMap(np.linspace(0, 230, GATES).astype(np.uint8), cv2.COLORMAP_VIRIDIS)

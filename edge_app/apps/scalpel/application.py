@@ -9,22 +9,17 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
-from edge_app.apps.sound.application import (
-    MAX_RATE_HZ,
-    SILENCE_RMS,
-    AudioSpec,
-    SoundApplication,
-    SoundFrontEnd,
-    silence_cause,
-)
+from edge_app.apps.sound.application import MAX_RATE_HZ, AudioSpec, SoundApplication
+from edge_app.apps.sound.front_end import SoundFrontEnd
+from edge_app.apps.sound.silence import SILENCE_RMS, silence_cause
 from edge_app.core.interfaces import Features, Window
 from edge_app.core.label_judge import LabelJudge
 from edge_app.core.site import Site
 from firmware.manifest import Manifest, Record
 from hw.source import Samples, SoundBlock
 
-# Features stay within +-_LIMIT, so int8 resolves 0.3 dB whatever the calibration data held.
-_LIMIT = 3.0
+# Features stay within +-_FEATURE_LIMIT, so int8 resolves 0.3 dB whatever the calibration data held.
+_FEATURE_LIMIT = 3.0
 _DB_PER_UNIT = 12.0
 _SLICES = 4
 _BINS_PER_BAND = 8
@@ -34,6 +29,8 @@ _POWER_FLOOR = 1e-13
 
 
 class FrontEndSettings(Record):
+    """The scalpel's framing and features, as a bundle stores them."""
+
     rate_hz: int = Field(ge=1000, le=MAX_RATE_HZ)
     frame_samples: int = Field(ge=16, le=32768)
     hops_per_frame: int = Field(ge=1, le=16)
@@ -57,11 +54,14 @@ class FrontEndSettings(Record):
 
 
 class Scalpel(SoundApplication):
+    """Tells the state of a cut from the spectra of its last few frames of sound."""
+
     settings: FrontEndSettings
     starts_within_s = 1.0
 
     def __init__(self, settings: Mapping[str, Any]) -> None:
-        self.settings = given = FrontEndSettings.model_validate(settings)
+        given = FrontEndSettings.model_validate(settings)
+        self.settings = given
         self.audio_spec = AudioSpec(
             given.rate_hz,
             given.top_hz,
@@ -76,8 +76,9 @@ class Scalpel(SoundApplication):
         self._centre_db = np.array(given.centre_db or [0.0], np.float32)
 
     def coarser(self) -> "Scalpel | None":
-        hops, is_odd = divmod(self.settings.hops_per_frame, 2)
-        return None if is_odd else Scalpel(self.settings.model_dump() | {"hops_per_frame": hops})
+        if self.settings.hops_per_frame % 2:
+            return None
+        return Scalpel(self.settings.model_dump() | {"hops_per_frame": self.settings.hops_per_frame // 2})
 
     def spectrum_db(self, frames: Samples) -> Features:
         """Each frame's shape, which no gain changes, and last its level.
@@ -85,12 +86,16 @@ class Scalpel(SoundApplication):
         The shape is told three ways. Single bins resolve tones. Bands average out the bins' chance spread.
         Slices show when in the frame the sound came, which tells a click from the start of a fault.
         """
-        outer, bins = frames.shape[:-1], self.settings.bins
+        outer = frames.shape[:-1]
+        bins = self.settings.bins
         centred = _centred(frames)
         fine = _power(centred * self._taper, bins)
         slices = _power(centred.reshape(*outer, _SLICES, -1) * self._slice_taper, bins // _SLICES)
+        bands = fine @ self._to_bands
+        slice_bands = (slices @ self._to_slice_bands).reshape(*outer, -1)
+        room_for_level = fine[..., :1]
         # In few calls and in place: on one frame, each call costs more than its arithmetic.
-        parts = (fine, fine @ self._to_bands, (slices @ self._to_slice_bands).reshape(*outer, -1), fine[..., :1])
+        parts = (fine, bands, slice_bands, room_for_level)
         shape_db = np.concatenate(parts, axis=-1)
         shape_db += _POWER_FLOOR
         np.log10(shape_db, out=shape_db)
@@ -105,7 +110,7 @@ class Scalpel(SoundApplication):
             scaled = frames * np.float32(self.settings.raw_gain)
         else:
             scaled = (self.spectrum_db(frames) - self._centre_db) / _DB_PER_UNIT
-        return np.minimum(np.maximum(scaled, -_LIMIT), _LIMIT)
+        return np.minimum(np.maximum(scaled, -_FEATURE_LIMIT), _FEATURE_LIMIT)
 
     def features(self, raw: NDArray[Any]) -> Features:
         return self.frame_features(raw.reshape(len(raw), self.settings.steps, self.settings.frame_samples))
@@ -141,7 +146,8 @@ def _power(tapered: Samples, bins: int) -> Features:
 
 def _pooling(bins: int, width: int) -> Samples:
     """The matrix that takes the mean of each `width` neighbouring bins."""
-    return (np.arange(bins)[:, None] // width == np.arange(bins // width)).astype(np.float32) / width
+    band_of_bin = np.arange(bins)[:, None] // width
+    return (band_of_bin == np.arange(bins // width)).astype(np.float32) / width
 
 
 class StreamingFrontEnd(SoundFrontEnd):
@@ -159,15 +165,19 @@ class StreamingFrontEnd(SoundFrontEnd):
         samples, restarted = self.stream.push(block)
         if restarted:
             self._frames.clear()
-            self._pending, self._consumed_samples = samples[:0], 0
+            self._pending = samples[:0]
+            self._consumed_samples = 0
         pending = np.concatenate((self._pending, samples))
-        settings, hop = self._application.settings, self._application.audio_spec.hop_samples
+        settings = self._application.settings
+        hop_samples = self._application.audio_spec.hop_samples
         windows = []
         while len(pending) >= settings.frame_samples:
-            frame, pending = pending[: settings.frame_samples], pending[hop:]
+            frame = pending[: settings.frame_samples]
+            pending = pending[hop_samples:]
             at_s = self.stream.position_s(self._consumed_samples + settings.frame_samples)
-            self._consumed_samples += hop
-            self.rms = math.sqrt((centred := _centred(frame)) @ centred / len(frame))
+            self._consumed_samples += hop_samples
+            centred = _centred(frame)
+            self.rms = math.sqrt(centred @ centred / len(frame))
             if self.rms < SILENCE_RMS:
                 # Silence has a spectrum too, and the network would put a label on it.
                 self._frames.clear()
@@ -175,6 +185,7 @@ class StreamingFrontEnd(SoundFrontEnd):
                 continue
             self._frames.append(self._application.frame_features(frame))
             if len(self._frames) == self._frames.maxlen:
-                windows.append(Window(at_s, np.array(list(self._frames)[:: settings.hops_per_frame])))
+                steps = list(self._frames)[:: settings.hops_per_frame]
+                windows.append(Window(at_s, np.array(steps)))
         self._pending = pending
         return windows

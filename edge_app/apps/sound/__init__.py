@@ -1,1 +1,1 @@
-"""What the applications that listen share."""
+"""What the applications that use a microphone share."""

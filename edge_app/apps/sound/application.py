@@ -1,4 +1,4 @@
-"""What the applications that listen share: their sources, and one channel at the model's rate."""
+"""The base class of the applications that use a microphone: what sound they need, and how it is opened."""
 
 import math
 from collections.abc import Sequence
@@ -6,15 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from edge_app.apps.sound.clip import BEFORE_S, SoundClip
-from edge_app.apps.sound.input_stats import LONGEST_LOOP_S, input_stats_of, is_looped, stats_samples
 from edge_app.apps.sound.presence import SoundPresence
-from edge_app.apps.sound.recent_sound import RecentSound
-from edge_app.apps.sound.resample import PASSBAND, Resampler
-from edge_app.apps.sound.view import SoundView
-from edge_app.core.events import Evidence
-from edge_app.core.input_check import InputStats
-from edge_app.core.interfaces import Application, FoundRecording, FrontEnd, Window
+from edge_app.apps.sound.resample import PASSBAND
+from edge_app.core.interfaces import Application, FoundRecording, FrontEnd
 from edge_app.core.site import Site
 from firmware.manifest import Manifest, Record
 from hw.alsa import AlsaSource
@@ -22,23 +16,16 @@ from hw.errors import InputError
 from hw.paced import PacedSource
 from hw.sound_array import SoundArraySource
 from hw.sound_file import SUFFIXES, SoundFileSource
-from hw.source import Samples, SoundBlock, Source, full_scale_db, pick_channel
+from hw.source import Samples, SoundBlock, Source
 from hw.source_url import SourceUrl
 
 MAX_RATE_HZ = 768_000
-SILENCE_RMS = 10 ** (-90 / 20)  # about one step of 16-bit sound
-_STUCK_OFFSET = 0.001
-_VIEWED_S = 0.3
 _QUICK_BLOCK_S = 0.25
-
-
-def silence_cause(samples: Samples) -> str:
-    return "stuck" if abs(float(samples.mean())) > _STUCK_OFFSET else "silence"
 
 
 @dataclass(frozen=True)
 class AudioSpec:
-    """What a model needs of its sound."""
+    """The sample rate, bandwidth, window and hop that a model needs."""
 
     rate_hz: int
     top_hz: float
@@ -77,11 +64,11 @@ class AudioSpec:
 
 
 class SoundApplication(Application):
-    """All of a listening application but its features and its judge."""
+    """Opens and checks sources of sound. A subclass sets `audio_spec`, and adds features, front end and judge."""
 
     settings: Record
     audio_spec: AudioSpec
-    feature_spread = 1.0  # about their standard deviation
+    feature_spread = 1.0  # the features' approximate standard deviation
 
     @property
     def hop_s(self) -> float:
@@ -92,7 +79,8 @@ class SoundApplication(Application):
 
     def as_blocks(self, raw: Samples) -> list[SoundBlock]:
         hop_samples = self.audio_spec.hop_samples
-        hops = raw.ravel()[: raw.size - raw.size % hop_samples].reshape(-1, hop_samples, 1)
+        whole_samples = raw.size - raw.size % hop_samples
+        hops = raw.ravel()[:whole_samples].reshape(-1, hop_samples, 1)
         return [SoundBlock(hop, self.audio_spec.rate_hz, index * self.hop_s) for index, hop in enumerate(hops)]
 
     def open_recording(self, path: Path, site: Site) -> Source[SoundBlock]:
@@ -118,7 +106,8 @@ class SoundApplication(Application):
             return PacedSource(self._open_file(url.file, site, audio_spec.block_s))
         if url.kind != "alsa":
             raise InputError(f"{url}: this model listens to sound, so its source is alsa:NAME or file:PATH")
-        card = AlsaSource(url.place, audio_spec.rate_hz, audio_spec.block_s, (site.channel or 0) + 1, start_s)
+        channels = (site.channel or 0) + 1
+        card = AlsaSource(url.place, audio_spec.rate_hz, audio_spec.block_s, channels, start_s)
         try:
             audio_spec.check_rate(card.rate_hz, url)
         except InputError:
@@ -137,76 +126,3 @@ class SoundApplication(Application):
             source.close()
             raise
         return source
-
-
-class MonoStream:
-    """Turns blocks into one unbroken run of samples at the model's rate, and says when a new run begins."""
-
-    def __init__(self, audio_spec: AudioSpec, channel: int | None) -> None:
-        self._audio_spec = audio_spec
-        self._channel = channel
-        self._input_rate_hz = 0
-        self._resampler: Resampler | None = None
-        self._origin_s = 0.0
-        self.recent_sound = RecentSound(channel)
-
-    def push(self, block: SoundBlock) -> tuple[Samples, bool]:
-        if not isinstance(block, SoundBlock):
-            raise InputError("this model listens to sound, and the monitor's source gives none")
-        restarted = block.after_gap or block.rate_hz != self._input_rate_hz
-        if restarted:
-            self._audio_spec.check_rate(block.rate_hz, "the source")
-            if (self._channel or 0) >= (channels := block.samples.shape[1]):
-                raise InputError(f"the source has {channels} channels, so `channel` must be below that")
-            self._input_rate_hz = block.rate_hz
-            same_rate = block.rate_hz == self._audio_spec.rate_hz
-            self._resampler = None if same_rate else Resampler(block.rate_hz, self._audio_spec.rate_hz)
-            self._origin_s = block.start_s + (self._resampler.lookahead_s if self._resampler else 0.0)
-        self.recent_sound.push(block)
-        mono = pick_channel(block.samples, self._channel)
-        return (self._resampler.push(mono) if self._resampler else mono), restarted
-
-    def position_s(self, run_samples: int) -> float:
-        """How far the input had come when the run was this long."""
-        return self._origin_s + run_samples / self._audio_spec.rate_hz
-
-
-class SoundFrontEnd(FrontEnd):
-    """All of a listening front end but its features."""
-
-    def __init__(self, audio_spec: AudioSpec, channel: int | None) -> None:
-        self.stream = MonoStream(audio_spec, channel)  # a subclass's `push` gives it every block
-        self.rms = 0.0  # of the newest sound; a subclass's `push` keeps it up to date
-        self._top_hz = audio_spec.top_hz
-        self._viewed_until_s = 0.0
-
-    @property
-    def level_db(self) -> float:
-        return full_scale_db(self.rms)
-
-    def input_stats(self, window: Window) -> InputStats | None:
-        recent_sound = self.stream.recent_sound
-        length = stats_samples(recent_sound.rate_hz, self._top_hz)
-        samples = recent_sound.before(window.at_s, max(length, round(LONGEST_LOOP_S * recent_sound.rate_hz)))
-        if len(samples) < length:
-            return None
-        input_stats = input_stats_of(samples[-length:], recent_sound.rate_hz, self._top_hz)
-        return input_stats._replace(flaw="looped") if is_looped(samples) else input_stats
-
-    def view(self) -> SoundView | None:
-        recent_sound = self.stream.recent_sound
-        fresh_s, self._viewed_until_s = min(_VIEWED_S, recent_sound.end_s - self._viewed_until_s), recent_sound.end_s
-        if (count := round(fresh_s * recent_sound.rate_hz)) <= 0:
-            return None
-        return SoundView(
-            pick_channel(recent_sound.before(recent_sound.end_s, count), None),
-            recent_sound.rate_hz,
-            self._top_hz,
-            self.level_db,
-        )
-
-    def evidence(self, at_s: float) -> Evidence:
-        recent_sound = self.stream.recent_sound
-        after_s = max(0.0, recent_sound.end_s - at_s)
-        samples = recent_sound.before(recent_sound.end_s, round((BEFORE_S + after_s) * recent_sound.rate_hz))
-        return SoundClip(pick_channel(samples, None), recent_sound.rate_hz, self._top_hz, after_s)

@@ -12,14 +12,19 @@ from hw.source import Samples
 
 BEFORE_S = 4.0
 # Coarse on purpose: it shows a band's rise, and little of speech.
-_COLUMN_S, _BANDS = 0.05, 64
+_COLUMN_S = 0.05
+_BANDS = 64
 _RANGE_DB = 60.0
 _PLOT_PX = (640, 256)
-_LEFT_PX, _BELOW_PX, _TEXT_PX = 64, 24, 12
-_RAMP = np.array([(0, 0, 0), (80, 20, 120), (185, 55, 120), (250, 135, 95), (255, 250, 190)])
+_LEFT_PX = 64
+_BELOW_PX = 24
+_TEXT_PX = 12
+_COLOUR_RAMP = np.array([(0, 0, 0), (80, 20, 120), (185, 55, 120), (250, 135, 95), (255, 250, 190)])
 
 
 class SoundClip(NamedTuple):
+    """The seconds around an alarm, which are saved as a spectrogram and, where allowed, as sound."""
+
     samples: Samples
     rate_hz: int
     top_hz: float
@@ -37,25 +42,32 @@ class SoundClip(NamedTuple):
     def _spectrogram(self) -> bytes:
         from PIL import Image, ImageDraw  # only the service draws, and the real-time process saves its memory
 
-        (width, height), duration_s = _PLOT_PX, len(self.samples) / self.rate_hz
+        width, height = _PLOT_PX
+        duration_s = len(self.samples) / self.rate_hz
         picture = Image.new("RGB", (_LEFT_PX + width, height + _BELOW_PX))
-        picture.paste(Image.fromarray(self._colours()).resize(_PLOT_PX, Image.Resampling.NEAREST), (_LEFT_PX, 0))
-        pen, alarm_x = ImageDraw.Draw(picture), _LEFT_PX + round((width - 1) * (1 - self.after_s / duration_s))
+        plot = Image.fromarray(self._colours()).resize(_PLOT_PX, Image.Resampling.NEAREST)
+        picture.paste(plot, (_LEFT_PX, 0))
+        pen = ImageDraw.Draw(picture)
+        alarm_x = _LEFT_PX + round((width - 1) * (1 - self.after_s / duration_s))
         pen.line((alarm_x, 0, alarm_x, height))
         for share in (0, 0.5, 1):
             pen.text((2, round((height - _TEXT_PX) * (1 - share))), f"{share * self.top_hz / 1000:.1f} kHz")
         pen.text((_LEFT_PX, height + 6), f"{self.after_s - duration_s:.1f} s")
         pen.text((alarm_x - 28, height + 6), "alarm")
-        picture.save(file := io.BytesIO(), "PNG")
+        file = io.BytesIO()
+        picture.save(file, "PNG")
         return file.getvalue()
 
     def _colours(self) -> NDArray[np.uint8]:
         """(bands, columns, RGB), with the highest band first."""
-        length, bins = round(_COLUMN_S * self.rate_hz), int(self.top_hz * _COLUMN_S)
+        length = round(_COLUMN_S * self.rate_hz)
+        bins = int(self.top_hz * _COLUMN_S)
         columns = np.pad(self.samples, (-len(self.samples) % length, 0)).reshape(-1, length)
-        taper = np.hanning(length)  # a column at a time, since the allocator would keep what all at once take
+        taper = np.hanning(length)
+        # One column at a time: the allocator would keep the memory that one large FFT takes.
         power = np.array([np.abs(np.fft.rfft(column * taper)[1 : 1 + bins]) ** 2 for column in columns], np.float32)
         bands = [band.mean(axis=1) for band in np.array_split(power, min(_BANDS, bins), axis=1)]
         power_db = 10 * np.log10(np.array(bands[::-1]) + 1e-12)
-        stops_db = power_db.max() + np.linspace(-_RANGE_DB, 0, len(_RAMP))
-        return np.stack([np.interp(power_db, stops_db, channel) for channel in _RAMP.T], axis=-1).astype(np.uint8)
+        stops_db = power_db.max() + np.linspace(-_RANGE_DB, 0, len(_COLOUR_RAMP))
+        channels = [np.interp(power_db, stops_db, ramp) for ramp in _COLOUR_RAMP.T]
+        return np.stack(channels, axis=-1).astype(np.uint8)

@@ -1,4 +1,4 @@
-"""Glances at sound: its spectrum's shape and level, and whether it clips, repeats itself, or is only hiss or hum."""
+"""Statistics for the input check: the spectrum's shape and level, and whether sound clips, loops, hisses or hums."""
 
 from collections.abc import Sequence
 from functools import lru_cache
@@ -23,17 +23,22 @@ BAND_SHARES = np.diff(_EDGES).astype(np.float32)
 LONGEST_LOOP_S = 1.4  # a buffer of 65,536 samples at 48 kHz
 _LOOP_SAMPLES = 256  # no real sound repeats this many exactly
 _MAINS_HZ = np.outer((50, 60), np.linspace(0.988, 1.012, 25)).ravel()
-_HUM_SHARE, _HUM_WEIGHTED_SHARE = 0.7, 0.9  # the taper leaves pure hum 0.94; a real compressor has had 0.87
-_LOW_HZ, _LOW_SHARE = 400, 0.01  # a whistle may lie on a harmonic, but has none of the first ones
+_HUM_SHARE = 0.7
+_HUM_WEIGHTED_SHARE = 0.9  # the taper leaves pure hum 0.94; a real compressor has had 0.87
+# Hum has some power in its first harmonics. A whistle may lie on a harmonic, but has none there.
+_LOW_HZ = 400
+_LOW_SHARE = 0.01
 
 
-def _traits(samples: Samples, rate_hz: int, top_hz: float) -> Traits:
+def _shape_and_level_db(samples: Samples, rate_hz: int, top_hz: float) -> Traits:
     """Each band against the mean of all, and last that mean, in decibels. The rate of the input changes neither."""
-    taper, starts, widths = _plan(rate_hz, top_hz)
-    frames = samples[..., : samples.shape[-1] // len(taper) * len(taper)].reshape(*samples.shape[:-1], -1, len(taper))
-    spectrum = np.fft.rfft((frames - frames.mean(axis=-1, keepdims=True)) * taper, norm="ortho")[
-        ..., : starts[-1] + widths[-1]
-    ]
+    taper, starts, widths = _band_plan(rate_hz, top_hz)
+    frame_samples = len(taper)
+    whole_samples = samples.shape[-1] // frame_samples * frame_samples
+    frames = samples[..., :whole_samples].reshape(*samples.shape[:-1], -1, frame_samples)
+    tapered = (frames - frames.mean(axis=-1, keepdims=True)) * taper
+    bins = starts[-1] + widths[-1]
+    spectrum = np.fft.rfft(tapered, norm="ortho")[..., :bins]
     bands = np.add.reduceat(spectrum.real**2 + spectrum.imag**2, starts, axis=-1) / widths
     # The median passes over a click. The scale makes white noise as loud as it is within the model's band.
     bands_db = 10 * np.log10(_median(bands) * (2 * top_hz / rate_hz) + 1e-14)
@@ -42,14 +47,15 @@ def _traits(samples: Samples, rate_hz: int, top_hz: float) -> Traits:
 
 
 def _median(bands: NDArray[np.floating]) -> NDArray[np.floating]:
-    """Over the frames. On so few, NumPy's own takes longer than the whole FFT."""
-    ranked, count = np.sort(bands, axis=-2), bands.shape[-2]
+    """The median over the frames. On so few, NumPy's own takes longer than the whole FFT."""
+    ranked = np.sort(bands, axis=-2)
+    count = bands.shape[-2]
     return (ranked[..., (count - 1) // 2, :] + ranked[..., count // 2, :]) / 2
 
 
 @lru_cache(maxsize=16)
-def _plan(rate_hz: int, top_hz: float) -> tuple[Samples, NDArray[np.int64], NDArray[np.int64]]:
-    """Bands widen with frequency. One that is narrower than a bin takes the next whole bin."""
+def _band_plan(rate_hz: int, top_hz: float) -> tuple[Samples, NDArray[np.int64], NDArray[np.int64]]:
+    """A taper, and each band's first bin and width. Bands widen with frequency, and each has at least one bin."""
     length = round(max(_FRAME_S, 2 * BANDS / top_hz) * rate_hz)
     edges = np.rint(_EDGES * top_hz * length / rate_hz).astype(np.int64)
     least = np.arange(1, BANDS + 2)
@@ -59,7 +65,8 @@ def _plan(rate_hz: int, top_hz: float) -> tuple[Samples, NDArray[np.int64], NDAr
 
 
 def stats_samples(rate_hz: int, top_hz: float) -> int:
-    return max(round(INPUT_CHECK_PERIOD_S * rate_hz), len(_plan(rate_hz, top_hz)[0]))
+    """How many samples one input check needs."""
+    return max(round(INPUT_CHECK_PERIOD_S * rate_hz), len(_band_plan(rate_hz, top_hz)[0]))
 
 
 def is_clipping(samples: Samples) -> bool:
@@ -74,25 +81,29 @@ def is_looped(samples: Samples) -> bool:
     return newest.tobytes() in samples[:-1].tobytes()
 
 
-def is_plain_hiss(traits: Traits) -> bool:
-    """So flat or so faint that it cannot be a fault on a sensor with little gain."""
-    return _is_flat(traits, _PLAIN_HISS_DB)
+def is_plain_hiss(stats_db: Traits) -> bool:
+    """Whether it is so flat or so faint that it cannot be a fault on a sensor with little gain."""
+    return _is_flat(stats_db, _PLAIN_HISS_DB)
 
 
-def _is_flat(traits: Traits, limits_db: Sequence[tuple[float, float]]) -> bool:
-    level_db, spread_db = traits[-1], traits[HUM_BANDS:BANDS].std()
-    return any(level_db < below and spread_db < most for below, most in limits_db)
+def _is_flat(stats_db: Traits, limits_db: Sequence[tuple[float, float]]) -> bool:
+    level_db = stats_db[-1]
+    spread_db = stats_db[HUM_BANDS:BANDS].std()
+    return any(level_db < max_level_db and spread_db < max_spread_db for max_level_db, max_spread_db in limits_db)
 
 
 def _is_hum(samples: Samples, rate_hz: int, top_hz: float) -> bool:
     """Whether there is little but the harmonics of the mains, and hiss."""
-    cycles = [round(rate_hz / mains_hz) for mains_hz in (50, 60)]
+    periods_samples = [round(rate_hz / mains_hz) for mains_hz in (50, 60)]
     centred = samples - samples.mean()
-    if all(centred[lag:] @ centred[:-lag] < _HUM_SHARE / 2 * (centred @ centred) for lag in cycles):
+    # The autocorrelation rules most sound out without an FFT.
+    if all(centred[lag:] @ centred[:-lag] < _HUM_SHARE / 2 * (centred @ centred) for lag in periods_samples):
         return False
     taper, hz, combs = _hum_plan(len(samples), rate_hz, top_hz)
     power = np.abs(np.fft.rfft(centred * taper)[: len(hz)]) ** 2
-    if (combs @ power).max() < _HUM_SHARE * power.sum() or power[hz < _LOW_HZ].sum() < _LOW_SHARE * power.sum():
+    if (combs @ power).max() < _HUM_SHARE * power.sum():
+        return False
+    if power[hz < _LOW_HZ].sum() < _LOW_SHARE * power.sum():
         return False
     # By octaves, or a deep hum would hide a machine that is heard well above it. A white floor does not count.
     floor = np.median(power) / np.log(2)
@@ -109,11 +120,13 @@ def _hum_plan(length: int, rate_hz: int, top_hz: float) -> tuple[Samples, Sample
 
 
 def input_stats_of(samples: Samples, rate_hz: int, top_hz: float) -> InputStats:
-    """At (frames, channels) as the card gave them, since resampling or mixing would hide clipping."""
+    """Takes (frames, channels) as the card gave them, since resampling or mixing would hide clipping."""
     mono = pick_channel(samples, None)
-    traits = _traits(mono, rate_hz, top_hz)
+    stats_db = _shape_and_level_db(mono, rate_hz, top_hz)
     if is_clipping(samples):
-        return InputStats(traits, "clipping")
-    if _is_flat(traits, _HISS_DB):
-        return InputStats(traits, "hiss")
-    return InputStats(traits, "hum" if _is_hum(mono, rate_hz, top_hz) else "")
+        return InputStats(stats_db, "clipping")
+    if _is_flat(stats_db, _HISS_DB):
+        return InputStats(stats_db, "hiss")
+    if _is_hum(mono, rate_hz, top_hz):
+        return InputStats(stats_db, "hum")
+    return InputStats(stats_db, "")

@@ -1,4 +1,4 @@
-"""The base of the entry point of an application that listens."""
+"""The base class of the entry point of an application that uses a microphone."""
 
 from pathlib import Path
 
@@ -15,7 +15,7 @@ _BLOCK_S = 0.02
 
 
 class SoundPlugin(Plugin):
-    """All of a listening application's plugin but its `application_type`."""
+    """Registers a sound application, with its recorder and console view. A subclass adds `application_type`."""
 
     sensor = "microphone"
     console_folder = Path(__file__).parent / "console"
@@ -23,7 +23,9 @@ class SoundPlugin(Plugin):
     def can_record(self, url: SourceUrl) -> bool:
         from hw.sound_file import SUFFIXES
 
-        return url.file.suffix.lower() in SUFFIXES if url.file else url.kind == "alsa"
+        if url.file:
+            return url.file.suffix.lower() in SUFFIXES
+        return url.kind == "alsa"
 
     def open_without_model(self, url: SourceUrl, site: Site, rate_hz: int | None) -> Source[Block]:
         from hw.alsa import AlsaSource
@@ -31,7 +33,8 @@ class SoundPlugin(Plugin):
 
         if url.file:
             return PacedSource(SoundFileSource(url.file, _BLOCK_S))
-        return AlsaSource(url.place, rate_hz or RECORDING_RATE_HZ, _BLOCK_S, (site.channel or 0) + 1, 0.0)
+        channels = (site.channel or 0) + 1
+        return AlsaSource(url.place, rate_hz or RECORDING_RATE_HZ, _BLOCK_S, channels, 0.0)
 
     def recorder(self, label: str, stem: str, site: Site, manifest: Manifest | None) -> Recorder:
         from edge_app.apps.sound.recorder import SoundRecorder

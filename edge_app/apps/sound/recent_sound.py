@@ -10,11 +10,14 @@ _KEPT_S = 7.0
 
 
 class RecentSound:
+    """Keeps the newest blocks, for the input check, the live view and evidence."""
+
     def __init__(self, channel: int | None) -> None:
         self._channels = slice(None) if channel is None else slice(channel, channel + 1)
         self._blocks: deque[Samples] = deque()
         self._earlier_samples = 0  # before the newest block
-        self.rate_hz, self.end_s = 0, 0.0
+        self.rate_hz = 0
+        self.end_s = 0.0
 
     def push(self, block: SoundBlock) -> None:
         samples = block.samples[:, self._channels]
@@ -23,17 +26,22 @@ class RecentSound:
             while self._earlier_samples - len(self._blocks[0]) > _KEPT_S * self.rate_hz:
                 self._earlier_samples -= len(self._blocks.popleft())
         else:
-            self._blocks, self._earlier_samples = deque(), 0
+            self._blocks = deque()
+            self._earlier_samples = 0
         self._blocks.append(samples)
-        self.rate_hz, self.end_s = block.rate_hz, block.end_s
+        self.rate_hz = block.rate_hz
+        self.end_s = block.end_s
 
     def before(self, at_s: float, count: int) -> Samples:
         """Up to `count` frames that end at `at_s`."""
-        later = max(0, round((self.end_s - at_s) * self.rate_hz))
-        pieces, gathered = [], 0
+        later_frames = max(0, round((self.end_s - at_s) * self.rate_hz))
+        pieces = []
+        gathered_frames = 0
         for samples in reversed(self._blocks):
             pieces.append(samples)
-            if (gathered := gathered + len(samples)) >= later + count:
+            gathered_frames += len(samples)
+            if gathered_frames >= later_frames + count:
                 break
-        end = max(0, gathered - later)
-        return (pieces[0] if len(pieces) == 1 else np.concatenate(pieces[::-1]))[max(0, end - count) : end]
+        joined = pieces[0] if len(pieces) == 1 else np.concatenate(pieces[::-1])
+        end = max(0, gathered_frames - later_frames)
+        return joined[max(0, end - count) : end]

@@ -22,27 +22,29 @@ class Resampler:
 
     def __init__(self, from_hz: int, to_hz: int) -> None:
         common = math.gcd(from_hz, to_hz)
-        self._up, self._down = to_hz // common, from_hz // common
+        self._up = to_hz // common
+        self._down = from_hz // common
         cutoff = min(1.0, to_hz / from_hz)
-        self._half = math.ceil(_HALF_WIDTH / cutoff)
+        self._half_samples = math.ceil(_HALF_WIDTH / cutoff)
         phases = min(self._up, _MAX_PHASES)
-        offsets = np.arange(1 - self._half, self._half + 1) - np.arange(phases)[:, None] / phases
-        taper = np.i0(_KAISER_BETA * np.sqrt(1 - (offsets / self._half) ** 2))
+        offsets = np.arange(1 - self._half_samples, self._half_samples + 1) - np.arange(phases)[:, None] / phases
+        taper = np.i0(_KAISER_BETA * np.sqrt(1 - (offsets / self._half_samples) ** 2))
         kernels = np.sinc(cutoff * offsets) * taper
         self._kernels = (kernels / kernels.sum(axis=1, keepdims=True)).astype(np.float32)
-        self._pending: Samples = np.zeros(self._half - 1, np.float32)
+        self._pending: Samples = np.zeros(self._half_samples - 1, np.float32)
         self._next = 0  # the next output's place in `_pending`, in 1/up of a sample
-        self.lookahead_s = self._half / from_hz
+        self.lookahead_s = self._half_samples / from_hz
 
     def push(self, samples: Samples) -> Samples:
         pending = np.concatenate((self._pending, samples))
-        starts = len(pending) - 2 * self._half + 1
+        starts = len(pending) - 2 * self._half_samples + 1
         places = np.arange(self._next, starts * self._up, self._down, dtype=np.int64)
         if not len(places):
             self._pending = pending
             return pending[:0]
-        windows = sliding_window_view(pending, 2 * self._half)[places // self._up]
-        kernels = self._kernels[places % self._up * len(self._kernels) // self._up]
+        windows = sliding_window_view(pending, 2 * self._half_samples)[places // self._up]
+        phases = places % self._up * len(self._kernels) // self._up
+        kernels = self._kernels[phases]
         consumed, self._next = divmod(int(places[-1]) + self._down, self._up)
         self._pending = pending[consumed:]
         resampled: Samples = np.einsum("ij,ij->i", windows, kernels)

@@ -7,10 +7,14 @@ import numpy as np
 from edge_app.core.payloads import JsonObject
 from hw.source import Samples
 
-_WAVE_COLUMNS, _BINS, _BANDS = 8, 192, 8
+_WAVE_COLUMNS = 8
+_BINS = 192
+_BANDS = 8
 
 
 class SoundView(NamedTuple):
+    """The newest samples, which the service reduces to a waveform outline and a spectrum."""
+
     samples: Samples
     rate_hz: int
     top_hz: float
@@ -22,8 +26,8 @@ class SoundView(NamedTuple):
         frames = samples[len(samples) % length :].reshape(-1, length)
         spectra = np.fft.rfft((frames - frames.mean(axis=1, keepdims=True)) * np.hanning(length), norm="forward")
         power = np.zeros(_BINS)  # as shares of the mean square
-        heard = (np.abs(spectra[:, 1 : 1 + _BINS]) ** 2).mean(axis=0) * 2 / np.mean(np.hanning(length) ** 2)
-        power[: len(heard)] = heard
+        measured = (np.abs(spectra[:, 1 : 1 + _BINS]) ** 2).mean(axis=0) * 2 / np.mean(np.hanning(length) ** 2)
+        power[: len(measured)] = measured
         columns = np.array_split(samples, _WAVE_COLUMNS)
         return {
             "kind": "sound",

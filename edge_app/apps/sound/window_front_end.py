@@ -2,7 +2,9 @@
 
 import numpy as np
 
-from edge_app.apps.sound.application import SILENCE_RMS, SoundApplication, SoundFrontEnd, silence_cause
+from edge_app.apps.sound.application import SoundApplication
+from edge_app.apps.sound.front_end import SoundFrontEnd
+from edge_app.apps.sound.silence import SILENCE_RMS, silence_cause
 from edge_app.core.interfaces import Window
 from edge_app.core.site import Site
 from hw.source import Samples, SoundBlock

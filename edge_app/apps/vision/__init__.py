@@ -1,1 +1,1 @@
-"""What the applications that watch share."""
+"""What the applications that use a camera share."""

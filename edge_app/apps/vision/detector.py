@@ -20,6 +20,8 @@ _MAX_CANDIDATES = 2000
 
 
 class DetectorSettings(Record):
+    """A detector's input size, grid and anchors, as a bundle stores them."""
+
     input_px: tuple[PositiveInt, PositiveInt]
     stride: int = Field(ge=4, le=COARSEST_STRIDE)
     anchors_px: list[tuple[PositiveFloat, PositiveFloat]] = Field(min_length=1)
@@ -35,17 +37,21 @@ class DetectorSettings(Record):
 
 
 class Detector:
+    """Prepares a picture for the network, and decodes the network's output into boxes."""
+
     def __init__(self, settings: DetectorSettings) -> None:
         self.settings = settings
         self.grid = (settings.input_px[1] // settings.stride, settings.input_px[0] // settings.stride)
         rows, columns, anchors = np.indices((*self.grid, len(settings.anchors_px))).reshape(3, -1)
-        # One row for each of the network's answers.
+        # One row for each of the network's predictions.
         self.centres_px = ((np.stack((columns, rows), axis=1) + 0.5) * settings.stride).astype(np.float32)
         self.anchors_px = np.array(settings.anchors_px, np.float32)[anchors]
         self.reach_px = np.full((len(anchors), 1), _REACH_CELLS * settings.stride, np.float32)
 
     def enhanced(self, fitted: Image, brightness: Brightness | None = None) -> Image:
-        return enhance(fitted, brightness or Brightness(fitted)) if self.settings.enhance else fitted
+        if not self.settings.enhance:
+            return fitted
+        return enhance(fitted, brightness or Brightness(fitted))
 
     def canvas(self, fitted: Image, brightness: Brightness | None = None) -> Image:
         """The picture that the network sees, from one that is already scaled to fit."""
@@ -53,33 +59,35 @@ class Detector:
 
     def best_scores_q15(self, scores_q15: Q15) -> Q15:
         """For each class, the score of the surest box in the picture."""
-        answers = scores_q15.reshape(len(self.anchors_px), -1)
-        return _class_scores_q15(answers).max(axis=0)
+        predictions = scores_q15.reshape(len(self.anchors_px), -1)
+        return _class_scores_q15(predictions).max(axis=0)
 
     def decode(self, scores_q15: Q15, frame_px: Size, floor_q15: int, one_class_each: bool = False) -> Detections:
-        """What scores at least `floor_q15`, in the frame's own pixels. An object in doubt gets a box for each class."""
-        answers = scores_q15.reshape(len(self.anchors_px), -1)
-        (places,) = np.nonzero(answers[:, CONFIDENCE] >= floor_q15)
-        scores = _class_scores_q15(answers[places])
+        """What scores at least `floor_q15`, in the frame's own pixels. An ambiguous object gets a box per class."""
+        predictions = scores_q15.reshape(len(self.anchors_px), -1)
+        (indices,) = np.nonzero(predictions[:, CONFIDENCE] >= floor_q15)
+        scores = _class_scores_q15(predictions[indices])
         rows, classes = np.nonzero(scores >= floor_q15)
         best = np.argsort(-scores[rows, classes], kind="stable")[:_MAX_CANDIDATES]
-        rows, classes = rows[best], classes[best]
-        places = places[rows]
+        rows = rows[best]
+        classes = classes[best]
+        indices = indices[rows]
 
-        signed = answers[places, :CONFIDENCE].astype(np.float32) * np.float32(2 / Q15_ONE) - 1
-        centres = self.centres_px[places] + signed[:, :2] * self.reach_px[places]
-        halves = self.anchors_px[places] * np.float32(REACH_ANCHORS) ** signed[:, 2:] / 2
+        signed = predictions[indices, :CONFIDENCE].astype(np.float32) * np.float32(2 / Q15_ONE) - 1
+        centres = self.centres_px[indices] + signed[:, :2] * self.reach_px[indices]
+        halves = self.anchors_px[indices] * np.float32(REACH_ANCHORS) ** signed[:, 2:] / 2
         fitted = np.array(2 * fitted_size(frame_px, self.settings.input_px), np.float32)
         boxes = np.hstack((centres - halves, centres + halves)).clip(0, fitted)
         in_picture = (boxes[:, 2:] - boxes[:, :2] >= 1).all(axis=1)
         candidates = Detections(boxes[in_picture], scores[rows, classes][in_picture], classes[in_picture])
         found = suppress(candidates, one_class_each)
-        return found._replace(boxes=found.boxes * (np.array(2 * frame_px, np.float32) / fitted))
+        to_frame = np.array(2 * frame_px, np.float32) / fitted
+        return found._replace(boxes=found.boxes * to_frame)
 
 
-def _class_scores_q15(answers: Q15) -> Q15:
-    """A row for each answer and a column for each class."""
-    confidence = answers[:, CONFIDENCE, None]
-    if answers.shape[1] == CONFIDENCE + 1:
+def _class_scores_q15(predictions: Q15) -> Q15:
+    """A row for each prediction and a column for each class."""
+    confidence = predictions[:, CONFIDENCE, None]
+    if predictions.shape[1] == CONFIDENCE + 1:
         return confidence
-    return confidence * answers[:, CONFIDENCE + 1 :] >> 15
+    return confidence * predictions[:, CONFIDENCE + 1 :] >> 15

@@ -1,4 +1,4 @@
-"""Glances at a camera's picture: how much it shows at each scale."""
+"""Statistics for the input check: how much detail a camera's picture has at each scale."""
 
 import math
 from typing import cast
@@ -16,15 +16,19 @@ _LEAST_DETAIL = 0.45  # in grey levels, at the scales where a sensor's noise has
 
 
 def input_stats_of(grey: Image) -> InputStats:
-    """Its traits are logarithms: of the contrast at each scale against the brightness, and of the brightness."""
-    level, details = grey.astype(np.float32), []
+    """The statistics are logarithms: of the contrast at each scale against the brightness, and of the brightness."""
+    level = grey.astype(np.float32)
+    details = []
     for _ in range(_SCALES):
         coarser = cv2.pyrDown(level)
         finer = cv2.pyrUp(coarser, dstsize=level.shape[::-1])
-        rim = min(2, min(level.shape) // 4)  # where a mere slope would look like an edge
-        detail = (level - finer)[rim : len(level) - rim, rim : level.shape[1] - rim]
+        rim_px = min(2, min(level.shape) // 4)  # where a mere slope would look like an edge
+        detail = (level - finer)[rim_px : len(level) - rim_px, rim_px : level.shape[1] - rim_px]
         details.append(math.sqrt(np.square(detail).mean()))
         level = cast(NDArray[np.float32], coarser)
     brightness = float(level.mean()) + 1
-    traits = np.log(np.array([*((detail + 0.1) / brightness for detail in details), brightness], np.float32))
-    return InputStats(traits, blank_cause(brightness) if max(details[2:]) < _LEAST_DETAIL else "")
+    contrasts = [(detail + 0.1) / brightness for detail in details]
+    logarithms = np.log(np.array([*contrasts, brightness], np.float32))
+    if max(details[2:]) < _LEAST_DETAIL:
+        return InputStats(logarithms, blank_cause(brightness))
+    return InputStats(logarithms, "")

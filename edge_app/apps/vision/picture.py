@@ -12,7 +12,8 @@ from hw.source import Image
 Size = tuple[int, int]  # width, height
 
 MID_GREY = 128
-_DARK, _BRIGHT = 25, 230
+_DARK_LEVEL = 25
+_BRIGHT_LEVEL = 230
 _MAX_GAIN = 4.0  # more would turn a dark sensor's noise into texture
 _GAMMAS = (0.5, 1.5)
 _LEVELS = np.arange(256, dtype=np.float32)
@@ -34,15 +35,22 @@ def fit_into(image: Image, within: Size) -> Image:
     """Scale without changing the shape. Halving first is as smooth as one area resize, and far quicker."""
     target = fitted_size(size_of(image), within)
     while min(image.shape[1] / target[0], image.shape[0] / target[1]) >= 2:
-        width, height = image.shape[1] // 2, image.shape[0] // 2
+        width = image.shape[1] // 2
+        height = image.shape[0] // 2
         even = image[: 2 * height, : 2 * width]
         image = cast(Image, cv2.resize(even, (width, height), interpolation=cv2.INTER_AREA))
-    return image if size_of(image) == target else cast(Image, cv2.resize(image, target))
+    if size_of(image) == target:
+        return image
+    return cast(Image, cv2.resize(image, target))
 
 
 def blank_cause(grey_level: float) -> str:
-    """Of a picture that shows nothing."""
-    return "black" if grey_level < _DARK else "washed_out" if grey_level > _BRIGHT else "covered"
+    """The health cause for a picture that shows nothing."""
+    if grey_level < _DARK_LEVEL:
+        return "black"
+    if grey_level > _BRIGHT_LEVEL:
+        return "washed_out"
+    return "covered"
 
 
 class Brightness:
@@ -69,7 +77,7 @@ class Brightness:
         black = (self._brightest + self._darkest - span) / 2
         median = min(0.99, max(0.01, (self.median - black) / span))
         gamma = min(_GAMMAS[1], max(_GAMMAS[0], math.log(0.5) / math.log(median)))
-        # The brightest half per cent keeps some room: it may be the lump.
+        # The brightest half per cent keeps some room: it may be the object to be found.
         stretched = ((_LEVELS - black) / span * 0.85 + 0.05).clip(0, 1)
         return np.rint(255 * stretched**gamma).astype(np.uint8)
 
@@ -79,11 +87,12 @@ def enhance(image: Image, brightness: Brightness) -> Image:
 
 
 def pad_to(image: Image, size: Size) -> Image:
-    """Grey to the right and below, so that the picture keeps its coordinates."""
-    right, below = size[0] - image.shape[1], size[1] - image.shape[0]
+    """Pads with grey to the right and below, so that the picture keeps its coordinates."""
+    right = size[0] - image.shape[1]
+    below = size[1] - image.shape[0]
     return cast(Image, cv2.copyMakeBorder(image, 0, below, 0, right, cv2.BORDER_CONSTANT, value=(MID_GREY,) * 3))
 
 
 def centred(pixels: Image) -> NDArray[np.int8]:
-    """Less mid grey: what an int8 model takes with no further arithmetic."""
+    """Subtracts mid grey, which gives what an int8 model takes with no further arithmetic."""
     return (pixels ^ np.uint8(MID_GREY)).view(np.int8)

@@ -1,4 +1,4 @@
-"""The base of the entry point of an application that watches through a camera."""
+"""The base class of the entry point of an application that uses a camera."""
 
 from edge_app.core.plugin import Plugin
 from edge_app.core.recorder import Recorder
@@ -11,7 +11,7 @@ _RECORDING_PX = (1280, 720)
 
 
 class CameraPlugin(Plugin):
-    """All of a watching application's plugin but its `application_type`."""
+    """Registers a camera application, with its recorder. A subclass adds `application_type`."""
 
     sensor = "camera"
     unused_keys = ("channel", "hop_ms")

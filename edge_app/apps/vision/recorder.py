@@ -10,33 +10,43 @@ from edge_app.core.recorder import Files, Recorder
 from hw.source import Block, Frame, Samples
 
 _THUMBNAIL_PX = (32, 32)
-_CHANGED_LEVELS, _CHANGED_SHARE = 12, 0.02
+_CHANGED_LEVELS = 12
+_CHANGED_SHARE = 0.02
 _COMPARED_FRAMES = 2000
+_MIN_INTERVAL_S = 0.45  # between the frames that are kept of a video
 
 
 class FrameRecorder(Recorder):
-    """Whole frames, each unlike all that were kept before it."""
+    """Saves whole frames, each unlike all that were kept before it."""
 
     def __init__(self, stem: str, label: str) -> None:
-        self._stem, self._label = stem, label
+        self._stem = stem
+        self._label = label
         self._thumbnails: deque[Samples] = deque(maxlen=_COMPARED_FRAMES)
-        self._kept = self._seen = 0
+        self._kept = 0
+        self._seen = 0
         self._kept_at_s = -1.0
-        self.meter, self.warnings, self.size_bytes = "", {}, 0
+        self.meter = ""
+        self.warnings = {}
+        self.size_bytes = 0
 
     def take(self, block: Block) -> Files:
         assert isinstance(block, Frame)
         self._seen += 1
-        files = self._if_distinct(block) if block.is_still or block.end_s - self._kept_at_s >= 0.45 else {}
+        files: Files = {}
+        if block.is_still or block.end_s - self._kept_at_s >= _MIN_INTERVAL_S:
+            files = self._keep_if_distinct(block)
         self.meter = f"kept {self._kept} of {self._seen} frames"
         return files
 
     def finish(self) -> Files:
         return {}
 
-    def _if_distinct(self, frame: Frame) -> Files:
-        if (brightness := Brightness(fit_into(frame.image, (320, 320)))).is_blank:
-            self.warnings[f"Frames that were {blank_cause(brightness.median).replace('_', ' ')} were left out."] = None
+    def _keep_if_distinct(self, frame: Frame) -> Files:
+        brightness = Brightness(fit_into(frame.image, (320, 320)))
+        if brightness.is_blank:
+            cause = blank_cause(brightness.median).replace("_", " ")
+            self.warnings[f"Frames that were {cause} were left out."] = None
             return {}
         thumbnail = cv2.resize(brightness.grey, _THUMBNAIL_PX, interpolation=cv2.INTER_AREA).astype(np.float32)
         thumbnail *= 128 / max(1.0, float(thumbnail.mean()))  # a lamp's flicker is no new scene
@@ -45,6 +55,7 @@ class FrameRecorder(Recorder):
             if changed.min() < _CHANGED_SHARE:
                 return {}
         self._thumbnails.append(thumbnail)
-        self._kept, self._kept_at_s = self._kept + 1, frame.end_s
+        self._kept += 1
+        self._kept_at_s = frame.end_s
         picture = cv2.imencode(".jpg", frame.image)[1].tobytes()
         return {f"images/{self._stem}-{self._kept:05}.jpg": picture, "classes.txt": f"{self._label}\n".encode()}

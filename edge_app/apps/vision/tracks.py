@@ -21,9 +21,11 @@ _MOST_ALPHA_OF_ON = 0.8  # so that no single frame, however sure, raises the ala
 
 @dataclass(eq=False)
 class Track:
+    """One object, followed over successive frames."""
+
     number: int
     box: Boxes  # where it is now, seen or not
-    velocity: NDArray[np.float32]  # pixels a second
+    velocity_px_per_s: NDArray[np.float32]
     score_q15: int = 0  # smoothed
     sightings: int = 0
     unseen_s: float = 0.0
@@ -37,8 +39,11 @@ class Track:
 
 
 class Tracker:
+    """Matches each frame's detections to tracks, smooths their scores, and ends those that have faded."""
+
     def __init__(self, rule: AlarmRule, hop_s: float) -> None:
-        self._rule, self._hop_s = rule, hop_s
+        self._rule = rule
+        self._hop_s = hop_s
         self._numbers = count(1)
         self._at_s: float | None = None
         self.tracks: list[Track] = []
@@ -47,43 +52,51 @@ class Tracker:
     def update(self, found: Detections, at_s: float, is_still: bool) -> list[Track]:
         """Returns the track of each detection."""
         elapsed_s = self._hop_s if self._at_s is None else max(0.0, at_s - self._at_s)
-        self._at_s, self.step_s = at_s, min(elapsed_s, _LONGEST_STEP_S)
+        self._at_s = at_s
+        self.step_s = min(elapsed_s, _LONGEST_STEP_S)
         if not self.tracks and not len(found.boxes):
             return []
         for track in self.tracks:
-            track.box = track.box + elapsed_s * track.velocity[[0, 1, 0, 1]]
+            track.box = track.box + elapsed_s * track.velocity_px_per_s[[0, 1, 0, 1]]
             track.unseen_s += elapsed_s
         matched = self._match(found.boxes)
         drift = self._drift() if len(matched) < len(found.boxes) else np.zeros(2, np.float32)
-        seen, scores_q15 = [], {}
-        for index, (box, score_q15, kind) in enumerate(
-            zip(found.boxes, found.scores_q15.tolist(), found.classes.tolist(), strict=True)
-        ):
+        seen = []
+        scores_q15 = {}
+        detections = zip(found.boxes, found.scores_q15.tolist(), found.classes.tolist(), strict=True)
+        for index, (box, score_q15, kind) in enumerate(detections):
             track = matched.get(index) or Track(next(self._numbers), box, drift)
             if track.unseen_s:
-                surprise = centres(box - track.box) / max(track.unseen_s, 0.02)
-                track.velocity = track.velocity + surprise / min(track.sightings, 3)
-            track.box, track.unseen_s = box, 0.0
+                error_px_per_s = centres(box - track.box) / max(track.unseen_s, 0.02)
+                track.velocity_px_per_s = track.velocity_px_per_s + error_px_per_s / min(track.sightings, 3)
+            track.box = box
+            track.unseen_s = 0.0
             track.sightings += 1
             track.votes[kind] += score_q15
             scores_q15[track] = score_q15
             seen.append(track)
         self.tracks += [track for track in seen if track.sightings == 1]
-        self._smooth([scores_q15.get(track, 0) for track in self.tracks], Q15_ONE if is_still else self._alpha_q15())
+        alpha_q15 = Q15_ONE if is_still else self._alpha_q15()
+        self._smooth([scores_q15.get(track, 0) for track in self.tracks], alpha_q15)
         return seen
 
     def _match(self, boxes: Boxes) -> dict[int, Track]:
-        """The likeliest pairs first."""
+        """The track for each box that has one, by the box's index. The likeliest pairs are made first."""
         if not self.tracks or not len(boxes):
             return {}
         expected = np.array([track.box for track in self.tracks])
         is_new = np.array([track.sightings == 1 for track in self.tracks])[:, None]
-        ours, theirs = np.sqrt(areas(expected))[:, None], np.sqrt(areas(boxes))
-        here, there = centres(expected).T, centres(boxes).T
-        distance = np.hypot(here[0, :, None] - there[0], here[1, :, None] - there[1]) / np.maximum(ours, theirs)
-        growth = np.maximum(ours / theirs, theirs / ours)
-        rows, columns = np.nonzero((distance < np.where(is_new, _FIRST_REACH, _REACH)) & (growth < _GROWTH))
-        order = np.argsort(distance[rows, columns] + 0.5 * growth[rows, columns] + 0.3 * is_new[rows, 0])
+        track_sizes_px = np.sqrt(areas(expected))[:, None]
+        box_sizes_px = np.sqrt(areas(boxes))
+        track_centres = centres(expected).T
+        box_centres = centres(boxes).T
+        offset_px = np.hypot(track_centres[0, :, None] - box_centres[0], track_centres[1, :, None] - box_centres[1])
+        distance = offset_px / np.maximum(track_sizes_px, box_sizes_px)
+        growth = np.maximum(track_sizes_px / box_sizes_px, box_sizes_px / track_sizes_px)
+        reach = np.where(is_new, _FIRST_REACH, _REACH)
+        rows, columns = np.nonzero((distance < reach) & (growth < _GROWTH))
+        costs = distance[rows, columns] + 0.5 * growth[rows, columns] + 0.3 * is_new[rows, 0]
+        order = np.argsort(costs)
         matched: dict[int, Track] = {}
         taken = set()
         for row, column in zip(rows[order].tolist(), columns[order].tolist(), strict=True):
@@ -93,8 +106,8 @@ class Tracker:
         return matched
 
     def _drift(self) -> NDArray[np.float32]:
-        """A new lump most likely moves as the others do."""
-        velocities = [track.velocity for track in self.tracks if track.sightings > 2]
+        """The velocity for a new track: a new object most likely moves as the others do."""
+        velocities = [track.velocity_px_per_s for track in self.tracks if track.sightings > 2]
         return np.median(velocities, axis=0) if velocities else np.zeros(2, np.float32)
 
     def _alpha_q15(self) -> int:
@@ -108,8 +121,10 @@ class Tracker:
         smoothed = smooth(states, np.array(scores_q15, np.int32), alpha_q15).tolist()
         for track, score_q15, newest_q15 in zip(self.tracks, smoothed, scores_q15, strict=True):
             track.score_q15 = score_q15
-            track.faint_s = 0.0 if max(score_q15, newest_q15) >= self._rule.off_q15 else track.faint_s + self.step_s
-        alive = (track for track in self.tracks if track.faint_s <= self._rule.hold_ms / 1000)
-        self.tracks = list(alive)
+            if max(score_q15, newest_q15) >= self._rule.off_q15:
+                track.faint_s = 0.0
+            else:
+                track.faint_s += self.step_s
+        self.tracks = [track for track in self.tracks if track.faint_s <= self._rule.hold_ms / 1000]
         if len(self.tracks) > MAX_DETECTIONS:
             self.tracks = sorted(self.tracks, key=lambda track: -track.score_q15)[:MAX_DETECTIONS]
