@@ -66,7 +66,7 @@ class SignedCommand(Record):
         return _PURPOSE + json.dumps(fields, sort_keys=True, separators=(",", ":")).encode()
 
 
-class Ledger:
+class SequenceStore:
     """Stores the sequence number of the last signed command that was handled, so that none is replayed.
 
     The number is an empty file's name, which can be written even on a full disk.

@@ -124,7 +124,7 @@ class Slots:
     def end_run(self, boot: str) -> None:
         (self._folder / f"run.{boot}").unlink(missing_ok=True)
 
-    def excuse_power_cuts(self, boot: str) -> None:
+    def forget_power_cuts(self, boot: str) -> None:
         """Forgets earlier unfinished runs: a model that has worked for a while is not what takes the board down."""
         for path in set(self._folder.glob("run.*")) - {self._folder / f"run.{boot}"}:
             path.unlink()

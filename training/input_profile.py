@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from edge_app.core.input_check import Distance, InputStats, Traits
+from edge_app.core.input_check import Distance, InputStats, StatsVector
 from firmware.manifest import Gaussian, InputProfile
 
 _USUAL_FLAW_SHARE = 0.1
@@ -24,16 +24,16 @@ def fit_profile(
 
     Its limits are those that held-out input needs, times `margin`: the next recording will differ as much again.
     """
-    training_traits = np.array([stats.traits for stats in training])
-    held_out_traits = np.array([stats.traits for stats in held_out])
-    distances = Distance(fit_gaussian(training_traits, least_spread))(held_out_traits)
+    training_vectors = np.array([stats.vector for stats in training])
+    held_out_vectors = np.array([stats.vector for stats in held_out])
+    distances = Distance(fit_gaussian(training_vectors, least_spread))(held_out_vectors)
     lead_limit = 0.0
     if other:
-        leads = distances - Distance(other)(held_out_traits)
+        leads = distances - Distance(other)(held_out_vectors)
         lead_limit = round(float(np.percentile(leads, 99)) + _LEAD_MARGIN, 3)
     flaws = Counter(stats.flaw for stats in as_recorded if stats.flaw)
     return InputProfile(
-        own=fit_gaussian(np.concatenate((training_traits, held_out_traits)), least_spread),
+        own=fit_gaussian(np.concatenate((training_vectors, held_out_vectors)), least_spread),
         limit=round(margin * max(1.0, float(np.percentile(distances, 95))), 3),
         other=other,
         lead_limit=lead_limit,
@@ -41,8 +41,8 @@ def fit_profile(
     )
 
 
-def fit_gaussian(traits: Traits, least_spread: float) -> Gaussian:
-    centre = traits.mean(axis=0, dtype=np.float64)
-    variances, directions = np.linalg.eigh((traits - centre).T @ (traits - centre) / len(traits))
+def fit_gaussian(vectors: StatsVector, least_spread: float) -> Gaussian:
+    centre = vectors.mean(axis=0, dtype=np.float64)
+    variances, directions = np.linalg.eigh((vectors - centre).T @ (vectors - centre) / len(vectors))
     whitening = directions / np.sqrt(variances.clip(0) + least_spread**2)
     return Gaussian(centre=centre.round(4).tolist(), whitening=whitening.round(5).tolist())

@@ -14,25 +14,25 @@ _CHECKS = 7  # within two seconds, yet longer than a sneeze or a bang
 _PROBLEM_FROM = 6  # bad checks among those
 _TRUSTED_UP_TO = 2
 
-Traits = NDArray[np.float32]
+StatsVector = NDArray[np.float32]
 
 
 class InputStats(NamedTuple):
     """Statistics of the raw input, computed without the network."""
 
-    traits: Traits
+    vector: StatsVector
     flaw: str = ""  # a cause of ill health that shows without knowing the machine
 
 
 class Distance:
-    """The mean square of the traits' distances from a centre, in standard deviations."""
+    """The mean square of the statistics' distances from a centre, in standard deviations."""
 
     def __init__(self, spread: Gaussian) -> None:
         self._centre = np.array(spread.centre, np.float32)
         self._whitening = np.array(spread.whitening, np.float32)
 
-    def __call__(self, traits: Traits) -> Traits:
-        return np.square((traits - self._centre) @ self._whitening).mean(axis=-1)
+    def __call__(self, vector: StatsVector) -> StatsVector:
+        return np.square((vector - self._centre) @ self._whitening).mean(axis=-1)
 
 
 class _Known:
@@ -43,9 +43,9 @@ class _Known:
         self._own = Distance(familiar.own)
         self._other = Distance(familiar.other) if familiar.other else None
 
-    def is_strange(self, traits: Traits) -> bool:
-        own = self._own(traits)
-        return bool(own > self._limit or (self._other and own - self._other(traits) > self._lead_limit))
+    def is_strange(self, vector: StatsVector) -> bool:
+        own = self._own(vector)
+        return bool(own > self._limit or (self._other and own - self._other(vector) > self._lead_limit))
 
 
 class InputCheck:
@@ -79,4 +79,4 @@ class InputCheck:
             return input_stats.flaw
         # Smoothed scores outlast their sound, so for a fault any known sound will do.
         candidates = [known] if known and label in self._normal else self._known.values()
-        return "unfamiliar" if candidates and all(each.is_strange(input_stats.traits) for each in candidates) else ""
+        return "unfamiliar" if candidates and all(each.is_strange(input_stats.vector) for each in candidates) else ""

@@ -291,7 +291,7 @@ class Monitor:
     @property
     def _circumstances(self) -> Circumstances:
         return Circumstances(
-            standing=next(iter(self.memory.standing), None),
+            alarm_label=next(iter(self.memory.standing), None),
             fault_levels_db=self.memory.fault_levels_db,
             is_suppressed=self._suppression.is_active,
             is_in_standby=self._standby.is_active,

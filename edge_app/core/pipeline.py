@@ -107,7 +107,7 @@ class Pipeline:
         # An input check would hold up the pin, so one that is due waits for a step that raises nothing.
         is_rising = bool(self.judge.found) and (bool(events) or self.judge.found != found_before)
         is_due = window.at_s - self._checked_at_s >= 0.99 * INPUT_CHECK_PERIOD_S and not is_rising
-        is_ending = circumstances.standing is not None and self.judge.is_quiet and not was_quiet
+        is_ending = circumstances.alarm_label is not None and self.judge.is_quiet and not was_quiet
         if scores_q15 is not None and (is_due or is_ending):
             self._check_input(window, circumstances)
         return scores_q15, events

@@ -14,7 +14,7 @@ _STILL_CHECKS = 30  # longer than it takes to see that a machine moves
 class Circumstances(NamedTuple):
     """What the monitor knows, and a model does not."""
 
-    standing: str | None = None  # the label of the alarm
+    alarm_label: str | None = None  # of the active alarm
     fault_levels_db: Sequence[float] = ()  # as they were stored, perhaps under another model
     is_suppressed: bool = False
     is_in_standby: bool = False

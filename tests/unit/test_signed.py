@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from edge_app.service.command_intake import CommandIntake, RefusedError
 from firmware import keys
 from firmware.keyring import Keyring
-from firmware.signed import Ledger, SignedCommand
+from firmware.signed import SequenceStore, SignedCommand
 from tests.support.device_configs import DEVICE
 from tests.support.schemas import checked
 from tests.support.tiny_bundle import KEY, OTHER_KEY, TRUSTED
@@ -53,10 +53,10 @@ def test_no_bytes_can_be_changed(place, cut, pasted):
     assert accepted(FLASH.pack()[:place] + pasted + FLASH.pack()[place + cut :]) in ([], [FLASH])
 
 
-def test_the_ledger_outlasts_a_restart(tmp_path):
+def test_the_sequence_number_outlasts_a_restart(tmp_path):
     for sequence in (9, 10):
-        Ledger(tmp_path).enter(sequence)
-    assert (Ledger(tmp_path).last, len(list(tmp_path.glob("*/*")))) == (10, 1)
+        SequenceStore(tmp_path).enter(sequence)
+    assert (SequenceStore(tmp_path).last, len(list(tmp_path.glob("*/*")))) == (10, 1)
 
 
 @pytest.mark.parametrize("tampering", [None, "forged", "damaged", "withdrawn"])

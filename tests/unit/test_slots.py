@@ -75,7 +75,7 @@ def test_a_crash_counts_at_once_and_a_power_cut_the_third_time(slots):
         assert not slots.has_crashed(boot)
         slots.begin_run(boot)
     assert slots.has_crashed("four")
-    slots.excuse_power_cuts("three")
+    slots.forget_power_cuts("three")
     assert (slots.has_crashed("three"), slots.has_crashed("four")) == (True, False)
     slots.install(version("d"))
     assert not slots.has_crashed("three")

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edge_app.apps.sound.input_stats import BANDS, input_stats_of, stats_samples
-from edge_app.core.input_check import InputStats, Traits
+from edge_app.core.input_check import InputStats, StatsVector
 from firmware.manifest import InputProfile
 from hw.source import Samples
 from training.input_profile import fit_gaussian, fit_profile
@@ -57,7 +57,7 @@ def sound_profiles(data: TrainingSet[Any], settings: Augmentation, noise_style: 
     }
 
 
-def _any_sound(rng: np.random.Generator) -> Traits:
+def _any_sound(rng: np.random.Generator) -> StatsVector:
     """Smooth spectra that mostly fall, as those of rooms, weather and engines do.
 
     Distance alone cannot tell such noise from the machine with a new tool. A better fit to these spectra can.

@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from edge_app.core.input_check import INPUT_CHECK_PERIOD_S, InputStats, Traits
+from edge_app.core.input_check import INPUT_CHECK_PERIOD_S, InputStats, StatsVector
 from hw.source import Samples, pick_channel
 
 BANDS = 24
@@ -30,7 +30,7 @@ _LOW_HZ = 400
 _LOW_SHARE = 0.01
 
 
-def _shape_and_level_db(samples: Samples, rate_hz: int, top_hz: float) -> Traits:
+def _shape_and_level_db(samples: Samples, rate_hz: int, top_hz: float) -> StatsVector:
     """Each band against the mean of all, and last that mean, in decibels. The rate of the input changes neither."""
     taper, starts, widths = _band_plan(rate_hz, top_hz)
     frame_samples = len(taper)
@@ -81,12 +81,12 @@ def is_looped(samples: Samples) -> bool:
     return newest.tobytes() in samples[:-1].tobytes()
 
 
-def is_plain_hiss(stats_db: Traits) -> bool:
+def is_plain_hiss(stats_db: StatsVector) -> bool:
     """Whether it is so flat or so faint that it cannot be a fault on a sensor with little gain."""
     return _is_flat(stats_db, _PLAIN_HISS_DB)
 
 
-def _is_flat(stats_db: Traits, limits_db: Sequence[tuple[float, float]]) -> bool:
+def _is_flat(stats_db: StatsVector, limits_db: Sequence[tuple[float, float]]) -> bool:
     level_db = stats_db[-1]
     spread_db = stats_db[HUM_BANDS:BANDS].std()
     return any(level_db < max_level_db and spread_db < max_spread_db for max_level_db, max_spread_db in limits_db)

@@ -48,7 +48,7 @@ class MaskingCheck:
         """
         if label not in self._reference.normal_db:
             return False
-        if not circumstances.standing and not self._is_always_at_work:
+        if not circumstances.alarm_label and not self._is_always_at_work:
             return False
         faults_db = [fault.faintest_db for fault in self._reference.faults.values()]
         before_db = min([statistics.median(self._reference.normal_db[label]), *faults_db])

@@ -33,7 +33,7 @@ class SoundPresence:
     def take(
         self, input_stats: InputStats, label: str, cause: str, circumstances: Circumstances
     ) -> tuple[Activity, str]:
-        stats_db = input_stats.traits
+        stats_db = input_stats.vector
         bands = bands_of(stats_db)
         level_db = total_db(bands)
         self._masking.window_db.append(level_db)
@@ -63,7 +63,7 @@ class SoundPresence:
         self._rest.since_work.clear()
         if not is_familiar_work and self._masking.is_faint(label, circumstances):
             return "unknown", "faint"
-        self._reference.remember(bands, level_db, label, cause, has_alarm=circumstances.standing is not None)
+        self._reference.remember(bands, level_db, label, cause, has_alarm=circumstances.alarm_label is not None)
         if cause and not self._knows_rest:
             return "unknown", cause
         return "working", cause
@@ -76,7 +76,7 @@ class SoundPresence:
             self._normal_checks += 1
         self.is_changing = False
         normal = self._reference.normal
-        if circumstances.standing and label in normal and self._normal_checks <= len(self._masking.window_db):
+        if circumstances.alarm_label and label in normal and self._normal_checks <= len(self._masking.window_db):
             change_db = bands - np.median(normal[label], axis=0)
             self.is_changing = bool(change_db.std() > SAME_SHAPE_DB)
 

@@ -65,11 +65,11 @@ class ReferenceLevels:
 
     def follow_alarm(self, label: str, circumstances: Circumstances) -> None:
         """Keeps the active fault's levels across a restart and a change of model, and drops them when it clears."""
-        if circumstances.standing is None:
+        if circumstances.alarm_label is None:
             self.faults.clear()
             self.stored_fault_db = []
         elif not self.faults and len(circumstances.fault_levels_db) == len(BAND_SHARES):
-            self.faults[circumstances.standing].take(np.array(circumstances.fault_levels_db, np.float32))
+            self.faults[circumstances.alarm_label].take(np.array(circumstances.fault_levels_db, np.float32))
         elif self.faults and not self.stored_fault_db:
             first = next(iter(self.faults.values()))
             if first.is_known or label not in self._fault_labels:

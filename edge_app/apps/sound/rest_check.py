@@ -35,7 +35,7 @@ class RestCheck:
         if not self.is_gone(floor):
             if cause == "clipping":
                 return "unknown", cause
-            return "unknown", "masked" if circumstances.standing else "unfamiliar"
+            return "unknown", "masked" if circumstances.alarm_label else "unfamiliar"
         never_rests = self._is_always_at_work and not self._reference.idle_labels
         if circumstances.is_said_to_run or never_rests:
             return "at_rest", "no_machine"
@@ -54,7 +54,7 @@ class RestCheck:
         if cause:
             return "unknown", cause
         if may_be_working:
-            return "unknown", "masked" if circumstances.standing else "unfamiliar"
+            return "unknown", "masked" if circumstances.alarm_label else "unfamiliar"
         if self._is_always_at_work and circumstances.is_said_to_run:
             return "at_rest", "no_machine"
         return "at_rest", ""

@@ -131,7 +131,7 @@ class ModelManager:
             verdict = self._probation.verdict(metrics)
             if self._config.probation_s - self._probation.left_s >= _STEADY_S:
                 with suppress(OSError, FirmwareError):
-                    self._slots.excuse_power_cuts(self._boot)
+                    self._slots.forget_power_cuts(self._boot)
             self._compared = (self._earlier_alarm_stats.rounded(), self._alarm_stats.rounded())
             if verdict == "late":
                 self.revert("its steps missed their deadline")

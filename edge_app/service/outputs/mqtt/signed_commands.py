@@ -15,7 +15,7 @@ from edge_app.service.outputs.mqtt.publisher import Publisher
 from edge_app.service.updates.reports import CommandProgress, UpdatePayload
 from edge_app.service.updates.updater import Updater
 from firmware import keys
-from firmware.signed import Ledger, SignedCommand
+from firmware.signed import SequenceStore, SignedCommand
 from hw.errors import InputError
 
 _MAX_WAITING = 64
@@ -35,12 +35,12 @@ class SignedCommands:
     def __init__(self, config: DeviceConfig, updater: Updater) -> None:
         self._config = config
         self._updater = updater
-        self._ledger = Ledger(config.state_dir)
+        self._sequence_store = SequenceStore(config.state_dir)
         self._keyring = config.keyring()
         self._changed = threading.Condition()
         self._waiting: list[_Received] = []
         self._progress: dict[int, CommandProgress] = {}
-        self._done = self._ledger.last  # lags the ledger until the command's effect shows too
+        self._done = self._sequence_store.last  # lags the store until the command's effect shows too
 
     def start(self, publisher: Publisher) -> None:
         threading.Thread(target=self._work, args=(publisher,), name="signed-commands", daemon=True).start()
@@ -52,7 +52,7 @@ class SignedCommands:
         if command.device != self._config.device:
             raise InputError(f"this command is for device '{command.device}'")
         with self._changed:
-            if command.sequence <= self._ledger.last:
+            if command.sequence <= self._sequence_store.last:
                 if is_retained:  # as it comes with every reconnect
                     return
                 raise InputError("this command, or a later one, has been dealt with already")
@@ -81,7 +81,7 @@ class SignedCommands:
             while self._waiting:
                 with self._changed:
                     received = min(self._waiting, key=lambda each: each.command.sequence)
-                if received.command.sequence > self._ledger.last:
+                if received.command.sequence > self._sequence_store.last:
                     publisher.reply(self._deal_with(received, publisher))
                 with self._changed:
                     self._waiting.remove(received)
@@ -95,7 +95,7 @@ class SignedCommands:
             try:
                 self._carry_out(received, publisher)
             finally:  # not before, so that an update goes on after a power cut
-                self._ledger.enter(command.sequence)
+                self._sequence_store.enter(command.sequence)
         except Exception as error:  # this thread is the only way to mend the device from afar
             log.warning("Refused a %s command: %s", command.command, error)
             self._note({"sequence": command.sequence, "stage": "refused", "error": str(error)})
@@ -108,7 +108,7 @@ class SignedCommands:
         if command.command == "rotate":
             self._keyring.rotate(command)
         elif command.command == "rollback":
-            self._ledger.enter(command.sequence)  # twice would go back twice
+            self._sequence_store.enter(command.sequence)  # twice would go back twice
             self._updater.roll_back(self._config.match_monitors(command.monitor), command.model)
         else:
             monitors = self._monitors_for(command)
@@ -138,4 +138,4 @@ class SignedCommands:
             self._progress[progress["sequence"]] = progress
             if len(self._progress) > _REPORTED:
                 del self._progress[next(iter(self._progress))]
-            self._done = self._ledger.last
+            self._done = self._sequence_store.last
