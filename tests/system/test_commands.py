@@ -222,7 +222,7 @@ def test_the_wheel_holds_every_source_file(tmp_path):
         str(path.relative_to(root))
         for name in packages
         for path in (root / name).rglob("*")
-        if path.suffix in (".py", ".html", ".css", ".js")
+        if path.suffix in (".py", ".typed", ".html", ".css", ".js")
     }
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
         assert {name for name in wheel.namelist() if "dist-info" not in name} == sources
