@@ -8,8 +8,8 @@ import typer
 
 from edge_app.core.events import Payload
 from edgewarden.commands.options import BrokerOption, By, Device, Monitors, broker_of, device_name
+from edgewarden.printable import printable
 from edgewarden.remote.device_client import DeviceClient
-from edgewarden.remote.session import printable
 from firmware.atomic import write_file
 
 End = Annotated[bool, typer.Option("--end", help="End it now.")]

@@ -27,8 +27,9 @@ from edgewarden.commands.options import (
     device_name,
 )
 from edgewarden.commands.training_options import App
+from edgewarden.printable import printable
 from edgewarden.remote.device_client import DeviceClient
-from edgewarden.remote.session import Session, printable
+from edgewarden.remote.session import Session
 from firmware.atomic import new_folder
 from hw.errors import InputError
 from training.collected import CollectedSet

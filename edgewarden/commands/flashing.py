@@ -24,10 +24,11 @@ from edgewarden.commands.options import (
     own_device,
 )
 from edgewarden.fleet.broker_client import BrokerClient
-from edgewarden.fleet.campaign import Broadcast, Campaign, Rollout, Terms
+from edgewarden.fleet.campaign import Broadcast, Campaign
 from edgewarden.fleet.progress import describe, follow, tally, unfinished
-from edgewarden.fleet.reports import Report, Standing
-from edgewarden.remote.session import printable
+from edgewarden.fleet.reports import Progress, Report
+from edgewarden.fleet.rollout import Rollout, RolloutOptions
+from edgewarden.printable import printable
 from firmware import keys
 from firmware.bundle import read_bytes, unpack
 from hw.errors import InputError
@@ -67,12 +68,12 @@ def flash(
     if bundle.signature is None:
         raise InputError(f"{model}: not signed; run `edgewarden sign` with a key that the devices trust")
     manifest = bundle.manifest
-    terms = Terms(monitor or "*", first, downgrade, more_alarms)
+    options = RolloutOptions(monitor or "*", first, downgrade, more_alarms)
     with _client(broker, key, devices, everyone) as client:
-        targets = _targets(client, devices, terms.monitor, manifest.application)
+        targets = _targets(client, devices, options.monitor, manifest.application)
         undo = f"`edgewarden rollback --all --from {shlex.quote(manifest.model_version)}`"
         advice = f"Devices that have it keep it until {undo}; --more-alarms allows for a model that should alarm more"
-        _follow_to_end(client, Rollout(client, data, manifest, targets, terms), wait, advice)
+        _follow_to_end(client, Rollout(client, data, manifest, targets, options), wait, advice)
 
 
 def rollback(
@@ -100,10 +101,10 @@ def rollback(
         raise InputError("--all needs --from VERSION, or devices that never got the bad model would go back too")
     pattern = monitor or "*"
 
-    def effect(report: Report) -> Standing:
+    def effect(report: Report) -> Progress:
         if any(each.stage == "waiting" for each in report.matching(pattern)):
-            return Standing("waiting", "for input")
-        return Standing("done", ", ".join(sorted({each.model for each in report.matching(pattern)})))
+            return Progress("waiting", "for input")
+        return Progress("done", ", ".join(sorted({each.model for each in report.matching(pattern)})))
 
     with _client(broker, key, devices, everyone) as client:
         fields = {"command": "rollback", "monitor": pattern, "model": model}
@@ -123,9 +124,9 @@ def rotate(
     """Make devices trust a new key in place of the one that signs this command."""
     successor = keys.load_private(new_key).public_key()
 
-    def effect(report: Report) -> Standing:
+    def effect(report: Report) -> Progress:
         is_trusted = keys.fingerprint(successor) in report.keys
-        return Standing("done") if is_trusted else Standing("refused", "it does not trust the new key")
+        return Progress("done") if is_trusted else Progress("refused", "it does not trust the new key")
 
     with _client(broker, key, devices, everyone) as client:
         key_hex = successor.public_bytes_raw().hex()
@@ -172,17 +173,17 @@ def _targets(client: BrokerClient, named: list[str] | None, pattern: str, applic
 
 
 def _follow_to_end(client: BrokerClient, campaign: Campaign, wait_minutes: float, advice: str = "") -> None:
-    standings = follow(client, campaign, 60 * wait_minutes)
-    for device, standing in standings.items():
-        if standing.stage != "queued":
-            print(describe(device, standing))
-    print(f"Devices: {tally(standings)}.")
-    stages = [standing.stage for standing in standings.values()]
+    by_device = follow(client, campaign, 60 * wait_minutes)
+    for device, progress in by_device.items():
+        if progress.stage != "queued":
+            print(describe(device, progress))
+    print(f"Devices: {tally(by_device)}.")
+    stages = [progress.stage for progress in by_device.values()]
     if campaign.stopped_by:
         raise InputError(f"the rollout has stopped: {printable(campaign.stopped_by, 500)}. {advice}")
     if "offline" in stages:
         print("Those that are offline get it when they come online.")
-    if waiting := unfinished(standings):
+    if waiting := unfinished(by_device):
         on_probation = f", {stages.count('probation')} of them still on probation" if "probation" in stages else ""
         raise InputError(f"{len(waiting)} devices were not through after --wait{on_probation}; run this again to go on")
     if "refused" in stages:

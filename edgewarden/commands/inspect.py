@@ -10,7 +10,7 @@ from edgewarden.commands.options import AsJson
 from edgewarden.commands.text.bundles import describe_bundle
 from edgewarden.commands.text.figures import as_table, headline
 from edgewarden.commands.training_options import Normal, Unlabelled
-from edgewarden.remote.session import printable
+from edgewarden.printable import printable
 from firmware.bundle import read_bundle
 from hw.errors import InputError
 from hw.sound_file import SUFFIXES as SOUND_SUFFIXES

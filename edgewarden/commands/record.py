@@ -25,8 +25,8 @@ from edge_app.recording import remote_recording
 from edge_app.recording.inputs import blocks_of
 from edge_app.recording.recorders import check_label, recorder_for
 from edgewarden.commands.options import OptionalBroker, OptionalConfig, broker_of, device_config, device_name
+from edgewarden.printable import printable
 from edgewarden.remote.device_client import DeviceClient
-from edgewarden.remote.session import printable
 from firmware.atomic import write_file
 from hw.errors import InputError
 from hw.text import as_csv, read_text

@@ -19,9 +19,9 @@ from edge_app.offline.replay_log import ReplayLog
 from edgewarden.commands.options import Model, MonitorName
 from edgewarden.commands.replay_progress import ShowProgress, progress_bar
 from edgewarden.commands.text.events import describe_event
+from edgewarden.printable import printable
 from edgewarden.problems import one_line
 from edgewarden.recordings import recordings_at
-from edgewarden.remote.session import printable
 from edgewarden.report.summary import describe_replay
 from edgewarden.units import counted
 from firmware.atomic import make_folder, write_file

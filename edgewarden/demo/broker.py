@@ -23,7 +23,9 @@ def embedded_broker() -> Iterator[int]:
     """Yield the port of a broker that runs until the block ends."""
     for name in ("amqtt", "transitions"):  # they log an ordinary shutdown as an error
         logging.getLogger(name).setLevel(logging.CRITICAL)
-    port, started, stop = free_port(), threading.Event(), threading.Event()
+    port = free_port()
+    started = threading.Event()
+    stop = threading.Event()
     config = {
         "listeners": {"default": {"type": "tcp", "bind": f"{HOST}:{port}"}},
         "plugins": {"amqtt.plugins.authentication.AnonymousAuthPlugin": {"allow_anonymous": True}},

@@ -2,12 +2,10 @@
 
 import io
 import logging
-import re
 import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Mapping, Sequence
 from contextlib import redirect_stdout
 from importlib.metadata import version
 from pathlib import Path
@@ -16,9 +14,8 @@ from typing import Annotated
 import numpy as np
 import typer
 
-from edge_app.apps.rivets.plugin import PLATE_RECORDS
 from edge_app.config.device import load_config
-from edge_app.core.applications import application_of
+from edge_app.core.applications import application_of, plugin_named
 from edge_app.core.site import DEFAULT_SITE
 from edge_app.service.updates.local import flash
 from edgewarden.commands.quantize import quantize
@@ -26,23 +23,13 @@ from edgewarden.commands.simulate import simulate
 from edgewarden.commands.text.bundles import describe_bundle
 from edgewarden.commands.train import train
 from edgewarden.commands.training_options import App
+from edgewarden.demo.device_config import DemoConfig
 from edgewarden.demo.subscriber import show, subscriber
 from firmware import keys
 from firmware.atomic import new_folder
 from firmware.bundle import read_bundle
 from hw.errors import InputError
 
-_CONFIG = """
-device = "demo"
-state_dir = "state"
-trusted_keys = ["demo.pub"]
-gpio = {{ driver = "none", fault_pin = "GPIO27" }}
-mqtt = {{ url = "{url}" }}
-console = {{ port = {console_port} }}
-
-{monitors}
-"""
-_MAX_LABEL_PINS = 4
 log = logging.getLogger(__name__)
 
 
@@ -69,29 +56,34 @@ def demo(
         folder = Path(scratch)
         stream = recipe.simulator.write_stream(folder, np.random.default_rng(1), seconds)
         faults = application_of(bundle).judge(bundle.manifest, DEFAULT_SITE).faults
-        tables, legend = _monitor_tables(recipe.demo.sites, stream.name, faults)
+        demo_config = DemoConfig(recipe.demo.sites, faults)
+        console_port = free_port()
         shutil.copy(kept / "demo.pub", folder)
         config_path = folder / "device.toml"
-        text = _CONFIG.format(monitors=tables, url=f"mqtt://{HOST}:{port}", console_port=(console_port := free_port()))
+        text = demo_config.as_toml(stream.name, f"mqtt://{HOST}:{port}", console_port)
         config_path.write_text(text, encoding="utf-8")
         config = load_config(config_path)
         flash(bundle.pack(), bundle.name, config, config.monitor)
         print(f"\nRunning on simulated input in real time, with a broker at {HOST}:{port}.")
         print(f"The console is at http://{HOST}:{console_port}/ for as long as it runs; see --seconds.")
-        print(f"No pin is wired here. On a board: {legend}, GPIO27 monitor fault.\n", flush=True)
+        print(f"No pin is wired here. On a board: {demo_config.pin_legend()}.\n", flush=True)
         with subscriber(HOST, port, recipe.demo.commands(seconds), len(config.monitor)):
             _run_device(config_path)
         _keep(config.evidence_folder, kept / "evidence", "The evidence of each alarm:")
-        _keep(config.records_folder(PLATE_RECORDS, app), kept / "plates", "The map and the table of each plate:")
+        records = plugin_named(app).records
+        if records:
+            _keep(config.state_dir / records.folder, kept / records.folder, f"The files of each {records.event_kind}:")
 
 
 def _keep(saved: Path, kept: Path, heading: str) -> None:
-    if saved.exists():
-        shutil.rmtree(kept, ignore_errors=True)
-        shutil.copytree(saved, kept)
-        print(f"\n{heading}")
-        for path in sorted(kept.rglob("*.*"), key=lambda path: path.stat().st_mtime):
-            print(path)
+    """Copy what the device has saved out of the scratch folder, and list it."""
+    if not saved.exists():
+        return
+    shutil.rmtree(kept, ignore_errors=True)
+    shutil.copytree(saved, kept)
+    print(f"\n{heading}")
+    for path in sorted(kept.rglob("*.*"), key=lambda path: path.stat().st_mtime):
+        print(path)
 
 
 def _build(app: str, kept: Path) -> None:
@@ -106,22 +98,6 @@ def _build(app: str, kept: Path) -> None:
         quantize(folder / "run", folder / "model.ewb", private_key)
         shutil.rmtree(folder / "data")
     print(describe_bundle(read_bundle(kept / "model.ewb")))
-
-
-def _monitor_tables(sites: Mapping[str, str], stream: str, faults: Sequence[str]) -> tuple[str, str]:
-    """The monitors' part of device.toml, and what its pins mean. A lone monitor's few faults get pins too."""
-    has_label_pins = len(sites) == 1 and len(faults) <= _MAX_LABEL_PINS
-    label_pins = {label: f"GPIO{5 + index}" for index, label in enumerate(faults)} if has_label_pins else {}
-    alarm_pins = {name: f"GPIO{17 + index}" for index, name in enumerate(sites)}
-    labelled = ", ".join(f'{label} = "{pin}"' for label, pin in label_pins.items())
-    tables = (
-        f'[[monitor]]\nname = "{name}"\nsource = "file:{stream}"\n{site}\n'
-        f'alarm_pin = "{alarm_pins[name]}"\nlabel_pins = {{ {labelled} }}\n'
-        for name, site in sites.items()
-    )
-    meanings = {f"{name} alarm": pin for name, pin in alarm_pins.items()} | label_pins
-    meanings |= {meaning: pin for site in sites.values() for meaning, pin in re.findall(r'(\w+)_pin = "(\w+)"', site)}
-    return "\n".join(tables), ", ".join(f"{pin} {meaning}" for meaning, pin in meanings.items())
 
 
 def _run_device(config: Path) -> None:

@@ -5,13 +5,13 @@ import json
 import time
 from collections import defaultdict
 from contextlib import suppress
-from typing import Any
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from pydantic import ValidationError
 
 from edge_app.config.broker import Broker
 from edge_app.config.loading import validate
+from edge_app.core.events import Payload
 from edge_app.service.outputs.mqtt.chunks import CHUNK_BYTES, ROOT, chunk_topics
 from edge_app.service.outputs.mqtt.connection import SIGNED
 from edgewarden.fleet.reports import Report
@@ -23,19 +23,23 @@ from hw.errors import InputError
 
 _TOPICS = ("edgewarden/+/status", "edgewarden/+/update", f"edgewarden/+/{SIGNED}/+", f"{ROOT}/+/size")
 _QUIET_S = 1.0  # without a retained message, by which the broker has handed over all that it has
-_ECHO_S = 20.0
+_ECHO_S = 20.0  # within which a retained message comes back to its sender
 
 
 class BrokerClient:
+    """Keeps each device's newest status and report, and publishes bundles and signed commands."""
+
     def __init__(self, broker: Broker, key: Ed25519PrivateKey) -> None:
-        self._key, self._url = key, broker.url
+        """Returns once the broker has handed over what it retains."""
+        self._key = key
+        self._url = broker.url
         self.fingerprint = keys.fingerprint(key.public_key())
         self._session = Session(broker, _TOPICS)
         self.reports: dict[str, Report] = defaultdict(Report)
-        self.statuses: dict[str, dict[str, Any]] = {}
+        self.statuses: dict[str, Payload] = {}
         self._retained: dict[str, dict[str, SignedCommand]] = defaultdict(dict)  # by device and by topic's last level
         self._stored_bytes: dict[str, int] = {}  # by bundle
-        self._unechoed: dict[tuple[str, str], float] = {}
+        self._unechoed: dict[tuple[str, str], float] = {}  # when each was sent that the broker has not sent back
         while self.listen(_QUIET_S):
             pass
 
@@ -47,7 +51,7 @@ class BrokerClient:
         return not self._unechoed
 
     def listen(self, seconds: float) -> bool:
-        """Whether a retained message came."""
+        """Take in what comes in this time. Returns whether any of it was retained."""
         messages = list(self._session.messages(seconds))
         for message in messages:
             with suppress(ValidationError):  # anyone with a login can publish
@@ -66,11 +70,13 @@ class BrokerClient:
         earlier = [self.reports[device].sequence, *(each.sequence for each in self._retained[device].values())]
         sequence = max(time.time_ns() // 1_000_000, 1 + max(earlier))
         command = validate(SignedCommand, {"device": device, "sequence": sequence, **fields}, device).signed(self._key)
-        self._retained[device][level], self._unechoed[device, level] = command, time.monotonic()
+        self._retained[device][level] = command
+        self._unechoed[device, level] = time.monotonic()
         self._session.publish(f"edgewarden/{device}/{SIGNED}/{level}", command.pack())
         return sequence
 
     def store(self, data: bytes) -> None:
+        """Leave a bundle on the broker, in retained chunks."""
         sha256 = hashlib.sha256(data).hexdigest()
         self._session.publish(f"{ROOT}/{sha256}/size", json.dumps({"size_bytes": len(data)}).encode())
         for index, topic in enumerate(chunk_topics(sha256, len(data))):
@@ -96,19 +102,26 @@ class BrokerClient:
             self._session.close()
 
     def _take(self, message: Message) -> None:
-        (name, *_, last), payload = message.levels, message.payload
-        if len(message.levels) > 2:
-            if not payload:
-                self._retained[name].pop(last, None)
-            else:
-                self._retained[name][last] = SignedCommand.model_validate(payload)
-                self._unechoed.pop((name, last), None)
-        elif last == "size":
-            self._stored_bytes.pop(name, None)
-            if isinstance(size_bytes := payload.get("size_bytes"), int):
-                self._stored_bytes[name] = min(size_bytes, MAX_BYTES)
-                self._unechoed.pop((ROOT, name), None)
-        elif last == "status":
-            self.statuses[name] = payload
-        else:
-            self.reports[name] = Report.model_validate(payload)
+        match message.levels:
+            case [device, "command", "signed", level]:
+                self._take_command(device, level, message.payload)
+            case [sha256, "size"]:
+                self._take_bundle_size(sha256, message.payload)
+            case [device, "status"]:
+                self.statuses[device] = message.payload
+            case [device, "update"]:
+                self.reports[device] = Report.model_validate(message.payload)
+
+    def _take_command(self, device: str, level: str, payload: Payload) -> None:
+        if not payload:
+            self._retained[device].pop(level, None)
+            return
+        self._retained[device][level] = SignedCommand.model_validate(payload)
+        self._unechoed.pop((device, level), None)
+
+    def _take_bundle_size(self, sha256: str, payload: Payload) -> None:
+        self._stored_bytes.pop(sha256, None)
+        size_bytes = payload.get("size_bytes")
+        if isinstance(size_bytes, int):
+            self._stored_bytes[sha256] = min(size_bytes, MAX_BYTES)
+            self._unechoed.pop((ROOT, sha256), None)

@@ -15,25 +15,28 @@ from edgewarden.remote.session import Session, raise_if_refused
 from hw.errors import InputError
 
 _MAX_FILE_BYTES = 256 << 20
-_FIRST_PATIENCE_S, _LEAST_PATIENCE_S = 10.0, 1.0  # for one piece
+# How long one piece is awaited, before it is asked for again
+_FIRST_PATIENCE_S = 10.0
+_LEAST_PATIENCE_S = 1.0
 _GIVE_UP_S = 60.0  # without a piece
 _PROGRESS_PERIOD_S = 10.0
 log = logging.getLogger(__name__)
 
 
-class _Listed(BaseModel):
+class _ListedFile(BaseModel):
     size_bytes: int = Field(ge=0, le=_MAX_FILE_BYTES)
     sha256: str
 
 
-_LISTING = TypeAdapter(dict[str, _Listed])
+_LISTING = TypeAdapter(dict[str, _ListedFile])
 
 
 class Download:
-    """The session must hear the device's topics `reply` and `evidence`."""
+    """Fetches and checks one device's files. The session must subscribe to its topics `reply` and `evidence`."""
 
     def __init__(self, session: Session, device: str) -> None:
-        self._session, self._device = session, device
+        self._session = session
+        self._device = device
         self._window = Window()  # the asker's own link may be the slow one
         self._patience_s = _FIRST_PATIENCE_S
         self._has_had_a_piece = False
@@ -48,12 +51,13 @@ class Download:
             raise InputError(f"{self._device}: answered with files that are not this evidence, so none was saved")
         return {name: self._file(name, each) for name, each in listed.items()}
 
-    def _file(self, name: str, listed: _Listed) -> bytes:
-        content, told_at_s = bytearray(), time.monotonic()
+    def _file(self, name: str, listed: _ListedFile) -> bytes:
+        content = bytearray()
+        logged_at_s = time.monotonic()
         while len(content) < listed.size_bytes:
             content += self._piece(name, len(content))
-            if time.monotonic() - told_at_s > _PROGRESS_PERIOD_S:
-                told_at_s = time.monotonic()
+            if time.monotonic() - logged_at_s > _PROGRESS_PERIOD_S:
+                logged_at_s = time.monotonic()
                 log.info("%s: %d of %d bytes", name, len(content), listed.size_bytes)
         if hashlib.sha256(content).hexdigest() != listed.sha256:
             raise self._damaged()
@@ -61,7 +65,8 @@ class Download:
 
     def _piece(self, name: str, offset: int) -> bytes:
         """Asks again until it comes. A late answer to an earlier try is as good as any."""
-        command_id, started_s = uuid.uuid4().hex[:8], time.monotonic()
+        command_id = uuid.uuid4().hex[:8]
+        started_s = time.monotonic()
         length = self._window.size_bytes
         command = {"command": "evidence", "id": command_id, "file": name, "offset": offset, "length": length}
         give_up_s = _GIVE_UP_S if self._has_had_a_piece else 3 * _FIRST_PATIENCE_S
@@ -86,7 +91,8 @@ class Download:
         if not data:
             raise self._damaged()
         self._window.confirmed(len(data), round_trip_s)
-        self._patience_s = min(2 * _FIRST_PATIENCE_S, max(_LEAST_PATIENCE_S, 3 * round_trip_s, self._patience_s / 2))
+        patience_s = max(_LEAST_PATIENCE_S, 3 * round_trip_s, self._patience_s / 2)
+        self._patience_s = min(patience_s, 2 * _FIRST_PATIENCE_S)
         self._has_had_a_piece = True
         return data
 

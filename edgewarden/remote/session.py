@@ -14,23 +14,31 @@ from pydantic_core import from_json
 from edge_app.config.broker import Broker
 from edge_app.core.events import Payload
 from edge_app.service.outputs.mqtt import handshake
+from edgewarden.printable import printable
 from hw.errors import InputError
 
-_TIMEOUT_S, _CONFIRM_S = 10.0, 60.0
+_TIMEOUT_S = 10.0
+_CONFIRM_S = 60.0
 _POLL_S = 0.1
 
 
 class Message(NamedTuple):
+    """A JSON object from the broker."""
+
     levels: list[str]  # of its topic, below the first
     payload: Payload
     is_retained: bool
 
 
 class Session:
-    """Reconnects by itself. Messages that are not JSON objects are passed over. A refusal raises InputError."""
+    """Subscribes and publishes, and reconnects by itself.
+
+    Messages that are not JSON objects are passed over. A refusal by the broker raises InputError.
+    """
 
     def __init__(self, broker: Broker, topics: Sequence[str]) -> None:
-        self._topics, self._url = topics, broker.url
+        self._topics = topics
+        self._url = broker.url
         self._messages: queue.SimpleQueue[Message] = queue.SimpleQueue()
         self._granted: queue.SimpleQueue[list[ReasonCode]] = queue.SimpleQueue()
         self._receipts: queue.SimpleQueue[tuple[int, ReasonCode]] = queue.SimpleQueue()
@@ -38,10 +46,11 @@ class Session:
         connected = handshake.connect(broker, lambda protocol: broker.client(protocol=protocol))
         if not connected.has_mqtt_5:
             handshake.warn_of_old_protocol(broker)
-        self._client = client = connected.client
-        client.on_connect, client.on_message = self._subscribe, self._on_message
-        client.on_subscribe = lambda _client, _data, _id, reasons, _: self._granted.put(reasons)
-        client.on_publish = self._on_publish
+        self._client = connected.client
+        self._client.on_connect = self._subscribe
+        self._client.on_message = self._on_message
+        self._client.on_subscribe = lambda _client, _data, _id, reasons, _: self._granted.put(reasons)
+        self._client.on_publish = self._on_publish
         try:
             self._subscribe()
             self._check_granted(self._granted.get(timeout=_TIMEOUT_S))
@@ -57,6 +66,7 @@ class Session:
         return self._client.is_connected()
 
     def messages(self, for_s: float) -> Iterator[Message]:
+        """Those that arrive within this time."""
         deadline_s = time.monotonic() + for_s
         while (left_s := deadline_s - time.monotonic()) > 0:
             self._check_answers()
@@ -81,10 +91,11 @@ class Session:
         )
 
     def publish(self, topic: str, payload: bytes) -> None:
-        """Retained. Without a connection, it waits for the next."""
+        """The broker retains it. Without a connection, it waits for the next one."""
         self._publish(topic, payload, retain=True)
 
     def flush(self) -> None:
+        """Wait until the broker has confirmed all that was sent."""
         while self._unconfirmed:
             try:
                 self._check_receipt(*self._receipts.get(timeout=_CONFIRM_S))
@@ -96,10 +107,14 @@ class Session:
     def close(self) -> None:
         handshake.disconnect(self._client)
         # Without these cycles, paho closes its sockets as soon as the session is let go.
-        self._client.on_connect = self._client.on_message = self._client.on_subscribe = self._client.on_publish = None
+        self._client.on_connect = None
+        self._client.on_message = None
+        self._client.on_subscribe = None
+        self._client.on_publish = None
 
     def _publish(self, topic: str, payload: bytes, retain: bool) -> None:
-        self._unconfirmed[self._client.publish(topic, payload, qos=1, retain=retain).mid] = topic
+        packet_id = self._client.publish(topic, payload, qos=1, retain=retain).mid
+        self._unconfirmed[packet_id] = topic
 
     def _check_answers(self) -> None:
         while not self._granted.empty():
@@ -139,8 +154,3 @@ class Session:
 def raise_if_refused(device: str, reply: Payload) -> None:
     if "error" in reply:
         raise InputError(f"{device}: {printable(reply['error'], 400)}")
-
-
-def printable(value: object, most: int = 200) -> str:
-    """Anyone with a login can publish, and a terminal obeys control characters."""
-    return "".join(letter if letter.isprintable() else "?" for letter in str(value)[:most])

@@ -3,12 +3,13 @@
 import pytest
 
 from edge_app.service.updates.probation import AlarmStats
-from edgewarden.fleet.campaign import Rollout, Terms
-from edgewarden.fleet.reports import MonitorReport, Report, complaint
+from edgewarden.fleet.regression import regression
+from edgewarden.fleet.reports import MonitorReport, Report
+from edgewarden.fleet.rollout import Rollout, RolloutOptions
 from tests.support.tiny_bundle import MANIFEST
 
 
-class QuietPost:
+class FakeBrokerClient:
     """Devices whose reports the test writes."""
 
     def __init__(self, devices):
@@ -33,9 +34,9 @@ class QuietPost:
 
 
 def test_the_rest_wait_for_the_first_and_a_revert_withdraws_every_open_offer():
-    client = QuietPost("abcdef")
+    client = FakeBrokerClient("abcdef")
     client.statuses["a"]["status"], client.statuses["b"]["health"] = "offline", "failure"
-    rollout = Rollout(client, b"", MANIFEST, "abcdef", Terms("*", 2, False, False))
+    rollout = Rollout(client, b"", MANIFEST, "abcdef", RolloutOptions("*", 2, False, False))
 
     def sent():
         client.sent.clear()
@@ -69,6 +70,6 @@ def test_the_rest_wait_for_the_first_and_a_revert_withdraws_every_open_offer():
 )
 def test_far_more_is_measured_against_the_day_before(before, since, cause):
     alarm_stats = {"before": AlarmStats(seconds=86_400, **before), "since": AlarmStats(seconds=600, **since)}
-    found = complaint([MonitorReport(application="", model="", stage="probation", **alarm_stats)])
+    found = regression([MonitorReport(application="", model="", stage="probation", **alarm_stats)])
     assert found.startswith(cause)
     assert bool(found) == bool(cause)
