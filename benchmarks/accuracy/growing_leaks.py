@@ -19,7 +19,8 @@ from training.boiler.furnace import BANKS, RATE_HZ, record
 from training.boiler.simulator import NO_LEAK
 from training.sound.synthesis import from_db
 
-_CALM_S, _LEAK_S = 8, 40
+_CALM_S = 8
+_LEAK_S = 40
 
 
 def events_of_leak(
@@ -32,7 +33,8 @@ def events_of_leak(
 
 
 def main(model: Path, leaks: int = 40, growth_db: float = 25, gain_db: float = 0, seed: int = 904) -> None:
-    bundle, counts = read_bundle(model), Counter(leaks=leaks, alarmed=0, cleared=0)
+    bundle = read_bundle(model)
+    counts = Counter(leaks=leaks, alarmed=0, cleared=0)
     for index, rng in enumerate(np.random.default_rng(seed).spawn(leaks)):
         events = events_of_leak(bundle, rng, BANKS[index % len(BANKS)], growth_db, gain_db)
         counts["alarmed"] += any(event.kind == "alarm" and event.at_s > _CALM_S for event in events)

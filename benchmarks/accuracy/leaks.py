@@ -45,7 +45,8 @@ def locating(bundle: Bundle, rng: np.random.Generator, leaks: int) -> Counter[st
     with tempfile.TemporaryDirectory() as scratch:
         path = Path(scratch, "leak.wav")
         for count in range(leaks):
-            bank, distances_db = BANKS[count % len(BANKS)], rng.permutation(_DISTANCES_DB).tolist()
+            bank = BANKS[count % len(BANKS)]
+            distances_db = rng.permutation(_DISTANCES_DB).tolist()
             soundfile.write(path, record(rng, spans_of([(NO_LEAK, 8), (bank, 6)], RATE_HZ), distances_db), RATE_HZ)
             steps = replayer.play(replayer.recording_at(path).open())
             if first := next((event for step in steps for event in step.events), None):
@@ -57,7 +58,8 @@ def locating(bundle: Bundle, rng: np.random.Generator, leaks: int) -> Counter[st
 
 def by_loudness(bundle: Bundle, rng: np.random.Generator, leaks: int) -> dict[str, dict[str, int]]:
     """How often one window names the bank, by how far the leak raises the eighth of the band that it raises most."""
-    monitor, boiler = Monitor(bundle), Boiler(bundle.manifest.front_end)
+    monitor = Monitor(bundle)
+    boiler = Boiler(bundle.manifest.front_end)
     counts = {name: Counter[str]() for name in ("faint", "clear")}
     for count in range(leaks):
         bank = BANKS[count % len(BANKS)]
@@ -74,7 +76,8 @@ def by_loudness(bundle: Bundle, rng: np.random.Generator, leaks: int) -> dict[st
 
 
 def main(model: Path, seed: int = 903, minutes: int = 60, leaks: int = 40) -> None:
-    bundle, (calm, leaking, single) = read_bundle(model), np.random.default_rng(seed).spawn(3)
+    bundle = read_bundle(model)
+    calm, leaking, single = np.random.default_rng(seed).spawn(3)
     figures = {**ordinary_work(bundle, calm, minutes), **locating(bundle, leaking, leaks)}
     print(json.dumps({**figures, "single_windows": by_loudness(bundle, single, 10 * leaks)}))
 

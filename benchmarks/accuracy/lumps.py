@@ -37,6 +37,8 @@ SITES = {"with_site": ConveyorSite.model_validate(tomli.loads(SITE_TOML)), "with
 
 @dataclass
 class Tally:
+    """How the alarms match the lumps that were simulated."""
+
     counts: Counter[str] = field(default_factory=Counter)
     size_errors: list[float] = field(default_factory=list)
 
@@ -45,7 +47,10 @@ class Tally:
         for index, arrival in enumerate(arrivals):
             events = [event for event, lump in alarms if lump == index and event.label != BLOCKAGE]
             blockages = sum(lump == index and event.label == BLOCKAGE for event, lump in alarms)
-            self.counts[("missed", "reported_once", "reported_again")[min(2, len(events))]] += 1
+            if not events:
+                self.counts["missed"] += 1
+            else:
+                self.counts["reported_once" if len(events) == 1 else "reported_again"] += 1
             if arrival.stuck_s:
                 self.counts["blockages_found" if blockages == 1 else "blockages_missed_or_repeated"] += 1
             else:
@@ -59,7 +64,7 @@ class Tally:
         return {**self.counts, "size_error_p50_p95": errors}
 
 
-def watch(
+def score_shift(
     bundle: Bundle, shots: Iterator[Shot], arrivals: Sequence[Arrival], tallies: dict[str, Tally]
 ) -> list[MatchedImage]:
     truths: list[tuple[Boxes, list[int]]] = []
@@ -80,9 +85,8 @@ def watch(
                 for name, monitor in monitors.items():
                     (step,) = monitor.feed([frame])
                     raised = (event for event in step.events if event.kind == "alarm")
-                    alarms[name] += [
-                        (event, _lump_of(event, truths[max(0, count - 5) : count + 6])) for event in raised
-                    ]
+                    nearby = truths[max(0, count - 5) : count + 6]
+                    alarms[name] += [(event, _lump_of(event, nearby)) for event in raised]
                 assert step.scores_q15 is not None, "a simulated frame was taken for blank"
                 boxes = truths[count][0]
                 truth = Truth(boxes, np.zeros(len(boxes), np.int64), np.zeros(len(boxes), bool))
@@ -101,16 +105,18 @@ def _lump_of(event: Event, nearby: Sequence[tuple[Boxes, list[int]]]) -> int | N
 
 
 def main(model: Path, seed: int = 7, minutes: int = 10, lump_minutes: int = 4) -> None:
-    bundle, rng = read_bundle(model), np.random.default_rng(seed)
-    with_lumps, ordinary = ({name: Tally() for name in SITES} for _ in range(2))
+    bundle = read_bundle(model)
+    rng = np.random.default_rng(seed)
+    with_lumps = {name: Tally() for name in SITES}
+    ordinary = {name: Tally() for name in SITES}
     matched = []
     for _ in range(lump_minutes):
         # Lumps close together, then one that sticks, then one that lies in view while the conveyor is stopped.
         times_s = [*(1 + rng.uniform(0.8, 2.6, 14).cumsum()), 40, 50]
         arrivals = [Arrival(at_s, rng.uniform(*OVERSIZED_MM), 5.0 if at_s == 40 else 0.0) for at_s in times_s]
-        matched += watch(bundle, film(rng, SHIFT_S, arrivals, halt=(51.5, 57)), arrivals, with_lumps)
+        matched += score_shift(bundle, film(rng, SHIFT_S, arrivals, halt=(51.5, 57)), arrivals, with_lumps)
     for _ in range(minutes):
-        watch(bundle, film(rng, SHIFT_S, []), [], ordinary)
+        score_shift(bundle, film(rng, SHIFT_S, []), [], ordinary)
     figures = {
         "ap50": round(mean_ap50(matched), 4) if matched else None,
         "lumps": {name: tally.figures() for name, tally in with_lumps.items()},

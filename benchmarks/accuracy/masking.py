@@ -20,7 +20,11 @@ from training.sound.own_noise import load_noise
 from training.sound.synthesis import from_db
 
 _OVER_FAULT_DB = (0, 5, 10, 20, 30)
-_FAULT_S, _MASKED_S, _FAULT_END_S, _END_S = 4, 9, 19, 26  # when each begins
+# Positions in a trial
+_FAULT_S = 4
+_MASKED_S = 9
+_FAULT_END_S = 19
+_END_S = 26
 _PEAK = 0.9
 
 
@@ -35,7 +39,8 @@ def _simulated(application: str, trial: int, rng: np.random.Generator) -> tuple[
 
 
 def main(model: Path, sounds: Path, trials: int = 10, seed: int = 77) -> None:
-    bundle, rng = read_bundle(model), np.random.default_rng(seed)
+    bundle = read_bundle(model)
+    rng = np.random.default_rng(seed)
     clips = load_noise(sounds, bundle.manifest.front_end["rate_hz"], 1)
     for over_db in _OVER_FAULT_DB:
         counts = Counter(alarmed=0, cleared_under_cover=0, stuck_afterwards=0)

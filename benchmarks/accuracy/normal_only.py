@@ -28,15 +28,18 @@ def main(
 ) -> None:
     """With --one-group, validation is split off by time, and not by recording."""
     with tempfile.TemporaryDirectory() as scratch:
-        (folder := (keep or Path(scratch)) / "normal").mkdir(parents=True)
+        folder = (keep or Path(scratch)) / "normal"
+        folder.mkdir(parents=True)
         with (folder / "labels.csv").open("w", newline="") as file:
-            (table := csv.writer(file)).writerow(("file", "start_s", "end_s", "label", "group"))
+            table = csv.writer(file)
+            table.writerow(("file", "start_s", "end_s", "label", "group"))
             for recording in find_recordings(data / "train"):
                 spans = (span for span in recording.spans if span.label in normal)
                 table.writerows(
                     (recording.path.absolute(), *span, "all" if one_group else recording.group) for span in spans
                 )
-        run, model = folder.with_name("run"), folder.with_name("model.ewb")
+        run = folder.with_name("run")
+        model = folder.with_name("model.ewb")
         _edgewarden("train", app, folder, "--out", run, f"--set=seed={seed}", *(f"--normal={each}" for each in normal))
         print(_edgewarden("quantize", run, "--out", model), file=sys.stderr)
         figures = json.loads(_edgewarden("evaluate", model, data / split, "--json"))

@@ -52,7 +52,8 @@ def main(real_pulses: Path, plot: Path) -> None:
     for name, pulses in sets.items():
         gates = Gating().gate(pulses)
         print(json.dumps({"set": name, "gated": int(np.isfinite(gates).all(axis=1).sum()), **describe(pulses)}))
-        shape, gate = np.median(pulses - pulses[:, :1], axis=0)[_FIRST_HALF], np.median(gates, axis=0)
+        shape = np.median(pulses - pulses[:, :1], axis=0)[_FIRST_HALF]
+        gate = np.median(gates, axis=0)
         shape_axes.plot(PULSE_MS[_FIRST_HALF], shape / np.abs(shape).max(), label=name)
         gate_axes.plot(np.arange(1, GATES + 1), gate / np.abs(gate).max(), ".-")
     shape_axes.set(xlabel="ms", ylabel="median pulse, over its peak")

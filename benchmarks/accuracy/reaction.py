@@ -42,12 +42,14 @@ def main(
     seed: int = 901,
 ) -> None:
     """Simulated cuts, or with --data, splices of its recordings. --live goes through libasound to the pin."""
-    audio_spec = Scalpel((bundle := read_bundle(model)).manifest.front_end).audio_spec
+    bundle = read_bundle(model)
+    audio_spec = Scalpel(bundle.manifest.front_end).audio_spec
     sound, spans = onset_stream(bundle, onsets, np.random.default_rng(seed), data, before)
     if live:
         changes_s, steps = _run_live(bundle, sound, audio_spec, viewers)
     else:
-        changes_s, steps = alarm_changes_s(bundle, [sound], audio_spec.rate_hz), {}
+        changes_s = alarm_changes_s(bundle, [sound], audio_spec.rate_hz)
+        steps = {}
     tally = AlarmTally()
     tally.add(spans, bundle.manifest.normal, changes_s)
     print(json.dumps(tally.figures() | steps))
@@ -56,8 +58,11 @@ def main(
 def _run_live(bundle: Bundle, sound: Samples, audio_spec: AudioSpec, viewers: int) -> tuple[list[float], Payload]:
     """When the pin was written, counted from when the first sample would have met the microphone; and the steps."""
     with tempfile.TemporaryDirectory() as scratch, closing(Mosquitto(Path(scratch))) as broker:
-        board, port = FakeBoard(Path(scratch)), free_port()
-        settings = f'{_CONFIG}mqtt.url = "{broker.url}"\n' + f"console.port = {port}" * bool(viewers)
+        board = FakeBoard(Path(scratch))
+        port = free_port()
+        settings = f'{_CONFIG}mqtt.url = "{broker.url}"\n'
+        if viewers:
+            settings += f"console.port = {port}"
         with (
             board.device(install(bundle, Path(scratch), settings)),
             viewing(port, viewers) if viewers else nullcontext(),

@@ -34,23 +34,28 @@ from training.traces import Trace, smooth, trace_of, try_rule
 
 _TIME_CONSTANTS_MS = (1, 4, 7.5, 10, 12.5, 15, 20, 30, 50)
 _ON_THRESHOLDS = (0.5, 0.6, 0.7, 0.78, 0.86, 0.92, 0.97)
-_FAINT_Q15, _AROUND_S = Q15_ONE // 10, 1.0
+_FAINT_Q15 = Q15_ONE // 10
+_AROUND_S = 1.0
 
 
 class Point(NamedTuple):
+    """What one alarm rule achieves."""
+
     reaction_ms: float  # at p95
     false_alarms_per_hour: float
 
 
 def _trace(bundle: Bundle, sounds: Iterable[Samples], spans: list[Span]) -> Trace:
-    manifest, score = bundle.manifest, partial(score_features, Int8Model(bundle.members[MODEL], bundle.name))
+    manifest = bundle.manifest
+    score = partial(score_features, Int8Model(bundle.members[MODEL], bundle.name))
     stream = LabelledStream(in_blocks(sounds, RATE_HZ), spans)
     return trace_of(stream, Scalpel(manifest.front_end), score, manifest.labels, manifest.normal)
 
 
 def _every(trace: Trace, hops: int, hop_s: float) -> Trace:
     """And only near a score that could matter to any rule, which saves nearly all of the time."""
-    times_s, scores_q15 = np.array(trace.times_s)[::hops], trace.fault_scores_q15[::hops]
+    times_s = np.array(trace.times_s)[::hops]
+    scores_q15 = trace.fault_scores_q15[::hops]
     matters = maximum_filter1d(scores_q15.sum(axis=1), round(2 * _AROUND_S / hop_s)) > _FAINT_Q15
     return replace(trace, times_s=times_s[matters].tolist(), fault_scores_q15=scores_q15[matters])
 
@@ -82,14 +87,18 @@ def main(
     seed: int = 903,
     also: list[Path] | None = None,
 ) -> None:
-    bundle, rng = read_bundle(model), np.random.default_rng(seed)
-    own_rule, own_hop_s, normal = bundle.manifest.alarm_rule, bundle.manifest.hop_ms / 1000, bundle.manifest.normal
+    bundle = read_bundle(model)
+    rng = np.random.default_rng(seed)
+    own_rule = bundle.manifest.alarm_rule
+    own_hop_s = bundle.manifest.hop_ms / 1000
+    normal = bundle.manifest.normal
     sound, spans = onset_stream(bundle, onsets, rng)
     traces = (
         _trace(bundle, [sound], spans),
         _trace(bundle, noisy_cuts(noise, minutes, rng), [Span(0, 60 * minutes, "stable")]),
     )
-    axes = (figure := new_figure()).subplots()
+    figure = new_figure()
+    axes = figure.subplots()
     for hops in (1, 2, 4):
         hop_s = hops * own_hop_s
         quick, calm = (_every(trace, hops, hop_s) for trace in traces)
@@ -100,9 +109,10 @@ def main(
             rules = [own_rule.model_copy(update={"alpha_q15": alpha_q15, **each}) for each in thresholds]
             points += _points(rules, quick, calm, normal, hop_s)
         (own,) = _points([respaced(own_rule, own_hop_s, hop_s)], quick, calm, normal, hop_s)
-        for other in also if also and hops == 1 else ():
-            (point,) = _points([read_bundle(other).manifest.alarm_rule], quick, calm, normal, hop_s)
-            print(json.dumps({other.name: point}))
+        if hops == 1:
+            for other in also or ():
+                (point,) = _points([read_bundle(other).manifest.alarm_rule], quick, calm, normal, hop_s)
+                print(json.dumps({other.name: point}))
         front = _front([*points, own])
         (line,) = axes.plot(*zip(*front, strict=True), ".-", label=f"a decision every {1000 * hop_s:g} ms")
         axes.plot(*own, "*", color=line.get_color(), markersize=14)

@@ -36,7 +36,8 @@ def _rows(plates: int, seed: int, changes: dict[str, float]) -> Iterator[Labelle
 
 
 def main(model: Path, plot: Path, plates: int = 40, seed: int = 2028) -> None:
-    bundle, figure = read_bundle(model), new_figure()
+    bundle = read_bundle(model)
+    figure = new_figure()
     sweeps = (
         ("noise, times the usual", "noise_v", _NOISE_FACTORS, NOISE_V, (1 / 1.4, 1.4)),
         ("lift-off (mm)", "lift_off_mm", _LIFT_OFFS_MM, 1.0, (0.35, 0.65)),

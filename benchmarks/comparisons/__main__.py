@@ -47,4 +47,5 @@ def main(
         print(f"| {variant} |", " | ".join(cells), "|")
 
 
-typer.run(main)
+if __name__ == "__main__":
+    typer.run(main)

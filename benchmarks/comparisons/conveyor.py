@@ -60,29 +60,35 @@ class ThreeScales(Detector):
 def compare(request: TrainingRequest) -> Results:
     settings = validate(Settings, request.settings, "--set")
     data = prepare(request, settings, np.random.default_rng(settings.seed))
-    settings, task = suited(settings, data), DetectionTask(data.detector)
+    settings = suited(settings, data)
+    task = DetectionTask(data.detector)
     stored, _ = open_samples(find_images(request.data, "test"), data.labels, data.detector.settings.input_px)
-    exams = {"validation": data.validation, "test": [each.loaded() for each in stored]}
+    held_out = {"validation": data.validation, "test": [each.loaded() for each in stored]}
 
-    def tried(build: Callable[[], keras.Model], task: DetectionTask) -> Figures:
-        network, rng = new_network(build, settings, threads=0), np.random.default_rng(settings.seed)
+    def train_and_score(build: Callable[[], keras.Model], task: DetectionTask) -> Figures:
+        network = new_network(build, settings, threads=0)
+        rng = np.random.default_rng(settings.seed)
         fit(network, task.drawer(data.training, settings, rng), task.objective(network, data.validation), settings)
-        return {name: mean_ap50(task.score(network, samples)[0]) for name, samples in exams.items()}
+        return {name: mean_ap50(task.score(network, samples)[0]) for name, samples in held_out.items()}
 
     for name, simam in (("One scale, SimAM and the prior", True), ("Without SimAM", False)):
-        yield name, tried(partial(starting_network, data, settings.model_copy(update={"simam": simam}), None), task)
+        yield (
+            name,
+            train_and_score(partial(starting_network, data, settings.model_copy(update={"simam": simam}), None), task),
+        )
     pixels, _ = task.drawer(data.training, settings, np.random.default_rng(0))(settings.batch_size)
-    yield "Without the prior", tried(partial(_from_scratch, data, settings, pixels), task)
+    yield "Without the prior", train_and_score(partial(_from_scratch, data, settings, pixels), task)
     three = ThreeScales(data, settings.seed)
-    yield "Three scales", tried(partial(three.network, settings, len(data.labels)), DetectionTask(three, three.targets))
+    yield (
+        "Three scales",
+        train_and_score(partial(three.network, settings, len(data.labels)), DetectionTask(three, three.targets)),
+    )
 
 
 def _from_scratch(data: TrainingSet, settings: Settings, pixels: NDArray[np.float32]) -> keras.Model:
     """The same backbone with random weights. It has no batch norm, so each layer is scaled to an output of one."""
-    network, rng = (
-        build_network(settings, data.detector.settings, len(data.labels)),
-        np.random.default_rng(settings.seed),
-    )
+    network = build_network(settings, data.detector.settings, len(data.labels))
+    rng = np.random.default_rng(settings.seed)
     for layer in (layer for layer in network.layers if isinstance(layer, FoldedConv)):
         layer.trainable = True
         layer.kernel.assign(rng.normal(0, 0.4, layer.kernel.shape))

@@ -36,18 +36,19 @@ _VARIANTS: Mapping[str, Mapping[str, Any]] = {
     "BiLSTM alone": {"gcdbn": False},
 }
 _DBN_UNITS = (200, 100)
-_MOST_RIVETS = 4096
+_MAX_RIVETS = 4096
 
 
 def compare(request: TrainingRequest) -> Results:
     settings = validate(Settings, request.settings, "--set")
     data = prepare(request, settings, np.random.default_rng(settings.seed))
-    features, labels = data.application.features, len(data.labels)
-    unlabelled = features(data.training.thinned(_MOST_RIVETS).rivets)
-    exams = {"validation": data.validation.thinned(_MOST_RIVETS), "test": _unseen(request, data)}
+    features = data.application.features
+    labels = len(data.labels)
+    unlabelled = features(data.training.thinned(_MAX_RIVETS).rivets)
+    held_out = {"validation": data.validation.thinned(_MAX_RIVETS), "test": _unseen(request, data)}
     pretrained: dict[tuple[bool, str], list[NDArray[Any]]] = {}  # what lies behind an RBM changes nothing in it
 
-    def tried(build: Callable[[], keras.Model], own: Settings) -> Figures:
+    def train_and_score(build: Callable[[], keras.Model], own: Settings) -> Figures:
         network = new_network(build, own, threads=1)
         for rbm in (layer for layer in network.layers if isinstance(layer, Gcrbm)):
             if (own.pso, rbm.name) not in pretrained:
@@ -57,20 +58,23 @@ def compare(request: TrainingRequest) -> Results:
         train_classifier(network, data, own, np.random.default_rng(own.seed))
         return {
             name: float(np.mean(predict(network, features(rivets)).argmax(axis=1) == truth))
-            for name, (rivets, truth) in exams.items()
+            for name, (rivets, truth) in held_out.items()
         }
 
     for name, changes in _VARIANTS.items():
         variant = settings.model_copy(update=changes)
-        yield name, tried(partial(build_network, variant, labels), variant)
-    yield "Plain DBN", tried(partial(_dbn, unlabelled, labels, settings), settings)
-    yield "Plain CNN", tried(partial(_cnn, unlabelled.shape[1:], labels, settings), settings)
+        yield name, train_and_score(partial(build_network, variant, labels), variant)
+    yield "Plain DBN", train_and_score(partial(_dbn, unlabelled, labels, settings), settings)
+    yield "Plain CNN", train_and_score(partial(_cnn, unlabelled.shape[1:], labels, settings), settings)
 
 
 def _unseen(request: TrainingRequest, data: RivetSet) -> Examples:
-    front_end, rivets, truth = data.application.settings, [], []
+    front_end = data.application.settings
+    rivets = []
+    truth = []
     for row in labelled_rows(choose_split(request.data, "test")):
-        (buffer := RowBuffer(front_end.gating)).extend(row.scan.readings)
+        buffer = RowBuffer(front_end.gating)
+        buffer.extend(row.scan.readings)
         rivets += list(cut_row(buffer.curves(), front_end.signature, len(row.labels)))
         truth += [data.labels.index(label) for label in row.labels]
     return Examples(np.array(rivets), np.array(truth))
@@ -83,7 +87,9 @@ def _dbn(unlabelled: NDArray[Any], labels: int, settings: Settings) -> keras.Mod
     visible = expit(unlabelled.reshape(len(unlabelled), -1) / STEPS_PER_SPREAD)
     for units in _DBN_UNITS:
         rbm = BernoulliRBM(units, learning_rate=0.02, batch_size=32, random_state=settings.seed)
-        visible, x = rbm.fit_transform(visible), (dense := layers.Dense(units, "sigmoid"))(x)
+        visible = rbm.fit_transform(visible)
+        dense = layers.Dense(units, "sigmoid")
+        x = dense(x)
         dense.set_weights([rbm.components_.T, rbm.intercept_hidden_])
     return keras.Model(features, layers.Dense(labels, "softmax")(x))
 

@@ -40,31 +40,34 @@ _STEADY_WINDOWS_PER_LABEL = 500
 _SVM_WINDOWS = 4096
 
 
-class _Contest:
+class _Comparison:
     def __init__(self, recipe: SoundRecipe[Any, Any], request: TrainingRequest) -> None:
-        self._recipe, self._plan = recipe, (plan := recipe.training_plan(request))
-        data, settings, length = plan.data, plan.settings, plan.data.application.audio_spec.window_samples
-        training_mixer, steps = plan.training_mixer(data.split.training), settings.epoch_size // settings.batch_size
-        self._lessons = [plan.draw(training_mixer, settings.batch_size) for _ in range(1 + settings.epochs * steps)]
+        plan = recipe.training_plan(request)
+        self._recipe = recipe
+        self._plan = plan
+        data = plan.data
+        settings = plan.settings
+        length = plan.data.application.audio_spec.window_samples
+        training_mixer = plan.training_mixer(data.split.training)
+        steps = settings.epoch_size // settings.batch_size
+        self._batches = [plan.draw(training_mixer, settings.batch_size) for _ in range(1 + settings.epochs * steps)]
         unseen = load_clips(
             find_recordings(choose_split(request.data, "test")), data.labels, data.application.audio_spec
         )
         steady, truth = cut_windows(unseen, length, length // 4, _STEADY_WINDOWS_PER_LABEL)
-        self._exams = {
+        self._held_out = {
             "validation": plan.validation_batch(plan.validation_mixer(data.split.validation)),
             "steady": (data.application.features(steady), truth),
             "hard": plan.validation_batch(plan.validation_mixer(unseen)),
         }
 
     def network(self, **changes: object) -> Figures:
-        data, settings, lessons = (
-            self._plan.data,
-            self._plan.settings.model_copy(update=changes),
-            iter(self._lessons),
-        )
+        data = self._plan.data
+        settings = self._plan.settings.model_copy(update=changes)
+        batches = iter(self._batches)
         build = partial(self._recipe.build_network, settings, data.application, len(data.with_no_machine.labels), None)
         network = new_network(build, settings, threads=1)
-        fit(network, lambda _: next(lessons), classification_objective(network, self._exams["validation"]), settings)
+        fit(network, lambda _: next(batches), classification_objective(network, self._held_out["validation"]), settings)
         return self._figures(lambda features: network.predict(features, batch_size=128, verbose=0).argmax(axis=1))
 
     def svm(self) -> Figures:
@@ -73,25 +76,25 @@ class _Contest:
         def summary(features: NDArray[Any]) -> NDArray[Any]:
             return np.hstack((features.mean(axis=1), features[:, -1]))
 
-        lessons = self._lessons[: _SVM_WINDOWS // self._plan.settings.batch_size]
-        features, truth = map(np.concatenate, zip(*lessons, strict=True))
+        batches = self._batches[: _SVM_WINDOWS // self._plan.settings.batch_size]
+        features, truth = map(np.concatenate, zip(*batches, strict=True))
         svm = SVC(C=10).fit(summary(features), truth)
         return self._figures(lambda features: svm.predict(summary(features)))
 
     def _figures(self, predict: Callable[[NDArray[Any]], NDArray[np.int64]]) -> Figures:
         labels = self._plan.data.with_no_machine.labels
-        found = {name: classification_figures(truth, predict(x), labels) for name, (x, truth) in self._exams.items()}
+        found = {name: classification_figures(truth, predict(x), labels) for name, (x, truth) in self._held_out.items()}
         return {name: each["accuracy"] for name, each in found.items()} | {"steady UAP": found["steady"]["uap"]}
 
 
 def scalpel(request: TrainingRequest) -> Results:
-    contest = _Contest(ScalpelRecipe(), request)
-    yield from ((name, contest.network(**changes)) for name, changes in _SCALPEL.items())
-    yield "SVM", contest.svm()
+    comparison = _Comparison(ScalpelRecipe(), request)
+    yield from ((name, comparison.network(**changes)) for name, changes in _SCALPEL.items())
+    yield "SVM", comparison.svm()
     raw = replace(request, settings={**request.settings, "features": "raw"})
-    yield "Raw samples", _Contest(ScalpelRecipe(), raw).network()
+    yield "Raw samples", _Comparison(ScalpelRecipe(), raw).network()
 
 
 def boiler(request: TrainingRequest) -> Results:
-    contest = _Contest(BoilerRecipe(), request)
-    yield from ((name, contest.network(**changes)) for name, changes in _BOILER.items())
+    comparison = _Comparison(BoilerRecipe(), request)
+    yield from ((name, comparison.network(**changes)) for name, changes in _BOILER.items())

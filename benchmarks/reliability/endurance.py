@@ -36,7 +36,8 @@ def _lengthened(stream: Path, folder: Path, seconds: float) -> Path:
         return simulator.write_stream(folder, np.random.default_rng(0), seconds)
     with closing(open_frames(stream)) as source:
         frames: list[Frame] = list(iter(source.read, None))
-    video = cv2.VideoWriter(str(path := folder / stream.name), cv2.VideoWriter.fourcc(*"mp4v"), RATE_HZ, FRAME_PX)
+    path = folder / stream.name
+    video = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*"mp4v"), RATE_HZ, FRAME_PX)
     for frame in islice(cycle(frames), round(seconds * RATE_HZ)):
         video.write(frame.image)
     video.release()
@@ -46,10 +47,13 @@ def _lengthened(stream: Path, folder: Path, seconds: float) -> Path:
 def main(folders: list[Path], minutes: float = 30) -> None:
     with tempfile.TemporaryDirectory() as scratch, ExitStack() as stack:
         os.sched_setaffinity(0, [0])
-        broker, configs = stack.enter_context(closing(Mosquitto(Path(scratch)))), {}
+        broker = stack.enter_context(closing(Mosquitto(Path(scratch))))
+        configs = {}
         for folder in folders:
-            name = (bundle := read_bundle(folder / "model.ewb")).manifest.application
-            (home := Path(scratch, name)).mkdir()
+            bundle = read_bundle(folder / "model.ewb")
+            name = bundle.manifest.application
+            home = Path(scratch, name)
+            home.mkdir()
             stream = _lengthened(stream_in(folder / "data"), home, 60 * minutes)
             monitor = f'monitor = [{{ name = "{name}", source = "file:{stream.name}", alarm_pin = "GPIO17" }}]'
             settings = f'state_dir = "state"\n{monitor}\ngpio.driver = "none"\nmqtt.url = "{broker.url}"'
@@ -57,7 +61,8 @@ def main(folders: list[Path], minutes: float = 30) -> None:
         # It yields to whatever else keeps that core busy.
         load = stack.enter_context(subprocess.Popen(["nice", "-n19", "taskset", "-c", "1", "sha256sum", "/dev/zero"]))
         stack.callback(load.kill)
-        command, quiet = [sys.executable, "-m", "edgewarden", "run", "--config"], subprocess.DEVNULL
+        command = [sys.executable, "-m", "edgewarden", "run", "--config"]
+        quiet = subprocess.DEVNULL
         for device in [subprocess.Popen([*command, path], stdout=quiet, stderr=quiet) for path in configs.values()]:
             if device.wait():
                 raise RuntimeError(f"{device.args!r} failed")
@@ -66,16 +71,15 @@ def main(folders: list[Path], minutes: float = 30) -> None:
         steps_ms = [metrics["step_ms"] for metrics in periods if metrics["step_ms"]]
         kinds = [event["kind"] for event in broker.events if event["device"] == name]
         figures = {
+            "application": name,
             **{key: periods[-1][key] for key in ("steps", "decisions", "missed_deadlines", "dropped_frames", "hop_ms")},
             "missed_while_all_start": periods[0]["missed_deadlines"],
             "median_ms": np.median([each["p50"] for each in steps_ms]),
             "longest_ms": max(each["max"] for each in steps_ms),
+            "alarms": kinds.count("alarm"),
+            "health": kinds.count("health"),
         }
-        print(
-            json.dumps(
-                {"application": name, **figures, "alarms": kinds.count("alarm"), "health": kinds.count("health")}
-            )
-        )
+        print(json.dumps(figures))
 
 
 if __name__ == "__main__":

@@ -36,9 +36,14 @@ _FAULTS = ("none", "broker restart", "broker outage", "clock jump", "full disk")
 
 
 class Trial:
+    """A device with three monitors, which is started and killed again and again, and what was measured on it."""
+
     def __init__(self, model: Path, folder: Path, disk: Path, broker: Mosquitto) -> None:
-        self._rng, self._broker, self._board = np.random.default_rng(6), broker, FakeBoard(folder)
-        self._filling, self._clock = disk / "filling", folder / "clock"
+        self._rng = np.random.default_rng(6)
+        self._broker = broker
+        self._board = FakeBoard(folder)
+        self._filling = disk / "filling"
+        self._clock = folder / "clock"
         self._clock.write_bytes(bytes(8))
         plan = [("stable", 2.1), ("too_fast", 0.4)] * _CYCLES
         channels = [record(self._rng, [("stable", 0.8 * index + 0.1), *plan])[0] for index in range(len(_PINS))]
@@ -51,10 +56,11 @@ class Trial:
         self.stored: list[tuple[float, Payload]] = []  # `run` prints an event once it has stored it
         self.gaps_s: list[float] = []
         self.counts = Counter[str]()
-        self.steps, self.late_steps = Counter[str](), Counter[str]()  # by the fault that they came in
+        self.steps = Counter[str]()  # by the fault that they came in
+        self.late_steps = Counter[str]()
         self._counted = Counter[str]()
 
-    def live_one_life(self, is_last: bool) -> None:
+    def run_once(self, is_last: bool) -> None:
         """Every fault once, in any order. The kill comes amid some of them again."""
         first = len(self.stored)
         environment = self._board.environment | {"CLOCK_OFFSET": str(self._clock)}
@@ -69,28 +75,35 @@ class Trial:
             try:
                 self._counted.clear()
                 self._count_steps("start after a kill")
-                for fault in () if is_last else self._rng.permutation(_FAULTS):
-                    self._begin(fault)
-                    time.sleep(self._rng.uniform(6, 12) if fault != "broker restart" else 0)
-                    self._mend()
-                    self._count_steps(str(fault))
                 if not is_last:
-                    for fault in self._rng.choice(_FAULTS[2:], self._rng.integers(3), replace=False):
-                        self._begin(fault)
-                    time.sleep(self._rng.uniform(0, 5))
-                    self.counts["kill -9"] += 1
-                    for pid in (realtime_pid(device), device.pid):
-                        os.kill(pid, signal.SIGKILL)
+                    self._cause_each_fault()
+                    self._kill(device)
             finally:
                 device.terminate()
                 reader.join()
-        self._mend()
+        self._end_faults()
         for at_s, event in self.stored[first:]:
             if event["kind"] == "alarm":  # the pin's newest rise before the event was stamped
                 rises_s = [rise_s for rise_s, high in self._board.levels(event["monitor"]) if high]
                 self.gaps_s.append(at_s - max(rise_s for rise_s in rises_s if rise_s <= event["uptime_s"] + 0.001))
 
-    def _begin(self, fault: str) -> None:
+    def _cause_each_fault(self) -> None:
+        for fault in self._rng.permutation(_FAULTS):
+            self._begin_fault(fault)
+            if fault != "broker restart":
+                time.sleep(self._rng.uniform(6, 12))
+            self._end_faults()
+            self._count_steps(str(fault))
+
+    def _kill(self, device: "subprocess.Popen[str]") -> None:
+        for fault in self._rng.choice(_FAULTS[2:], self._rng.integers(3), replace=False):
+            self._begin_fault(fault)
+        time.sleep(self._rng.uniform(0, 5))
+        self.counts["kill -9"] += 1
+        for pid in (realtime_pid(device), device.pid):
+            os.kill(pid, signal.SIGKILL)
+
+    def _begin_fault(self, fault: str) -> None:
         self.counts[str(fault)] += 1
         if fault.startswith("broker"):
             self._broker.stop()
@@ -102,16 +115,17 @@ class Trial:
                 while True:
                     filling.write(bytes(4096))
 
-    def _mend(self) -> None:
+    def _end_faults(self) -> None:
         self._broker.start()
         self._filling.unlink(missing_ok=True)
 
     def _count_steps(self, fault: str) -> None:
         """The counters run from the start, so the next metrics that come after a fault cover all of it."""
         now_s = time.monotonic()
-        while len(
-            fresh := {topic: each for topic, each in self._broker.metrics[-30:] if each["uptime_s"] > now_s + 1}
-        ) < len(_PINS):
+        while True:
+            fresh = {topic: each for topic, each in self._broker.metrics[-30:] if each["uptime_s"] > now_s + 1}
+            if len(fresh) >= len(_PINS):
+                break
             if time.monotonic() - now_s > 60:
                 raise TimeoutError("the device sends no metrics")
             time.sleep(0.1)
@@ -127,19 +141,19 @@ def main(model: Path, small_disk: Path, alarms: int = 1000) -> None:
     with tempfile.TemporaryDirectory() as scratch, closing(Mosquitto(Path(scratch))) as broker:
         trial = Trial(model, Path(scratch), small_disk, broker)
         while len(trial.gaps_s) < alarms:
-            trial.live_one_life(is_last=False)
+            trial.run_once(is_last=False)
             print(len(trial.gaps_s), dict(trial.late_steps), file=sys.stderr)
-        trial.live_one_life(is_last=True)
+        trial.run_once(is_last=True)
         time.sleep(2)
     shutil.rmtree(small_disk / "state")
     stored = {event["id"]: event for _, event in trial.stored}
     arrived = {event["id"]: event for event in broker.events}
+    stored_and_arrived = [event for event_id, event in arrived.items() if event_id in stored]
     figures = {
         "alarms": len(trial.gaps_s),
         "events_stored": len(stored),
         "events_lost": len(stored.keys() - arrived.keys()),
-        "arrived_in_order_and_unchanged": [each for key, each in arrived.items() if key in stored]
-        == [*stored.values()],
+        "arrived_in_order_and_unchanged": stored_and_arrived == list(stored.values()),
         "arrived_twice": len(broker.events) - len(arrived),
         "pin_to_storage_ms": {
             "p50": round(1000 * np.median(trial.gaps_s), 1),

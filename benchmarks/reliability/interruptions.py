@@ -28,7 +28,8 @@ from tests.support.model_variants import release
 from tests.support.mosquitto import Mosquitto
 from training.scalpel import simulator
 
-_OLD, _NEW = "1", "2"
+_OLD = "1"
+_NEW = "2"
 _COMMAND = (sys.executable, "-m", "edgewarden")
 
 
@@ -51,13 +52,15 @@ def main(model: Path) -> None:
 
 def _attempt(model: Path, parent: Path, at: int, way: str) -> str:
     """What ran afterwards, and after a restart."""
-    (folder := parent / f"{way}{at}").mkdir()
+    folder = parent / f"{way}{at}"
+    folder.mkdir()
     with closing(Mosquitto(folder)) as broker:
         settings = f'state_dir = "state"\nprobation_s = 1\nmqtt.url = "{broker.url}"\n'
         source = 'monitor = [{ name = "m", source = "file:../cut.wav" }]'
         config = install(read_bundle(model), folder, settings + source, _OLD)
         new = release(read_bundle(model), folder / "bench.key", folder / "new.ewb", _NEW)
-        (log := folder / "calls").touch()
+        log = folder / "calls"
+        log.touch()
 
         def has_struck() -> bool:
             return 0 < at <= len(log.read_text().splitlines())
@@ -92,9 +95,8 @@ def _device(config: Path, environment: Mapping[str, str]) -> Iterator["subproces
 def _running(folder: Path) -> str | None:
     """Which model is deciding."""
     with suppress(InputError):
-        state = (control_socket.ask(folder / "state", control_requests.Status()) or {"states": {}})["states"].get(
-            "m", {}
-        )
+        status = control_socket.ask(folder / "state", control_requests.Status())
+        state = status["states"].get("m", {}) if status else {}
         if state.get("alarm") == "normal":
             return {_OLD: "old", _NEW: "new"}[state["model"]]
     return None

@@ -35,24 +35,26 @@ def main(model: Path, recording: Path, updates: int = 10) -> None:
     bundle = read_bundle(model)
     audio_spec = getattr(application_of(bundle), "audio_spec", None)
     with tempfile.TemporaryDirectory() as scratch, closing(Mosquitto(Path(scratch))) as broker:
-        folder, source = Path(scratch), "alsa:mic" if audio_spec else f"file:{recording.absolute()}"
+        folder = Path(scratch)
+        source = "alsa:mic" if audio_spec else f"file:{recording.absolute()}"
         settings = (
             f'state_dir = "state"\nmqtt.url = "{broker.url}"\ngpio = {{ driver = "rpi", fault_pin = "GPIO27" }}\n'
         )
         config = install(bundle, folder, f'{settings}monitor = [{{ name = "m", source = "{source}" }}]', "0")
         releases = [release(bundle, folder / "bench.key", folder / f"{n}.ewb", str(n)) for n in range(1, updates + 1)]
-        board, done = FakeBoard(folder, has_priority=True), 0
+        board = FakeBoard(folder, has_priority=True)
         with board.device(config) as device, ThreadPoolExecutor() as pool:
             if audio_spec:
                 sound = soundfile.read(recording, dtype="float32", always_2d=True)[0][:, 0]
                 sound = np.resize(sound, (updates + 2) * _UPDATE_S * audio_spec.rate_hz)
                 pool.submit(board.play, sound, audio_spec.rate_hz, round(audio_spec.block_s * audio_spec.rate_hz))
             time.sleep(METRICS_PERIOD_S + 1)
-            first, board.most_unread_samples = len(broker.metrics), 0  # the start is no part of an update
-            for done, path in enumerate(releases, 1):
+            first = len(broker.metrics)  # the start is no part of an update
+            board.most_unread_samples = 0
+            for version, path in enumerate(releases, 1):
                 command = (sys.executable, "-m", "edgewarden", "flash", path, "--config", config)
                 subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
-                while device.poll() is None and not any(event["model"] == str(done) for event in broker.events):
+                while device.poll() is None and not any(event["model"] == str(version) for event in broker.events):
                     time.sleep(0.1)
             time.sleep(METRICS_PERIOD_S)
             metrics = [payload for _, payload in broker.metrics[first - 1 :]]

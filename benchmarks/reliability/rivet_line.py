@@ -43,20 +43,26 @@ def main(model: Path, plates: int = 70, seed: int = 2027) -> None:
             read_bundle(model), folder, _CONFIG.format(port=instrument.path, host=HOST, broker_port=broker_port)
         )
         board = FakeBoard(folder)
-        with closing(Controller(HOST, broker_port, "bench")) as rig, board.device(config_path):
-            rig.wait_until_ready()
+        with closing(Controller(HOST, broker_port, "bench")) as controller, board.device(config_path):
+            controller.wait_until_ready()
             for each in passes:
-                rig.ask("start_row", plate=each.plate, row=each.row)
+                controller.ask("start_row", plate=each.plate, row=each.row)
                 instrument.send(b"".join(as_lines(each.curves)))
-                rig.ask("end_row")
+                controller.ask("end_row")
             time.sleep(2)
         maps = len(list(load_config(config_path).records_folder(PLATE_RECORDS, "probe").glob("*.svg")))
         instrument_starts = sum(level for _, level in board.levels("GPIO25"))
     truth = {(each.plate, each.row, at): label for each in passes for at, label in enumerate(each.labels, 1)}
-    results = [((e["plate"], e["row"], e["position"]), e["label"]) for e in rig.events if e["kind"] == "result"]
+    results = [
+        ((event["plate"], event["row"], event["position"]), event["label"])
+        for event in controller.events
+        if event["kind"] == "result"
+    ]
+    alarms = [event for event in controller.events if event["kind"] == "alarm"]
     counts = Counter(place for place, _ in results)
     wrong = [(truth[place], label) for place, label in results if label != truth[place]]
-    totals, misjudged = Counter(truth.values()), Counter(label for label, _ in wrong)
+    totals = Counter(truth.values())
+    misjudged = Counter(label for label, _ in wrong)
     figures = {
         "rivets": len(truth),
         "misjudged": len(wrong),
@@ -64,7 +70,7 @@ def main(model: Path, plates: int = 70, seed: int = 2027) -> None:
         "passed_as_normal": Counter(label for label, given in wrong if given == NORMAL),
         "without_result": len(truth.keys() - counts.keys()),
         "counted_twice": sum(count > 1 for count in counts.values()),
-        "scan_again": [e["message"] for e in rig.events if (e["kind"], e.get("label")) == ("alarm", "scan_again")],
+        "scan_again": [alarm["message"] for alarm in alarms if alarm["label"] == "scan_again"],
         "instrument_starts": instrument_starts,
         "maps": maps,
     }

@@ -17,17 +17,19 @@ import typer
 from edge_app.config.device import load_config
 from firmware import keys
 from firmware.bundle import read_bundle
-from tests.support.model_variants import crying_wolf, release
+from tests.support.model_variants import false_alarming, release
 from tests.support.mosquitto import Mosquitto
 from tests.support.simulated_fleet import BadCable, make_device, running
 
-_PROBATION_S, _BASELINE_S = 30, 40
+_PROBATION_S = 30
+_BASELINE_S = 40
 
 
 def main(model: Path, devices: int = 200) -> None:
     """Every tenth device's connection breaks whenever it has carried 40 % of a bundle."""
     with tempfile.TemporaryDirectory() as scratch, closing(Mosquitto(Path(scratch))) as broker:
-        folder, bundle = Path(scratch), read_bundle(model)
+        folder = Path(scratch)
+        bundle = read_bundle(model)
         key, public_key = keys.generate(folder / "site")
         old, good = (release(bundle, key, folder / f"{version}.ewb", version) for version in "13")
         size_bytes = good.stat().st_size
@@ -39,7 +41,8 @@ def main(model: Path, devices: int = 200) -> None:
         ]
 
         def command(*arguments: object) -> dict[str, object]:
-            started_s, fleet = time.monotonic(), ("--broker", broker.url, "--key", key, "--all")
+            started_s = time.monotonic()
+            fleet = ("--broker", broker.url, "--key", key, "--all")
             line = list(map(str, (sys.executable, "-m", "edgewarden", *arguments, *fleet)))
             done = subprocess.run(line, capture_output=True, text=True, check=False)
             stored = (each.slots(each.monitor[0]).load() for each in map(load_config, configs))
@@ -51,10 +54,11 @@ def main(model: Path, devices: int = 200) -> None:
 
         with running(configs):
             time.sleep(_BASELINE_S)
-            figures = {"bad": command("flash", crying_wolf(bundle, key, folder / "2.ewb", "2"))}
+            figures = {"bad": command("flash", false_alarming(bundle, key, folder / "2.ewb", "2"))}
             figures["rollback"] = command("rollback", "--from", "2")
             for cable in cables.values():
-                cable.breaks = cable.carried_bytes = 0
+                cable.breaks = 0
+                cable.carried_bytes = 0
             figures["good"] = command("flash", good) | {
                 "switch_events": len({event["device"] for event in broker.events if event["model"] == "3"}),
                 "devices_cut_off": sum(cable.breaks > 0 for cable in cables.values()),

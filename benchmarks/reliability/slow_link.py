@@ -28,7 +28,8 @@ from training.alarm_scoring import spans_of
 from training.boiler.furnace import BANKS, RATE_HZ, record
 from training.boiler.simulator import NO_LEAK
 
-_MONITORS, _EVIDENCE_BYTES = 8, 5_600_000
+_MONITORS = 8
+_EVIDENCE_BYTES = 5_600_000
 _EVIDENCE_ID = "e" * 32
 _SETTLE_S = 15
 _WATCHED = ("state", "status")
@@ -46,7 +47,8 @@ def main(model: Path, bits_per_s: int = 9600, buffer: bool = True, seconds: int 
         link = stack.enter_context(closing(Throttle(broker.port, bits_per_s, buffer)))
         session = stack.enter_context(closing(Session(Broker(url=broker.url), ["edgewarden/#"])))
         config = write_device(folder, model, sound, RATE_HZ, False, link.port)
-        (evidence := folder / "state/evidence/s0").mkdir(parents=True)
+        evidence = folder / "state/evidence/s0"
+        evidence.mkdir(parents=True)
         soundfile.write(evidence / f"{_EVIDENCE_ID}.wav", rng.uniform(-1, 1, _EVIDENCE_BYTES // 2), RATE_HZ, "PCM_16")
 
         def start(*arguments: object) -> None:
@@ -55,22 +57,27 @@ def main(model: Path, bits_per_s: int = 9600, buffer: bool = True, seconds: int 
 
         start("run", "--config", config)
         next(session.messages(120))
-        board = WatchTable()
+        table = WatchTable()
         for message in session.messages(_SETTLE_S):
             if message.levels[-1] in _WATCHED:
-                board.take(message, time.monotonic())
+                table.take(message, time.monotonic())
         start("evidence", "bench", _EVIDENCE_ID, "--broker", broker.url, "--out", folder)
-        figures = _observe(session, board, seconds) | {"connections": link.connections}
+        figures = _observe(session, table, seconds) | {"connections": link.connections}
     print(json.dumps(figures))
 
 
-def _observe(session: Session, board: WatchTable, seconds: int) -> dict[str, float]:
-    delays_s, ages_s, pieces, most_stale = [], [], [], 0
+def _observe(session: Session, table: WatchTable, seconds: int) -> dict[str, float]:
+    delays_s = []
+    ages_s = []
+    pieces = []
+    most_stale = 0
     for message in session.messages(seconds):
-        kind, payload, now_s = message.levels[-1], message.payload, time.monotonic()
-        most_stale = max(most_stale, sum(row.cause in ("stale", "offline") for row in board.rows(now_s)))
+        kind = message.levels[-1]
+        payload = message.payload
+        now_s = time.monotonic()
+        most_stale = max(most_stale, sum(row.cause in ("stale", "offline") for row in table.rows(now_s)))
         if kind in _WATCHED:
-            board.take(message, now_s)
+            table.take(message, now_s)
         if kind == "state":
             ages_s.append(now_s - payload["uptime_s"])
         elif kind == "event" and payload["kind"] == "alarm":

@@ -45,9 +45,12 @@ def held_by(pid: int) -> dict[str, float]:
 def main(model: Path, recording: Path, hours: int = 24, speed: float = 60.0) -> None:
     audio_spec = cast(SoundApplication, application_of(read_bundle(model))).audio_spec
     samples, rate_hz = read_mono(recording)
-    sound, period = soxr.resample(samples, rate_hz, audio_spec.rate_hz), round(audio_spec.block_s * audio_spec.rate_hz)
-    with tempfile.TemporaryDirectory() as scratch, closing(Mosquitto(folder := Path(scratch))) as broker:
-        board, played_s = FakeBoard(folder), 0.0
+    sound = soxr.resample(samples, rate_hz, audio_spec.rate_hz)
+    period = round(audio_spec.block_s * audio_spec.rate_hz)
+    with tempfile.TemporaryDirectory() as scratch, closing(Mosquitto(Path(scratch))) as broker:
+        folder = Path(scratch)
+        board = FakeBoard(folder)
+        played_s = 0.0
         with board.device(install(read_bundle(model), folder, _SETTINGS.format(url=broker.url))) as device:
             threading.Thread(target=list, args=(device.stderr,), daemon=True).start()  # or its log would fill the pipe
             for hour in range(1, hours + 1):

@@ -30,25 +30,30 @@ from training.sound.synthesis import shaped_noise, shaped_pulses
 _PAGE = Path(__file__).parents[2] / "docs" / "start" / "first-model.md"
 _CONSOLE = "http://127.0.0.1:8080/"
 _RATE_HZ = 48_000
-_RECORDING_PERIOD, _MONITORING_PERIOD = 960, 256
+_RECORDING_PERIOD = 960
+_MONITORING_PERIOD = 256
 
 
 class Machine:
     """One blade, which plays on without a repeat for as long as the tutorial takes."""
 
     def __init__(self, board: FakeBoard) -> None:
-        rng, seconds = np.random.default_rng(3), {"idle": 60, "stable": 240, "too_fast": 10}
+        rng = np.random.default_rng(3)
+        seconds = {"idle": 60, "stable": 240, "too_fast": 10}
         whole = soxr.resample(simulator.record(rng, list(seconds.items()))[0], simulator.RATE_HZ, _RATE_HZ)
         self.sounds = dict(zip(seconds, np.split(whole, _RATE_HZ * np.cumsum([*seconds.values()])[:-1]), strict=True))
         stable = self.sounds["stable"]
         whine = shaped_pulses(np.full(len(stable), 310.0), _RATE_HZ, lambda hz: 1 / (1 + ((hz - 2200) / 900) ** 2))
         rush = shaped_noise(rng, len(stable), _RATE_HZ, lambda hz: 1 / (1 + ((hz - 12_000) / 2500) ** 4))
         self.sounds["pump"] = (stable + 0.6 * stable.std() * (whine + rush)).astype(np.float32)
-        self.state, self.period, self._board = "stable", _RECORDING_PERIOD, board
+        self.state = "stable"
+        self.period = _RECORDING_PERIOD
+        self._board = board
         threading.Thread(target=self._play, daemon=True).start()
 
     def _play(self) -> None:
-        started_s, position = time.monotonic(), 0
+        started_s = time.monotonic()
+        position = 0
         while True:
             piece: Samples = self.sounds[self.state].take(np.arange(position, position + self.period), mode="wrap")
             position += len(piece)
@@ -77,7 +82,8 @@ def main() -> None:
                 raise SystemExit(f"failed: {script}")
 
         def alarms_during(state: str, seconds: float) -> int:
-            before, machine.state = len(_events("alarm")), state
+            before = len(_events("alarm"))
+            machine.state = state
             time.sleep(seconds)
             machine.state = "stable"
             time.sleep(3)
@@ -87,7 +93,8 @@ def main() -> None:
         for line in recording.splitlines():
             machine.state = line.split("--label ")[1].split()[0]
             shell(line)
-        machine.state, machine.period = "stable", _MONITORING_PERIOD
+        machine.state = "stable"
+        machine.period = _MONITORING_PERIOD
         for line in first.splitlines():
             shell(line)
         time.sleep(5)

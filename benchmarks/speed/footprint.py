@@ -32,16 +32,19 @@ gpio = { driver = "rpi", fault_pin = "GPIO27" }
 
 
 def _measure(folder: Path, scratch: Path) -> Payload:
-    bundle, port = read_bundle(folder / "model.ewb"), free_port()
+    bundle = read_bundle(folder / "model.ewb")
+    port = free_port()
     application = application_of(bundle)
     assert isinstance(application, SoundApplication)
     sound, rate_hz = soundfile.read(stream_in(folder / "data"), dtype="float32", always_2d=True)
     with closing(Mosquitto(scratch)) as broker:
-        board, period = FakeBoard(scratch), round(application.audio_spec.block_s * rate_hz)
+        board = FakeBoard(scratch)
+        period = round(application.audio_spec.block_s * rate_hz)
         config = install(bundle, scratch, f'{_CONFIG}mqtt.url = "{broker.url}"\nconsole.port = {port}')
         started_s = time.monotonic()
         with board.device(config) as device:  # no sound comes before it has claimed its pins
-            (player := threading.Thread(target=board.play, args=(sound.mean(axis=1), rate_hz, period))).start()
+            player = threading.Thread(target=board.play, args=(sound.mean(axis=1), rate_hz, period))
+            player.start()
             time.sleep(3)
             with viewing(port, 2):
                 player.join()

@@ -49,7 +49,8 @@ def main(model: Path, sensors: int = 16, seconds: int = 120, separate: bool = Fa
     with tempfile.TemporaryDirectory() as scratch, embedded_broker() as port:
         sound = np.resize(once, (seconds * rate_hz, sensors))
         config = write_device(Path(scratch), model, sound, rate_hz, separate, port)
-        client, subscribed = Client(CallbackAPIVersion.VERSION2), threading.Event()
+        client = Client(CallbackAPIVersion.VERSION2)
+        subscribed = threading.Event()
         client.on_message = lambda _, __, got: metrics.setdefault(got.topic, []).append(json.loads(got.payload))
         client.on_subscribe = lambda *_: subscribed.set()
         client.connect(HOST, port)
@@ -60,7 +61,8 @@ def main(model: Path, sensors: int = 16, seconds: int = 120, separate: bool = Fa
         events = subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()
         client.disconnect()
         client.loop_stop()
-    usage, totals = resource.getrusage(resource.RUSAGE_CHILDREN), [each[-1] for each in metrics.values()]
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    totals = [each[-1] for each in metrics.values()]
     periods = [period["step_ms"] for each in metrics.values() for period in each if period["step_ms"]]
     figures = {
         "sensors": len(totals),

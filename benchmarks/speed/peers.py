@@ -21,7 +21,8 @@ Infer = Callable[[NDArray[Any]], NDArray[Any]]  # a batch of one
 def on_tflite(content: bytes) -> Infer:
     interpreter = Interpreter(model_content=content, num_threads=1)
     interpreter.allocate_tensors()
-    given, produced = interpreter.get_input_details()[0]["index"], interpreter.get_output_details()[0]["index"]
+    given = interpreter.get_input_details()[0]["index"]
+    produced = interpreter.get_output_details()[0]["index"]
 
     def infer(features: NDArray[Any]) -> NDArray[Any]:
         interpreter.set_tensor(given, features)
@@ -38,10 +39,12 @@ def as_float_tflite(network: keras.Model) -> bytes:
 def on_onnx_runtime(float_tflite: bytes) -> Infer:
     """By way of TFLite, since tf2onnx garbles an unrolled GRU that it takes straight from Keras 3."""
     with tempfile.TemporaryDirectory() as scratch:
-        (path := Path(scratch, "float.tflite")).write_bytes(float_tflite)
+        path = Path(scratch, "float.tflite")
+        path.write_bytes(float_tflite)
         model, _ = tf2onnx.convert.from_tflite(str(path), opset=17)
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.intra_op_num_threads = 1
+    options.inter_op_num_threads = 1
     session = onnxruntime.InferenceSession(model.SerializeToString(), options)
     name = session.get_inputs()[0].name
     return lambda features: session.run(None, {name: features})[0]
@@ -59,5 +62,6 @@ def reference_invoke() -> Callable[[], object]:
         if isinstance(layer, keras.layers.BatchNormalization):
             layer.beta.assign(np.ones(layer.beta.shape))
     pixels = np.random.default_rng(0).random((1, 224, 224, 3), np.float32)
-    infer, quantized = on_tflite(to_int8(network, pixels)), (127 * pixels).astype(np.int8)
+    infer = on_tflite(to_int8(network, pixels))
+    quantized = (127 * pixels).astype(np.int8)
     return lambda: infer(quantized)

@@ -28,11 +28,13 @@ def multiply(data: Path, folder: Path, times: int) -> None:
         return path.with_stem(f"{path.stem}-{copy}")
 
     for path in visible_files(data):
-        (place := folder / path.relative_to(data)).parent.mkdir(parents=True, exist_ok=True)
+        place = folder / path.relative_to(data)
+        place.parent.mkdir(parents=True, exist_ok=True)
         if path.name in _TABLES:
             with path.open() as original, place.open("w") as longer:
                 rows = [{"group": row["file"], **row} for row in csv.DictReader(original)]
-                (writer := csv.DictWriter(longer, rows[0])).writeheader()
+                writer = csv.DictWriter(longer, rows[0])
+                writer.writeheader()
                 writer.writerows(row | {"file": renamed(Path(row["file"]), n)} for n in range(times) for row in rows)
         else:
             for link in [place] if path.name in _ABOUT_THE_SET else (renamed(place, n) for n in range(times)):
@@ -48,7 +50,8 @@ def train(
 ) -> None:
     for count in times or (1, 10, 100):
         with tempfile.TemporaryDirectory() as scratch:
-            multiply(choose_split(data, "train"), larger := Path(scratch, "data"), count)
+            larger = Path(scratch, "data")
+            multiply(choose_split(data, "train"), larger, count)
             figures = peak_of("train", application, larger, "--out", Path(scratch, "run"), *options or ())
         print(json.dumps({"application": application, "times": count, **figures}), flush=True)
 

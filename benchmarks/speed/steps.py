@@ -15,6 +15,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, redirect_stdout
 from dataclasses import replace
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -35,6 +36,7 @@ from edge_app.core.site import Site
 from firmware.bundle import MODEL, read_bundle
 from hw.scan_file import read_scan
 from hw.sound_file import SoundFileSource
+from hw.source import Block, Source
 from quantize.fuse import fused
 from tests.support.streams import stream_in
 from training.applications import recipe_of
@@ -44,27 +46,35 @@ from training.run import Run
 from training.subsampling import thinned
 
 _ROUNDS = 9
-_MOST_BLOCKS, _MOST_FRAMES, _PEER_STEPS = 1250, 100, 40
-_OURS, _REFERENCE, _PLAIN = "Edgewarden", "reference", "ONNX Runtime"
+_MAX_BLOCKS = 1250
+_MAX_FRAMES = 100
+_PEER_STEPS = 40
+_OURS = "Edgewarden"
+_REFERENCE = "reference"
+_PLAIN = "ONNX Runtime"
 
 Round = Callable[[], int]  # does some steps, and says how many
 
 
-class _Course:
-    """The same input for every contender."""
+def _first_blocks(source: Source[Block], count: int) -> list[Any]:
+    with closing(source):
+        return list(islice(iter(source.read, None), count))
+
+
+class _Workload:
+    """The same input for every runtime."""
 
     def __init__(self, folder: Path) -> None:
-        self.monitor = monitor = Monitor(read_bundle(folder / "model.ewb"))
-        application, stream = monitor.application, stream_in(folder / "data")
-        is_sound = isinstance(application, SoundApplication)
-        with closing(
-            SoundFileSource(stream, application.audio_spec.block_s)  # in the blocks of a live source
-            if isinstance(application, SoundApplication)
-            else application.open_recording(stream, Site())
-        ) as source:
-            most = _MOST_FRAMES if isinstance(application, Conveyor) else _MOST_BLOCKS
-            blocks: list[Any] = [block for _, block in zip(range(most), iter(source.read, None), strict=False)]
-        self._blocks = [replace(block, samples=block.samples[:, :1].copy()) for block in blocks] if is_sound else blocks
+        self.monitor = Monitor(read_bundle(folder / "model.ewb"))
+        application = self.monitor.application
+        stream = stream_in(folder / "data")
+        if isinstance(application, SoundApplication):
+            source = SoundFileSource(stream, application.audio_spec.block_s)  # in the blocks of a live source
+            blocks = _first_blocks(source, _MAX_BLOCKS)
+            self._blocks = [replace(block, samples=block.samples[:, :1].copy()) for block in blocks]
+        else:
+            count = _MAX_FRAMES if isinstance(application, Conveyor) else _MAX_BLOCKS
+            self._blocks = _first_blocks(application.open_recording(stream, Site()), count)
         self._rows = list(read_scan(stream)) if isinstance(application, Rivets) else []
 
     def ours(self) -> int:
@@ -81,7 +91,8 @@ class _Course:
         elif isinstance(application, Rivets):
             settings = application.settings
             for row in self._rows:
-                (buffer := RowBuffer(settings.gating)).extend(row.readings)
+                buffer = RowBuffer(settings.gating)
+                buffer.extend(row.readings)
                 try:
                     yield cut_row(buffer.curves(), settings.signature, settings.rivets_per_row)
                 except UnfitRowError:
@@ -90,10 +101,12 @@ class _Course:
             yield from (frame.image[None] for frame in thinned(self._blocks, _PEER_STEPS))
 
     def peer(self, infer: peers.Infer) -> int:
-        application, steps = self.monitor.application, 0
+        application = self.monitor.application
+        steps = 0
         for raw in self.raw():
             for features in application.features(raw).astype(np.float32):
-                scores, steps = infer(features[None])[0], steps + 1
+                scores = infer(features[None])[0]
+                steps += 1
                 if isinstance(application, Conveyor):
                     application.detector.decode(
                         to_q15(scores), size_of(raw[0]), self.monitor.manifest.alarm_rule.off_q15
@@ -119,7 +132,8 @@ def _medians_ms(rounds: Mapping[str, Round]) -> dict[str, float]:
 
 
 def _measure(folder: Path, reference: Callable[[], object]) -> dict[str, str]:
-    course, run = _Course(folder), Run.open(folder / "run")
+    workload = _Workload(folder)
+    run = Run.open(folder / "run")
     network = recipe_of(run.info.application).load_network(run, run.final_weights, batch_size=1)
     float_tflite = peers.as_float_tflite(network)
     runtimes = {
@@ -128,16 +142,16 @@ def _measure(folder: Path, reference: Callable[[], object]) -> dict[str, str]:
         "Float TFLite": peers.on_tflite(float_tflite),
         "`tf.function`": peers.on_tensorflow(network),
     }
-    features = course.monitor.application.features(next(course.raw()))[0]
+    features = workload.monitor.application.features(next(workload.raw()))[0]
     floats = features[None].astype(np.float32)
     for infer in runtimes.values():
         np.testing.assert_allclose(infer(floats), network(floats), atol=2e-3)
-    int8 = Int8Model(course.monitor.bundle.members[MODEL], folder.name)
+    int8 = Int8Model(workload.monitor.bundle.members[MODEL], folder.name)
     ms = _medians_ms(
         {
-            _OURS: course.ours,
+            _OURS: workload.ours,
             _REFERENCE: partial(_repeat, reference),
-            **{name: partial(course.peer, infer) for name, infer in runtimes.items()},
+            **{name: partial(workload.peer, infer) for name, infer in runtimes.items()},
             "int8 alone": partial(_repeat, partial(int8.scores_q15, features)),
             "float alone": partial(_repeat, partial(runtimes[_PLAIN], floats)),
         }

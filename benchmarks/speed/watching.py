@@ -41,7 +41,8 @@ def main(devices: int = 1000, seconds: int = 60) -> None:
                     shown.append((time.monotonic(), text))
 
         threading.Thread(target=look, daemon=True).start()
-        started_s, raised_at_s = time.monotonic(), {}
+        started_s = time.monotonic()
+        raised_at_s = {}
         for second in range(seconds):
             for index in range(devices):
                 time.sleep(max(0.0, started_s + second + index / devices - time.monotonic()))
@@ -67,7 +68,7 @@ def main(devices: int = 1000, seconds: int = 60) -> None:
     figures = {
         "longest_delay_s": round(max(delays_s), 2),
         "fewest_shown": min(int(monitors) for monitors, _ in titles),
-        "most_called_stale": max(int(unwell) for _, unwell in titles),
+        "most_called_stale": max(int(not_ok) for _, not_ok in titles),
         "cores": round((usage.ru_utime + usage.ru_stime) / seconds, 2),
     }
     print(json.dumps(figures))

@@ -27,7 +27,8 @@ def frozen(belt, kind, seconds=18):
 
 def stopped(belt, noise, runs_frames=LAST, seconds=16):
     """Nothing changes but the sensor's noise and the clock."""
-    rng, scene = np.random.default_rng(0), cv2.GaussianBlur(belt[LAST], (0, 0), 0.7)
+    rng = np.random.default_rng(0)
+    scene = cv2.GaussianBlur(belt[LAST], (0, 0), 0.7)
     grain = noise * rng.standard_normal((SIZE[1] + 500, SIZE[0] + 100, 1), np.float32)
     for index in range(seconds * RATE_HZ):
         top, left = rng.integers((500, 100))

@@ -1,14 +1,13 @@
 """A real device with a fake board, watched and commanded through a real broker."""
 
 import json
-import os
-import shutil
 import socket
 import subprocess
 from contextlib import contextmanager
 
 from edgewarden.demo.broker import HOST, free_port
 from tests.support.fake_board import FakeBoard
+from tests.support.mosquitto import mosquitto_program
 from tests.support.processes import background, edgewarden, wait_for
 from tests.support.schemas import checked
 from training.scalpel.simulator import RATE_HZ
@@ -18,9 +17,12 @@ class BrokerRig:
     """A device's folder, with a broker and a subscriber on demand."""
 
     def __init__(self, folder, scalpel_model):
-        self.folder, self.scalpel_model, self.port = folder, scalpel_model, free_port()
+        self.folder = folder
+        self.scalpel_model = scalpel_model
+        self.port = free_port()
+        self.config = folder / "device.toml"
         # Otherwise a busy machine could make a model fail its probation.
-        self.config, self.board = folder / "device.toml", FakeBoard(folder, has_priority=True)
+        self.board = FakeBoard(folder, has_priority=True)
 
     def configure(self, source="alsa:mic", mqtt=None, monitors=None, names="cut", gpio="", probation_s=600):
         pins = 'alarm_pin="GPIO17", label_pins={too_fast="GPIO6", too_slow="GPIO5"}'
@@ -38,14 +40,13 @@ class BrokerRig:
         (self.folder / "mosquitto.conf").write_text(
             f"user root\nlistener {self.port} {HOST}\nallow_anonymous true\n{more_config}"
         )
-        mosquitto = shutil.which("mosquitto", path=f"{os.environ['PATH']}:/usr/sbin")
         log = self.folder / "mqtt.log"
 
         def listening():
             with socket.socket() as probe:
                 return probe.connect_ex((HOST, self.port)) == 0
 
-        with background(mosquitto, "-c", self.folder / "mosquitto.conf") as broker, log.open("w") as output:
+        with background(mosquitto_program(), "-c", self.folder / "mosquitto.conf") as broker, log.open("w") as output:
             wait_for(listening)
             address = ("-h", HOST, "-p", str(self.port))
             subprocess.run(["mosquitto_pub", *address, "-t", "ready", "-r", "-m", "1"], check=True)

@@ -15,7 +15,8 @@ _QUIET = (
 
 
 def chromium() -> Chrome:
-    browser, driver = shutil.which("chromium"), shutil.which("chromedriver")
+    browser = shutil.which("chromium")
+    driver = shutil.which("chromedriver")
     if not (browser and driver):  # or Selenium would download them
         raise FileNotFoundError("install chromium and chromium-driver")
     options = ChromeOptions()

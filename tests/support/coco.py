@@ -21,7 +21,8 @@ def coco_ap50(results: Sequence[tuple[Detections, Truth]], classes: int, per_ima
             for (left, top, right, bottom), kind, value in rows
         ]
 
-    wanted, found = [], []
+    wanted = []
+    found = []
     for image, (detections, truth) in enumerate(results):
         wanted += entries(image, truth.boxes, truth.classes, "iscrowd", truth.ignored)
         found += entries(image, detections.boxes, detections.classes, "score", detections.scores_q15)
@@ -35,7 +36,8 @@ def coco_ap50(results: Sequence[tuple[Detections, Truth]], classes: int, per_ima
         }
         coco.createIndex()
         scorer = COCOeval(coco, coco.loadRes(found), "bbox")
-        scorer.params.iouThrs, scorer.params.maxDets = np.array([0.5]), [per_image]
+        scorer.params.iouThrs = np.array([0.5])
+        scorer.params.maxDets = [per_image]
         scorer.evaluate()
         scorer.accumulate()
     precision = scorer.eval["precision"][0, :, :, 0, 0]

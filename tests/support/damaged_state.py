@@ -48,6 +48,8 @@ _REPORT_WITHIN_S = 3.0
 
 
 class Case(NamedTuple):
+    """One file of one state folder, damaged in one way."""
+
     origin: Path
     file: Path  # within the state folder
     way: str

@@ -1,18 +1,18 @@
 """The broker that the manual's Mosquitto files set up, with TLS, passwords and access rules."""
 
-import os
 import shutil
 import subprocess
 from contextlib import contextmanager
 
 from edgewarden.demo.broker import HOST, free_port
+from tests.support.mosquitto import mosquitto_program
 from tests.support.processes import background
 from tests.support.schemas import DOCS
 
 
 @contextmanager
 def documented_broker(folder):
-    """docs/operating/mosquitto, moved to loopback. Yields the devices' port, and writes a file for each person."""
+    """docs/operating/mosquitto, moved to loopback. Writes people's logins, and yields both of its ports."""
 
     def openssl(name, *more):
         request = ("req", "-x509", "-newkey", "ed25519", "-nodes", "-subj", f"/CN={name}")
@@ -37,14 +37,10 @@ def documented_broker(folder):
         )
     shutil.copy(DOCS / "operating" / "mosquitto" / "acl", folder)
     text = (DOCS / "operating" / "mosquitto" / "mosquitto.conf").read_text()
-    for old, new in (
-        ("/etc/mosquitto", folder),
-        ("/var/lib/mosquitto", folder),
-        *((f"listener {a}", f"listener {b} {HOST}") for a, b in ports.items()),
-    ):
-        text = text.replace(old, str(new))
+    text = text.replace("/etc/mosquitto", str(folder)).replace("/var/lib/mosquitto", str(folder))
+    for documented_port, port in ports.items():
+        text = text.replace(f"listener {documented_port}", f"listener {port} {HOST}")
     (folder / "mosquitto.conf").write_text(f"user root\n{text}")
-    mosquitto = shutil.which("mosquitto", path=f"{os.environ['PATH']}:/usr/sbin")
-    with background(mosquitto, "-c", folder / "mosquitto.conf", stderr=subprocess.PIPE, text=True) as broker:
+    with background(mosquitto_program(), "-c", folder / "mosquitto.conf", stderr=subprocess.PIPE, text=True) as broker:
         assert any("running" in line for line in broker.stderr)
         yield ports[8883], ports[8884]

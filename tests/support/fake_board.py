@@ -26,10 +26,10 @@ _BUFFER_BYTES = 16 << 10
 def install(bundle: Bundle, folder: Path, settings: str, version: str = "1", device: str = "bench") -> Path:
     """Write a device.toml with these settings and a new key, and give every monitor the model."""
     private_key, _ = keys.generate(folder / "bench")
-    (path := folder / "device.toml").write_text(
-        f'device = "{device}"\ntrusted_keys = ["bench.pub"]\nallow_simulated = true\n{settings}\n'
-    )
-    config, signed = load_config(path), read_bundle(release(bundle, private_key, folder / "bench.ewb", version))
+    path = folder / "device.toml"
+    path.write_text(f'device = "{device}"\ntrusted_keys = ["bench.pub"]\nallow_simulated = true\n{settings}\n')
+    config = load_config(path)
+    signed = read_bundle(release(bundle, private_key, folder / "bench.ewb", version))
     for monitor in config.monitor:
         config.slots(monitor).install(signed)
     return path
@@ -49,7 +49,8 @@ class FakeBoard:
     def __init__(self, folder: Path, has_priority: bool = False) -> None:
         """Priority over other processes is granted only to root."""
         self._niceness = -15 if has_priority else 0
-        self._fifo, self._pin_log = folder / "mic.fifo", folder / "pins.log"
+        self._fifo = folder / "mic.fifo"
+        self._pin_log = folder / "pins.log"
         os.mkfifo(self._fifo)
         # Held open for reading too, so that libasound neither waits for a writer nor sees the end.
         self._card = os.open(self._fifo, os.O_RDWR)
@@ -94,7 +95,8 @@ class FakeBoard:
         pcm = _as_pcm(samples)
         started_s = time.monotonic()
         for end in range(period_samples, len(pcm) + 1, period_samples):
-            if (early_s := started_s + end / rate_hz - time.monotonic()) > 0:
+            early_s = started_s + end / rate_hz - time.monotonic()
+            if early_s > 0:
                 time.sleep(early_s)
             self.most_unread_samples = max(self.most_unread_samples, self._unread_bytes() // pcm.itemsize)
             os.write(self._card, pcm[end - period_samples : end].tobytes())
@@ -102,7 +104,8 @@ class FakeBoard:
 
     def offer(self, period: Samples) -> None:
         """As a card does that nobody may be listening to: what has not been read is lost."""
-        if (unread_bytes := self._unread_bytes()) > _BUFFER_BYTES:
+        unread_bytes = self._unread_bytes()
+        if unread_bytes > _BUFFER_BYTES:
             os.read(self._card, unread_bytes)
         os.write(self._card, _as_pcm(period).tobytes())
 

@@ -21,6 +21,8 @@ _SETTLE_S = 0.15  # the robot stops before the row is ended
 
 
 class Instrument:
+    """The instrument's end of a serial port. A device opens `path`."""
+
     def __init__(self) -> None:
         self._ours, self._theirs = os.openpty()
         tty.setraw(self._theirs)
@@ -46,19 +48,25 @@ class Instrument:
 
 
 def as_lines(readings: Iterable[Iterable[float]], counted: bool = True) -> list[bytes]:
-    return [
-        (f"{count}," * counted + ",".join(f"{volts:.6f}" for volts in reading) + "\r\n").encode()
-        for count, reading in enumerate(readings)
-    ]
+    lines = []
+    for count, reading in enumerate(readings):
+        cells = [f"{volts:.6f}" for volts in reading]
+        if counted:
+            cells.insert(0, str(count))
+        lines.append(f"{','.join(cells)}\r\n".encode())
+    return lines
 
 
 class Controller:
+    """Sends a device commands over MQTT, and collects its events."""
+
     def __init__(self, host: str, port: int, device: str) -> None:
         self._root = f"edgewarden/{device}"
         self._replies: queue.Queue[Payload] = queue.Queue()
         self._states: queue.Queue[Payload] = queue.Queue()
         self.events: list[Payload] = []
-        self._client = client = Client(CallbackAPIVersion.VERSION2)
+        client = Client(CallbackAPIVersion.VERSION2)
+        self._client = client
         sinks = {"reply": self._replies.put, "state": self._states.put, "event": self.events.append}
         client.on_message = lambda _, __, message: sinks[message.topic.split("/")[-1]](json.loads(message.payload))
         client.connect(host, port)

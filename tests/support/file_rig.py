@@ -30,10 +30,13 @@ class FileRig:
     """A device with the first release's small scalpel model. calm.wav is calm, and fault.wav is too fast from 1 s."""
 
     def __init__(self, folder, monitors='{name="cut", source="file:calm.wav", alarm_pin="GPIO17"}', more=""):
-        calm, fault = simulated("stable"), simulated("too_fast")
+        calm = simulated("stable")
+        fault = simulated("too_fast")
         soundfile.write(folder / "calm.wav", np.tile(calm, 10), RATE_HZ)
         soundfile.write(folder / "fault.wav", np.concatenate([calm[:RATE_HZ], np.tile(fault, 10)]), RATE_HZ)
-        self.folder, self.state, self.board = folder, folder / "state", FakeBoard(folder, has_priority=True)
+        self.folder = folder
+        self.state = folder / "state"
+        self.board = FakeBoard(folder, has_priority=True)
         self.bundle = read_bundle(RELEASED / "bundles/scalpel.ewb")
         gpio = f'[gpio]\ndriver = "rpi"\nfault_pin = "{FAULT}"\n'
         self.config = install(self.bundle, folder, f'state_dir = "state"\nmonitor = [{monitors}]\n{gpio}{more}')

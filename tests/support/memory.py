@@ -24,7 +24,8 @@ def rollup_mb(pid: int, field: str) -> float:
 
 def together_mb(pids: Iterable[int]) -> float:
     """Resident, with what they share counted once. A library counts in full, whoever else has it loaded."""
-    anonymous_mb, files_kb = 0.0, Counter[tuple[str, str]]()
+    anonymous_mb = 0.0
+    files_kb = Counter[tuple[str, str]]()
     for pid in pids:
         anonymous_mb += rollup_mb(pid, "Pss_Anon")
         mappings = _MAPPING.findall(Path(f"/proc/{pid}/smaps").read_text())

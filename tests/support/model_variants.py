@@ -13,6 +13,6 @@ def release(bundle: Bundle, key: Path, path: Path, version: str, **changes: obje
     return path
 
 
-def crying_wolf(bundle: Bundle, key: Path, path: Path, version: str) -> Path:
+def false_alarming(bundle: Bundle, key: Path, path: Path, version: str) -> Path:
     """It takes normal input for a fault, and still passes its self-test."""
     return release(bundle, key, path, version, normal=[])

@@ -14,9 +14,17 @@ from edge_app.core.events import Payload
 from edgewarden.demo.broker import HOST, free_port
 
 
+def mosquitto_program() -> str:
+    """Debian puts it in /usr/sbin, which a user's PATH may lack."""
+    return shutil.which("mosquitto", path=f"{os.environ['PATH']}:/usr/sbin") or "mosquitto"
+
+
 class Mosquitto:
+    """A broker that can be stopped and started, and the events and metrics that have passed through it."""
+
     def __init__(self, folder: Path) -> None:
-        self.port, self._config = free_port(), folder / "mosquitto.conf"
+        self.port = free_port()
+        self._config = folder / "mosquitto.conf"
         self._config.write_text(
             f"user root\nlistener {self.port} {HOST}\nallow_anonymous true\nlog_dest none\n"
             f"persistence true\npersistence_location {folder}/\nmax_queued_messages 100000\n"
@@ -26,7 +34,8 @@ class Mosquitto:
         self.metrics: list[tuple[str, Payload]] = []
         self._process: subprocess.Popen[bytes] | None = None
         self.start()
-        self._client = client = Client(CallbackAPIVersion.VERSION2, "onlooker", clean_session=False)
+        client = Client(CallbackAPIVersion.VERSION2, "subscriber", clean_session=False)
+        self._client = client
         subscribed = threading.Event()
         client.on_connect = self._subscribe
         client.on_subscribe = lambda *_: subscribed.set()
@@ -37,8 +46,8 @@ class Mosquitto:
         subscribed.wait(10)
 
     def start(self) -> None:
-        program = shutil.which("mosquitto", path=f"{os.environ['PATH']}:/usr/sbin") or "mosquitto"
-        self._process = self._process or subprocess.Popen([program, "-c", self._config])
+        if self._process is None:
+            self._process = subprocess.Popen([mosquitto_program(), "-c", self._config])
 
     def stop(self) -> None:
         if self._process:

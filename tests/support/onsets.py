@@ -22,7 +22,8 @@ _ONSETS_PER_BLADE = 4
 def onset_stream(
     bundle: Bundle, onsets: int, rng: np.random.Generator, data: Path | None = None, before: str = "stable"
 ) -> tuple[Samples, list[Span]]:
-    audio_spec, faults = Scalpel(bundle.manifest.front_end).audio_spec, bundle.manifest.faults
+    audio_spec = Scalpel(bundle.manifest.front_end).audio_spec
+    faults = bundle.manifest.faults
     plan = [
         piece
         for onset in range(onsets)

@@ -13,7 +13,8 @@ _OF_THE_RUN = ("id", "time", "time_trusted", "uptime_s")
 
 def compare(other: Path, model: Path, recording: Path, config: Path | None = None) -> Payload:
     arguments = ["replay", str(model), str(recording), "--json", *([f"--config={config}"] if config else [])]
-    ours, theirs = _events([sys.executable, "-m", "edgewarden", *arguments]), _events([other, *arguments])
+    ours = _events([sys.executable, "-m", "edgewarden", *arguments])
+    theirs = _events([other, *arguments])
     pairs = list(zip(ours, theirs, strict=False))
     return {
         "events": len(ours),

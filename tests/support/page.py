@@ -27,16 +27,18 @@ def add_console(rig, more=""):
 
 
 class Page:
+    """Reads and clicks the console as a person would, and waits for what is to show."""
+
     def __init__(self, browser, address):
-        self.browser, self._address = browser, address
+        self.browser = browser
+        self._address = address
 
     def open(self, query=""):
         def is_open():
             with suppress(WebDriverException):
                 self.browser.get(f"{self._address}/{query}")
-                return self.browser.current_url.startswith(self._address) and self.run(
-                    "return !!document.querySelector('main, form')"
-                )
+                has_arrived = self.browser.current_url.startswith(self._address)
+                return has_arrived and self.run("return !!document.querySelector('main, form')")
 
         wait_for(is_open)
 
@@ -73,5 +75,6 @@ class Page:
 def browsing(address):
     with chromium() as browser:
         browser.set_window_size(1024, 900)
-        yield (page := Page(browser, address))
+        page = Page(browser, address)
+        yield page
         assert page.errors() == []

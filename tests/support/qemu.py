@@ -24,5 +24,6 @@ def boot(folder, option, skips_waits=True):
             stdout=console,
             check=True,
         )
-    print(said := (folder / "console.log").read_text(errors="replace"))
-    return said
+    output = (folder / "console.log").read_text(errors="replace")
+    print(output)
+    return output

@@ -35,13 +35,16 @@ def together(*spectra):
 
 SPECTRA = {"work": peak(10, -30), "leak": peak(20, -30), "knock": peak(15, -28), "soot": peak(8, -15)}
 SPECTRA["idle"] = peak(3, -50)
-_ROOM, _TALK = peak(0, -60), peak(5, -5)
+_ROOM = peak(0, -60)
+_TALK = peak(5, -5)
 _STRANGE = -peak(12, 55)
 _UNDER_TALK = together(_TALK, _STRANGE, *SPECTRA.values())
 
 
 @dataclass(frozen=True)
 class Sound:
+    """What the model and the input check are to make of one hop."""
+
     label: str | None  # the model's; None if the front end has nothing to judge
     bands_db: np.ndarray | None = None
     flaw: str = ""
@@ -68,6 +71,8 @@ SOUNDS = {
 
 @dataclass(frozen=True)
 class ScriptedBlock:
+    """One hop of input."""
+
     sound: Sound
     end_s: float
     after_gap: bool = False
@@ -99,7 +104,7 @@ class Play(InputCommand):
         return ScriptedBlock(SOUNDS[self.sound], at_s + HOP_S)
 
 
-def _traits(bands_db):
+def _statistics(bands_db):
     return np.append(bands_db - bands_db.mean(), bands_db.mean()).astype(np.float32)
 
 
@@ -118,7 +123,7 @@ class _FrontEnd(FrontEnd):
         return [Window(block.end_s, scores_q15, scene=block.sound)]
 
     def input_stats(self, window):
-        return InputStats(_traits(window.scene.bands_db), window.scene.flaw)
+        return InputStats(_statistics(window.scene.bands_db), window.scene.flaw)
 
 
 class _ItemJudge(LabelJudge):
@@ -135,7 +140,11 @@ class _ItemJudge(LabelJudge):
 
 
 class Scripted(Application):
-    hop_s, starts_within_s, suppress_limit_s = HOP_S, 1.0, 8.0
+    """An application whose features are the scores themselves."""
+
+    hop_s = HOP_S
+    starts_within_s = 1.0
+    suppress_limit_s = 8.0
 
     def __init__(self, settings):
         self.is_always_at_work = settings["is_always_at_work"]
@@ -152,6 +161,8 @@ class Scripted(Application):
 
 
 class ScriptedPlugin(Plugin):
+    """Registers it, with one command of its own."""
+
     commands = (Play,)
 
     def application_type(self):
@@ -173,7 +184,7 @@ def scripted_pipeline(version="1", is_always_at_work=False, counts_items=False):
 
     whitening = (np.eye(BANDS + 1) / 4).tolist()
     familiar = {
-        label: InputProfile(own=Gaussian(centre=_traits(spectrum).tolist(), whitening=whitening), limit=3)
+        label: InputProfile(own=Gaussian(centre=_statistics(spectrum).tolist(), whitening=whitening), limit=3)
         for label, spectrum in zip(named(SPECTRA), SPECTRA.values(), strict=True)
     }
     rule = AlarmRule(alpha_q15=24000, on_q15=20000, off_q15=10000, hold_ms=300, confirm_ms=round(1000 * CONFIRM_S))

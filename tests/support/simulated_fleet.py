@@ -41,7 +41,8 @@ _ROUND_S_PER_DEVICE = 0.003
 def make_device(folder: Path, bundle: Bundle, public_key: Path, port: int, probation_s: float) -> Path:
     """Named as its folder."""
     folder.mkdir(parents=True)
-    (path := folder / "device.toml").write_text(
+    path = folder / "device.toml"
+    path.write_text(
         f'device = "{folder.name}"\nstate_dir = "state"\ntrusted_keys = ["{public_key}"]\nprobation_s = {probation_s}\n'
         f'monitor = [{{ name = "cut", source = "file:none" }}]\nmqtt.url = "mqtt://{HOST}:{port}"\n'
     )
@@ -53,7 +54,8 @@ def make_device(folder: Path, bundle: Bundle, public_key: Path, port: int, proba
 @contextmanager
 def running(configs: Sequence[Path]) -> Iterator[None]:
     context = multiprocessing.get_context("spawn")
-    self_tests, round_s = context.Semaphore(2), max(0.03, _ROUND_S_PER_DEVICE * len(configs))
+    self_tests = context.Semaphore(2)
+    round_s = max(0.03, _ROUND_S_PER_DEVICE * len(configs))
     processes = [
         context.Process(target=_run, args=(configs[first : first + _DEVICES_PER_PROCESS], round_s, self_tests))
         for first in range(0, len(configs), _DEVICES_PER_PROCESS)
@@ -70,8 +72,10 @@ def running(configs: Sequence[Path]) -> Iterator[None]:
 
 class _Device:
     def __init__(self, path: Path) -> None:
-        config, news = load_config(path), SimpleQueue[News]()
-        (site,), (ours, self._link) = config.monitor, multiprocessing.Pipe()
+        config = load_config(path)
+        news = SimpleQueue[News]()
+        (site,) = config.monitor
+        ours, self._link = multiprocessing.Pipe()
         managers = {site.name: ModelManager(config, site, news)}
         monitor = Monitor(managers[site.name].start(), site)
         self.live = LiveMonitor(config.device, site, monitor, Reporter(self._link), lambda: None, dict)
@@ -83,8 +87,9 @@ class _Device:
 
     def turn(self, block: SoundBlock) -> None:
         while self._link.poll():
-            if isinstance(order := self._link.recv(), ModelUpdate):
-                self.live.monitor.offer(Pipeline(order.bundle, self.live.config), order.outcome)
+            request = self._link.recv()
+            if isinstance(request, ModelUpdate):
+                self.live.monitor.offer(Pipeline(request.bundle, self.live.config), request.outcome)
         self.live.take([block], time.monotonic())
         self.live.tick(time.monotonic(), {})
 
@@ -98,7 +103,8 @@ def _run(configs: Sequence[Path], round_s: float, self_tests: Semaphore) -> None
     devices = [_Device(path) for path in configs]
     scalpel = Scalpel(devices[0].live.monitor.manifest.front_end)
     sound, _ = simulator.record(np.random.default_rng(11), [("stable", 20)])
-    hops, audio_spec = scalpel.as_blocks(sound), scalpel.audio_spec
+    hops = scalpel.as_blocks(sound)
+    audio_spec = scalpel.audio_spec
     for index in count():
         started_s = time.monotonic()
         block = SoundBlock(hops[index % len(hops)].samples, audio_spec.rate_hz, index * audio_spec.hop_s)
@@ -113,7 +119,8 @@ class BadCable(Relay):
 
     def __init__(self, to_port: int, lasts_bytes: int) -> None:
         self._lasts_bytes = lasts_bytes
-        self.breaks = self.carried_bytes = 0
+        self.breaks = 0
+        self.carried_bytes = 0
         super().__init__(to_port)
 
     def _carry(self, source: socket.socket, sink: socket.socket, is_down: bool) -> None:

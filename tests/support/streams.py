@@ -43,7 +43,8 @@ def read_mono(path: Path) -> tuple[Samples, int]:
 
 def stream_in(simulated: Path) -> Path:
     """The one that `simulate` wrote. Beside a video, stream.csv only lists its lumps."""
-    return next(path for suffix in ("wav", "mp4", "csv") if (path := simulated / f"stream.{suffix}").exists())
+    paths = (simulated / f"stream.{suffix}" for suffix in ("wav", "mp4", "csv"))
+    return next(path for path in paths if path.exists())
 
 
 def write_repeated(sound: Path, path: Path, seconds: float) -> Path:

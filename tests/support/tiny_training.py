@@ -13,7 +13,8 @@ SCHEDULE = Schedule(epochs=4, epoch_size=45, batch_size=15, learning_rate=0.1)
 
 def trained(path=None, schedule=SCHEDULE, stop_at_draw=None, dropout=0.2, shift=0.0, layers=()):
     """Its weights, its history, and how many batches it drew."""
-    rng, draws = np.random.default_rng(1), []
+    rng = np.random.default_rng(1)
+    draws = []
 
     def draw(count):
         draws.append(count)

@@ -2,10 +2,10 @@
 
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 
+from tests.support.paths import ROOT
 from training.run import Run
 
 ON_TWO_DEVICES = """
@@ -23,13 +23,14 @@ SMALL = {
 
 def on_two_devices(code, *arguments):
     command = [sys.executable, "-c", ON_TWO_DEVICES + code, *map(str, arguments)]
-    done = subprocess.run(command, capture_output=True, text=True, cwd=Path(__file__).parents[2])
+    done = subprocess.run(command, capture_output=True, text=True, cwd=ROOT)
     assert done.returncode == 0, done.stderr
     return done
 
 
 def trains_on_two_devices(made, name, run):
-    (application, *settings), code = SMALL[name], "from edgewarden.cli import main; main()"
+    application, *settings = SMALL[name]
+    code = "from edgewarden.cli import main; main()"
     told = on_two_devices(code, "train", application, made.data, "--out", run, *settings, *TINY).stderr
     assert "Sharing each batch among 2 devices" in told
     assert np.isfinite(Run.open(run).info.figures["history"]["val_loss"]).all()

@@ -18,7 +18,7 @@ from firmware.bundle import read_bundle
 from firmware.signed import SignedCommand
 from tests.support.broker_rig import BrokerRig
 from tests.support.documented_broker import documented_broker
-from tests.support.model_variants import crying_wolf, release
+from tests.support.model_variants import false_alarming, release
 from tests.support.mosquitto import Mosquitto
 from tests.support.processes import edgewarden, wait_for
 from tests.support.schemas import checked
@@ -62,7 +62,7 @@ def test_a_bad_model_stops_at_the_first_and_a_good_one_reaches_all(tmp_path, bro
             with running([late]):
                 wait_for(lambda: len(retained(broker.url, "edgewarden/+/update")) == 5)
             said = failure(
-                "flash", crying_wolf(bundle, scalpel_model.key, tmp_path / "2.ewb", "2"), *fleet, "--first", "2"
+                "flash", false_alarming(bundle, scalpel_model.key, tmp_path / "2.ewb", "2"), *fleet, "--first", "2"
             )
             assert "far worse with it: in alarm for" in said
             assert sorted(map(model_of, configs)) == list("11122")

@@ -22,7 +22,7 @@ from firmware.errors import FirmwareError
 from tests.support.broker_rig import BrokerRig
 from tests.support.events import warning_causes, with_failures
 from tests.support.fake_board import realtime_pid
-from tests.support.model_variants import crying_wolf, release
+from tests.support.model_variants import false_alarming, release
 from tests.support.processes import edgewarden, is_running, wait_for
 from training.scalpel.simulator import RATE_HZ
 
@@ -103,7 +103,7 @@ def test_a_model_that_its_source_cannot_serve_is_given_up(rig, bundle):
 def test_a_model_whose_alarm_never_ends_can_be_replaced(rig, bundle, new, way_out):
     edgewarden(
         "flash",
-        crying_wolf(bundle, rig.scalpel_model.key, rig.folder / "wolf.ewb", "wolf"),
+        false_alarming(bundle, rig.scalpel_model.key, rig.folder / "wolf.ewb", "wolf"),
         "--config",
         rig.config,
     )

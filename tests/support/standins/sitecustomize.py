@@ -6,5 +6,6 @@ import struct
 import time
 
 if path := os.environ.get("CLOCK_OFFSET"):
-    _offset, _true_time = mmap.mmap(os.open(path, os.O_RDWR), 8), time.time
+    _offset = mmap.mmap(os.open(path, os.O_RDWR), 8)
+    _true_time = time.time
     time.time = lambda: _true_time() + struct.unpack("d", _offset)[0]

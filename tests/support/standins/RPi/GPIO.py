@@ -7,7 +7,10 @@ import os
 import time
 from pathlib import Path
 
-BCM, OUT, IN, PUD_DOWN = 11, 0, 1, 21
+BCM = 11
+OUT = 0
+IN = 1
+PUD_DOWN = 21
 _log = os.open(os.environ["PIN_LOG"], os.O_WRONLY | os.O_APPEND | os.O_CREAT)
 _modes: list[int] = []
 _outputs: set[int] = set()
