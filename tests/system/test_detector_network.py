@@ -27,7 +27,7 @@ def test_the_loss_wants_the_box_the_class_and_silence_elsewhere():
     assert float(loss(targets(DETECTOR, truth_of([]))[None], right)) > 1
 
 
-def test_a_box_in_doubt_is_taught_neither_way():
+def test_an_ambiguous_box_is_taught_neither_way():
     box = [40, 30, 64, 50]
     wanted = targets(DETECTOR, truth_of(box, crowd=np.array([True])))[None]
     for confidence in (0, 0.999):

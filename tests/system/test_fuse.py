@@ -1,3 +1,5 @@
+"""Fusing a network's layers before it is converted."""
+
 import keras
 import numpy as np
 import pytest

@@ -1,3 +1,5 @@
+"""The boiler's network."""
+
 import keras
 import numpy as np
 import pytest

@@ -84,15 +84,15 @@ def test_a_card_that_repeats_a_buffer_is_a_failure(bundle, boiler, application, 
     assert (event.status, event.cause, event.at_s <= 5) == ("failure", "looped", True)
 
 
-@pytest.mark.parametrize("doubt", ["clipping", "unfamiliar"])
-def test_a_second_fault_is_announced_after_an_ack_though_the_input_is_in_doubt(bundle, doubt):
+@pytest.mark.parametrize("input_problem", ["clipping", "unfamiliar"])
+def test_a_second_fault_is_announced_after_an_ack_though_the_input_fails_its_check(bundle, input_problem):
     sound = cutting(("stable", 2), ("too_fast", 1), ("stable", 3), ("too_fast", 1))
     tone = sound.std() * np.sin(2 * np.pi * 900 * np.arange(len(sound)) / RATE_HZ)
-    sound = (100 * sound).clip(-1, 1) if doubt == "clipping" else sound + tone
+    sound = (100 * sound).clip(-1, 1) if input_problem == "clipping" else sound + tone
     monitor = Monitor(bundle)
     first = play(monitor, sound[: 3 * RATE_HZ])
     monitor.acknowledge("Kim", "noon")
-    assert (monitor.state()["cause"], monitor.outputs.horn) == (doubt, False)
+    assert (monitor.state()["cause"], monitor.outputs.horn) == (input_problem, False)
     second = play(monitor, sound[3 * RATE_HZ :])
     assert (kinds_besides_health(first), kinds_besides_health(second), monitor.outputs.horn) == (
         ["alarm"],

@@ -94,7 +94,7 @@ def test_shelving_keeps_only_the_horn_off():
     assert bench.annunciator.state == "unacknowledged"
 
 
-def test_doubted_input_clears_nothing_and_a_restart_forgets_nothing():
+def test_input_that_fails_its_check_clears_nothing_and_a_restart_forgets_nothing():
     bench = Bench()
     bench.run("leak", 1)
     bench.ack()
@@ -155,18 +155,16 @@ def test_pins_may_be_active_low_share_a_horn_and_hold_a_short_pulse():
     gpio = {"fault_pin": "fault", "active_low": ["a", "fault"], "min_pulse_ms": 300}
     config = DeviceConfig(device="d", state_dir="s", trusted_keys=[], monitor=monitors, gpio=gpio)
     pins = config.resting_levels
-    board, bench, resting = (
-        output_pins.OutputPins(config, SimpleNamespace(write=pins.__setitem__), lambda *_: None),
-        Bench(),
-        {"a": True, "b": False, "horn": False, "fault": False},
-    )
+    outputs = output_pins.OutputPins(config, SimpleNamespace(write=pins.__setitem__), lambda *_: None)
+    bench = Bench()
+    resting = {"a": True, "b": False, "horn": False, "fault": False}
     assert pins == resting
     seen = []
     for now_s, label in ((10, "leak"), (10.1, None), (10.29, None), (10.31, None), (10.32, "leak")):
         horn = bench.run(label, 0.1)[2]
         quiet = Outputs([], horn=False, fault=False, own_pins=())
-        board.show({"a": quiet._replace(alarms=bench.annunciator.shown, horn=horn), "b": quiet}, False, now_s)
+        outputs.show({"a": quiet._replace(alarms=bench.annunciator.shown, horn=horn), "b": quiet}, False, now_s)
         seen.append((pins["a"], pins["horn"], pins["fault"]))
     assert seen == [*[(False, True, True)] * 3, (True, False, True), (False, True, True)]
-    board.close()
+    outputs.close()
     assert pins == resting

@@ -1,3 +1,5 @@
+"""A bundle's file: its signature, its limits, and damage to it."""
+
 import io
 import json
 import tracemalloc

@@ -1,3 +1,5 @@
+"""Reading device.toml, and how its mistakes are told."""
+
 import re
 from pathlib import Path
 

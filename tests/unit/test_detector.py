@@ -35,7 +35,7 @@ def test_decoding_undoes_the_targets_for_a_frame_of_any_shape(seed, frame_px):
     assert iou(found.boxes, (box * np.tile(frame_px / fitted, 2))[None])[0, 0] > 0.97
 
 
-def test_neighbours_are_kept_and_an_object_in_doubt_is_one_object_on_the_device():
+def test_neighbours_are_kept_and_an_ambiguous_object_is_one_object_on_the_device():
     scores = perfect_scores(truth_of([[10, 10, 34, 30], [30, 12, 54, 32]]), 2)
     scores[:, 5:] = 0.6, 0.4
     assert sorted(DETECTOR.decode(to_q15(scores), (128, 96), 3000).classes) == [0, 0, 1, 1]

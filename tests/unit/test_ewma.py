@@ -1,3 +1,5 @@
+"""The smoothing of scores, in fixed point."""
+
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st

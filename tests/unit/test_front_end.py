@@ -1,3 +1,5 @@
+"""The scalpel's front end."""
+
 from itertools import pairwise
 
 import numpy as np

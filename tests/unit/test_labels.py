@@ -1,3 +1,5 @@
+"""The rules for a label's name."""
+
 import pytest
 
 from firmware.labels import folder_label_problem, is_idle, label_key, label_problem, new_label_problem

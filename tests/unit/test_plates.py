@@ -95,7 +95,7 @@ def test_a_plate_that_is_left_early_does_not_pass(names):
     assert line.verdicts() == [("A", "scan_again", [2])]
 
 
-def test_a_doubtful_or_unfamiliar_rivet_does_not_pass():
+def test_an_uncertain_or_unfamiliar_rivet_does_not_pass():
     line = Line()
     assert line.scan((0.1, 0.3)) == [CRACK]
     assert [event.label for event in line.of("result")] == ["ok", CRACK]

@@ -14,7 +14,7 @@ def test_a_tone_shows_in_its_band_at_its_level():
     assert (np.argmax(bands_db), max(bands_db)) == (2, pytest.approx(-20, abs=0.2))
 
 
-def test_the_tape_gives_back_what_it_heard_and_keeps_seconds_only():
+def test_it_gives_back_what_it_was_given_and_keeps_seconds_only():
     recent_sound, sound = RecentSound(channel=1), np.arange(4000, dtype=np.float32).reshape(-1, 2)
     for at in range(0, 2000, 40):
         recent_sound.push(SoundBlock(sound[at : at + 40], 100, at / 100))

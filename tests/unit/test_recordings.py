@@ -1,3 +1,5 @@
+"""Finding a data set's sound recordings and their labels."""
+
 import csv
 import io
 

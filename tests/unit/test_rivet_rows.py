@@ -75,7 +75,7 @@ def test_speed_drift_and_spikes_leave_a_cut_out_as_it_was(signature):
         assert np.abs(cut_row(changed.astype(np.float32), signature, 5) - usual).max() < 0.06 * usual.max()
 
 
-def test_no_sound_row_of_unseen_plates_is_refused(signature):
+def test_no_good_row_of_unseen_plates_is_refused(signature):
     rng = np.random.default_rng(4)
     assert all(len(cut_row(each.curves, signature, 5)) == 5 for _ in range(20) for each in plate_passes(rng, ""))
 

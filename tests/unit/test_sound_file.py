@@ -1,3 +1,5 @@
+"""Reading sound files."""
+
 import struct
 
 import numpy as np

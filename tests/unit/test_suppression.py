@@ -1,3 +1,5 @@
+"""The limit on how long alarms can be suppressed."""
+
 from hypothesis import given
 from hypothesis import strategies as st
 

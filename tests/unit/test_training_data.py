@@ -1,3 +1,5 @@
+"""From sound recordings to training windows."""
+
 import numpy as np
 import pytest
 import soundfile

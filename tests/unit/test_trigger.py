@@ -1,4 +1,5 @@
-from edge_app.core.health import Health
+"""The thresholds, the confirmation time and the hold time of an alarm."""
+
 from edge_app.core.trigger import Trigger
 from firmware.manifest import AlarmRule
 
@@ -27,41 +28,10 @@ def test_a_dip_shorter_than_the_hold_is_one_alarm():
     assert None not in standing([[30000], [0], [0], [0], [15000], [0], [0], [0]])
 
 
-def test_doubt_between_two_faults_still_alarms():
+def test_a_score_that_is_split_between_two_faults_still_alarms():
     assert standing([[9000, 12000]]) == [1]
 
 
 def test_another_fault_takes_over_only_when_it_persists():
     assert set(standing([[30000, 0], [0, 30000]] * 50)) == {0}
     assert standing([[30000, 0]] + [[0, 30000]] * 30)[-1] == 1
-
-
-def test_health_is_not_ok_before_a_decision():
-    health = Health()
-    assert health.tick(0, 100.0) == []
-    assert health.status == "check"
-    (event,) = health.tick(0, 101.0)
-    assert (event.status, event.cause) == ("failure", "no_samples")
-
-
-def test_a_loose_contact_is_one_failure_and_one_recovery():
-    health, events = Health(), []
-    health.decided(0, 0)
-    health.interrupted("silence")
-    events += health.tick(1, 1)
-    for second in range(2, 6):
-        events += health.decided(second, second)
-        health.interrupted("silence")
-    for now_s in (6, 6.5, 7, 7.5):
-        events += health.decided(now_s, now_s)
-    assert [(event.at_s, event.status) for event in events] == [(1, "failure"), (7, "ok")]
-
-
-def test_a_failure_takes_a_new_cause_without_flooding():
-    health, events = Health(), []
-    health.fail("device_lost", 0)
-    for tenth in range(1000, 1300):
-        health.interrupted("silence" if tenth % 7 else "overruns")
-        events += health.tick(0, tenth / 10)
-    assert 1 <= len(events) <= 3
-    assert health.cause != "device_lost"

@@ -319,11 +319,11 @@ def test_a_restart_is_no_clash(site):
             wait_for(lambda count=count: len({each["instance"] for each in site.payloads("state")}) == count)
         assert not device.has("name_clash")
     assert wait_for(lambda: site.payloads("status")[-1]["status"] == "offline")
-    board = WatchTable()
+    table = WatchTable()
     for message in site.heard:
         if message.levels[-1] in ("state", "status"):
-            board.take(message, time.monotonic())
-    assert {row.cause for row in board.rows(time.monotonic())} == {"offline"}
+            table.take(message, time.monotonic())
+    assert {row.cause for row in table.rows(time.monotonic())} == {"offline"}
 
 
 def test_evidence_comes_in_small_pieces_survives_lost_ones_and_is_checked_whole(site, monkeypatch):

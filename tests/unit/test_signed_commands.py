@@ -1,3 +1,5 @@
+"""Signed commands, their sequence numbers, and the rotation of keys."""
+
 import json
 
 import pytest

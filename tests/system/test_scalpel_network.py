@@ -1,3 +1,5 @@
+"""The scalpel's network."""
+
 from types import SimpleNamespace
 
 import keras

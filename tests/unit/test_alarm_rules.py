@@ -21,7 +21,7 @@ REACTION_S = CONFIRM_S + 0.5
 WHEN = {"time": "2027-01-01T00:00:00.000Z", "time_trusted": True, "uptime_s": 0}
 
 
-class BrokerRig(RuleBasedStateMachine):
+class MonitorWithRules(RuleBasedStateMachine):
     @initialize(latch=st.booleans(), is_always_at_work=st.booleans(), counts_items=st.booleans())
     def start(self, latch, is_always_at_work, counts_items):
         self.counts_items = counts_items
@@ -184,6 +184,6 @@ class BrokerRig(RuleBasedStateMachine):
         self.monitor.offer(self.new_model(), outcome)
 
 
-TestRules = BrokerRig.TestCase
+TestRules = MonitorWithRules.TestCase
 # Shrinking takes minutes, so it is for whoever has a failure to study.
 TestRules.settings = settings(max_examples=300, stateful_step_count=40, phases=[Phase.generate])

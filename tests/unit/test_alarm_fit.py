@@ -1,4 +1,4 @@
-"""Fitting the alarm rule, and the gate's limits, on made-up scores."""
+"""Fitting the alarm rule, and scoring its alarms, on made-up scores."""
 
 import numpy as np
 import pytest
@@ -10,27 +10,6 @@ from training.recipe import AlarmTiming
 from training.traces import Trace
 
 HOP_S = 0.005
-
-
-def right(count, wrong):
-    return np.arange(count) >= wrong
-
-
-@pytest.mark.parametrize(("count", "lost"), [(1000, 10), (50, 2), (10_000, 110)])
-def test_a_loss_of_a_point_or_within_chance_passes(count, lost):
-    gate.check_int8_loss(right(count, 0), right(count, lost))
-    with pytest.raises(gate.GateError, match="more than one point"):
-        gate.check_int8_loss(right(count, 0), right(count, 3 * lost))
-
-
-def test_on_mostly_normal_data_a_constant_or_a_coin_is_useless():
-    is_fault = np.arange(10_000) < 200
-    gate.check_tells_faults(is_fault, is_fault)
-    for says_fault in (np.zeros(10_000, bool), np.ones(10_000, bool), np.arange(10_000) % 2 == 0):
-        with pytest.raises(gate.GateError, match="of no use"):
-            gate.check_tells_faults(is_fault, says_fault)
-
-
 USUAL_TIMING = AlarmTiming(0.03, 0.25)
 
 
