@@ -31,12 +31,17 @@ class SignedCommand(Record):
     sequence: StrictInt = Field(ge=1, le=MAX_SEQUENCE)
     monitor: str = Field("*", pattern=PLAIN_TEXT)
     application: str | None = Field(None, pattern=PLAIN_TEXT)
-    sha256: str | None = Field(None, pattern=_HEX_32_BYTES)
+    sha256: str | None = Field(None, pattern=_HEX_32_BYTES, description="Of the whole bundle.")
     size_bytes: StrictInt | None = Field(None, ge=1, le=MAX_BYTES)
     downgrade: StrictBool = False
-    model: str | None = Field(None, pattern=PLAIN_TEXT)
-    new_key: str | None = Field(None, pattern=_HEX_32_BYTES)
-    signature: str | None = Field(None, pattern="^[0-9a-f]{128}$")
+    model: str | None = Field(None, pattern=PLAIN_TEXT, description="Roll back only monitors that have this version.")
+    new_key: str | None = Field(None, pattern=_HEX_32_BYTES, description="A raw Ed25519 public key.")
+    signature: str | None = Field(
+        None,
+        pattern="^[0-9a-f]{128}$",
+        description="Ed25519, over 'edgewarden command', a line feed, and the other fields as ASCII JSON with sorted "
+        "keys and no spaces.",
+    )
 
     @model_validator(mode="after")
     def _has_its_own_fields(self) -> "SignedCommand":

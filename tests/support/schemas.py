@@ -12,7 +12,7 @@ def _validator(name):
     """Stricter than the published one, which leaves room for later fields: every field must be documented."""
     schema = json.loads((DOCS / "reference" / "schemas" / f"{name}.json").read_text())
     Draft202012Validator.check_schema(schema)
-    return Draft202012Validator(schema | {"additionalProperties": False})
+    return Draft202012Validator(schema | {"unevaluatedProperties": False})
 
 
 def checked(topic, payload):
