@@ -40,6 +40,12 @@ def _requires(key: str, values: Sequence[object], *fields: str) -> Schema:
     return {"if": {"properties": {key: {"enum": list(values)}}}, "then": {"required": list(fields)}}
 
 
+def _optional(schema: Schema, *fields: str) -> Schema:
+    """For fields that a device on an earlier release does not send."""
+    schema["required"] = [field for field in schema["required"] if field not in fields]
+    return schema
+
+
 def _plugins() -> list[Plugin]:
     return [plugin_named(name) for name in built_in_applications()]
 
@@ -66,7 +72,7 @@ def _event() -> Schema:
 
 
 def _state() -> Schema:
-    schema = _schema_of(PublishedState)
+    schema = _optional(_schema_of(PublishedState), "alarm_id", "at_rest")
     schema["properties"]["cause"] = {"enum": [None, "stopped", *CAUSES]}
     return schema
 
@@ -100,7 +106,7 @@ _SCHEMAS: Mapping[str, tuple[str, Callable[[], Schema]]] = {
     "command": ("command", _command),
     "event": ("<monitor>/event", _event),
     "evidence": ("evidence", lambda: _schema_of(PiecePayload)),
-    "metrics": ("<monitor>/metrics", lambda: _schema_of(MetricsPayload)),
+    "metrics": ("<monitor>/metrics", lambda: _optional(_schema_of(MetricsPayload), "steps", "threads", "hop_ms")),
     "reply": ("reply", lambda: _schema_of(Reply, [_requires("ok", [False], "error")])),
     "signed": ("command/signed/<subject>", _signed),
     "state": ("<monitor>/state", _state),

@@ -8,6 +8,7 @@ from pydantic import (
     AfterValidator,
     ConfigDict,
     Field,
+    PlainSerializer,
     PlainValidator,
     StrictBool,
     StrictFloat,
@@ -41,6 +42,11 @@ def _source_url(text: object, info: ValidationInfo) -> SourceUrl:
 
 
 Name = Annotated[str, AfterValidator(checked_name)]
+_Source = Annotated[
+    SourceUrl,
+    PlainValidator(_source_url, json_schema_input_type=str),
+    PlainSerializer(lambda url: url.with_login, return_type=str),
+]
 
 
 def site_types() -> list[type[Site]]:
@@ -54,7 +60,7 @@ class MonitorConfig(Site):
     model_config = ConfigDict(extra="allow")
 
     name: Name = Field(description="Its name in topics, events and commands.")
-    source: Annotated[SourceUrl, PlainValidator(_source_url, json_schema_input_type=str)] = Field(
+    source: _Source = Field(
         description="The sensor: alsa:NAME, v4l2:PATH, picamera:N, rtsp://HOST/PATH or serial:PATH. Or file:PATH."
     )
     threads: StrictInt | None = Field(

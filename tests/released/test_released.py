@@ -12,6 +12,7 @@ import pytest
 
 from edge_app.config.device import load_config
 from edge_app.config.loading import load_toml
+from edge_app.core.applications import plugin_named
 from edge_app.offline.selftest import self_test
 from edge_app.offline.timing import bench
 from edgewarden.demo.broker import HOST
@@ -103,7 +104,11 @@ def test_a_config_with_every_key_keeps_its_values_and_suits_the_bundles():
     config = load_config(HERE / "every-key.toml")
     written = load_toml(HERE / "every-key.toml")
     written["monitor"][2]["roi"] = [[0, 150], [792, 150], [792, 470], [0, 470]]  # two corners stand for four
-    assert_kept(written, config.model_dump(mode="json"))
+    loaded = config.model_dump(mode="json")
+    for monitor, table in zip(config.monitor, loaded["monitor"], strict=True):
+        own_site = plugin_named(monitor.name).site_type.of(monitor)  # each monitor is named after its application
+        table.update(own_site.model_dump(mode="json"))
+    assert_kept(written, loaded)
     for monitor in config.monitor:
         config.check_may_run(monitor, read_bundle(HERE / "bundles" / f"{monitor.name}.ewb"))
 

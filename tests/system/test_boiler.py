@@ -132,7 +132,7 @@ def test_a_device_with_several_sensors_of_which_some_fail(rig, boiler_model):
     ]
     assert states[0]["best_sensor"] == "near"
     assert [rig.levels(f"GPIO{pin}") for pin in (5, 6, 7)] == [[False], *[[False, True, False]] * 2]
-    assert [monitor.turn for monitor in load_config(rig.config).monitor] == [0, 1, 2, 3, 4]
+    assert [monitor.index for monitor in load_config(rig.config).monitor] == [0, 1, 2, 3, 4]
 
 
 def test_two_channels_of_one_card_through_libasound(rig):

@@ -197,7 +197,7 @@ def test_bad_input_to_the_other_commands_gets_one_line(scalpel_model, cut, tmp_p
     assert "Missing option '--out'" in refusal("keygen")
     options = ("--out", tmp_path / "out", "--init", scalpel_model.run, "--set", "steps=5")
     assert "leave out --set steps" in refusal("train", "scalpel", scalpel_model.data, *options)
-    assert "choose from scalpel" in refusal("simulate", "lathe", "--out", tmp_path / "out")
+    assert "choose from boiler, conveyor" in refusal("simulate", "lathe", "--out", tmp_path / "out")
 
 
 def test_device_commands_need_nothing_from_the_train_extra(scalpel_model, tmp_path):

@@ -62,7 +62,7 @@ class Device:
         self.parts = ServiceParts(config, {}, self.outbox, ["mqtt"], self._take_command, lambda _: None)
         self.parts.archive.keep(self.names[0], EVIDENCE, {".wav": evidence, ".json": b"{}"})
         self.mqtt = MqttOutput(config.mqtt, self.parts, self.parts.cursors["mqtt"])
-        self._health_flags = self.mqtt.tend(time.monotonic()).health_flags
+        self.health_flags = self.mqtt.tend(time.monotonic()).health_flags
         self.lock, self._stopping = threading.RLock(), threading.Event()
         self._thread = threading.Thread(target=self._run, daemon=True)
         self._thread.start()
@@ -75,7 +75,7 @@ class Device:
         return payload["id"]
 
     def has(self, cause):
-        return self._health_flags[cause]
+        return self.health_flags[cause]
 
     def _take_command(self, command):
         self.commands.append(command)
@@ -101,7 +101,7 @@ class Device:
                         if second % 5 == 0 and self.mqtt.publisher.is_connected:
                             self.mqtt.take(MetricsReport(name, metrics))
                 self.parts.state_cache.heard_at_s = time.monotonic()
-                self._health_flags = self.mqtt.tend(time.monotonic()).health_flags
+                self.health_flags = self.mqtt.tend(time.monotonic()).health_flags
 
 
 class Site:
@@ -187,7 +187,7 @@ def test_stored_events_keep_their_order_and_pass_stored_metrics_and_states(site)
         events = [Event("alarm", 0, "", "x").stamp("cart", device.names[n % 2], MODEL, timestamp()) for n in range(60)]
         for event in events:
             device.outbox.put_event(event)
-        device.mqtt.state("sensor-0", STATE | {"alarm": "active"} | expiring_timestamp(5.0))
+        device.mqtt.take(StateReport("sensor-0", STATE | {"alarm": "active"} | expiring_timestamp(5.0)))
     wait_for(lambda: not len(device.outbox) and 1 in [each["level_db"] for each in site.payloads("metrics")])
     news = [
         each.payload
@@ -234,7 +234,7 @@ def test_the_access_rules_of_the_first_release_cause_no_ill_health(site, monkeyp
     site.start_broker(site.write_rules("pattern read edgewarden/%u/status", "pattern write edgewarden/%u/command"))
     device = site.device()
     wait_for(lambda: len(site.payloads("state")) > 4)
-    assert not any(device.mqtt.health_flags().values())
+    assert not any(device.health_flags.values())
 
 
 def test_a_refused_subscription_is_said_to_the_device_and_to_a_person(site, caplog):
@@ -309,7 +309,7 @@ def test_the_device_and_a_person_go_on_after_the_broker_has_been_restarted(site)
     wait_for(lambda: site.payloads("status") and session.is_connected)
     alarm_id = device.tell()
     wait_for(lambda: alarm_id in site.event_ids())
-    assert not any(device.mqtt.health_flags().values())
+    assert not any(device.health_flags.values())
 
 
 def test_a_restart_is_no_clash(site):
