@@ -8,7 +8,7 @@ from pathlib import Path
 
 from edge_app.core.events import Payload
 
-_OF_THE_RUN = ("id", "time", "time_trusted", "uptime_s")
+_OF_THE_RUN = ("id", "alarm_id", "alarm_ids", "time", "time_trusted", "uptime_s")
 
 
 def compare(other: Path, model: Path, recording: Path, config: Path | None = None) -> Payload:

@@ -5,8 +5,7 @@ from dataclasses import replace
 import numpy as np
 import soundfile
 
-from edge_app.core.monitor import Monitor
-from edge_app.offline.replay import replay
+from edge_app.offline.replay import Replayer
 from hw.source import SoundBlock
 from quantize.release import release
 from training.alarm_scoring import AlarmTally, LabelledStream, spans_of
@@ -40,10 +39,10 @@ def test_quantize_evaluate_and_replay_agree_where_the_input_check_holds_an_alarm
         path = tmp_path / f"{number}.wav"
         soundfile.write(path, np.concatenate([block.samples for block in stream.blocks]), simulator.RATE_HZ, "FLOAT")
         write_track(path, stream.spans)
-        monitor = Monitor(bundle)
+        replayer = Replayer(bundle)
         changes_s = []
-        for _, step in replay({"blade": monitor}, path):
-            if bool(monitor.outputs.alarms) != len(changes_s) % 2:
+        for step in replayer.play(replayer.recording_at(path).open()):
+            if bool(step.standing) != len(changes_s) % 2:
                 changes_s.append(step.at_s)
         replayed.add(stream.spans, bundle.manifest.normal, changes_s)
     assert len(changes_s) % 2 == 1, "the alarm should still stand at the end of the stuck card's stream"
