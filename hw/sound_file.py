@@ -1,5 +1,6 @@
 """Sound files, refused when libsndfile would quietly give less or other sound than was recorded."""
 
+import os
 import re
 from pathlib import Path
 
@@ -35,7 +36,7 @@ class SoundFileSource:
             if not file.read(1):
                 raise InputError(f"{path}: the file is empty; record it again or remove it")
         try:
-            self._file = soundfile.SoundFile(path)
+            self._file = soundfile.SoundFile(os.fsencode(path))  # as bytes, since a name need not be UTF-8
         except (soundfile.LibsndfileError, TypeError) as error:  # TypeError: a .raw file has no header
             cause = getattr(error, "error_string", "it has no header").rstrip(".")
             raise InputError(f"{path}: not readable as sound ({cause}); export it as WAV or FLAC") from error
@@ -71,7 +72,7 @@ class SoundFileSource:
                 raise self._damaged(error) from error
         elif start < self._position:  # some telephone codecs can only be read from the start
             self.close()
-            self._file = soundfile.SoundFile(self.path)
+            self._file = soundfile.SoundFile(os.fsencode(self.path))
             self._position = 0
         while self._position < start:
             skipped = self._decode(min(self._block_frames, start - self._position))

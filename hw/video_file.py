@@ -1,5 +1,6 @@
 """Recorded frames: a video, an image, or a folder of images."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -57,8 +58,10 @@ class VideoSource:
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        # Absolute, so that FFmpeg takes no part of the name for a protocol.
-        self._capture = cv2.VideoCapture(str(path.absolute()), cv2.CAP_FFMPEG)
+        # Absolute, so that FFmpeg takes no part of the name for a protocol. As bytes, since OpenCV crashes on text
+        # that is not UTF-8.
+        name = cast(str, os.fsencode(path.absolute()))
+        self._capture = cv2.VideoCapture(name, cv2.CAP_FFMPEG)
         if not self._capture.isOpened():
             raise self._unreadable()
         rate_hz = self._capture.get(cv2.CAP_PROP_FPS)

@@ -1,5 +1,6 @@
 """Each generated page, and the function that gives its text."""
 
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -9,7 +10,7 @@ from docs.generate.schemas import SCHEMA_NAMES, schema_file
 from docs.generate.settings import settings_page
 
 _REFERENCE = Path(__file__).parents[1] / "reference"
-PAGES = {
+PAGES: dict[Path, Callable[[], str]] = {
     _REFERENCE / "commands.md": commands_page,
     _REFERENCE / "config.md": config_page,
     _REFERENCE / "settings.md": settings_page,

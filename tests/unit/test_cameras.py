@@ -1,5 +1,6 @@
 """Frame sources. Videos and RTSP go through the real OpenCV; V4L2 and Picamera2 have stand-ins."""
 
+import os
 import socket
 import sys
 import time
@@ -35,6 +36,9 @@ def test_a_video_keeps_its_own_rate_and_a_cut_one_is_refused(tmp_path):
     video.release()
     assert [frame.end_s for frame in frames_of(path)] == pytest.approx(np.arange(1, 41) / 10)
     whole = path.read_bytes()
+    not_utf_8 = tmp_path / os.fsdecode(b"F\xf6rderband.avi")
+    not_utf_8.write_bytes(whole)
+    assert len(frames_of(not_utf_8)) == 40
     for length, cause in ((len(whole) // 2, "truncated"), (100, "not readable"), (0, "not readable")):
         path.write_bytes(whole[:length])
         with pytest.raises(InputError, match=rf"1\.AVI: {cause}"):

@@ -1,12 +1,15 @@
 """Reading sound files."""
 
+import os
 import struct
+from contextlib import closing
 
 import numpy as np
 import pytest
 import soundfile
 
 from hw.errors import InputError
+from hw.sound_file import SoundFileSource
 from tests.support.streams import read_mono
 
 TONE = 0.5 * np.sin(np.arange(48_000) * 0.1)
@@ -69,3 +72,10 @@ def test_samples_that_are_not_numbers_are_refused(tmp_path):
     soundfile.write(tmp_path / "a.wav", [0.0, np.nan], 8000, "FLOAT")
     with pytest.raises(InputError, match="not numbers"):
         read_mono(tmp_path / "a.wav")
+
+
+def test_a_name_that_is_not_utf_8_reads(tmp_path):
+    soundfile.write(tmp_path / "a.wav", np.full(100, 0.5), 8000)
+    path = (tmp_path / "a.wav").rename(tmp_path / os.fsdecode(b"S\xe4ge.wav"))
+    with closing(SoundFileSource(path)) as source:
+        assert source.read().samples.tolist() == [[0.5]] * 100
