@@ -52,7 +52,7 @@ class StreamValidator(LabelValidator):
         monitor = Monitor(bundle)
         with_machine = AlarmTally()
         for stream in _with_progress(self._data.streams, "Scoring the alarm"):
-            score_stream(monitor, stream, with_machine)
+            score_stream(monitor, self._data.as_sensor_input(stream), with_machine)
         rooms = AlarmTally()
         for stream in self._data.rooms:
             score_stream(monitor, stream, rooms)

@@ -26,6 +26,8 @@ class StreamData(LabelData):
     distinct_normal_s: float  # how much normal input the streams were made from
     timing: AlarmTiming
     rooms: Sequence[LabelledStream] = ()  # with no machine in them
+    # Hides what the input check would notice of how a stream was made. The rule is fitted without it.
+    as_sensor_input: Callable[[LabelledStream], LabelledStream] = lambda stream: stream
 
 
 @dataclass(frozen=True)

@@ -30,8 +30,9 @@ def fault_then_stuck_card():
 def test_quantize_evaluate_and_replay_agree_where_the_input_check_holds_an_alarm(scalpel_model, tmp_path, monkeypatch):
     run = Run.open(scalpel_model.run)
     data = ScalpelRecipe().release_data(run)
-    streams = [*data.streams[:2], fault_then_stuck_card()]
-    monkeypatch.setattr(ScalpelRecipe, "release_data", lambda *_: replace(data, streams=streams, rooms=()))
+    streams = [*map(data.as_sensor_input, data.streams[:2]), fault_then_stuck_card()]
+    data = replace(data, streams=streams, rooms=(), as_sensor_input=lambda stream: stream)
+    monkeypatch.setattr(ScalpelRecipe, "release_data", lambda *_: data)
     bundle = release(run, "model")
 
     replayed = AlarmTally()

@@ -6,7 +6,7 @@ from edge_app.apps.sound.application import AudioSpec
 from edge_app.apps.sound.input_stats import is_looped
 from training.sound.clips import Clip
 from training.sound.sampler import MixSources, Sampler
-from training.sound.validation_streams import validation_streams
+from training.sound.validation_streams import dithered, validation_streams
 
 AUDIO_SPEC = AudioSpec(rate_hz=8000, top_hz=3000, window_samples=1600, hop_samples=40)
 
@@ -32,5 +32,6 @@ def test_a_stream_gives_the_same_sound_each_time_it_is_read():
 
 
 def test_a_repeated_clip_is_not_taken_for_a_stuck_sound_card():
-    block = next(iter(streams_from_short_clips()[0].blocks))
-    assert not is_looped(block.samples[: 3 * 1600])
+    stream = streams_from_short_clips()[0]
+    assert is_looped(sound_of(stream)[: 3 * 1600])
+    assert not is_looped(sound_of(dithered(stream))[: 3 * 1600])

@@ -19,7 +19,7 @@ from training.sound.noise import NoiseStyle, synthetic_noise
 from training.sound.sampler import MixSources
 from training.sound.settings import SoundSettings
 from training.sound.synthesis import from_db
-from training.sound.validation_streams import validation_streams
+from training.sound.validation_streams import dithered, validation_streams
 
 _MOST_SAMPLES = 80_000_000  # beyond that, pieces from all over the validation sound are kept
 _PIECE_WINDOWS = 20
@@ -105,4 +105,5 @@ def release_data(
         distinct_normal_s=sum(len(clip.samples) for clip in clips if clip.label in normal) / audio_spec.rate_hz,
         timing=timing,
         rooms=rooms,
+        as_sensor_input=dithered,
     )

@@ -1,6 +1,8 @@
 """Streams of normal work broken by faults, spliced from held-out clips. Alarms are fitted and scored on them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import cast
 
 import numpy as np
 
@@ -11,7 +13,6 @@ from training.alarm_scoring import CLEAR_WITHIN_S, LabelledStream, spans_of
 from training.sound.sampler import Sampler
 
 _ONSETS_PER_STREAM = 5
-# Splicing may repeat a clip bit for bit, which no sensor does, and a monitor would take that for a stuck sound card.
 _DITHER = np.float32(1e-6)  # of each sample
 
 _Script = list[tuple[int, float]]  # labels that follow each other, each with its seconds
@@ -43,6 +44,25 @@ def validation_streams(
     return streams
 
 
+def dithered(stream: LabelledStream) -> LabelledStream:
+    """The stream with noise at -120 dB.
+
+    Splicing may repeat a clip bit for bit, which no sensor does, and a monitor would take that for a stuck sound card.
+    """
+    return replace(stream, blocks=_DitheredSound(cast(Iterable[SoundBlock], stream.blocks)))
+
+
+class _DitheredSound:
+    def __init__(self, blocks: Iterable[SoundBlock]) -> None:
+        self._blocks = blocks
+
+    def __iter__(self) -> Iterator[SoundBlock]:
+        rng = np.random.default_rng(0)
+        for block in self._blocks:
+            gains = 1 + _DITHER * rng.standard_normal(block.samples.shape, np.float32)
+            yield SoundBlock(block.samples * gains, block.rate_hz, block.start_s)
+
+
 class _SplicedSound:
     """Made as it is read, since hours of it would not fit in memory. Every reading gives the sound of the first."""
 
@@ -60,13 +80,11 @@ class _SplicedSound:
             sampler = self._sampler
             self._at_first_reading = sampler.fork()
         gain = sampler.gain(self._gain_db)
-        dither_rng = np.random.default_rng(0)
         position = 0
         group = None
         for label, seconds in self._script:
             sound, group = sampler.draw(label, round(seconds * self._rate_hz), group)
             sound /= sampler.loudness(label, group)
             sound = sampler.with_noise(sound, float(sound.std()), is_sudden=False) * gain
-            sound *= 1 + _DITHER * dither_rng.standard_normal(len(sound), np.float32)
             yield SoundBlock(sound[:, None], self._rate_hz, position / self._rate_hz)
             position += len(sound)
