@@ -92,6 +92,7 @@ class ServiceRig:
         monkeypatch.setattr(configured_outputs, "cursor_names", lambda config: ["second"])
         monkeypatch.setitem(plugins(), "scripted", ScriptedPlugin())
         monkeypatch.setattr(loop, "_POLL_S", 0)
+        monkeypatch.setattr(loop, "STOP_WITHIN_S", PATIENCE_S)
         monkeypatch.setattr(loop, "_UPKEEP_PERIOD_S", 0)
         monkeypatch.setattr(outbox_file, "_RESERVE", "")
 
