@@ -13,7 +13,8 @@ SMALL = ("layers=1", "units=16", "heads=0", "hops_per_frame=1", "epochs=3", "ons
 @pytest.fixture(scope="session")
 def cutter(tmp_path_factory):
     """A folder with a small scalpel model, its key, and sound to play to it."""
-    folder, rng = tmp_path_factory.mktemp("cutter"), np.random.default_rng(5)
+    folder = tmp_path_factory.mktemp("cutter")
+    rng = np.random.default_rng(5)
     keys.generate(folder / "key")
     (folder / "cuts").mkdir()
     for index in range(25):

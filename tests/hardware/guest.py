@@ -50,7 +50,8 @@ class Chip:
         (self._folder / f"sim_gpio{LINES.index(pin)}/pull").write_text(f"pull-{way}")
 
     def edges(self, pin, seconds):
-        levels, until_s = [], time.monotonic() + seconds
+        levels = []
+        until_s = time.monotonic() + seconds
         while time.monotonic() < until_s:
             levels.append(self.is_high(pin))
             time.sleep(0.02)

@@ -85,7 +85,8 @@ def test_the_package_installs_upgrades_and_purges(system, cutter):
 
 def test_the_unit_runs_under_systemd_on_a_read_only_root(system, cutter, tmp_path):
     system.run("dpkg -i /tmp/edgewarden.deb; systemd-machine-id-setup; systemctl mask getty.target")
-    srv, etc = system.root / "srv", system.root / "etc"
+    srv = system.root / "srv"
+    etc = system.root / "etc"
     for path in (*cutter.glob("*.*"), *(ROOT / "tests/hardware" / name for name in ("guest.py", "under_systemd.py"))):
         shutil.copy(path, srv)
     release(read_bundle(cutter / "sound.ewb"), cutter / "key.key", srv / "new.ewb", "new")

@@ -8,8 +8,10 @@ import subprocess
 from tests.support.paths import ROOT
 from tests.support.qemu import BUILT
 
-FUNCTIONS, LEVELS = 0x3F200000, 0x3F200034
-INPUT, OUTPUT = 0, 1
+FUNCTIONS = 0x3F200000
+LEVELS = 0x3F200034
+INPUT = 0
+OUTPUT = 1
 # RPi.GPIO looks for the lines that Raspberry Pi's own kernel adds to cpuinfo.
 INIT = """#!/bin/busybox sh
 /bin/busybox mkdir -p /proc /dev /sys

@@ -149,7 +149,8 @@ def assert_waiting_events_arrive(rig):
 
 
 def test_a_device_starts_on_the_state_folder_and_loses_nothing(rig, tmp_path):
-    console, broker = add_console(rig), ("--broker", f"mqtt://{HOST}:{rig.port}")
+    console = add_console(rig)
+    broker = ("--broker", f"mqtt://{HOST}:{rig.port}")
     history = [json.loads(line) for line in (STATE / "history.jsonl").read_text().splitlines() if line]
     alarms = [event for event in history if event["kind"] == "alarm"]
     with rig.broker(), rig.device():

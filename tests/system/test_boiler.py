@@ -80,7 +80,8 @@ def test_a_puff_raises_nothing_and_a_dead_channel_only_its_own_failure(boiler_mo
 
 
 def test_suppression_raises_nothing_clears_nothing_and_still_notices_deafness(boiler_model):
-    monitor, position = Monitor(read_bundle(boiler_model.model)), 0
+    monitor = Monitor(read_bundle(boiler_model.model))
+    position = 0
 
     def hear(state, seconds, is_suppressed, gain=1):
         nonlocal position

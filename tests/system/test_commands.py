@@ -212,7 +212,8 @@ def test_device_commands_need_nothing_from_the_train_extra(scalpel_model, tmp_pa
 
 
 def test_the_wheel_holds_every_source_file(tmp_path):
-    root, packages = Path(__file__).parents[2], ("edgewarden", "quantize", "training", "edge_app", "firmware", "hw")
+    root = Path(__file__).parents[2]
+    packages = ("edgewarden", "quantize", "training", "edge_app", "firmware", "hw")
     copy = shutil.copytree(root, tmp_path / "copy", ignore=shutil.ignore_patterns(".*", "__pycache__", "build"))
     subprocess.run(
         [sys.executable, "-m", "pip", "wheel", "-q", "--no-deps", "--no-build-isolation", "-w", tmp_path, copy],
@@ -256,7 +257,8 @@ def test_scarce_close_classes_ship_a_refit_and_keep_the_held_out_figures(tmp_pat
     assert "before the network was trained again" in edgewarden(
         "quantize", tmp_path / "run", "--out", tmp_path / "m.ewb"
     )
-    run, made = Run.open(tmp_path / "run"), read_bundle(tmp_path / "m.ewb")
+    run = Run.open(tmp_path / "run")
+    made = read_bundle(tmp_path / "m.ewb")
     assert made.manifest.figures["accuracy"] == pytest.approx(run.info.figures["validation"]["accuracy"], abs=0.04)
     self_test(made)
     features = Monitor(made).application.features(rng.normal(0, 0.1, (50, 384)).astype(np.float32))

@@ -122,7 +122,8 @@ def test_a_page_never_shows_normal_for_a_device_that_is_frozen_or_gone(rig, cut)
 
 
 def test_foreign_names_origins_and_requests_are_refused(rig):
-    address, ack = add_console(rig, 'hosts = ["Cart.Plant.example"]'), json.dumps({"command": "ack"})
+    address = add_console(rig, 'hosts = ["Cart.Plant.example"]')
+    ack = json.dumps({"command": "ack"})
     with rig.device():
         wait_for(lambda: is_up(address) and rig.levels("GPIO18")[-1])
         for path in ("/", "/api/live", "/metrics", "/events.csv", "/main.js"):
@@ -147,7 +148,8 @@ def test_foreign_names_origins_and_requests_are_refused(rig):
 
 
 def test_a_token_guards_everything_and_a_browser_keeps_it(rig, refusal):
-    address, token = add_console(rig, 'token_file = "token"'), rig.folder / "token"
+    address = add_console(rig, 'token_file = "token"')
+    token = rig.folder / "token"
     token.write_text("short")
     recording = (rig.folder / "cut.wav").read_bytes()
     soundfile.write(rig.folder / "cut.wav", np.zeros(2 * RATE_HZ), RATE_HZ)  # it monitors all the same, to the end

@@ -142,9 +142,11 @@ def test_a_run_with_other_classes_gives_all_but_its_class_layer(conveyor_model, 
     (tmp_path / "classes.txt").write_text("coal\nrock\n")
     for labels in tmp_path.glob("1*.txt"):
         labels.write_text("".join(f"1{line[1:]}\n" for line in labels.read_text().splitlines()))
-    settings, init = Settings(backbone="csp", width=16, input_px=96), Run.open(conveyor_model.run)
+    settings = Settings(backbone="csp", width=16, input_px=96)
+    init = Run.open(conveyor_model.run)
     data = prepare(TrainingRequest([Source(path=tmp_path)]), settings, np.random.default_rng(0))
-    network, earlier = trainer.starting_network(data, settings, init), load_network(init, WEIGHTS)
+    network = trainer.starting_network(data, settings, init)
+    earlier = load_network(init, WEIGHTS)
     assert network.get_layer(CLASS_HEAD).filters == 3 * 2
     for name in ("stem2", "csp16_join_norm", CONFIDENCE_HEAD):
         np.testing.assert_equal(network.get_layer(name).get_weights(), earlier.get_layer(name).get_weights())

@@ -57,7 +57,8 @@ def test_the_alarm_of_a_renamed_monitor_is_ended_once(tmp_path):
 
 def test_a_damaged_rotation_refuses_flashes_until_it_is_mended_while_the_model_goes_on(tmp_path, refusal):
     rig = FileRig(tmp_path, '{name="cut", source="file:fault.wav"}')
-    path, config = rotate(tmp_path, rig.state), load_config(rig.config)
+    path = rotate(tmp_path, rig.state)
+    config = load_config(rig.config)
     for version in "23":  # no bundle of the old key is left
         new = release(rig.bundle, tmp_path / "next.key", tmp_path / "new.ewb", version)
         config.slots(config.monitor[0]).install(read_bundle(new))

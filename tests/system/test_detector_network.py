@@ -17,7 +17,8 @@ from training.conveyor.targets import targets
 
 def test_the_loss_wants_the_box_the_class_and_silence_elsewhere():
     truth = truth_of([40, 30, 64, 50], [1])
-    wanted, right = targets(DETECTOR, truth)[None], perfect_scores(truth, 2)[None]
+    wanted = targets(DETECTOR, truth)[None]
+    right = perfect_scores(truth, 2)[None]
     loss = DetectionLoss(DETECTOR)
     assert float(loss(wanted, right)) < 0.01
     for column, value in ((0, 0.9), (2, 0.2), (4, 0.5), (5, 0.9)):
@@ -50,7 +51,8 @@ def test_simam_is_the_published_formula():
 def test_folding_keeps_what_the_published_stem_computes():
     import keras
 
-    rng, pixels = np.random.default_rng(0), keras.Input((6, 6, 3))
+    rng = np.random.default_rng(0)
+    pixels = keras.Input((6, 6, 3))
     network = keras.Model(pixels, mobilenet.FoldedConv("conv_stem", 2, 3, 2, relu=False)(pixels))
     tensors = {f"bn1.{name}": rng.uniform(0.5, 2, 2) for name in ("weight", "bias", "running_mean", "running_var")}
     tensors["conv_stem.weight"] = rng.normal(size=(2, 3, 3, 3))
@@ -91,7 +93,8 @@ def test_equalizing_evens_out_the_channels_and_changes_no_answer(stride):
     silent = network.get_layer("imagenet_2_1_dw_mid")
     silent.kernel.assign(np.where(np.arange(192)[:, None] == 0, -1e6, silent.kernel))
     shown = [network.get_layer(name).output for name in ("imagenet_2_0_pw_exp", f"neck{stride}_join")]
-    probe, pixels = keras.Model(network.input, shown), rng.uniform(-128, 127, (2, 96, 128, 3)).astype(np.float32)
+    probe = keras.Model(network.input, shown)
+    pixels = rng.uniform(-128, 127, (2, 96, 128, 3)).astype(np.float32)
     _, before = probe(pixels)
     equalize(network, pixels)
     inner, after = probe(pixels)

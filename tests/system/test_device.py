@@ -177,7 +177,9 @@ def test_a_source_that_cannot_serve_stops_the_run_with_one_line(rig):
 
 @pytest.mark.parametrize("trusted", [True, False])
 def test_tls_checks_the_brokers_certificate(rig, trusted):
-    key, certificate, port = rig.folder / "tls.key", rig.folder / "tls.crt", free_port()
+    key = rig.folder / "tls.key"
+    certificate = rig.folder / "tls.crt"
+    port = free_port()
     request = [
         "openssl",
         "req",

@@ -84,7 +84,8 @@ def test_a_bad_model_stops_at_the_first_and_a_good_one_reaches_all(tmp_path, bro
 def test_a_command_works_once_for_its_device_and_with_a_trusted_key(tmp_path, broker, scalpel_model, bundle):
     one, two = (release(bundle, scalpel_model.key, tmp_path / f"{version}.ewb", version) for version in ("9", "10"))
     config = make_device(tmp_path / "cart", read_bundle(two), scalpel_model.public_key, broker.port, probation_s=600)
-    key, (stranger, _) = keys.load_private(scalpel_model.key), keys.generate(tmp_path / "stranger")
+    key = keys.load_private(scalpel_model.key)
+    (stranger, _) = keys.generate(tmp_path / "stranger")
     back = SignedCommand(command="rollback", device="cart", sequence=4_000_000_000_000)
 
     def reply_to(command):
@@ -114,7 +115,8 @@ def test_a_command_works_once_for_its_device_and_with_a_trusted_key(tmp_path, br
 
 def test_a_device_that_was_away_gets_a_new_key_and_then_a_model_signed_with_it(tmp_path, scalpel_model, bundle, cut):
     """A real `edgewarden run`, under the documented access rules."""
-    rig, (new_key, _) = BrokerRig(tmp_path, scalpel_model), keys.generate(tmp_path / "next")
+    rig = BrokerRig(tmp_path, scalpel_model)
+    (new_key, _) = keys.generate(tmp_path / "next")
     soundfile.write(tmp_path / "calm.wav", np.resize(cut[: RATE_HZ * 3 // 2], 90 * RATE_HZ), RATE_HZ)
     new = release(bundle, new_key, tmp_path / "new.ewb", "30000101")
     fleet = ("--broker", tmp_path / "engineer.toml", "--device", "cart", "--key")

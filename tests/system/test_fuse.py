@@ -18,7 +18,8 @@ FEATURES = np.random.default_rng(0).normal(size=(40, 6, 5)).astype(np.float32)
 def network(request):
     """Its directions have different ranges, as trained ones do."""
     start_tensorflow(0, 1)
-    (cell, is_sequence), features = request.param, keras.Input(FEATURES.shape[1:], 1)
+    (cell, is_sequence) = request.param
+    features = keras.Input(FEATURES.shape[1:], 1)
     layer = keras.layers.Bidirectional(cell(7, return_sequences=is_sequence, unroll=True))
     made = keras.Model(features, keras.layers.Dense(3, "softmax")(keras.layers.Flatten()(layer(features))))
     for gain, direction in ((3.0, layer.forward_layer), (1.0, layer.backward_layer)):
@@ -28,7 +29,8 @@ def network(request):
 
 
 def test_the_fused_network_gives_the_same_scores_in_float_and_in_int8(network):
-    wanted, export = np.concatenate([network(each[None]) for each in FEATURES]), fused(network)
+    wanted = np.concatenate([network(each[None]) for each in FEATURES])
+    export = fused(network)
     assert not any(isinstance(layer, keras.layers.Bidirectional) for layer in export.layers)
     np.testing.assert_allclose(np.concatenate([export(each[None]) for each in FEATURES[:5]]), wanted[:5], atol=1e-5)
     model = Int8Model(to_int8(export, FEATURES), "fused")

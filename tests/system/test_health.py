@@ -31,7 +31,8 @@ FAULTS = {
 
 
 def play(monitor, *sounds, lose_every=0):
-    sound, start_s = np.concatenate(sounds).astype(np.float32)[:, None], monitor.at_s
+    sound = np.concatenate(sounds).astype(np.float32)[:, None]
+    start_s = monitor.at_s
     blocks = [
         SoundBlock(sound[at : at + 2560], RATE_HZ, start_s + at / RATE_HZ, bool(lose_every and count % lose_every == 0))
         for count, at in enumerate(range(0, len(sound), 2560), 1)
@@ -41,7 +42,8 @@ def play(monitor, *sounds, lose_every=0):
 
 @pytest.mark.parametrize("cause", FAULTS)
 def test_a_fault_is_named_within_two_seconds_and_ends_by_itself(bundle, cause):
-    monitor, (status, sound) = Monitor(bundle), FAULTS[cause]
+    monitor = Monitor(bundle)
+    (status, sound) = FAULTS[cause]
     (event,) = [event for event in play(monitor, sound_of(("stable", 1)), sound) if event.kind == "health"]
     assert (event.status, event.cause) == (status, cause)
     assert event.at_s <= 3

@@ -27,12 +27,15 @@ slots.install(read_bundle(new)); slots.begin_run("boot"); slots.confirm(); slots
 @pytest.mark.parametrize("way", ["kill", "full"])
 def test_an_interruption_at_any_call_leaves_the_old_or_the_new_model(tmp_path, way):
     filled_slots(tmp_path / "state")
-    shim, new, key = build_shim(tmp_path), tmp_path / "c.ewb", tmp_path / "key.pub"
+    shim = build_shim(tmp_path)
+    new = tmp_path / "c.ewb"
+    key = tmp_path / "key.pub"
     new.write_bytes(version("c").pack())
     key.write_bytes(TRUSTED[0].public_bytes(Encoding.PEM, PublicFormat.SubjectPublicKeyInfo))
     left = []
     for at in range(1, 100):
-        state, log = shutil.copytree(tmp_path / "state", tmp_path / f"state{at}"), tmp_path / f"log{at}"
+        state = shutil.copytree(tmp_path / "state", tmp_path / f"state{at}")
+        log = tmp_path / f"log{at}"
         command = [sys.executable, "-c", LIFE, state, new, key]
         if not subprocess.run(command, env=interrupting(shim, log, at, way), capture_output=True).returncode:
             break

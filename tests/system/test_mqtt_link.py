@@ -32,7 +32,8 @@ from tests.support.processes import background, edgewarden, wait_for
 from tests.support.schemas import DOCS, checked
 from tests.support.throttle import Throttle
 
-EVIDENCE, MODEL = "e" * 32, "20261231.194403-afb66ba5"
+EVIDENCE = "e" * 32
+MODEL = "20261231.194403-afb66ba5"
 STATE = {
     **{"label": "no_leak", "confidence": 0.987, "alarm": "normal", "alarm_state": "normal", "acknowledged_by": None},
     **{"acknowledged_at": None, "suppressed": False, "standby": False, "health": "ok", "cause": None, "model": MODEL},
@@ -63,7 +64,8 @@ class Device:
         self.parts.archive.keep(self.names[0], EVIDENCE, {".wav": evidence, ".json": b"{}"})
         self.mqtt = MqttOutput(config.mqtt, self.parts, self.parts.cursors["mqtt"])
         self.health_flags = self.mqtt.tend(time.monotonic()).health_flags
-        self.lock, self._stopping = threading.RLock(), threading.Event()
+        self.lock = threading.RLock()
+        self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run, daemon=True)
         self._thread.start()
 
@@ -106,8 +108,11 @@ class Device:
 
 class Site:
     def __init__(self, folder, stack):
-        self.folder, self.stack, self.port = folder, stack, free_port()
-        self.url, self.heard = f"mqtt://{HOST}:{self.port}", []
+        self.folder = folder
+        self.stack = stack
+        self.port = free_port()
+        self.url = f"mqtt://{HOST}:{self.port}"
+        self.heard = []
 
     def own(self, thing):
         return self.stack.enter_context(closing(thing))
@@ -201,7 +206,8 @@ def test_a_refused_topic_is_said_and_its_events_are_kept_while_the_others_pass(s
     only_one = "pattern write edgewarden/%u/sensor-1/event"
     site.start_broker(site.write_rules("pattern write edgewarden/%u/+/event", more=only_one))
     device = site.device()
-    refused, passing = [device.tell(0) for _ in range(150)], device.tell(1)
+    refused = [device.tell(0) for _ in range(150)]
+    passing = device.tell(1)
     assert wait_for(site.event_ids) == [passing]
     wait_for(lambda: len(device.outbox) == 150)
     assert device.has("broker_refusal")
@@ -285,7 +291,8 @@ def test_a_broker_that_hangs_up_once_still_gets_mqtt_5(site, caplog, monkeypatch
 
 def test_two_devices_with_one_name_both_know_it_and_both_get_their_alarms_through(site, caplog, monkeypatch):
     site.start_broker(site.write_rules())
-    first, second = site.device("a", monitors=1), site.device("b", monitors=1)
+    first = site.device("a", monitors=1)
+    second = site.device("b", monitors=1)
     wait_for(lambda: first.has("name_clash") and second.has("name_clash"))
     assert caplog.text.count("Name clash") == 2
     alarm_ids = {first.tell(), second.tell()}
@@ -300,12 +307,14 @@ def test_two_devices_with_one_name_both_know_it_and_both_get_their_alarms_throug
 
 def test_the_device_and_a_person_go_on_after_the_broker_has_been_restarted(site):
     site.start_broker()
-    device, session = site.device(), site.session
+    device = site.device()
+    session = site.session
     wait_for(lambda: site.payloads("state"))
     site.broker.kill()
     wait_for(lambda: not session.is_connected)
     site.start_broker()
-    site.session, site.heard = session, []
+    site.session = session
+    site.heard = []
     wait_for(lambda: site.payloads("status") and session.is_connected)
     alarm_id = device.tell()
     wait_for(lambda: alarm_id in site.event_ids())
@@ -330,7 +339,8 @@ def test_evidence_comes_in_small_pieces_survives_lost_ones_and_is_checked_whole(
     site.start_broker("max_packet_size 32000\n")
     content = np.random.default_rng(0).bytes(1_000_000)
     device = site.device(evidence=content)
-    publisher, offsets = device.mqtt.publisher, []
+    publisher = device.mqtt.publisher
+    offsets = []
     send_piece = publisher.send_piece
 
     def lossy(command_id, offset, data):

@@ -13,7 +13,8 @@ from training.sound.talk import talk
 
 @pytest.mark.parametrize("level_db", [-50, -35, -20])
 def test_talk_and_a_room_beside_a_blade_that_is_off_raise_no_alarm(bundle, level_db):
-    rng, length = np.random.default_rng(-level_db), 2 * simulator.RATE_HZ
+    rng = np.random.default_rng(-level_db)
+    length = 2 * simulator.RATE_HZ
     voices = [soxr.resample(talk(rng, 32_000, 16_000), 16_000, simulator.RATE_HZ) for _ in range(4)]
     room = shaped_noise(rng, length, simulator.RATE_HZ, lambda hz: (1 + hz / 100) ** -0.5)
     assert named_alarms(bundle, np.concatenate([*voices, room]) * from_db(level_db)) == []

@@ -23,7 +23,8 @@ def test_a_board_without_a_model_records_through_libasound_what_train_reads(tmp_
     (config := tmp_path / "device.toml").write_text(
         'device = "d"\nstate_dir = "state"\ntrusted_keys = ["none.pub"]\nmonitor = [{name = "m", source = "alsa:mic"}]'
     )
-    board, options = FakeBoard(tmp_path), ("--config", config, "--out", tmp_path / "set", "--seconds", "2")
+    board = FakeBoard(tmp_path)
+    options = ("--config", config, "--out", tmp_path / "set", "--seconds", "2")
     for label, gain, warning in (("stable", 1, ""), ("far too fast", 30, "Clipping"), ("idle", 0, "Silence")):
         with background(
             *RECORD, "--label", label, *options, env=board.environment, stderr=subprocess.PIPE, text=True
@@ -41,7 +42,8 @@ def test_a_board_without_a_model_records_through_libasound_what_train_reads(tmp_
 def test_a_running_device_lends_its_sound_here_and_where_the_site_allows_over_mqtt(
     tmp_path, scalpel_model, cut, refusal
 ):
-    rig, calm = BrokerRig(tmp_path, scalpel_model), np.resize(cut[: RATE_HZ * 3 // 2], 90 * RATE_HZ)
+    rig = BrokerRig(tmp_path, scalpel_model)
+    calm = np.resize(cut[: RATE_HZ * 3 // 2], 90 * RATE_HZ)
     soundfile.write(tmp_path / "two.wav", np.stack([0 * calm, calm], axis=1), RATE_HZ)
     rig.configure(monitors='{name="cut", source="file:two.wav", channel=1}')
     options = ("record", "--seconds", 2, "--out", tmp_path / "set", "--label")

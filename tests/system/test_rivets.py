@@ -27,7 +27,8 @@ from training.rivets import simulator
 from training.rivets.physics import NORMAL, scan_row
 from training.rivets.scans import labelled_rows
 
-SOUND, CRACKED = [NORMAL] * 5, [NORMAL, NORMAL, NORMAL, CRACK, NORMAL]
+SOUND = [NORMAL] * 5
+CRACKED = [NORMAL, NORMAL, NORMAL, CRACK, NORMAL]
 
 
 @pytest.fixture
@@ -86,7 +87,8 @@ def test_a_loop_that_is_behind_skips_no_rivet(monitor):
 
 @pytest.mark.parametrize("seed", range(12))
 def test_a_crack_never_passes_when_readings_are_lost_unannounced_or_the_probe_hops(monitor, seed):
-    rng, curves = np.random.default_rng(seed), row_of([CRACK] * 5, seed, hop_mm=0.1 * seed * (seed % 2))
+    rng = np.random.default_rng(seed)
+    curves = row_of([CRACK] * 5, seed, hop_mm=0.1 * seed * (seed % 2))
     first = int(curves[:120, 0].argmax()) - rng.integers(0, 15)
     lost = range(first, first + rng.integers(3, 25) * (1 - seed % 2))
     labels = [event.label for event in events_of(monitor, row_blocks(np.delete(curves, lost, axis=0)))]
@@ -120,7 +122,8 @@ def test_keys_of_other_applications_are_refused(rivet_model, tmp_path, refusal):
 
 
 def test_a_plate_through_a_serial_port_by_pin_and_by_command(rivet_model, tmp_path):
-    rig, instrument = BrokerRig(tmp_path, rivet_model), Instrument()
+    rig = BrokerRig(tmp_path, rivet_model)
+    instrument = Instrument()
     pins = 'alarm_pin="GPIO17", instrument_pin="GPIO25", row_pin="GPIO24"'
     rig.configure(monitors=f'{{name="cut", source="serial:{instrument.path}", unit="mV", {pins}}}')
     pulses = 1000 * scan_row(np.random.default_rng(1), CRACKED, USUAL, step_mm=0.8)
@@ -151,7 +154,8 @@ def test_a_plate_through_a_serial_port_by_pin_and_by_command(rivet_model, tmp_pa
 
 
 def test_rows_are_recorded_shown_in_the_console_and_collected(rivet_model, tmp_path):
-    rig, instrument = BrokerRig(tmp_path, rivet_model), Instrument()
+    rig = BrokerRig(tmp_path, rivet_model)
+    instrument = Instrument()
     rig.configure(monitors=f'{{name="cut", source="serial:{instrument.path}", unit="mV"}}')
     record = (
         sys.executable,

@@ -24,7 +24,8 @@ BRIEF = ("--set=epochs=3", "--set=epoch_size=12000", "--set=onsets=10", "--set=h
 def test_the_whole_loop(tmp_path, refusal):
     rng = np.random.default_rng(3)
     sound, _ = simulator.record(rng, [("stable", 60), ("too_slow", 3)])
-    calm, stall = sound[: 60 * RATE_HZ].reshape(20, -1), sound[60 * RATE_HZ :]
+    calm = sound[: 60 * RATE_HZ].reshape(20, -1)
+    stall = sound[60 * RATE_HZ :]
     rush = shaped_noise(rng, 2 * len(stall), RATE_HZ, lambda hz: 1 / (1 + ((hz - 12_000) / 1500) ** 4)).reshape(2, -1)
     pump, later_pump = calm[:2] + np.float32(2 * calm.std() * rush)  # a brief model wavers on a fainter one
     (tmp_path / "normal/stable").mkdir(parents=True)

@@ -135,7 +135,8 @@ def test_a_damaged_slot_falls_back_and_says_so_until_it_is_flashed_again(rig, ne
 
 def test_late_steps_end_a_probation(rig, new):
     edgewarden("flash", new, "--config", rig.config)
-    config, news = load_config(rig.config), SimpleQueue()
+    config = load_config(rig.config)
+    news = SimpleQueue()
     manager = ModelManager(config, config.monitor[0], news)
     manager.start()
     for period, late in enumerate((3, 25, 90), 1):
@@ -150,7 +151,8 @@ def test_late_steps_end_a_probation(rig, new):
 def test_what_does_not_suit_leaves_the_running_model_alone(rig, bundle, new, refusal):
     scores = io.BytesIO()
     np.save(scores, np.load(io.BytesIO(bundle.members[SELFTEST_SCORES]))[::-1])
-    key, bad = keys.load_private(rig.scalpel_model.key), rig.folder / "bad.ewb"
+    key = keys.load_private(rig.scalpel_model.key)
+    bad = rig.folder / "bad.ewb"
     with rig.device():
         for changed, cause in (
             ({SELFTEST_SCORES: scores.getvalue()}, "failed its self-test"),

@@ -45,7 +45,8 @@ def play(monitor, sound, rate_hz=RATE_HZ):
 
 def test_a_leak_that_grows_goes_on_standing(boiler):
     plan = ("no_leak", 4), ("superheater", 26)
-    faint, loud = tubes(*plan), tubes(*plan, leak_db=30)
+    faint = tubes(*plan)
+    loud = tubes(*plan, leak_db=30)
     share = np.interp(np.arange(len(faint)) / BOILER_HZ, (10, 24), (0, 1)) ** 3
     monitor = Monitor(boiler)
     kinds = kinds_besides_health(play(monitor, faint + share * (loud - faint), BOILER_HZ))
@@ -123,7 +124,8 @@ def test_a_belt_that_runs_in_standby_shows():
     monitor = Monitor(read_bundle(RELEASED / "bundles" / "conveyor.ewb"))
     monitor.set_standby(True, "Kim")
     frames = list(iter(open_frames(RELEASED / "inputs" / "conveyor.mp4").read, None))
-    first, rng = frames[0], np.random.default_rng(0)
+    first = frames[0]
+    rng = np.random.default_rng(0)
     for speed_px, causes in ((0, []), (9, ["not_at_rest"])):
         events = []
         for count in range(120):

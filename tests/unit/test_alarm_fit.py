@@ -34,7 +34,8 @@ def test_clean_scores_trip_at_once_and_glitchy_ones_wait():
 
 def hundred_faults(noisy_scores):
     """A quarter of them score 0.99 and the others 0.7. One stretch of normal work has `noisy_scores` in it."""
-    scores, spans = [], []
+    scores = []
+    spans = []
     for index in range(100):
         scores += [0] * 400 + [32500 if index % 4 == 0 else 23000] * 100
         spans += [Span(2.5 * index, 2.5 * index + 2, "good"), Span(2.5 * index + 2, 2.5 * index + 2.5, "bad")]

@@ -25,16 +25,21 @@ class MonitorWithRules(RuleBasedStateMachine):
     @initialize(latch=st.booleans(), is_always_at_work=st.booleans(), counts_items=st.booleans())
     def start(self, latch, is_always_at_work, counts_items):
         self.counts_items = counts_items
-        self.site, self.is_always_at_work, self.versions = Site(latch=latch), is_always_at_work, 0
+        self.site = Site(latch=latch)
+        self.is_always_at_work = is_always_at_work
+        self.versions = 0
         self.now_s = 100.0
-        self.open_ids, self.known_ids = set(), set()  # as a subscriber has them
+        # as a subscriber has them
+        self.open_ids = set()
+        self.known_ids = set()
         self.has_new_onset = self.must_sound = False
         self.running_pin = None
         self.boot(None)
 
     def boot(self, memory):
         self.monitor = Monitor(self.new_model(), self.site, memory=memory)
-        self.at_s, self.sound = 0.0, "nothing"
+        self.at_s = 0.0
+        self.sound = "nothing"
         self.lasted_s = self.unheard_s = self.listened_s = self.standby_s = 0.0
         self.recent = []  # the last second's sounds
         self.is_shelved = self.monitor.state()["alarm_state"] == "shelved"
@@ -53,7 +58,8 @@ class MonitorWithRules(RuleBasedStateMachine):
                 assert event.kind == "alarm" or event.alarm_id in self.known_ids
                 self.known_ids.add(event.alarm_id)
             if event.kind == "alarm":
-                self.has_new_onset, self.must_sound = False, True
+                self.has_new_onset = False
+                self.must_sound = True
                 assert FAULTS & set(self.recent) or (event.label == "soot" and "soot" in self.recent), "rule 3"
             elif event.kind == "clear":
                 assert self.open_ids <= set(payload["alarm_ids"]) <= self.known_ids
@@ -75,10 +81,12 @@ class MonitorWithRules(RuleBasedStateMachine):
         self.hear(name, seconds)
 
     def step(self, name):
-        monitor, stood = self.monitor, bool(self.monitor.memory.standing)
+        monitor = self.monitor
+        stood = bool(self.monitor.memory.standing)
         self.now_s += HOP_S
         self.lasted_s = self.lasted_s + HOP_S if name == self.sound else HOP_S
-        self.sound, self.recent = name, [*self.recent[-9:], name]
+        self.sound = name
+        self.recent = [*self.recent[-9:], name]
         if name != "nothing":
             self.at_s += HOP_S
             blocks = [ScriptedBlock(SOUNDS[name], self.at_s)]
@@ -96,7 +104,8 @@ class MonitorWithRules(RuleBasedStateMachine):
         self.check_shows(state)
 
     def check_onset(self, state):
-        outputs, heard_s = self.monitor.outputs, min(self.lasted_s, self.listened_s)
+        outputs = self.monitor.outputs
+        heard_s = min(self.lasted_s, self.listened_s)
         if self.sound in FAULTS:
             self.has_new_onset |= self.unheard_s >= 2
             self.unheard_s = 0.0
@@ -104,7 +113,8 @@ class MonitorWithRules(RuleBasedStateMachine):
                 assert outputs.alarms, "rule 1: the pin"
                 assert not self.has_new_onset, "rule 1: the event"
         elif self.sound == "soot":  # beyond its limit it is a fault itself
-            self.unheard_s, self.has_new_onset = 0.0, False
+            self.unheard_s = 0.0
+            self.has_new_onset = False
             assert outputs.alarms or heard_s < SOOT_LIMIT_S + 1, "rule 5"
         elif self.sound != "nothing":
             self.unheard_s += HOP_S
@@ -123,7 +133,8 @@ class MonitorWithRules(RuleBasedStateMachine):
             assert (self.monitor.memory.standing, self.open_ids, state["health"]) == ([], set(), "ok")
 
     def check_shows(self, state):
-        fault_pin, heard_s = self.monitor.outputs.fault, min(self.lasted_s, self.listened_s)
+        fault_pin = self.monitor.outputs.fault
+        heard_s = min(self.lasted_s, self.listened_s)
         if self.sound in DEAF and heard_s >= 3.5:
             assert fault_pin, "rule 4: a deaf sensor"
             assert state["alarm"] != "normal"
@@ -174,7 +185,8 @@ class MonitorWithRules(RuleBasedStateMachine):
 
     @rule(is_reboot=st.booleans())
     def restart(self, is_reboot):
-        before, memory = self.monitor.outputs, Memory.model_validate_json(self.monitor.memory.model_dump_json())
+        before = self.monitor.outputs
+        memory = Memory.model_validate_json(self.monitor.memory.model_dump_json())
         self.boot(memory.after_reboot(self.now_s) if is_reboot else memory)
         self.has_new_onset = False
         assert self.monitor.outputs == before._replace(fault=True)

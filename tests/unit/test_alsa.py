@@ -98,7 +98,8 @@ def test_an_overrun_marks_the_next_block(captured, monkeypatch):
 
         def __init__(self, kind, **asked):
             pcm = real(kind, **asked)
-            self.info, self.close = pcm.info, pcm.close
+            self.info = pcm.info
+            self.close = pcm.close
             self.read = iter([pcm.read(), (-errno.EPIPE, b""), pcm.read(), pcm.read()]).__next__
 
     monkeypatch.setattr(alsaaudio, "PCM", Overrunning)

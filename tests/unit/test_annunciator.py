@@ -18,8 +18,11 @@ class Bench:
     """A judge that finds what it is told to, ten times a second."""
 
     def __init__(self, latches=False, memory=None, same_for_s=1.4):
-        self.annunciator, self.same_for_s = Annunciator(latches, memory), same_for_s
-        self.events, self.found, self.at_s = [], None, 0.0
+        self.annunciator = Annunciator(latches, memory)
+        self.same_for_s = same_for_s
+        self.events = []
+        self.found = None
+        self.at_s = 0.0
 
     def run(self, label, seconds, may_clear=True):
         annunciator = self.annunciator

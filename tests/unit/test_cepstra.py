@@ -18,7 +18,8 @@ from training.boiler.settings import Settings
 from training.sound.clips import Clip
 from training.sound.recordings import Recording
 
-COUNT, ORDER = 32, 16
+COUNT = 32
+ORDER = 16
 MFCC, LFCC, LPCC = (slice(3 + index * COUNT, 3 + (index + 1) * COUNT) for index in range(3))
 
 
@@ -71,7 +72,8 @@ def test_mfcc_and_lfcc(rate_hz):
     top_hz = 0.45 * rate_hz
     _, tapered, fft_samples, values = described(rate_hz, top_hz)
     mel = librosa.filters.mel(sr=rate_hz, n_fft=fft_samples, n_mels=COUNT, fmax=top_hz, htk=True, norm=None)
-    width_hz, hz = top_hz / (COUNT + 1), librosa.fft_frequencies(sr=rate_hz, n_fft=fft_samples)
+    width_hz = top_hz / (COUNT + 1)
+    hz = librosa.fft_frequencies(sr=rate_hz, n_fft=fft_samples)
     linear = (1 - np.abs(hz / width_hz - np.arange(1, COUNT + 1)[:, None])).clip(0)
     for columns, filters in ((MFCC, mel), (LFCC, linear)):
         levels_db = librosa.power_to_db(filters @ power_of(tapered, fft_samples), top_db=None)
@@ -114,7 +116,9 @@ def test_silence_tones_clicks_and_clipping_stay_finite(gain, hz, is_click, order
 
 
 def windows(sound, sizes, application=BOILER, site=DEFAULT_SITE, rate_hz=16_000):
-    front_end, found, start = application.front_end(site), [], 0
+    front_end = application.front_end(site)
+    found = []
+    start = 0
     while start < len(sound):
         for size in sizes:
             found += front_end.push(SoundBlock(sound[start : start + size, None], rate_hz, start / rate_hz))
@@ -124,9 +128,11 @@ def windows(sound, sizes, application=BOILER, site=DEFAULT_SITE, rate_hz=16_000)
 
 @given(st.lists(st.integers(40, 9000), min_size=1, max_size=5), st.integers(0, 20))
 def test_streaming_gives_trainings_features_however_the_sound_is_cut(sizes, turn):
-    sound, site = ringing(20_000), Site()
+    sound = ringing(20_000)
+    site = Site()
     site._index = turn
-    found, length = windows(sound, sizes, site=site), BOILER.audio_spec.window_samples
+    found = windows(sound, sizes, site=site)
+    length = BOILER.audio_spec.window_samples
     ends = [round(window.at_s * 16_000) for window in found]
     assert ends == list(range(length + 320 * (turn % 10), 20_001, 3200))
     expected = BOILER.features([sound[end - length : end] for end in ends])
@@ -134,7 +140,8 @@ def test_streaming_gives_trainings_features_however_the_sound_is_cut(sizes, turn
 
 
 def test_each_frame_is_described_once(monkeypatch):
-    counts, describe = [], FrameAnalyser.describe
+    counts = []
+    describe = FrameAnalyser.describe
     monkeypatch.setattr(FrameAnalyser, "describe", lambda self, x: (counts.append(len(x)), describe(self, x))[1])
     last = windows(ringing(48_000), [320])[-1]
     assert sum(counts) == round((last.at_s - 0.025) / 0.01) + 1

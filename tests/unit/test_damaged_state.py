@@ -22,7 +22,9 @@ def test_no_flipped_bit_changes_what_an_outbox_holds_unnoticed(tmp_path):
         return (StoredAlarms(outbox).recall("cut").memory, outbox.oldest(9)), outbox.take_damage()
 
     store_alarm(path := tmp_path / "outbox.sqlite")
-    (whole, _), rng, noticed = opened(), np.random.default_rng(3), 0
+    (whole, _) = opened()
+    rng = np.random.default_rng(3)
+    noticed = 0
     with path.open("r+b", buffering=0) as file:
         content = file.read(5 * 4096)
         for place in np.flatnonzero(list(content)):
@@ -59,7 +61,8 @@ def test_a_long_backlog_is_read_from_the_disk_and_checked_as_it_goes_out(tmp_pat
 @pytest.mark.parametrize("is_released", [False, True])
 def test_no_damage_to_a_rotation_brings_its_key_back(tmp_path, is_released):
     keys.generate(tmp_path / "bench")
-    path, rng = rotate(tmp_path, tmp_path), np.random.default_rng(4)
+    path = rotate(tmp_path, tmp_path)
+    rng = np.random.default_rng(4)
     path = path.replace(path.with_name(f"{7:016}.json")) if is_released else path
     whole = path.read_bytes()
     for way in WAYS * 200:

@@ -47,7 +47,8 @@ def test_a_marked_alarm_is_learnt_often_and_the_old_validation_stays_unheard(dat
     for label, seed in (("Stable", 20), ("vacuum", 21)):
         write(tmp_path / "new", label, [seed], seconds=2)
     mark_collected(tmp_path / "new", ["Stable", "vacuum"])
-    old, both = prepared(data), prepared(data, tmp_path / "new")
+    old = prepared(data)
+    both = prepared(data, tmp_path / "new")
     assert (both.labels, both.normal) == (["chatter", "stable", "vacuum"], ["stable", "vacuum"])
     assert [clip.origin for clip in both.split.validation[:-1]] == [clip.origin for clip in old.split.validation]
     stable = [clip for clip in both.split.training if clip.label == 1]

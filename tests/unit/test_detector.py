@@ -27,9 +27,11 @@ seeds = st.integers(0, 2**32 - 1)
 
 @given(seeds, st.sampled_from([(640, 480), (97, 1000), (3000, 900), (64, 48)]))
 def test_decoding_undoes_the_targets_for_a_frame_of_any_shape(seed, frame_px):
-    rng, fitted = np.random.default_rng(seed), np.array(fitted_size(frame_px, SETTINGS.input_px))
+    rng = np.random.default_rng(seed)
+    fitted = np.array(fitted_size(frame_px, SETTINGS.input_px))
     corner = rng.random(2) * (fitted - 6)
-    box, kind = np.r_[corner, corner + 6 + rng.random(2) * (fitted - 6 - corner)], rng.integers(3)
+    box = np.r_[corner, corner + 6 + rng.random(2) * (fitted - 6 - corner)]
+    kind = rng.integers(3)
     found = DETECTOR.decode(to_q15(perfect_scores(truth_of(box, [kind]), 3)), frame_px, Q15_ONE // 2)
     assert found.classes.tolist() == [kind]
     assert iou(found.boxes, (box * np.tile(frame_px / fitted, 2))[None])[0, 0] > 0.97
@@ -44,7 +46,8 @@ def test_neighbours_are_kept_and_an_ambiguous_object_is_one_object_on_the_device
 
 @given(seeds)
 def test_ap_agrees_with_pycocotools(seed):
-    rng, results = np.random.default_rng(seed), []
+    rng = np.random.default_rng(seed)
+    results = []
     for image in range(5):
         corners = rng.uniform(0, 60, (rng.integers(image == 0, 7), 2))
         boxes = np.hstack((corners, corners + rng.uniform(15, 40, corners.shape)))

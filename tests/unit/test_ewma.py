@@ -12,7 +12,9 @@ scores = st.integers(0, 32767)
 
 @given(alphas, st.lists(scores, min_size=1, max_size=300))
 def test_follows_the_real_valued_average(alpha_q15, series):
-    ewma, real, alpha = Ewma(alpha_q15, 1), 0.0, alpha_q15 / 32768
+    ewma = Ewma(alpha_q15, 1)
+    real = 0.0
+    alpha = alpha_q15 / 32768
     for score in series:
         real += alpha * (score - real)
         # Each step rounds by less than one, and earlier errors fade by 1 - alpha.

@@ -40,7 +40,8 @@ def test_a_compressed_scene_that_came_to_rest_may_repeat_for_ten_seconds(belt):
 
 
 def are_moving(frames, site=DEFAULT_SITE):
-    front_end, flags = CONVEYOR.front_end(site), []
+    front_end = CONVEYOR.front_end(site)
+    flags = []
     for frame in frames:
         front_end.push(frame)
         flags.append(front_end.watch_motion(True))

@@ -45,7 +45,8 @@ def test_chunking_does_not_change_resampled_features(edges, rate_hz):
 
 
 def test_each_frame_is_computed_once(monkeypatch):
-    application, shapes = Scalpel(SETTINGS), []
+    application = Scalpel(SETTINGS)
+    shapes = []
     compute = application.frame_features
     monkeypatch.setattr(application, "frame_features", lambda frame: shapes.append(frame.shape) or compute(frame))
     stream(application, SOUND, [0, len(SOUND)])
@@ -93,6 +94,7 @@ def test_the_resampler_agrees_with_soxr_and_holds_little_back(from_hz, to_hz):
     if from_hz > to_hz:
         tones_hz.append(0.6 * to_hz)  # would fold back into the band
     sound = sum(0.2 * np.sin(2 * np.pi * hz * time_s) for hz in tones_hz).astype(np.float32)
-    ours, theirs = Resampler(from_hz, to_hz).push(sound), soxr.resample(sound, from_hz, to_hz)
+    ours = Resampler(from_hz, to_hz).push(sound)
+    theirs = soxr.resample(sound, from_hz, to_hz)
     assert 0 <= len(theirs) - len(ours) <= 30
     np.testing.assert_allclose(ours[200:-200], theirs[200 : len(ours) - 200], atol=1e-3)

@@ -19,7 +19,8 @@ def fake_chips(monkeypatch, busy=False):
     """Two chips, the header's being the second. Returns the list that receives each write."""
     chips = {"/dev/gpiochip0": ["LED", ""], "/dev/gpiochip4": ["ID_SD", "GPIO27", "GPIO17"]}
     writes = []
-    chip_type, request_type = gpiod.Chip, gpiod.LineRequest
+    chip_type = gpiod.Chip
+    request_type = gpiod.LineRequest
 
     def open_chip(path):
         names = chips[path]
@@ -38,12 +39,14 @@ def fake_chips(monkeypatch, busy=False):
             if not is_input:
                 set_value(claimed, settings.output_value)
             request = create_autospec(request_type, instance=True)
-            request.__enter__.return_value, request.set_value.side_effect = request, set_value
+            request.__enter__.return_value = request
+            request.set_value.side_effect = set_value
             request.get_value.side_effect = lambda offset: Value(int(Path(names[offset]).exists()))
             return request
 
         chip = create_autospec(chip_type, instance=True)
-        chip.__enter__.return_value, chip.__exit__ = chip, MagicMock(return_value=False)
+        chip.__enter__.return_value = chip
+        chip.__exit__ = MagicMock(return_value=False)
         chip.get_info.return_value = SimpleNamespace(num_lines=len(names))
         chip.get_line_info.side_effect = lambda offset: SimpleNamespace(name=names[offset])
         chip.request_lines.side_effect = request_lines

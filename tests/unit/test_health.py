@@ -32,7 +32,8 @@ def test_health_is_not_ok_before_a_decision():
 
 
 def test_a_loose_contact_is_one_failure_and_one_recovery():
-    health, events = Health(), []
+    health = Health()
+    events = []
     health.decided(0, 0)
     health.interrupted("silence")
     events += health.tick(1, 1)
@@ -45,7 +46,8 @@ def test_a_loose_contact_is_one_failure_and_one_recovery():
 
 
 def test_a_failure_takes_a_new_cause_without_flooding():
-    health, events = Health(), []
+    health = Health()
+    events = []
     health.fail("device_lost", 0)
     for tenth in range(1000, 1300):
         health.interrupted("silence" if tenth % 7 else "overruns")

@@ -192,7 +192,8 @@ def test_boxes_follow_a_rotated_image_whichever_way_up_they_were_drawn(tmp_path,
     picture(tmp_path / f"a.{suffix}", exif=exif)
     assert read_header(tmp_path / f"a.{suffix}") == ((100, 80), orientation)
     upright = read_image(tmp_path / f"a.{suffix}")
-    size, wanted = upright.shape[1::-1], bright_box(upright)
+    size = upright.shape[1::-1]
+    wanted = bright_box(upright)
     assert wanted != pytest.approx(SHARES)
     drawn = [voc(box=np.multiply(wanted, 2 * size), size=size), *([voc()] if orientation > 4 else [])]
     for text in drawn:

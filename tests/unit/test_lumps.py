@@ -38,7 +38,9 @@ TEXTURE = cv2.resize(np.random.default_rng(0).integers(256, size=(30, 40, 3), dt
 
 def watch(frames, site=SITE, rate_hz=RATE_HZ, manifest=MANIFEST, is_still=False):
     """The events for pairs of an image and its boxes."""
-    front_end, judge, events = CONVEYOR.front_end(site), CONVEYOR.judge(manifest, site), []
+    front_end = CONVEYOR.front_end(site)
+    judge = CONVEYOR.judge(manifest, site)
+    events = []
     for count, (image, boxes) in enumerate(frames, 1):
         (window,) = front_end.push(Frame(image, count / rate_hz, is_still=is_still, may_repeat=True))
         truth = truth_of(np.array(boxes) * 256 / 792)
@@ -134,7 +136,8 @@ def test_only_the_region_of_interest_and_only_faults_count():
 
 
 def test_time_that_the_monitor_did_not_see_clears_nothing():
-    front_end, judge = CONVEYOR.front_end(DEFAULT_SITE), CONVEYOR.judge(MANIFEST, DEFAULT_SITE)
+    front_end = CONVEYOR.front_end(DEFAULT_SITE)
+    judge = CONVEYOR.judge(MANIFEST, DEFAULT_SITE)
     for at_s, boxes in [*((count / 25, [90, 90, 130, 130]) for count in range(9)), (9, [])]:
         scores = perfect_scores(truth_of(boxes), detector=CONVEYOR.detector)
         judge.update(to_q15(scores), front_end.push(Frame(TEXTURE, at_s, may_repeat=True))[0])
@@ -159,11 +162,13 @@ def test_a_picture_that_shows_nothing_is_not_judged():
 
 
 def test_the_scale_undoes_the_cameras_angle():
-    far_edge, near_edge = [124, 169, 668, 171], [64, 449, 728, 451]
+    far_edge = [124, 169, 668, 171]
+    near_edge = [64, 449, 728, 451]
     assert Ground(SITE).sizes(np.array([far_edge, near_edge], np.float32)) == pytest.approx([2000, 2000], rel=1e-3)
 
 
-PX, MM = MEASURED["scale"]["px"], MEASURED["scale"]["mm"]
+PX = MEASURED["scale"]["px"]
+MM = MEASURED["scale"]["mm"]
 
 
 @pytest.mark.parametrize(

@@ -30,7 +30,8 @@ class Intake:
         (folder / "device.toml").write_text(
             'device = "d"\nstate_dir = "."\ntrusted_keys = ["key.pub"]\nmonitor = [{name = "m", source = "file:none"}]'
         )
-        self.folder, manager = folder, SimpleNamespace(manifest=BOILER, model_version="1", has_model=True)
+        self.folder = folder
+        manager = SimpleNamespace(manifest=BOILER, model_version="1", has_model=True)
         manager.stamp = lambda event: event.stamp("d", "m", "1", timestamp())
         config = load_config(folder / "device.toml")
         self.archive = Archive(config)
@@ -115,6 +116,7 @@ def test_a_mark_follows_its_alarm_by_id_and_older_history_by_order(intake):
 
 def test_marks_are_listed_whole_or_in_pages(intake):
     ids = [intake.mark(verdict="right", event=intake.tell()).alarm["id"] for _ in range(20)]
-    first, second = intake.ask("marks", offset=0), intake.ask("marks", offset=16)
+    first = intake.ask("marks", offset=0)
+    second = intake.ask("marks", offset=16)
     assert (first["more"], second["more"], first["marked"] + second["marked"]) == (True, False, sorted(ids))
     assert intake.ask("marks")["marked"] == ids

@@ -36,8 +36,11 @@ def jet(hz):
 
 
 def test_a_regrown_fault_changes_in_its_own_band_and_stays_audible():
-    normal, fault = noise(1, roar), 3 * (noise(2, roar) + noise(3, jet))  # the fault was recorded at another gain
-    rng, rises_db = np.random.default_rng(0), []
+    # the fault was recorded at another gain
+    normal = noise(1, roar)
+    fault = 3 * (noise(2, roar) + noise(3, jet))
+    rng = np.random.default_rng(0)
+    rises_db = []
     for _ in range(40):
         hz, (before, after) = welch(np.stack([fault, regrown(rng, fault, normal, AUDIO_SPEC)]), 16_000)
         rises_db.append(10 * np.log10(after / before)[hz.searchsorted([100, 4000])])

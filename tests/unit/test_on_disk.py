@@ -18,7 +18,8 @@ from training.sound.disk import DiskSound, excerpts, pieces
 from training.sound.recordings import find_recordings
 from training.spool import Spool
 
-RATE_HZ, FRAMES = 8000, 100_000
+RATE_HZ = 8000
+FRAMES = 100_000
 AUDIO_SPEC = AudioSpec(RATE_HZ, 3000, 800, 200)
 HISS = np.random.default_rng(0).normal(0, 0.1, FRAMES).astype(np.float32)
 
@@ -98,6 +99,7 @@ def test_images_beyond_the_cache_are_read_again(tmp_path, monkeypatch):
 
 @given(st.lists(st.integers(0, 20), max_size=10))
 def test_a_spool_gives_back_what_it_was_given(lengths):
-    spool, arrays = Spool(3), [HISS[length : length + 3 * length].reshape(-1, 3) for length in lengths]
+    spool = Spool(3)
+    arrays = [HISS[length : length + 3 * length].reshape(-1, 3) for length in lengths]
     numbers = [spool.add(each) for each in arrays]
     assert all(np.array_equal(spool.read(number), arrays[number]) for number in reversed(numbers))

@@ -35,7 +35,8 @@ def test_when_it_fills_metrics_go_first_and_alarms_last_and_the_loss_is_counted(
 
 @given(st.lists(st.sampled_from(["put", "put", "put", "confirm", "save", "restart"]), max_size=25))
 def test_it_is_a_queue_whatever_comes_between(tmp_path_factory, actions):
-    path, expected = tmp_path_factory.mktemp("outbox") / "o", []
+    path = tmp_path_factory.mktemp("outbox") / "o"
+    expected = []
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(module, "_RESERVE", "")
         outbox = Outbox(path, 100)

@@ -16,7 +16,8 @@ from firmware.manifest import AlarmRule, Manifest
 from hw.scan_block import ScanBlock
 
 CRACK = "=crack<b>_severe"
-GOOD, BAD = (0, 0), (0, 1)
+GOOD = (0, 0)
+BAD = (0, 1)
 
 
 class Line:
@@ -26,7 +27,8 @@ class Line:
         rule = AlarmRule(alpha_q15=2**15, on_q15=6000, off_q15=1, hold_ms=0)
         fields = {"model_version": "1", "application": "rivets", "data": "real", "front_end": {}, "hop_ms": 50}
         self.judge = PlateJudge(Manifest(labels=["ok", CRACK], normal=["ok"], alarm_rule=rule, **fields), 2, 2)
-        self.events, self.at_s = [], 0.0
+        self.events = []
+        self.at_s = 0.0
 
     def note(self, scene, after_s=0.0):
         self.at_s += after_s

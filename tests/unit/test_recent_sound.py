@@ -15,7 +15,8 @@ def test_a_tone_shows_in_its_band_at_its_level():
 
 
 def test_it_gives_back_what_it_was_given_and_keeps_seconds_only():
-    recent_sound, sound = RecentSound(channel=1), np.arange(4000, dtype=np.float32).reshape(-1, 2)
+    recent_sound = RecentSound(channel=1)
+    sound = np.arange(4000, dtype=np.float32).reshape(-1, 2)
     for at in range(0, 2000, 40):
         recent_sound.push(SoundBlock(sound[at : at + 40], 100, at / 100))
     np.testing.assert_equal(recent_sound.before(18.5, 125), sound[1725:1850, 1:])

@@ -25,7 +25,8 @@ def test_lost_sound_starts_a_new_file():
 
 
 def test_only_distinct_frames_are_kept():
-    rng, recorder = np.random.default_rng(0), FrameRecorder("a", "lump")
+    rng = np.random.default_rng(0)
+    recorder = FrameRecorder("a", "lump")
     lump = belt(0, (300, 200, 460, 340))
     scenes = [belt(0), belt(0), lump, np.zeros_like(lump), belt(0), np.uint8(0.9 * lump), belt(333)]
     frames = [

@@ -63,7 +63,8 @@ def test_raw_pulses_and_gates_give_the_same_curves():
 
 def test_speed_drift_and_spikes_leave_a_cut_out_as_it_was(signature):
     curves = row_of(conditions=replace(USUAL, noise_v=0.0))
-    usual, count = cut_row(curves, signature, 5), len(curves)
+    usual = cut_row(curves, signature, 5)
+    count = len(curves)
     along = np.linspace(0, 1, 2 * count)
     slowed = np.array(
         [np.interp((along + 0.3 * along**2) / 1.3 * (count - 1), range(count), gate) for gate in curves.T]

@@ -14,7 +14,8 @@ class FakeBrokerClient:
 
     def __init__(self, devices):
         self.statuses = {device: {"status": "online", "health": "ok"} for device in devices}
-        self.reports, self.sent = {}, []
+        self.reports = {}
+        self.sent = []
         for device in devices:
             self.says(device, 0, model="0")
 
@@ -35,7 +36,8 @@ class FakeBrokerClient:
 
 def test_the_rest_wait_for_the_first_and_a_revert_withdraws_every_open_offer():
     client = FakeBrokerClient("abcdef")
-    client.statuses["a"]["status"], client.statuses["b"]["health"] = "offline", "failure"
+    client.statuses["a"]["status"] = "offline"
+    client.statuses["b"]["health"] = "failure"
     rollout = Rollout(client, b"", MANIFEST, "abcdef", RolloutOptions("*", 2, False, False))
 
     def sent():

@@ -32,7 +32,8 @@ def test_on_a_cylinder_the_probe_keeps_lift_off_speed_and_uprightness(tmp_path, 
     np.testing.assert_allclose(from_axis / (radius_mm + 0.8), columns(scan, "nx", "ny", "nz"), atol=2e-6)
     turned = Rotation.from_quat(columns(scan, "qx", "qy", "qz", "qw")).apply([0, 0, 1])
     np.testing.assert_allclose(turned, columns(scan, "nx", "ny", "nz"), atol=1e-5)
-    arcs_mm, first = radius_mm * np.arcsin(scan["nx"]), scan["row"] == 1
+    arcs_mm = radius_mm * np.arcsin(scan["nx"])
+    first = scan["row"] == 1
     np.testing.assert_allclose(np.diff(arcs_mm[first]) / np.diff(scan["time_s"][first]), 5, rtol=2e-3)
     np.testing.assert_allclose(arcs_mm[scan["rivet"] > 0], [-80, -40, 0, 40, 80] * 3, atol=0.001)
     assert np.unique(scan["y_mm"]).tolist() == [-30, 0, 30]

@@ -9,7 +9,8 @@ from edge_app.realtime import input_pins
 
 def changes(ask, seconds=300, limit_s=60):
     """When suppression began and ended, with `ask` called every second."""
-    suppression, found = Suppression(limit_s), []
+    suppression = Suppression(limit_s)
+    found = []
     for now_s in range(seconds):
         ask(suppression, now_s)
         found += [(now_s, event.cause or event.kind) for event in suppression.tick(now_s, now_s)]
@@ -36,7 +37,9 @@ def test_a_command_is_cut_to_the_limit_and_resume_does_not_override_the_pin():
 
 @given(st.lists(st.tuples(st.booleans(), st.sampled_from([None, 0, 3, 500])), min_size=1, max_size=40))
 def test_whatever_asks_the_monitor_listens_for_half_a_minute_after_each_limit(pattern):
-    suppression, run_s, unheard_since_s = Suppression(60), 0, None
+    suppression = Suppression(60)
+    run_s = 0
+    unheard_since_s = None
     for now_s in range(600):
         is_high, seconds = pattern[now_s % len(pattern)]
         suppression.note_pin(is_high, now_s)

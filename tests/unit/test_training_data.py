@@ -112,7 +112,8 @@ def test_the_band_ends_where_the_sound_does_and_a_lower_rate_is_refused(tmp_path
     ("state", "low_db", "high_db"), [("stable", 4, 16), ("too_slow", -16, -4), ("too_fast", -3, 3)]
 )
 def test_simulated_states_have_their_energy_in_the_published_bands(state, low_db, high_db):
-    rng, ratios_db = np.random.default_rng(3), []
+    rng = np.random.default_rng(3)
+    ratios_db = []
     for _ in range(9):
         hz, density = welch(simulator.record(rng, [(state, 0.5)])[0], simulator.RATE_HZ)
         low, high = np.histogram(hz, [5000, 7000, 9000], weights=density)[0]

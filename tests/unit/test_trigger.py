@@ -7,7 +7,8 @@ RULE = AlarmRule(alpha_q15=16384, on_q15=20000, off_q15=10000, hold_ms=30)
 
 
 def standing(scores, rule=RULE):
-    alarm, seen = Trigger(rule, hop_s=0.01), []
+    alarm = Trigger(rule, hop_s=0.01)
+    seen = []
     for each in scores:
         alarm.update(each)
         seen.append(alarm.fault)

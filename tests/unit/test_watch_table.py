@@ -23,7 +23,8 @@ def causes(table, now_s):
 
 
 def test_the_table_believes_only_states_that_keep_coming_and_shows_text_as_text():
-    table, hostile = WatchTable(), ALARMED | {"label": "[red]\x1b[2J"}
+    table = WatchTable()
+    hostile = ALARMED | {"label": "[red]\x1b[2J"}
     for device, state, is_retained, now_s in (
         ("a", NORMAL, False, 9),
         ("b", NORMAL, True, 9),
@@ -45,7 +46,8 @@ def test_the_table_believes_only_states_that_keep_coming_and_shows_text_as_text(
 
 @pytest.mark.parametrize("identity", [{}, {"instance": "a"}])
 def test_states_that_fall_behind_are_stale_although_they_keep_coming_and_the_clock_is_untrusted(identity):
-    table, seen = WatchTable(), []
+    table = WatchTable()
+    seen = []
     for second in range(30):  # the link carries a third of them in time
         receive(table, "a", NORMAL | identity | {"time_trusted": False, "uptime_s": 500 + second / 3}, second)
         seen += causes(table, second + 0.5)
@@ -64,7 +66,8 @@ def test_a_state_that_has_expired_is_stale_at_first_sight_if_its_clock_is_truste
 
 
 def test_a_device_on_a_slow_link_is_waited_for_as_long_as_it_says():
-    table, state = WatchTable(), NORMAL | {"valid_s": 12}
+    table = WatchTable()
+    state = NORMAL | {"valid_s": 12}
     receive(table, "a", state, 0, is_retained=True)
     assert [table.awaits_a_state(11), table.awaits_a_state(13)] == [True, False]
     receive(table, "a", state, 8)
