@@ -106,7 +106,7 @@ class AlarmTally:
         return round(1000 * float(np.percentile(self.reactions_s, percentile)), 1) if self.reactions_s else None
 
     def figures(self, distinct_normal_s: float = math.inf) -> dict[str, Any]:
-        """`distinct_normal_s` is for streams that reuse their input: hearing it twice proves no more."""
+        """`distinct_normal_s` is for streams that reuse their input: a repeat adds no hours to the bound."""
         hours = min(self.normal_s, distinct_normal_s) / 3600
         return {
             "false_alarms": self.false_alarms,
