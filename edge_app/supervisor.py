@@ -1,6 +1,7 @@
 """Starts the real-time process beside the service, and sees to it that neither outlives the other."""
 
 import gc
+import logging
 import multiprocessing
 import signal
 import sys
@@ -12,6 +13,7 @@ from queue import SimpleQueue
 from edge_app.config.device import DeviceConfig
 from edge_app.core.payloads import EventPayload
 from edge_app.ipc import control_socket
+from edge_app.ipc.commands import command_clashes
 from edge_app.realtime.loop import Start, run_realtime
 from edge_app.service.loop import STOP_WITHIN_S, Service, open_outbox
 from edge_app.service.storage.outbox import Outbox
@@ -21,6 +23,8 @@ from edge_app.system.held_pins import HeldPins
 from edge_app.system.line_writer import LineWriter, logging_in_background
 from edge_app.system.signals import setting_on_stop
 from hw.errors import InputError
+
+log = logging.getLogger(__name__)
 
 
 def run_device(
@@ -37,6 +41,8 @@ def run_device(
     """
     with ExitStack() as stack:
         stack.enter_context(setting_on_stop(stopping))
+        for clash in command_clashes():
+            log.error("%s", clash)
         outbox = open_outbox(config)
         news: SimpleQueue[News] = SimpleQueue()
         managers = {monitor.name: ModelManager(config, monitor, news) for monitor in config.monitor}

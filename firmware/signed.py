@@ -29,15 +29,17 @@ class SignedCommand(Record):
     command: Kind
     device: str = Field(pattern=PLAIN_TEXT)
     sequence: StrictInt = Field(ge=1, le=MAX_SEQUENCE)
-    monitor: str = Field("*", pattern=PLAIN_TEXT)
-    application: str | None = Field(None, pattern=PLAIN_TEXT)
-    sha256: str | None = Field(None, pattern=_HEX_32_BYTES, description="Of the whole bundle.")
-    size_bytes: StrictInt | None = Field(None, ge=1, le=MAX_BYTES)
+    monitor: str = Field(default="*", pattern=PLAIN_TEXT)
+    application: str | None = Field(default=None, pattern=PLAIN_TEXT)
+    sha256: str | None = Field(default=None, pattern=_HEX_32_BYTES, description="Of the whole bundle.")
+    size_bytes: StrictInt | None = Field(default=None, ge=1, le=MAX_BYTES)
     downgrade: StrictBool = False
-    model: str | None = Field(None, pattern=PLAIN_TEXT, description="Roll back only monitors that have this version.")
-    new_key: str | None = Field(None, pattern=_HEX_32_BYTES, description="A raw Ed25519 public key.")
+    model: str | None = Field(
+        default=None, pattern=PLAIN_TEXT, description="Roll back only monitors that have this version."
+    )
+    new_key: str | None = Field(default=None, pattern=_HEX_32_BYTES, description="A raw Ed25519 public key.")
     signature: str | None = Field(
-        None,
+        default=None,
         pattern="^[0-9a-f]{128}$",
         description="Ed25519, over 'edgewarden command', a line feed, and the other fields as ASCII JSON with sorted "
         "keys and no spaces.",

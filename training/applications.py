@@ -1,8 +1,8 @@
 """Finds the training side of the installed applications by their entry points."""
 
 from functools import cache
-from importlib.metadata import entry_points
 
+from edge_app.core.applications import ordered_entry_points, plugin_named
 from hw.errors import InputError
 from training.recipe import Recipe
 
@@ -10,11 +10,13 @@ ENTRY_POINT_GROUP = "edgewarden.recipes"
 
 
 def trainable_applications() -> list[str]:
-    return sorted(entry_points(group=ENTRY_POINT_GROUP).names)
+    return list(dict.fromkeys(entry_point.name for entry_point in ordered_entry_points(ENTRY_POINT_GROUP)))
 
 
 @cache
 def recipe_of(application: str) -> Recipe:
-    if application not in trainable_applications():
-        raise InputError(f"'{application}' is not an application; choose from {', '.join(trainable_applications())}")
-    return entry_points(group=ENTRY_POINT_GROUP)[application].load()()
+    for entry_point in ordered_entry_points(ENTRY_POINT_GROUP):
+        if entry_point.name == application:
+            plugin_named(application)  # its model would be of no use if the device's side did not load
+            return entry_point.load()()
+    raise InputError(f"'{application}' is not an application; choose from {', '.join(trainable_applications())}")

@@ -1,6 +1,7 @@
 """A `[[monitor]]` table of device.toml."""
 
 import re
+from collections.abc import Mapping
 from math import isclose
 from typing import Annotated
 
@@ -10,14 +11,16 @@ from pydantic import (
     Field,
     PlainSerializer,
     PlainValidator,
+    PrivateAttr,
     StrictBool,
     StrictFloat,
     StrictInt,
+    ValidationError,
     ValidationInfo,
     model_validator,
 )
 
-from edge_app.config.loading import beside_config, check_part, unknown_key
+from edge_app.config.loading import beside_config, check_part, first_mistake, unknown_key
 from edge_app.core.applications import application_of, plugin_named, plugins
 from edge_app.core.interfaces import Application, allowed_suppression_s, hops_ms
 from edge_app.core.plugin import Plugin
@@ -54,6 +57,20 @@ def site_types() -> list[type[Site]]:
     return list(dict.fromkeys(plugin.site_type for plugin in plugins().values() if plugin.site_type is not Site))
 
 
+def _best_site_type(table: Mapping[str, object]) -> type[Site]:
+    """Of those that know the most of these keys, the first that accepts them. Two applications may share a key."""
+    counts = {kind: len(table.keys() & kind.model_fields.keys()) for kind in site_types()}
+    mistakes = []
+    for kind in (kind for kind, count in counts.items() if count == max(counts.values())):
+        try:
+            check_part(kind, table)
+        except ValidationError as error:
+            mistakes.append(error)
+        else:
+            return kind
+    raise mistakes[0]
+
+
 class MonitorConfig(Site):
     """One sensor with its model and pins. It also holds the applications' own keys, which `Site.of` reads."""
 
@@ -85,29 +102,38 @@ class MonitorConfig(Site):
     keep_sound: StrictBool | None = Field(
         default=None, description="Keep the sound itself in evidence. By default, the application chooses."
     )
+    _own_site_types: list[type[Site]] = PrivateAttr([])  # those that its applications' keys seem to belong to
 
-    @model_validator(mode="after")
-    def _has_only_known_keys(self) -> "MonitorConfig":
-        """Its application is not known until its model is read, so each installed one checks its own keys."""
-        kinds: list[type[Site]] = [MonitorConfig, *site_types()]
+    @model_validator(mode="before")
+    @classmethod
+    def _has_only_known_keys(cls, table: object) -> object:
+        """Before all else, since a misspelt key would otherwise show as a missing one."""
+        kinds: list[type[Site]] = [cls, *site_types()]
         known = dict.fromkeys(key for kind in kinds for key in kind.model_fields)
-        own = self.model_extra or {}
-        for key in own:
+        for key in table if isinstance(table, dict) else ():
             if key not in known:
                 raise unknown_key([key], list(known))
-        for site_type in site_types():
-            if any(key in site_type.model_fields for key in own):
-                check_part(site_type, own)
+        return table
+
+    @model_validator(mode="after")
+    def _check_own_keys(self) -> "MonitorConfig":
+        """Its application is not known until its model is read, when `check_fits` checks them again."""
+        left = dict(self.model_extra or {})
+        self._own_site_types = []
+        while left:
+            site_type = _best_site_type(left)
+            self._own_site_types.append(site_type)
+            left = {key: value for key, value in left.items() if key not in site_type.model_fields}
         return self
 
     @property
     def own_input_pins(self) -> dict[str, str]:
         """Those under an application's own keys, by key."""
-        return self._own_pins([key for kind in site_types() for key in kind.input_pin_keys])
+        return self._own_pins([key for kind in self._own_site_types for key in kind.input_pin_keys])
 
     @property
     def own_output_pins(self) -> dict[str, str]:
-        return self._own_pins([key for kind in site_types() for key in kind.output_pin_keys])
+        return self._own_pins([key for kind in self._own_site_types for key in kind.output_pin_keys])
 
     @property
     def input_pins(self) -> dict[str, str]:
@@ -124,7 +150,9 @@ class MonitorConfig(Site):
         """Raises InputError if these settings do not suit the model."""
         application = application_of(bundle)
         try:
-            self._check_keys_are_used(plugin_named(bundle.manifest.application))
+            plugin = plugin_named(bundle.manifest.application)
+            self._check_keys_are_used(plugin)
+            self._check_own_site(plugin.site_type)
             faults = application.judge(bundle.manifest, self).faults
             self._check_hop(application)
             self._check_suppression(application)
@@ -145,6 +173,16 @@ class MonitorConfig(Site):
         unused += [key for key in self.model_extra or {} if key not in plugin.site_type.model_fields]
         if unused:
             raise InputError(f"`{unused[0]}` has no use with a model for a {plugin.sensor}; remove it from the monitor")
+
+    def _check_own_site(self, site_type: type[Site]) -> None:
+        try:
+            site_type.of(self)
+        except ValidationError as error:
+            raise InputError(first_mistake(error, site_type)) from error
+        inputs = self._own_pins(list(site_type.input_pin_keys))
+        outputs = self._own_pins(list(site_type.output_pin_keys))
+        if (inputs, outputs) != (self.own_input_pins, self.own_output_pins):
+            raise InputError("another installed application has a key of the same name for another pin; rename one")
 
     def _check_hop(self, application: Application) -> None:
         possible_ms = hops_ms(application)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from edge_app.core.alarm_memory import Memory
 from edge_app.core.annunciator import Annunciator
+from edge_app.core.commands import OwnCommand
 from edge_app.core.events import Event, Evidence, View
 from edge_app.core.ewma import Q15
 from edge_app.core.findings import FindingsRelay
@@ -206,6 +207,11 @@ class Monitor:
         """A trouble of the board or of the service process has begun or ended."""
         return self.health.note(cause, holds, self.at_s)
 
+    def forget_input(self) -> None:
+        """Start the model's pipeline afresh, as after an error. The alarm and health stay."""
+        if self.pipeline:
+            self.pipeline.reset()
+
     def fail(self, cause: str, detail: str = "") -> list[Event]:
         """No decisions can come. It ends when they come again."""
         self._annunciator.note_decision(False, self.at_s, 0.0)
@@ -234,6 +240,24 @@ class Monitor:
 
     def set_standby(self, is_off: bool, by: str) -> list[Event]:
         return self._follow_standby(self._standby.command(is_off, by, self.at_s))
+
+    # An application's own commands
+
+    def takes(self, command: OwnCommand) -> bool:
+        return self.pipeline is not None and type(command) in self.pipeline.plugin.commands
+
+    def apply(self, command: OwnCommand) -> list[Event]:
+        """Only the annunciator raises and clears alarms."""
+        events = command.apply(self.running_pipeline.judge, self.at_s)
+        return [event for event in events if event.kind not in ("alarm", "clear")]
+
+    def command_for_pin(self, key: str, is_high: bool) -> OwnCommand | None:
+        """What a change of one of the application's own input pins stands for."""
+        return self.running_pipeline.plugin.command_for_pin(key, is_high)
+
+    def end_of_job(self) -> Block | None:
+        """A block that breaks off the job under way, if there is one."""
+        return self.pipeline.judge.end_of_job(self.at_s) if self.pipeline else None
 
     # A change of model
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar, Protocol
 
-from edge_app.core.commands import InputCommand
+from edge_app.core.commands import OwnCommand
 from edge_app.core.events import OwnKind
 from edge_app.core.interfaces import Application
 from edge_app.core.payloads import EventPayload
@@ -56,7 +56,7 @@ class Plugin:
     sensor: ClassVar[str] = "sensor"  # for messages, such as "microphone"
     site_type: ClassVar[type[Site]] = Site
     unused_keys: ClassVar[tuple[str, ...]] = ()  # of Site itself
-    commands: ClassVar[tuple[type[InputCommand], ...]] = ()
+    commands: ClassVar[tuple[type[OwnCommand], ...]] = ()
     event_fields: ClassVar[type | None] = None  # a TypedDict of what it adds to events, for the schema
     records: ClassVar[RecordFormat | None] = None
     console_folder: ClassVar[Path | None] = None  # with view.js, which draws its views, and perhaps view.css
@@ -64,7 +64,7 @@ class Plugin:
     def application_type(self) -> type[Application]:
         raise NotImplementedError
 
-    def command_for_pin(self, key: str, is_high: bool) -> InputCommand | None:
+    def command_for_pin(self, key: str, is_high: bool) -> OwnCommand | None:
         """What a change of one of its own input pins stands for."""
         return None
 

@@ -11,12 +11,13 @@ from contextlib import closing
 
 from edge_app.config.device import DeviceConfig
 from edge_app.config.monitor import MonitorConfig
-from edge_app.core.applications import application_of
+from edge_app.core.applications import application_of, installed
 from edge_app.core.events import Payload
 from edge_app.core.health import remedy_for
 from edge_app.core.monitor import Monitor
 from edge_app.doctor.finding import Finding
 from edge_app.ipc import control_requests, control_socket
+from edge_app.ipc.commands import command_clashes
 from edge_app.offline.autotune import Tuner
 from edge_app.offline.dry_run import run_dry
 from edge_app.system.state_lock import claim_state
@@ -37,6 +38,8 @@ _PULSE_S = 1.0
 
 def check_device(config: DeviceConfig) -> Iterator[Finding]:
     yield _state_folder(config)
+    for problem in (*installed().problems.values(), *command_clashes()):
+        yield Finding("plugins", "problem", problem)
     try:
         yield from _keys(config)
         status = control_socket.ask(config.state_dir, control_requests.Status())

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from functools import cache, reduce
 from operator import or_
-from typing import Annotated, Any, Literal, cast, get_args
+from typing import Annotated, Any, Literal, cast
 
 from pydantic import (
     AfterValidator,
@@ -168,13 +168,22 @@ SHARED_COMMANDS: tuple[type[Command], ...] = (
 
 @cache
 def command_types() -> dict[str, type[Command]]:
-    """The shared commands and those of the installed applications, by name."""
+    """The shared commands and those of the installed applications, by name. Of two with one name the first counts."""
     own = [kind for plugin in plugins().values() for kind in plugin.commands]
     by_name: dict[str, type[Command]] = {}
     for kind in (*SHARED_COMMANDS, *own):
-        (name,) = get_args(kind.model_fields["command"].annotation)
-        by_name.setdefault(name, kind)
+        by_name.setdefault(kind.command_name(), kind)
     return by_name
+
+
+def command_clashes() -> list[str]:
+    """A sentence for each application's command that cannot be reached."""
+    return [
+        f"The application '{application}' has a command '{kind.command_name()}', but that name is taken; rename it"
+        for application, plugin in plugins().items()
+        for kind in plugin.commands
+        if command_types()[kind.command_name()] is not kind
+    ]
 
 
 @cache
@@ -185,19 +194,19 @@ def any_command() -> TypeAdapter[Command]:
     return TypeAdapter(tagged)
 
 
-@cache
-def _foreign_fields(name: str) -> set[str]:
-    """Those that only other commands take."""
-    every = {key for kind in command_types().values() for key in kind.model_fields}
-    return every - set(command_types()[name].model_fields)
+def _is_blank(name: str, key: str, value: object) -> bool:
+    """Whether this is another command's field, left null or at its default. A PLC may have one record for them all."""
+    if key in command_types()[name].model_fields:
+        return False
+    defaults = [kind.model_fields[key].default for kind in command_types().values() if key in kind.model_fields]
+    return bool(defaults) and (value is None or value in defaults)
 
 
 def parse_command(fields: Mapping[str, object]) -> Command:
     name = fields.get("command")
     if not isinstance(name, str) or name not in command_types():
         raise InputError(f"command: must be one of {', '.join(command_types())}")
-    # A sender with one record for all its commands leaves the others' fields null.
-    given = {key: value for key, value in fields.items() if value is not None or key not in _foreign_fields(name)}
+    given = {key: value for key, value in fields.items() if not _is_blank(name, key, value)}
     try:
         return any_command().validate_python(given)
     except ValidationError as error:

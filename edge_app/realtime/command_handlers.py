@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from edge_app.core.commands import InputCommand, MonitorCommand
+from edge_app.core.commands import MonitorCommand, OwnCommand
 from edge_app.core.payloads import Reply, ReplyFields
 from edge_app.ipc import commands
 from edge_app.realtime.live_monitor import LiveMonitor
@@ -37,7 +37,7 @@ def _apply(command: MonitorCommand, targets: Sequence[LiveMonitor], now_s: float
             is_off = isinstance(command, commands.EnterStandby)
             for live in targets:
                 live.report(live.monitor.set_standby(is_off, command.by))
-        case InputCommand():
+        case OwnCommand():
             targets = _feed(command, targets)
         case _:
             raise InputError(f"no monitor takes the command '{command.command}'")
@@ -67,7 +67,7 @@ def _shelve(targets: Sequence[LiveMonitor], seconds: float, by: str, now_s: floa
     return granted_s
 
 
-def _feed(command: InputCommand, targets: Sequence[LiveMonitor]) -> list[LiveMonitor]:
+def _feed(command: OwnCommand, targets: Sequence[LiveMonitor]) -> list[LiveMonitor]:
     """Returns the monitors that have taken it."""
     takers = [live for live in targets if live.takes(command)]
     if not takers:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 
 from edge_app.config.monitor import MonitorConfig
-from edge_app.core.commands import InputCommand
+from edge_app.core.commands import OwnCommand
 from edge_app.core.events import Event
 from edge_app.core.health import Recurrence
 from edge_app.core.monitor import Monitor
@@ -107,18 +107,20 @@ class LiveMonitor:
         self.report(events)
         return bool(events)
 
-    def takes(self, command: InputCommand) -> bool:
-        """Whether its application has this command. A recording takes none, since it holds its own."""
-        pipeline = self.monitor.pipeline
-        return pipeline is not None and type(command) in pipeline.plugin.commands and not self.config.source.file
+    def takes(self, command: OwnCommand) -> bool:
+        """A file takes no command that would become part of its input, since it holds its own."""
+        is_input = command.as_block(self.monitor.at_s) is not None
+        return self.monitor.takes(command) and not (is_input and self.config.source.file)
 
-    def feed_command(self, command: InputCommand) -> None:
-        self._feed_now(command.as_block(self.monitor.at_s))
+    def feed_command(self, command: OwnCommand) -> None:
+        self.report(self.monitor.apply(command))
+        block = command.as_block(self.monitor.at_s)
+        if block:
+            self._feed_now(block)
 
     def end_job(self) -> None:
         """Break off what the judge has begun, so that it reports what is left undone."""
-        pipeline = self.monitor.pipeline
-        block = pipeline.judge.end_of_job(self.monitor.at_s) if pipeline else None
+        block = self.monitor.end_of_job()
         if block:
             self._feed_now(block)
 
@@ -208,14 +210,13 @@ class LiveMonitor:
             self.report(self.monitor.note_running_pin(levels[config.running_pin]))
         if config.suppress_pin:
             self.monitor.note_suppress_pin(levels[config.suppress_pin], now_s)
-        pipeline = self.monitor.pipeline
-        if pipeline is None:
+        if self.monitor.pipeline is None:
             return
         for key, pin in self._own_input_pins.items():
             if levels[pin] == self._own_pin_levels[key]:
                 continue
             self._own_pin_levels[key] = levels[pin]
-            command = pipeline.plugin.command_for_pin(key, levels[pin])
+            command = self.monitor.command_for_pin(key, levels[pin])
             if command and self.takes(command):
                 self.feed_command(command)
 
@@ -247,9 +248,8 @@ class LiveMonitor:
             else:
                 self._log_once(error)
                 self.report(self.monitor.fail("crashed", repr(error)))
-            if self.monitor.pipeline:
-                with suppress(Exception):  # the next step would fail again, and say so
-                    self.monitor.pipeline.reset()
+            with suppress(Exception):  # the next step would fail again, and say so
+                self.monitor.forget_input()
 
     @contextmanager
     def _containing_side_error(self) -> Iterator[None]:

@@ -9,7 +9,7 @@ import numpy as np
 from edge_app.apps.sound.input_stats import BANDS
 from edge_app.apps.sound.presence import SoundPresence
 from edge_app.core import applications, pipeline
-from edge_app.core.commands import InputCommand
+from edge_app.core.commands import OwnCommand
 from edge_app.core.events import Event
 from edge_app.core.input_check import InputStats
 from edge_app.core.interfaces import Application, FrontEnd, Window
@@ -88,7 +88,7 @@ class ScriptedEvidence(NamedTuple):
         return {".json": b"{}", ".wav": b"sound"} if with_sound else {".json": b"{}"}
 
 
-class Play(InputCommand):
+class Play(OwnCommand):
     """The scripted application's own command: one hop of a sound."""
 
     refusal = "none of these monitors plays sounds"
@@ -101,7 +101,7 @@ class Play(InputCommand):
             raise InputError(f"there is no sound '{self.sound}'")
 
     def as_block(self, at_s):
-        return ScriptedBlock(SOUNDS[self.sound], at_s + HOP_S)
+        return ScriptedBlock(SOUNDS.get(self.sound), at_s + HOP_S)
 
 
 def _statistics(bands_db):

@@ -5,11 +5,15 @@ import json
 import shutil
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
+from paho.mqtt import publish
 
+from tests.support.mosquitto import Mosquitto
 from tests.support.paths import ROOT
-from tests.support.processes import edgewarden
+from tests.support.processes import edgewarden, wait_for
 
 EXAMPLE = ROOT / "examples/pump"
 CONFIG = """
@@ -26,7 +30,7 @@ def installed(tmp_path, monkeypatch):
     source = shutil.copytree(EXAMPLE, tmp_path / "source")
     options = ("--no-index", "--no-build-isolation", "--target", tmp_path / "packages")
     subprocess.run([sys.executable, "-m", "pip", "install", "-q", *options, source], check=True)
-    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "packages"))
+    monkeypatch.setenv("PYTHONPATH", "packages")
     monkeypatch.chdir(tmp_path)
 
 
@@ -45,9 +49,17 @@ def test_it_is_trained_quantized_replayed_and_run(tmp_path, monkeypatch):
     assert 4 < alarm["at_s"] < 5.5
     assert clear["at_s"] > 8
 
-    (tmp_path / "device.toml").write_text(CONFIG)
-    edgewarden("flash", "pump.ewb", "--config", "device.toml")
-    live_alarm, _ = alarms_and_clears(edgewarden("run", "--config", "device.toml", "--json"))
+    with closing(Mosquitto(tmp_path)) as broker, ThreadPoolExecutor() as pool:
+        (tmp_path / "device.toml").write_text(f'{CONFIG}mqtt.url = "{broker.url}"')
+        edgewarden("flash", "pump.ewb", "--config", "device.toml")
+        device = pool.submit(edgewarden, "run", "--config", "device.toml", "--json")
+        wait_for(lambda: any(event["kind"] == "alarm" for event in broker.events))
+        publish.single(
+            "edgewarden/pump-house/command", '{"command": "pump_check"}', qos=1, hostname="127.0.0.1", port=broker.port
+        )
+        output = device.result()
+    assert '"kind": "pump_check"' in output
+    live_alarm, _ = alarms_and_clears(output)
     assert live_alarm["message"] == "The pump sounds like 'cavitation'. Start pump 2."
     assert live_alarm["at_s"] == pytest.approx(alarm["at_s"], abs=0.5)  # a busy host may skip a decision
 

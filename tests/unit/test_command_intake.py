@@ -48,9 +48,11 @@ def test_a_command_passes_or_is_refused(fields):
     assert isinstance(outcome(CommandIntake(DEVICE, "a test"), message), Suppress | RefusedError)
 
 
-def test_the_fields_of_other_commands_may_be_null_but_not_set():
+def test_the_fields_of_other_commands_may_be_blank_but_not_set():
     intake = CommandIntake(DEVICE, "a test")
-    assert intake.check(b'{"command": "ack", "seconds": null, "row": null}') == Acknowledge(by="a test")
+    assert intake.check(b'{"command": "ack", "seconds": null, "offset": 0, "new_label": false}') == Acknowledge(
+        by="a test"
+    )
     assert "seconds" in str(outcome(intake, b'{"command": "ack", "seconds": 5}'))
 
 

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, StrictInt, WithJsonSchema
 
-from edge_app.core.commands import InputCommand
+from edge_app.core.commands import OwnCommand
 from edge_app.core.interfaces import Judge
 from firmware.signed import PLAIN_TEXT
 from hw.errors import InputError
@@ -14,7 +14,7 @@ from hw.scan_block import ScanBlock
 _NO_PROBE = "none of these monitors reads a probe on a serial port"
 
 
-class StartRow(InputCommand):
+class StartRow(OwnCommand):
     """The probe starts along a row of rivets."""
 
     refusal = _NO_PROBE
@@ -32,7 +32,7 @@ class StartRow(InputCommand):
         return ScanBlock(at_s, mark="start_row", plate=self.plate, row=self.row)
 
 
-class EndRow(InputCommand):
+class EndRow(OwnCommand):
     """The probe has reached the end of the row, which is now judged."""
 
     refusal = _NO_PROBE

@@ -8,7 +8,7 @@ from edge_app.apps.rivets.commands import EndRow, StartRow
 from edge_app.apps.rivets.events import PLATE, RivetFields
 from edge_app.apps.rivets.records import as_files, as_text
 from edge_app.apps.rivets.site import RivetSite
-from edge_app.core.commands import InputCommand
+from edge_app.core.commands import OwnCommand
 from edge_app.core.interfaces import Application
 from edge_app.core.payloads import EventPayload
 from edge_app.core.plugin import OwnPins, Plugin, RecordFormat
@@ -38,7 +38,7 @@ class RivetsPlugin(Plugin):
 
         return Rivets
 
-    def command_for_pin(self, key: str, is_high: bool) -> InputCommand:
+    def command_for_pin(self, key: str, is_high: bool) -> OwnCommand:
         return StartRow() if is_high else EndRow()
 
     def can_record(self, url: SourceUrl) -> bool:

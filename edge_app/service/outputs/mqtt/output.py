@@ -129,15 +129,17 @@ class MqttOutput:
 
     def _take_command(self, message: bytes, is_retained: bool, topic: str) -> Reply | None:
         """On the connection's thread. Returns the reply if it is a refusal; any other comes later."""
-        try:
-            command = self._intake.check(message, is_retained)
-        except RefusedError as error:
-            return error.reply if error.needs_reply else None
-        try:
-            self._pass_on(command, is_retained, topic)
-        except InputError as error:
-            return refusal(command.id if isinstance(command, Command) else None, str(error))
-        return None
+        with self._parts.jobs.contained("an MQTT command"):  # paho would swallow the error
+            try:
+                command = self._intake.check(message, is_retained)
+            except RefusedError as error:
+                return error.reply if error.needs_reply else None
+            try:
+                self._pass_on(command, is_retained, topic)
+            except InputError as error:
+                return refusal(command.id if isinstance(command, Command) else None, str(error))
+            return None
+        return refusal(None, "the command failed in the device; see its log")
 
     def _pass_on(self, command: Command | SignedCommand, is_retained: bool, topic: str) -> None:
         """Bundles and evidence travel over the link itself, so their commands stay with it."""
