@@ -2,7 +2,7 @@
 
 from functools import cache
 
-from edge_app.core.applications import ordered_entry_points, plugin_named
+from edge_app.core.applications import ordered_entry_points, plugin_named, plugins
 from hw.errors import InputError
 from training.recipe import Recipe
 
@@ -10,7 +10,9 @@ ENTRY_POINT_GROUP = "edgewarden.recipes"
 
 
 def trainable_applications() -> list[str]:
-    return list(dict.fromkeys(entry_point.name for entry_point in ordered_entry_points(ENTRY_POINT_GROUP)))
+    """Those that have a recipe, and whose plugin loads."""
+    with_recipe = {entry_point.name for entry_point in ordered_entry_points(ENTRY_POINT_GROUP)}
+    return [name for name in plugins() if name in with_recipe]
 
 
 @cache
