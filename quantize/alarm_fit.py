@@ -50,12 +50,20 @@ class _Candidate(NamedTuple):
     tally: AlarmTally
 
 
+class QuickerRule(NamedTuple):
+    """A rule that reacts sooner than the chosen one, and how it did on the recorded scores."""
+
+    rule: AlarmRule
+    reaction_ms: float
+    false_alarms: int
+
+
 class Fit(NamedTuple):
     """The chosen rule, and how it did on the recorded scores."""
 
     rule: AlarmRule
     tally: AlarmTally
-    quicker: list[dict[str, float]]  # what quicker rules would have cost
+    quicker: list[QuickerRule]
     alarmed_rooms: int
 
 
@@ -92,7 +100,7 @@ def fit_rule(
     in_time = [each for each in as_sensitive if not each.rank.too_slow]
     if timing.is_user_budget and in_time:
         best = _best(in_time)
-    quicker = _quicker(best.rank, [each.rank for each in as_sensitive])
+    quicker = _quicker(best.rank, as_sensitive)
     return Fit(best.rule, best.tally, quicker, best.rank.alarmed_rooms)
 
 
@@ -100,12 +108,13 @@ def _best(candidates: Sequence[_Candidate]) -> _Candidate:
     return min(candidates, key=lambda candidate: candidate.rank)
 
 
-def _quicker(best: _Rank, others: Sequence[_Rank]) -> list[dict[str, float]]:
+def _quicker(best: _Rank, others: Sequence[_Candidate]) -> list[QuickerRule]:
     """The Pareto front of the rules that are quicker than the best, from the slowest on."""
-    front: list[dict[str, float]] = []
-    for each in sorted(others, key=lambda each: (each.reaction_ms, each.false_alarms)):
-        if each.reaction_ms < best.reaction_ms and (not front or each.false_alarms < front[-1]["false_alarms"]):
-            front.append({"reaction_ms": each.reaction_ms, "false_alarms": each.false_alarms})
+    rules = [QuickerRule(each.rule, each.rank.reaction_ms, each.rank.false_alarms) for each in others]
+    front: list[QuickerRule] = []
+    for each in sorted(rules, key=lambda each: (each.reaction_ms, each.false_alarms)):
+        if each.reaction_ms < best.reaction_ms and (not front or each.false_alarms < front[-1].false_alarms):
+            front.append(each)
     return thinned(front[::-1], _QUICKER_SHOWN)
 
 

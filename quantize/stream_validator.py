@@ -32,6 +32,7 @@ class StreamValidator(LabelValidator):
         super().__init__(data, info)
         self._data = data
         self._application = application
+        self._fit: alarm_fit.Fit | None = None
 
     def fit_rule(self, model: ConvertedModel) -> tuple[AlarmRule, dict[str, Any]]:
         data = self._data
@@ -41,29 +42,47 @@ class StreamValidator(LabelValidator):
         traces = [trace_of(stream, self._application, score, info.labels, info.normal) for stream in streams]
         count = len(data.streams)
         fit = alarm_fit.fit_rule(traces[:count], info.normal, self._application.hop_s, data.timing, traces[count:])
+        self._fit = fit
         gate.check_alarm_is_useful(fit.tally)
         return fit.rule, {
             "float_accuracy": round(float(self._is_right(model.float_scores).mean()), 5),
             **classification_figures(data.truth, model.scores_q15.argmax(axis=1), info.labels),
-            "quicker_rules": fit.quicker,
         }
 
     def monitor_figures(self, bundle: Bundle) -> dict[str, Any]:
         monitor = Monitor(bundle)
-        with_machine = AlarmTally()
-        for stream in _with_progress(self._data.streams, "Scoring the alarm"):
-            score_stream(monitor, self._data.as_sensor_input(stream), with_machine)
+        with_machine = self._tally(monitor, "Scoring the alarm")
         rooms = AlarmTally()
         for stream in self._data.rooms:
             score_stream(monitor, stream, rooms)
         return {
             **with_machine.figures(self._data.distinct_normal_s),
             "rooms": {"count": len(self._data.rooms), "alarmed": rooms.alarmed_spans},
+            "quicker_rules": self._quicker_rules(bundle, with_machine),
         }
 
     def selftest_inputs(self, model: ConvertedModel) -> NDArray[Any]:
         """Only for the labels that were recorded: NO_MACHINE has no clear example."""
         return super().selftest_inputs(model._replace(scores_q15=model.scores_q15[:, np.unique(self._truth)]))
+
+    def _tally(self, monitor: Monitor, description: str) -> AlarmTally:
+        tally = AlarmTally()
+        for stream in _with_progress(self._data.streams, description):
+            score_stream(monitor, self._data.as_sensor_input(stream), tally)
+        return tally
+
+    def _quicker_rules(self, bundle: Bundle, chosen: AlarmTally) -> list[dict[str, float]]:
+        """A pass of the monitor is slow, so they get one only where it has counted otherwise than the search."""
+        assert self._fit
+        is_search_exact = chosen.false_alarms == self._fit.tally.false_alarms
+        figures = []
+        for rule, reaction_ms, false_alarms in self._fit.quicker:
+            if not is_search_exact:
+                manifest = bundle.manifest.model_copy(update={"alarm_rule": rule})
+                monitor = Monitor(Bundle.create(bundle.name, manifest, bundle.members))
+                false_alarms = self._tally(monitor, "Scoring a quicker rule").false_alarms
+            figures.append({"reaction_ms": reaction_ms, "false_alarms": false_alarms})
+        return figures
 
 
 def _with_progress(streams: Sequence[LabelledStream], description: str) -> Iterable[LabelledStream]:

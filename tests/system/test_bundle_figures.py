@@ -48,6 +48,9 @@ def test_quantize_evaluate_and_replay_agree_where_the_input_check_holds_an_alarm
         replayed.add(stream.spans, bundle.manifest.normal, changes_s)
     assert len(changes_s) % 2 == 1, "the alarm should still stand at the end of the stuck card's stream"
     assert replayed.false_alarms >= 1
+    quicker = bundle.manifest.figures["quicker_rules"]
+    assert quicker
+    assert all(each["false_alarms"] >= 1 for each in quicker), "the stuck card holds the alarm under any rule"
 
     evaluated = ScalpelRecipe().evaluate(bundle, tmp_path, None, None)
     for key in ALARM_FIGURES:

@@ -62,7 +62,7 @@ def test_a_user_may_buy_speed_with_false_alarms_and_is_told_the_price():
     careful, hasty = (fitted(20, timing=AlarmTiming(0.015, 0.25, is_user_budget=asked)) for asked in (False, True))
     assert (careful.tally.false_alarms, hasty.tally.false_alarms) == (0, 1)
     assert hasty.tally.reaction_ms(95) <= 15
-    assert careful.quicker[-1] == {"reaction_ms": 10, "false_alarms": 1}
+    assert (careful.quicker[-1].reaction_ms, careful.quicker[-1].false_alarms) == (10, 1)
 
 
 @pytest.mark.parametrize("score", [0, 32767])
