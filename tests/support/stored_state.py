@@ -29,14 +29,14 @@ def damage(path: Path, way: str, rng: np.random.Generator) -> None:
 LATCHED = Memory(unacknowledged=["too_fast"])
 
 
-def store_alarm(path, memory=LATCHED):
+def store_alarm(path: Path, memory: Memory = LATCHED) -> None:
     with closing(Outbox(path, 100)) as outbox:
         StoredAlarms(outbox).store("cut", memory, "1")
         for number in range(3):
             outbox.put("cut", ALARM, {"n": number})
 
 
-def rotate(folder, state):
+def rotate(folder: Path, state: Path) -> Path:
     """From `bench` to a new key, `next`. Returns the rotation's file."""
     new = keys.load_public(keys.generate(folder / "next")[1]).public_bytes_raw().hex()
     command = SignedCommand(command="rotate", device="bench", sequence=7, new_key=new)

@@ -38,7 +38,8 @@ def keys_of(model: type[BaseModel]) -> list[Key]:
     keys = []
     for name, field in model.model_fields.items():
         value_schema = _without_null(schema["properties"][name], schema.get("$defs", {}))
-        has_default = not field.is_required() and field.default is not None
+        is_from_data = field.json_schema_extra == {"is_default_from_data": True}
+        has_default = not (field.is_required() or is_from_data) and field.default is not None
         keys.append(
             Key(
                 name=name,
