@@ -14,9 +14,8 @@ from firmware.bundle import read_bundle
 def keygen(out: Annotated[Path, typer.Option(metavar="NAME", help="The two files' name, without a suffix.")]) -> None:
     """Make a signing key, NAME.key, and NAME.pub for devices to trust."""
     private_path, public_path = keys.generate(out)
-    print(
-        f"Keep {private_path} secret. List {public_path} in a new device's trusted_keys, or move a fleet to it with `rotate`."
-    )
+    print(f"Keep {private_path} secret. List {public_path} in each new device's trusted_keys.")
+    print("To change the key of devices that have one, use `rotate`.")
 
 
 def sign(
