@@ -45,5 +45,11 @@ class RollBack(_Request):
     model: str | None  # only the monitors that have this version
 
 
-Request = Status | Listen | Flash | RollBack
+class CarryOut(_Request):
+    """A command follows the request, as MQTT would bring it. The answer is its reply."""
+
+    request: Literal["command"] = "command"
+
+
+Request = Status | Listen | Flash | RollBack | CarryOut
 TaggedRequest = Annotated[Request, Field(discriminator="request")]

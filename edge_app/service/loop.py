@@ -14,6 +14,8 @@ from edge_app.ipc import control_requests, messages
 from edge_app.ipc.sender import Sender
 from edge_app.recording import block_json
 from edge_app.service import configured_outputs
+from edge_app.service.blocking_commands import BlockingCommands
+from edge_app.service.command_intake import CommandIntake
 from edge_app.service.outputs.interface import Output, OutputStatus
 from edge_app.service.parts import ServiceParts
 from edge_app.service.state_cache import as_stopped
@@ -34,6 +36,7 @@ _UPKEEP_PERIOD_S = 0.5
 _REPORTS_AT_ONCE = 256  # whose events share a write to the disk
 _WAITING_EVIDENCE = 64
 _WAITING_FOR_MANAGER = 256
+_LOCAL_COMMANDS = ("ack", "shelve", "unshelve", "reset", "standby", "running")
 # Causes of ill health that end a model's probation
 _MODEL_FAULTS = {"unusable": "the source could not serve it", "crashed": "an error stopped it"}
 log = logging.getLogger(__name__)
@@ -63,6 +66,9 @@ class Service:
         self._sender: Sender[messages.Request] = Sender(link)
         self._parts = ServiceParts(
             config, managers, outbox, configured_outputs.cursor_names(config), self._sender.offer, show_event
+        )
+        self._local_commands = BlockingCommands(
+            CommandIntake(config, "a command on the board", allowed=_LOCAL_COMMANDS), self._parts.router
         )
         self._alarms = StoredAlarms(outbox)
         self._upkeep = Upkeep(self._parts, self._sender.offer)
@@ -124,6 +130,8 @@ class Service:
             case control_requests.Listen():
                 blocks = parts.live_feed.listen(request.id, request.monitor)
                 return {"blocks": [block_json.to_json(block) for block in blocks]}
+            case control_requests.CarryOut():
+                return self._local_commands.carry_out(data)
             case _:
                 return local.carry_out(request, data, parts.config, parts.updater)
 

@@ -1,5 +1,8 @@
-"""The commands with which a crew answers a device's alarms, through the broker."""
+"""The commands with which a crew answers a device's alarms, through the broker or on the board."""
 
+import getpass
+import json
+import os
 from contextlib import closing
 from pathlib import Path
 from typing import Annotated
@@ -7,23 +10,47 @@ from typing import Annotated
 import typer
 
 from edge_app.core.events import Payload
-from edgewarden.commands.options import BrokerOption, By, Device, Monitors, broker_of, device_name
+from edge_app.ipc import control_requests, control_socket
+from edgewarden.commands.options import (
+    PACKAGED_CONFIG,
+    BrokerOption,
+    By,
+    Device,
+    Monitors,
+    OptionalBroker,
+    OptionalConfig,
+    broker_of,
+    device_config,
+    device_name,
+)
 from edgewarden.printable import printable
 from edgewarden.remote.device_client import DeviceClient
 from firmware.atomic import write_file
+from hw.errors import InputError
 
+AnyDevice = Annotated[
+    str | None,
+    typer.Argument(metavar="[DEVICE]", help="The device's name on the broker. Without it, the device on this board."),
+]
 End = Annotated[bool, typer.Option("--end", help="End it now.")]
 
 
-def ack(device: Device, broker: BrokerOption, monitor: Monitors = "*", by: By = None) -> None:
+def ack(
+    device: AnyDevice = None,
+    broker: OptionalBroker = None,
+    config: OptionalConfig = None,
+    monitor: Monitors = "*",
+    by: By = None,
+) -> None:
     """Acknowledge a device's alarms, which silences its horn."""
-    acknowledged = _ask(broker, device, {"command": "ack", "monitor": monitor}, by).get("monitors")
+    acknowledged = _ask(device, broker, config, {"command": "ack", "monitor": monitor}, by).get("monitors")
     print(f"Acknowledged: {_listed(acknowledged)}." if acknowledged else "No alarm waited to be acknowledged.")
 
 
 def shelve(
-    device: Device,
-    broker: BrokerOption,
+    device: AnyDevice = None,
+    broker: OptionalBroker = None,
+    config: OptionalConfig = None,
     minutes: Annotated[float, typer.Option(metavar="N", help="For how long. The device may grant fewer.")] = 30.0,
     monitor: Monitors = "*",
     by: By = None,
@@ -31,26 +58,39 @@ def shelve(
 ) -> None:
     """Keep the horn off for a while. Pins and events go on."""
     if end:
-        reply = _ask(broker, device, {"command": "unshelve", "monitor": monitor}, by)
+        reply = _ask(device, broker, config, {"command": "unshelve", "monitor": monitor}, by)
         print(f"No longer shelved: {_listed(reply.get('monitors'))}.")
     else:
-        reply = _ask(broker, device, {"command": "shelve", "seconds": 60 * minutes, "monitor": monitor}, by)
+        reply = _ask(device, broker, config, {"command": "shelve", "seconds": 60 * minutes, "monitor": monitor}, by)
         granted = [f"{name} for {seconds / 60:g} minutes" for name, seconds in reply["seconds"].items()]
         print(f"Shelved: {_listed(granted)}.")
 
 
-def reset(device: Device, broker: BrokerOption, monitor: Monitors = "*", by: By = None) -> None:
+def reset(
+    device: AnyDevice = None,
+    broker: OptionalBroker = None,
+    config: OptionalConfig = None,
+    monitor: Monitors = "*",
+    by: By = None,
+) -> None:
     """Forget a device's alarms, for a new case or shift.
 
     A fault that is still there alarms again.
     """
-    reply = _ask(broker, device, {"command": "reset", "monitor": monitor}, by)
+    reply = _ask(device, broker, config, {"command": "reset", "monitor": monitor}, by)
     print(f"Reset: {_listed(reply.get('monitors'))}.")
 
 
-def standby(device: Device, broker: BrokerOption, monitor: Monitors = "*", by: By = None, end: End = False) -> None:
+def standby(
+    device: AnyDevice = None,
+    broker: OptionalBroker = None,
+    config: OptionalConfig = None,
+    monitor: Monitors = "*",
+    by: By = None,
+    end: End = False,
+) -> None:
     """Tell a device that its machine is off."""
-    reply = _ask(broker, device, {"command": "running" if end else "standby", "monitor": monitor}, by)
+    reply = _ask(device, broker, config, {"command": "running" if end else "standby", "monitor": monitor}, by)
     print(f"{'Out of' if end else 'In'} standby: {_listed(reply.get('monitors'))}.")
 
 
@@ -68,9 +108,26 @@ def evidence(
         print(out / name)
 
 
-def _ask(broker: str, device: str, command: Payload, by: str | None) -> Payload:
+def _ask(device: str | None, broker: str | None, config: Path | None, command: Payload, by: str | None) -> Payload:
+    if device is None:
+        # With a broker at hand the name may have been forgotten, and the wrong machine must not be silenced.
+        if not config and (broker or not PACKAGED_CONFIG.exists()):
+            raise InputError("name the device, or give --config for the one on this board")
+        return _ask_here(config, {**command, "by": by or os.environ.get("SUDO_USER") or getpass.getuser()})
+    if config or not broker:
+        raise InputError("DEVICE needs --broker, and takes no --config; for the device on this board, leave it out")
     with closing(DeviceClient(broker_of(broker), device_name(device), by=by)) as client:
         return client.ask(command)
+
+
+def _ask_here(config: Path | None, command: Payload) -> Payload:
+    device = device_config(config)
+    reply = control_socket.ask(device.state_dir, control_requests.CarryOut(), json.dumps(command).encode())
+    if reply is None:
+        raise InputError(f"{device.device} is not running; start it first")
+    if not reply["ok"]:
+        raise InputError(f"{device.device}: {reply['error']}")
+    return reply
 
 
 def _listed(names: list[str] | None) -> str:

@@ -67,9 +67,9 @@ GROUPS = {
     ],
     "Answer alarms": [
         Command("watch", "commands.watch", [_BROKER]),
-        Command("ack", "commands.alarms", [f"cart-07 {_BROKER}"]),
+        Command("ack", "commands.alarms", [f"cart-07 {_BROKER}", "--config device.toml"]),
         Command("shelve", "commands.alarms", [f"cart-07 --minutes 15 {_BROKER}"]),
-        Command("reset", "commands.alarms", [f"cart-07 {_BROKER}"]),
+        Command("reset", "commands.alarms", [f"cart-07 {_BROKER}", "--config device.toml"]),
         Command("standby", "commands.alarms", [f"cart-07 {_BROKER}", f"cart-07 --end {_BROKER}"]),
     ],
     "Learn from alarms": [

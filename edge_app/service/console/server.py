@@ -3,7 +3,6 @@
 import logging
 import threading
 import time
-from concurrent import futures
 from pathlib import Path
 
 from bottle import Bottle, HTTPResponse, request, response, static_file
@@ -12,14 +11,14 @@ from waitress.server import create_server
 
 from edge_app.config.device import ConsoleConfig
 from edge_app.core.applications import plugins
-from edge_app.core.commands import Command
 from edge_app.core.events import Payload
 from edge_app.core.health import remedy_for
 from edge_app.core.payloads import Reply
 from edge_app.ipc import commands
 from edge_app.ipc.commands import refusal
 from edge_app.ipc.messages import MetricsReport, StateReport
-from edge_app.service.command_intake import CommandIntake, RefusedError
+from edge_app.service.blocking_commands import BlockingCommands
+from edge_app.service.command_intake import CommandIntake
 from edge_app.service.console.guard import HEADERS, Guard
 from edge_app.service.console.metrics import Metrics
 from edge_app.service.outputs.interface import OutputStatus
@@ -32,7 +31,6 @@ _SHOWN_EVIDENCE = {"wav": "audio/wav", "png": "image/png", "jpg": "image/jpeg", 
 _COLUMNS = ("time", "time_trusted", "device", "monitor", "kind", "label", "confidence", "status", "cause", "by")
 _MORE_COLUMNS = ("verdict", "message", "model", "at_s", "id", "evidence")
 _RETRY_S = 5.0
-_REPLY_S = 5.0
 log = logging.getLogger(__name__)
 
 
@@ -41,7 +39,8 @@ class Console:
 
     def __init__(self, settings: ConsoleConfig, parts: ServiceParts) -> None:
         self._parts = parts
-        self._intake = CommandIntake(parts.config, "the console", allowed=("ack", "mark"))
+        intake = CommandIntake(parts.config, "the console", allowed=("ack", "mark"))
+        self._commands = BlockingCommands(intake, parts.router)
         self._registry = CollectorRegistry()
         self._registry.register(Metrics(list(parts.managers), parts.state_cache))
         logging.getLogger("waitress").setLevel(logging.ERROR)
@@ -123,21 +122,12 @@ class Console:
         return static_file(path.name, path.parent, mimetype=_SHOWN_EVIDENCE[path.suffix[1:]])
 
     def _command(self) -> Reply:
-        reply = self._carry_out(request.body.read(), request.content_type)
+        if request.content_type.partition(";")[0] == "application/json":  # which no other site's form can send
+            reply = self._commands.carry_out(request.body.read())
+        else:
+            reply = refusal(None, "a command is application/json")
         response.status = 200 if reply["ok"] else 400
         return reply
-
-    def _carry_out(self, body: bytes, content_type: str) -> Reply:
-        if content_type.partition(";")[0] != "application/json":  # which no other site's form can send
-            return refusal(None, "a command is application/json")
-        try:
-            command = self._intake.check(body)
-            assert isinstance(command, Command)  # no signed one is allowed here
-            return self._parts.router.submit(command).result(_REPLY_S)
-        except RefusedError as error:
-            return error.reply
-        except futures.TimeoutError:
-            return refusal(None, "the device does not answer")
 
     def _metrics(self) -> bytes:
         response.content_type = CONTENT_TYPE_PLAIN_0_0_4
