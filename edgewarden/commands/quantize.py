@@ -39,7 +39,10 @@ def quantize(
     print(describe_bundle(bundle))
     figures = bundle.manifest.figures
     if figures["false_alarms"] or (figures["missed"] and not figures["invented"]):
-        log.warning("No alarm rule was right on all the validation data. Read the figures before you flash this model.")
+        log.warning(
+            "No alarm rule was right on all the validation data. Before you flash this model, try it with `evaluate` "
+            "and `replay --report` on recordings from another day."
+        )
     if reaction_ms and (figures["reaction_ms"]["p95"] or math.inf) > reaction_ms:
         log.warning(
             "No alarm rule reacts within %g ms without missing more faults, so this one is slower.", reaction_ms

@@ -14,6 +14,7 @@ from firmware.bundle import read_bundle
 def keygen(out: Annotated[Path, typer.Option(metavar="NAME", help="The two files' name, without a suffix.")]) -> None:
     """Make a signing key, NAME.key, and NAME.pub for devices to trust."""
     private_path, public_path = keys.generate(out)
+    print(f"Made the key {keys.fingerprint(keys.load_public(public_path))}.")
     print(f"Keep {private_path} secret. List {public_path} in each new device's trusted_keys.")
     print("To change the key of devices that have one, use `rotate`.")
 
@@ -22,5 +23,7 @@ def sign(
     model: Model, key: Annotated[Path, typer.Option(metavar="NAME.key", help="A private key from `keygen`.")]
 ) -> None:
     """Sign a bundle in place, replacing any signature."""
-    write_file(model.resolve(), read_bundle(model).signed(keys.load_private(key)).pack())
-    print(f"Signed {model} with {key}")
+    bundle = read_bundle(model)
+    private_key = keys.load_private(key)
+    write_file(model.resolve(), bundle.signed(private_key).pack())
+    print(f"Signed {model} with {key}, the key {keys.fingerprint(private_key.public_key())}")

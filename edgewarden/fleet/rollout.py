@@ -39,7 +39,7 @@ class Rollout:
         self._subject = f"flash {self._application} {options.monitor}"
         self._sequences: dict[str, int] = {}  # of the offers, by device
         # Those of an earlier attempt count, for the model and against it.
-        self._canaries = [device for device in devices if self._has_model(device)]
+        self._canaries = [device for device in devices if self._has_got_model(device)]
         self._seen_online: set[str] = set()
         self._is_open_to_all = len(devices) <= options.first or not options.first
 
@@ -112,7 +112,8 @@ class Rollout:
     def _monitors(self, device: str) -> list[MonitorReport]:
         return self._client.reports[device].matching(self._options.monitor, self._application)
 
-    def _has_model(self, device: str) -> bool:
+    def _has_got_model(self, device: str) -> bool:
+        """A device that never got it shows the same stage as one that went back."""
         return model_progress(self._monitors(device), self._model).stage != "reverted"
 
     def _offer(self, devices: Sequence[str]) -> None:

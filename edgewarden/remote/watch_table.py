@@ -56,7 +56,7 @@ def as_table(rows: list[Row], is_connected: bool, max_rows: int | None = None) -
     shown = rows[:max_rows]
     caption = f"and {len(rows) - len(shown)} less urgent" if len(shown) < len(rows) else None
     table = Table(title=title, caption=caption, box=None, min_width=60)
-    for heading in ("Device", "Monitor", "Alarm", "Label", "Crew", "Health"):
+    for heading in ("Device", "Monitor", "Alarm", "Label", "Alarm state", "Health"):
         table.add_column(heading, no_wrap=max_rows is not None, overflow="ellipsis" if max_rows else "fold")
     for row in shown:
         crew = "" if row.alarm_state == "normal" else row.alarm_state

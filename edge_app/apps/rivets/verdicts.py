@@ -24,4 +24,5 @@ def type_and_grade(label: str) -> tuple[str, str | None]:
 def choose_label(scores_q15: Q15, is_fault: NDArray[np.bool_], on_q15: int) -> int:
     """A rivet passes only if all its faults together stay below the threshold."""
     is_defective = scores_q15[is_fault].sum() >= on_q15
-    return int(np.where(is_fault == is_defective, scores_q15, -1).argmax())
+    candidates = is_fault if is_defective else ~is_fault
+    return int(np.where(candidates, scores_q15, -1).argmax())

@@ -23,7 +23,7 @@ BAND_SHARES = np.diff(_EDGES).astype(np.float32)
 LONGEST_LOOP_S = 1.4  # a buffer of 65,536 samples at 48 kHz
 _LOOP_SAMPLES = 256  # no real sound repeats this many exactly
 _MAINS_HZ = np.outer((50, 60), np.linspace(0.988, 1.012, 25)).ravel()
-_HUM_SHARE = 0.7
+_HUM_SHARE = 0.7  # of all power, that lies on the harmonics of one mains frequency
 _HUM_WEIGHTED_SHARE = 0.9  # the taper leaves pure hum 0.94; a real compressor has had 0.87
 # Hum has some power in its first harmonics. A whistle may lie on a harmonic, but has none there.
 _LOW_HZ = 400
@@ -105,7 +105,8 @@ def _is_hum(samples: Samples, rate_hz: int, top_hz: float) -> bool:
         return False
     if power[hz < _LOW_HZ].sum() < _LOW_SHARE * power.sum():
         return False
-    # By octaves, or a deep hum would hide a machine that is heard well above it. A white floor does not count.
+    # The same share, with power weighted by its frequency: otherwise a deep hum would hide a machine that is heard well
+    # above it. A white floor does not count.
     floor = np.median(power) / np.log(2)
     return bool((combs @ (hz * power)).max() > _HUM_WEIGHTED_SHARE * (hz @ (power - floor)))
 
