@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from edge_app.core.interfaces import Features
+from edge_app.system.child_environment import child_environment
 from quantize.gate import GateError
 from training.applications import recipe_of
 from training.run import Run
@@ -26,7 +27,9 @@ def convert(run: Run, weights: str, calibration: Features, examples: Features) -
         np.savez(folder / _INPUTS, calibration=calibration, examples=examples)
         command = [sys.executable, "-m", __name__, str(run.folder.absolute()), weights]
         try:
-            child = subprocess.run(command, cwd=folder, capture_output=True, errors="replace", timeout=_TIMEOUT_S)
+            child = subprocess.run(
+                command, cwd=folder, env=child_environment(), capture_output=True, errors="replace", timeout=_TIMEOUT_S
+            )
         except subprocess.TimeoutExpired as error:
             raise GateError(f"the converter did not finish in {_TIMEOUT_S} s") from error
         if child.returncode < 0:

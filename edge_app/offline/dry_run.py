@@ -13,6 +13,7 @@ from edge_app.core.interfaces import hops_ms
 from edge_app.offline.autotune import best_threads, loop_share
 from edge_app.offline.selftest import self_test
 from edge_app.offline.timing import STEP_BUDGET_S, bench
+from edge_app.system.child_environment import child_environment
 from firmware.bundle import Bundle, unpack
 from firmware.errors import FirmwareError
 from hw.errors import InputError
@@ -53,7 +54,7 @@ def run_dry_at_any_speed(bundle: Bundle, threads: int | None) -> DryRun:
             capture_output=True,
             timeout=TIMEOUT_S,
             cwd=Path(__file__).parents[2],  # which Python searches for modules first
-            env=_with_absolute_python_path(),
+            env=child_environment(),
         )
     except subprocess.TimeoutExpired as error:
         raise FirmwareError(f"{bundle.name}: its self-test did not end in {TIMEOUT_S:g} s") from error
@@ -63,12 +64,6 @@ def run_dry_at_any_speed(bundle: Bundle, threads: int | None) -> DryRun:
         cause = child.stderr.decode(errors="replace").strip().rpartition("\n")[2].removeprefix(f"{_NAME}: ")
         raise FirmwareError(f"{bundle.name}: {cause[:300]}")
     return DryRun(*json.loads(child.stdout))
-
-
-def _with_absolute_python_path() -> dict[str, str]:
-    """The environment for a child in another folder, so that it finds the same applications."""
-    folders = filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))
-    return {**os.environ, "PYTHONPATH": os.pathsep.join(str(Path(folder).absolute()) for folder in folders)}
 
 
 def _run_here(threads: int) -> None:

@@ -18,6 +18,7 @@ from edge_app.config.device import load_config
 from edge_app.core.applications import application_of, plugin_named
 from edge_app.core.site import DEFAULT_SITE
 from edge_app.service.updates.local import flash
+from edge_app.system.child_environment import child_environment
 from edgewarden.commands.quantize import quantize
 from edgewarden.commands.simulate import simulate
 from edgewarden.commands.text.bundles import describe_bundle
@@ -104,7 +105,12 @@ def _run_device(config: Path) -> None:
     """Run the real command. Its events are shown as they come back from the broker, and its log as it is."""
     command = [sys.executable, "-m", "edgewarden", "run", "--config", config.name]
     with subprocess.Popen(
-        command, cwd=config.parent, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
+        command,
+        cwd=config.parent,
+        env=child_environment(),
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.PIPE,
+        text=True,
     ) as device:
         try:
             for line in device.stderr or ():
