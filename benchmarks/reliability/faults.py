@@ -138,6 +138,7 @@ class Trial:
 def main(model: Path, small_disk: Path, alarms: int = 1000) -> None:
     if not small_disk.is_mount() or shutil.disk_usage(small_disk).total > 256 << 20:
         raise typer.BadParameter("SMALL_DISK gets filled, so it must be a small file system of its own")
+    small_disk = small_disk.absolute()  # in a config, a relative path would start from the config's folder
     with tempfile.TemporaryDirectory() as scratch, closing(Mosquitto(Path(scratch))) as broker:
         trial = Trial(model, Path(scratch), small_disk, broker)
         while len(trial.gaps_s) < alarms:
