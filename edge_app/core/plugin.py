@@ -1,6 +1,6 @@
 """What an application tells the device about itself, before any of its models is loaded."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
@@ -93,6 +93,6 @@ class Plugin:
         """The model's label for each item, where an alarm's evidence holds several. `events` are its monitor's."""
         return []
 
-    def why_not_learnt(self, alarm: EventPayload, labels: Sequence[str], file_names: Collection[str]) -> str | None:
+    def why_not_learnt(self, alarm: EventPayload, labels: Sequence[str]) -> str | None:
         """Why this alarm's evidence cannot become training data. `labels` are those of `labels_in_evidence`."""
         return None

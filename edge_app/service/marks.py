@@ -72,7 +72,7 @@ def why_nothing_is_learnt(mark: Mark, file_names: Collection[str]) -> str | None
         return "its evidence has expired, or is not stored yet; if the alarm is new, mark it again in a few seconds"
     if not any(name.endswith(_INPUT_SUFFIXES) for name in file_names):
         return "its sound was not kept; set keep_sound = true for the monitor"
-    return plugin_named(mark.application).why_not_learnt(cast(EventPayload, mark.alarm), mark.row_labels, file_names)
+    return plugin_named(mark.application).why_not_learnt(cast(EventPayload, mark.alarm), mark.row_labels)
 
 
 def _clear_of(alarm: EventPayload, events: Sequence[EventPayload]) -> EventPayload | None:

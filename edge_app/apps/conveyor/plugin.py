@@ -1,6 +1,6 @@
 """The conveyor's entry point."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from edge_app.apps.conveyor.events import BLOCKAGE, LumpFields
@@ -26,7 +26,7 @@ class ConveyorPlugin(CameraPlugin):
     def frame_px(self, site: Site) -> tuple[int, int] | None:
         return ConveyorSite.of(site).frame_px
 
-    def why_not_learnt(self, alarm: EventPayload, labels: Sequence[str], file_names: Collection[str]) -> str | None:
+    def why_not_learnt(self, alarm: EventPayload, labels: Sequence[str]) -> str | None:
         if alarm.get("label") == BLOCKAGE:
             return "a blockage is found by rule, and is not learnt"
         return None

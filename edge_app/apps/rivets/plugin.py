@@ -1,6 +1,6 @@
 """The rivet inspector's entry point."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 
@@ -76,7 +76,7 @@ class RivetsPlugin(Plugin):
         row = [event for event in events if event["kind"] == "result" and _row_of(event) == _row_of(alarm)]
         return [event["label"] for event in row] if row and row[0].get("position") == 1 else []
 
-    def why_not_learnt(self, alarm: EventPayload, labels: Sequence[str], file_names: Collection[str]) -> str | None:
+    def why_not_learnt(self, alarm: EventPayload, labels: Sequence[str]) -> str | None:
         return None if labels else "its row was not judged, or its results are no longer in the history"
 
 
