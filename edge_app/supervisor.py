@@ -18,6 +18,7 @@ from edge_app.realtime.loop import Start, run_realtime
 from edge_app.service.loop import STOP_WITHIN_S, Service, open_outbox
 from edge_app.service.storage.outbox import Outbox
 from edge_app.service.storage.stored_alarms import StoredAlarms
+from edge_app.service.storage.stored_dials import StoredDials
 from edge_app.service.updates.model_manager import ModelManager, News
 from edge_app.system.held_pins import HeldPins
 from edge_app.system.line_writer import LineWriter, logging_in_background
@@ -48,7 +49,7 @@ def run_device(
         managers = {monitor.name: ModelManager(config, monitor, news) for monitor in config.monitor}
         for manager in managers.values():
             stack.callback(manager.stop)
-        starts = _starts(managers, outbox)
+        starts = _starts(config, managers, outbox)
         if not (waits_for_flash or any(start.bundle for start in starts.values())):
             raise InputError(starts[config.monitor[0].name].trouble)
         pins.claim(config.gpio.driver, config.resting_levels)
@@ -93,13 +94,14 @@ def run_device(
         return service.wants_restart
 
 
-def _starts(managers: Mapping[str, ModelManager], outbox: Outbox) -> dict[str, Start]:
+def _starts(config: DeviceConfig, managers: Mapping[str, ModelManager], outbox: Outbox) -> dict[str, Start]:
     alarms = StoredAlarms(outbox)
+    dials = StoredDials(outbox, config).dials
     starts = {}
     for name, manager in managers.items():
         memory, model = alarms.recall(name)
         bundle = manager.start(alarming_model=model if memory.standing else "")
         if bundle:
             alarms.check_labels(name, bundle.manifest.labels)
-        starts[name] = Start(bundle, alarms.recall(name).memory, manager.trouble)
+        starts[name] = Start(bundle, alarms.recall(name).memory, manager.trouble, dials[name])
     return starts

@@ -36,7 +36,7 @@ class Result:
     alarm_scores: NDArray[np.float32] = field(repr=False)
     """The score that the alarm rule compared with its thresholds at each decision."""
     threshold: float
-    """The alarm score that an alarm needs."""
+    """The alarm score that an alarm needs, at the monitor's sensitivity."""
     duration_s: float
 
     @property
@@ -77,13 +77,14 @@ class Model:
                 scores_q15.extend(step.decision.scores_q15.tolist())
                 alarm_scores.append(step.decision.alarm_score)
         labels = list(replayer.manifest.labels)
+        (rule,) = replayer.rules.values()
         return Result(
             events=events,
             labels=labels,
             times_s=np.array(times_s, np.float64),
             scores=np.array(scores_q15, np.float32).reshape(-1, len(labels)) / np.float32(Q15_ONE),
             alarm_scores=np.array(alarm_scores, np.float32),
-            threshold=replayer.manifest.alarm_rule.on_q15 / Q15_ONE,
+            threshold=rule.on_q15 / Q15_ONE,
             duration_s=replayer.position_s,
         )
 

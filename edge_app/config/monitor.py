@@ -22,10 +22,11 @@ from pydantic import (
 
 from edge_app.config.loading import beside_config, check_part, first_mistake, unknown_key
 from edge_app.core.applications import application_of, plugin_named, plugins
-from edge_app.core.interfaces import Application, allowed_suppression_s, hops_ms
+from edge_app.core.interfaces import Application, allowed_suppression_s, check_dial, hops_ms
 from edge_app.core.plugin import Plugin
 from edge_app.core.site import Pin, Site
 from firmware.bundle import Bundle
+from firmware.manifest import UNUSUAL
 from hw.errors import InputError
 from hw.source_url import SourceUrl
 
@@ -153,14 +154,20 @@ class MonitorConfig(Site):
             plugin = plugin_named(bundle.manifest.application)
             self._check_keys_are_used(plugin)
             self._check_own_site(plugin.site_type)
-            faults = application.judge(bundle.manifest, self).faults
+            judge = application.judge(bundle.manifest, self)
+            check_dial(self.dial, application, judge)
             self._check_hop(application)
             self._check_suppression(application)
         except InputError as error:
             raise InputError(f"{bundle.name} on monitor '{self.name}': {error}") from error
-        if unknown := [label for label in self.label_pins if label not in faults]:
+        self._check_labels("label_pins", judge.faults, bundle)
+        for key in ("messages", "label_priorities"):
+            self._check_labels(key, list(dict.fromkeys([*judge.faults, UNUSUAL])), bundle)
+
+    def _check_labels(self, key: str, faults: list[str], bundle: Bundle) -> None:
+        if unknown := [label for label in getattr(self, key) if label not in faults]:
             raise InputError(
-                f"{bundle.name}: has no fault '{unknown[0]}' for the label_pins of monitor '{self.name}'; "
+                f"{bundle.name}: has no fault '{unknown[0]}' for the {key} of monitor '{self.name}'; "
                 f"its faults are {', '.join(faults)}"
             )
 

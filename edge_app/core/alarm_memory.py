@@ -1,5 +1,6 @@
 """An alarm's state, as it is stored."""
 
+from edge_app.core.payloads import Priority
 from firmware.manifest import Record
 
 
@@ -17,6 +18,7 @@ class Memory(Record):
     onset_s: float | None = None
     stood_s: float = 0.0  # until the latest change
     fault_levels_db: list[float] = []  # in bands, by which another model can tell whether the fault's sound is covered
+    priorities: dict[str, Priority] = {}  # by label, as each was last announced
 
     def after_reboot(self, now_s: float) -> "Memory":
         """Nothing tells how long the board was off. So shelving ends, and that time counts in no duration."""

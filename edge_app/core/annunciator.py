@@ -4,10 +4,12 @@ import math
 import uuid
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import get_args
 
 from edge_app.core.alarm_memory import Memory
 from edge_app.core.events import Event
-from edge_app.core.payloads import AlarmState
+from edge_app.core.payloads import AlarmState, Priority
+from edge_app.core.site import DEFAULT_SITE, Site
 
 MAX_LISTED_IDS = 100  # items may follow one another for hours
 _STORED_EVERY_S = 3.0
@@ -23,8 +25,10 @@ class Annunciator:
                                                note_condition: a flicker
     """
 
-    def __init__(self, latches: bool, memory: Memory | None = None) -> None:
+    def __init__(self, latches: bool, memory: Memory | None = None, site: Site = DEFAULT_SITE) -> None:
+        """`site` gives alarms their priority and their advice."""
         self._latches = latches
+        self._site = site
         self.memory = memory or Memory()  # replaced at each change, so that a caller can tell when to store it
         if self.memory.standing and not self.memory.alarm_ids:  # format 1 stored none
             self._change(alarm_ids=[uuid.uuid4().hex])
@@ -65,7 +69,8 @@ class Annunciator:
         elif not self.standing and not self._is_flickering:
             self._is_flickering = True
             message = f"'{label}' is back, and counts as the same alarm until it has stayed away."
-            events = [Event("flicker", alarm.at_s, message, label, alarm_id=self.memory.alarm_ids[0])]
+            flicker = Event("flicker", alarm.at_s, message, label, alarm_id=self.memory.alarm_ids[0])
+            events = [replace(flicker, priority=self.priority_of([label]))]
         self.show([label])
         return events
 
@@ -120,12 +125,13 @@ class Annunciator:
             return []
         self._change(unacknowledged=[], unacknowledged_ids=[], acknowledged_by=by, acknowledged_at=time)
         details = {"by": by, "alarm_ids": ids}
-        return [Event("ack", at_s, f"Acknowledged by {by}.", labels[-1], details=details, alarm_id=_last(ids))]
+        ack = Event("ack", at_s, f"Acknowledged by {by}.", labels[-1], details=details, alarm_id=_last(ids))
+        return [replace(ack, priority=self.priority_of(labels))]
 
     def shelve(self, at_s: float, now_s: float, seconds: float, by: str) -> list[Event]:
         self._change(shelved_until_s=now_s + seconds)
         message = f"The horn is off for {seconds / 60:.3g} minutes, as {by} asked."
-        return [Event("shelve", at_s, message, details={"by": by, "seconds": seconds}, alarm_id=self.alarm_id)]
+        return [self._about_newest(Event("shelve", at_s, message, details={"by": by, "seconds": seconds}))]
 
     def unshelve(self, at_s: float, by: str | None = None) -> list[Event]:
         """Without `by`, its time has run out."""
@@ -134,10 +140,10 @@ class Annunciator:
         self._change(shelved_until_s=None)
         message = "The horn is on again."
         cause = "ended" if by else "limit"
-        return [Event("unshelve", at_s, message, cause=cause, details={"by": by}, alarm_id=self.alarm_id)]
+        return [self._about_newest(Event("unshelve", at_s, message, cause=cause, details={"by": by}))]
 
     def reset(self, at_s: float, now_s: float, by: str) -> list[Event]:
-        reset = Event("reset", at_s, f"Reset by {by}.", details={"by": by}, alarm_id=self.alarm_id)
+        reset = self._about_newest(Event("reset", at_s, f"Reset by {by}.", details={"by": by}))
         clear = Event("clear", at_s, "The alarm was reset.")
         events = [*self._send_owed_clear(clear), *self.end(clear, now_s), *self.unshelve(at_s, by), reset]
         self.memory = Memory()
@@ -149,7 +155,17 @@ class Annunciator:
         """Of the newest alarm that stands, or waits to be acknowledged."""
         return _last(self.memory.alarm_ids if self.standing else self.memory.unacknowledged_ids)
 
+    def priority_of(self, labels: Sequence[str]) -> Priority | None:
+        """The highest with which these were announced. Format 1 stored none."""
+        priorities = [self.memory.priorities.get(label, self._site.priority) for label in labels]
+        return max(priorities, key=get_args(Priority).index, default=None)
+
+    def _about_newest(self, event: Event) -> Event:
+        priority = self.priority_of(self.standing or self.memory.unacknowledged)
+        return replace(event, alarm_id=self.alarm_id, priority=priority)
+
     def _announce(self, alarm: Event, label: str, now_s: float, is_onset: bool) -> list[Event]:
+        alarm = self._site.customize(alarm, label)
         events = self._send_owed_clear(Event("clear", alarm.at_s, ""))
         if not self.standing:
             self._change(alarm_ids=[], onset_s=now_s, fault_levels_db=[])
@@ -161,6 +177,7 @@ class Annunciator:
             alarm_ids=_with(memory.alarm_ids, alarm_id),
             unacknowledged_ids=_with(memory.unacknowledged_ids, alarm_id),
             unacknowledged=_with(memory.unacknowledged, label),
+            priorities={**memory.priorities, label: alarm.priority},
             acknowledged_by=None,
             acknowledged_at=None,
             stood_s=self._stood_s(now_s),
@@ -176,7 +193,8 @@ class Annunciator:
         self._change(owed_clear=None)
         details = {**clear.details, "alarm_ids": ids, "duration_s": round(self.memory.stood_s, 3)}
         message = clear.message or f"'{label}' has ended."
-        return [replace(clear, message=message, label=label, details=details, alarm_id=ids[0])]
+        priority = self.priority_of([label])
+        return [replace(clear, message=message, label=label, details=details, alarm_id=ids[0], priority=priority)]
 
     def _stood_s(self, now_s: float) -> float:
         return 0.0 if self.memory.onset_s is None else max(0.0, now_s - self.memory.onset_s)

@@ -4,14 +4,15 @@ import uuid
 from dataclasses import dataclass, field
 from typing import Any, Literal, NewType, Protocol, cast
 
-from edge_app.core.payloads import EventPayload, HealthStatus, JsonObject, Timestamp
+from edge_app.core.payloads import EventPayload, HealthStatus, JsonObject, Priority, Timestamp
 
 Payload = dict[str, Any]  # JSON whose shape has not been checked
 Kind = Literal[
     "alarm", "flicker", "clear", "ack", "shelve", "unshelve", "reset", "health", "result",
-    "update", "suppress", "resume", "standby", "running", "loss", "mark", "record", "recorded",
+    "update", "suppress", "resume", "standby", "running", "loss", "mark", "record", "recorded", "tune",
 ]  # fmt: skip
 OwnKind = NewType("OwnKind", str)  # one that an application adds
+_UNPUBLISHED = ("details", "evidence", "advice")
 
 
 class Evidence(Protocol):
@@ -43,12 +44,16 @@ class Event:
     evidence: Evidence | None = None
     id: str | None = None  # without one, it gets one when it is stamped
     alarm_id: str | None = None  # the id of the event that announced the onset
+    priority: Priority | None = None  # an alarm without one is a named fault, and gets its monitor's
+    advice: str | None = None  # the end of an alarm's message, which a site may replace; None if that is all of it
 
-    def stamp(self, device: str, monitor: str, model: str, when: Timestamp) -> EventPayload:
+    def stamp(
+        self, device: str, monitor: str, model: str, when: Timestamp, location: str | None = None
+    ) -> EventPayload:
         """The JSON object that goes out. Stamp once, so that a resend keeps its id."""
-        fields = {
-            key: value for key, value in vars(self).items() if value is not None and key not in ("details", "evidence")
-        }
+        fields = {key: value for key, value in vars(self).items() if value is not None and key not in _UNPUBLISHED}
+        if location:
+            fields["location"] = location
         origin = {**when, "device": device, "monitor": monitor, "model": model}
         payload = {"id": uuid.uuid4().hex, **fields, **self.details, "at_s": round(self.at_s, 6), **origin}
         return cast(EventPayload, payload)

@@ -21,7 +21,7 @@ class FindingsRelay:
         judge = pipeline.judge
         annunciator = self._annunciator
         may_raise = may_raise and not pipeline.is_deaf
-        same_for_s = same_alarm_for_s(pipeline.manifest.alarm_rule)
+        same_for_s = same_alarm_for_s(pipeline.rule)
         events = []
         if judge.counts_items and may_raise:
             events = self._pass_on_items(judge, judged, at_s, now_s)

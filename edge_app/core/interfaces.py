@@ -6,13 +6,14 @@ from typing import Any, NamedTuple, Protocol
 
 from numpy.typing import NDArray
 
+from edge_app.core.dial import DEFAULT_DIAL, Dial
 from edge_app.core.events import Event, Evidence, View
 from edge_app.core.ewma import Q15
 from edge_app.core.input_check import InputStats
 from edge_app.core.payloads import JsonObject
 from edge_app.core.presence import MotionPresence, Presence
 from edge_app.core.site import Site
-from firmware.manifest import Manifest
+from firmware.manifest import AlarmRule, Manifest
 from hw.errors import InputError
 from hw.source import Block, Source
 from hw.source_url import SourceUrl
@@ -72,6 +73,7 @@ class Judge(Protocol):
     settle_s: float  # how long it must judge before finding nothing shows that an earlier alarm is over
     fault_noun: str = "fault"  # what messages call one
     is_amid_job: bool = False  # it has begun something that another model could not finish, such as a workpiece
+    is_tunable: bool = False  # it follows `tune`. If not, its monitor refuses all but the default dial.
 
     @property
     def is_quiet(self) -> bool:
@@ -99,6 +101,10 @@ class Judge(Protocol):
         """Forget a condition, so that it has to be confirmed anew. Items are followed as before."""
         return
 
+    def tune(self, rule: AlarmRule) -> None:
+        """Use these thresholds and this confirmation time from now on, and forget nothing."""
+        return
+
     def alarms(self, at_s: float) -> list[Event]:
         """The events that would announce what it finds now."""
 
@@ -120,6 +126,13 @@ class Judge(Protocol):
         """
         return None
 
+    def item_scores_q15(self) -> Mapping[int, int] | None:
+        """For previews: by a number of its own, the score of each item that the newest window could have alarmed for.
+
+        None if it judges a condition.
+        """
+        return None
+
     def strength_db(self, label: str) -> float | None:
         """How well the sensor hears this fault now, where sensors can be compared. None if it does not."""
         return None
@@ -134,6 +147,7 @@ class Application(Protocol):
 
     starts_within_s: float  # how long the first decision may take
     suppress_limit_s: float = 0.0  # unless the site sets it; 0 allows no suppression
+    max_confirm_ms: int = 5000  # the longest that the dial may set; 0 where a confirmation has no meaning
     keeps_sound: bool = False  # as evidence, unless the site says otherwise; a microphone hears people
     evidence_after_s: float = 1.5  # how much of the input after an alarm its evidence waits for
     is_always_at_work: bool = False  # unless it was taught an idle label, so that rest means a sensor's trouble
@@ -188,6 +202,13 @@ def hops_ms(application: Application) -> list[float]:
     coarser = application.coarser()
     longer = hops_ms(coarser) if coarser else []
     return [round(1000 * application.hop_s, 3), *longer]
+
+
+def check_dial(dial: Dial, application: Application, judge: Judge) -> None:
+    """Raises InputError if such a model cannot follow it."""
+    if dial != DEFAULT_DIAL and not judge.is_tunable:
+        raise InputError("its application takes no sensitivity and no confirm_ms")
+    dial.check(application.max_confirm_ms)
 
 
 def allowed_suppression_s(application: Application, site: Site) -> float:

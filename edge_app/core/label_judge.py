@@ -10,7 +10,7 @@ from edge_app.core.machine_gate import MachineGate
 from edge_app.core.payloads import JsonObject
 from edge_app.core.suppression import LISTEN_BETWEEN_S
 from edge_app.core.trigger import Trigger, respaced
-from firmware.manifest import Q15_ONE, UNUSUAL, Manifest
+from firmware.manifest import Q15_ONE, UNUSUAL, AlarmRule, Manifest
 
 _ON_UNUSUAL = "This is unlike normal work. Go and listen, then mark the alarm as right or wrong."
 _LONGEST_STEP_S = 1.0
@@ -21,6 +21,7 @@ class LabelJudge(Judge):
     """Smooths the scores, applies the alarm rule, and times the labels that are normal only for a while."""
 
     counts_items = False
+    is_tunable = True
 
     def __init__(self, manifest: Manifest, hop_s: float, advice: Callable[[str], str]) -> None:
         """`advice` says what the crew should do about a label."""
@@ -34,8 +35,15 @@ class LabelJudge(Judge):
         self._fault_count = len(manifest.faults)  # the others are normal for a while
         self._indices = [manifest.labels.index(label) for label in self.faults]
         self._limits = [_TimeLimit(label, limit_s) for label, limit_s in manifest.normal_for_s.items()]
-        self.settle_s = 1 + manifest.alarm_rule.confirm_ms / 1000
         self.restart()
+        self.tune(self._rule)
+
+    def tune(self, rule: AlarmRule) -> None:
+        # The smoothing and the hold time have been fitted to this hop, and stay.
+        self._rule = rule.model_copy(update={"alpha_q15": self._rule.alpha_q15, "hold_ms": self._rule.hold_ms})
+        self._trigger.tune(self._rule)
+        self._wide_trigger.tune(self._rule)
+        self.settle_s = 1 + rule.confirm_ms / 1000
 
     def restart(self) -> None:
         self._gate = MachineGate(self._labels, self._normal, self._hop_s)

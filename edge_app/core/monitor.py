@@ -9,6 +9,7 @@ from typing import NamedTuple
 from edge_app.core.alarm_memory import Memory
 from edge_app.core.annunciator import Annunciator
 from edge_app.core.commands import OwnCommand
+from edge_app.core.dial import Dial, tune_events
 from edge_app.core.events import Event, Evidence, View
 from edge_app.core.ewma import Q15
 from edge_app.core.findings import FindingsRelay
@@ -56,10 +57,12 @@ class Monitor:
         threads: int = 1,
         *,
         memory: Memory | None = None,
+        dial: Dial | None = None,
     ) -> None:
         self.pipeline = Pipeline(model, site, threads) if isinstance(model, Bundle) else model
         self._site = site
         self._begin(memory)
+        self._set_dial(dial or site.dial)
 
     def reset(self) -> None:
         """Forget everything, as before a new recording."""
@@ -69,7 +72,7 @@ class Monitor:
     def _begin(self, memory: Memory | None) -> None:
         self.at_s = 0.0
         self.health = Health(self.application.starts_within_s if self.pipeline else 0.0)
-        self._annunciator = Annunciator(self._site.latch, memory)
+        self._annunciator = Annunciator(self._site.latch, memory, self._site)
         self._findings = FindingsRelay(self._annunciator)
         self._standby = Standby()
         self._suppression = Suppression(self._allowed_suppression_s())
@@ -153,6 +156,8 @@ class Monitor:
             "standby": self._standby.is_active,
             "health": self.health.status,
             "cause": self.health.cause,
+            "location": self._site.location,
+            **self.dial.setting,
         }
 
     def evidence(self, at_s: float) -> Evidence | None:
@@ -241,6 +246,11 @@ class Monitor:
     def set_standby(self, is_off: bool, by: str) -> list[Event]:
         return self._follow_standby(self._standby.command(is_off, by, self.at_s))
 
+    def tune(self, dial: Dial, by: str) -> list[Event]:
+        events = tune_events(self.dial, dial, by, self.at_s)
+        self._set_dial(dial)
+        return events
+
     # An application's own commands
 
     def takes(self, command: OwnCommand) -> bool:
@@ -266,6 +276,7 @@ class Monitor:
         is_running = successor is not None and self.pipeline is not None and successor.manifest == self.manifest
         self._successor = None if is_running else successor
         self._successor_outcome = outcome
+        self._set_dial(self.dial)
 
     @property
     def successor(self) -> Pipeline | None:
@@ -303,6 +314,11 @@ class Monitor:
         return [update, *self._follow([], self.at_s, now_s)]
 
     # Internals
+
+    def _set_dial(self, dial: Dial) -> None:
+        self.dial = dial
+        for pipeline in filter(None, (self.pipeline, self._successor)):
+            pipeline.tune(dial)
 
     @property
     def _is_amid_alarm(self) -> bool:
@@ -360,7 +376,7 @@ class Monitor:
             events += self._follow(judged, at_s, now_s)
         elif window.cause:
             pipeline.activity = "at_rest" if is_in_standby and window.cause in SHOWS_REST else "unknown"
-            self._annunciator.note_decision(False, at_s, same_alarm_for_s(pipeline.manifest.alarm_rule))
+            self._annunciator.note_decision(False, at_s, same_alarm_for_s(pipeline.rule))
         if is_silent_at_rest:
             pipeline.assume_input_problem("")
             events += self.health.note_input_problem("", at_s)

@@ -14,6 +14,7 @@ AlarmState = Literal["normal", "unacknowledged", "acknowledged", "returned", "la
 AlarmSummary = Literal["normal", "active", "suppressed", "standby", "unknown"]
 UpdateOutcome = Literal["switched", "passed", "reverted", "restored", "fell_back"]
 Verdict = Literal["right", "wrong"]
+Priority = Literal["low", "medium", "high"]
 
 Id = Annotated[str, Field(pattern="^[0-9a-f]{32}$")]
 UtcTime = Annotated[str, Field(pattern=r"^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z$")]
@@ -44,6 +45,13 @@ class SensorRanking(TypedDict, total=False):
     heard_db: dict[str, float]
 
 
+class DialSetting(TypedDict):
+    """How readily a monitor alarms."""
+
+    sensitivity: Annotated[int, Field(description="From 1, the calmest, to 9. 5 is the model's own rule.")]
+    confirm_ms: Annotated[int | None, Field(description="Null leaves it to the model and the sensitivity.")]
+
+
 class EventPayload(Timestamp, SensorRanking):
     """Something that has happened. An application may add kinds and fields of its own."""
 
@@ -54,7 +62,9 @@ class EventPayload(Timestamp, SensorRanking):
     device: str
     monitor: str
     model: str
+    location: NotRequired[Annotated[str, Field(description="As device.toml gives it.")]]
     label: NotRequired[str]
+    priority: NotRequired[Annotated[Priority, Field(description="Of an alarm, and of the events that concern one.")]]
     confidence: NotRequired[Score]
     status: NotRequired[HealthStatus]
     cause: NotRequired[str]
@@ -73,6 +83,9 @@ class EventPayload(Timestamp, SensorRanking):
     shelved: NotRequired[bool]
     evidence: NotRequired[Annotated[Id | None, Field(description="What to ask the device for; null if it kept none.")]]
     lost: NotRequired[dict[str, int]]
+    sensitivity: NotRequired[Annotated[int, Field(description="Of a tune: the new setting.")]]
+    confirm_ms: NotRequired[Annotated[int | None, Field(description="Of a tune: the new setting.")]]
+    before: NotRequired[Annotated[DialSetting, Field(description="Of a tune: the earlier settings.")]]
 
 
 class MonitorState(TypedDict):
@@ -92,6 +105,9 @@ class MonitorState(TypedDict):
     standby: bool
     health: HealthStatus
     cause: str | None
+    location: NotRequired[Annotated[str | None, Field(description="As device.toml gives it.")]]
+    sensitivity: NotRequired[Annotated[int, Field(description="From 1, the calmest, to 9. 5 is the model's own rule.")]]
+    confirm_ms: NotRequired[Annotated[int | None, Field(description="Null unless it has been set.")]]
 
 
 class StatePayload(MonitorState, SensorRanking, ExpiringTimestamp):
@@ -137,6 +153,24 @@ class FileInfo(TypedDict):
     sha256: str
 
 
+class DialReport(DialSetting):
+    """A monitor's settings, and what they mean for its model."""
+
+    configured: Annotated[DialSetting, Field(description="Those of device.toml, to which a reset goes back.")]
+    max_confirm_ms: Annotated[int, Field(description="0 where a confirmation has no meaning.")]
+    threshold: Annotated[Score | None, Field(description="The score that an alarm needs. Null without a model.")]
+    confirmation_ms: Annotated[int | None, Field(description="For how long it needs that score.")]
+
+
+class DialPreview(DialSetting):
+    """What a setting would have done to a monitor's scores of the last day."""
+
+    hours: Annotated[float, Field(description="How much the scores cover.")]
+    alarms: int
+    times: Annotated[list[UtcTime], Field(description="Of the latest 20 of those alarms, the oldest first.")]
+    by_sensitivity: Annotated[list[int], Field(description="The alarms at 1 to 9, with the same confirm_ms.")]
+
+
 class ReplyFields(TypedDict, total=False):
     """What a reply may tell, depending on the command."""
 
@@ -149,6 +183,8 @@ class ReplyFields(TypedDict, total=False):
     marked: Annotated[list[str], Field(description="Evidence that has a mark.")]
     more: Annotated[bool, Field(description="Whether `marks` has more, from a later `offset`.")]
     files: Annotated[dict[str, FileInfo], Field(description="By name.")]
+    dials: Annotated[dict[str, DialReport], Field(description="By monitor.")]
+    previews: Annotated[dict[str, DialPreview], Field(description="By monitor.")]
 
 
 class Reply(ReplyFields):

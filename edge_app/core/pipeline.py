@@ -7,6 +7,7 @@ import numpy.fft
 import numpy.ma  # noqa: F401
 
 from edge_app.core.applications import application_of, plugin_named
+from edge_app.core.dial import DEFAULT_DIAL, Dial
 from edge_app.core.events import Event
 from edge_app.core.ewma import Q15
 from edge_app.core.health import DEAF_AFTER_S, DEAFENING
@@ -33,6 +34,7 @@ class Pipeline:
         self.application = _with_hop(application_of(bundle), site.hop_ms or 0)
         self.plugin = plugin_named(bundle.manifest.application)
         self._model = Int8Model(bundle.members[MODEL], bundle.name, threads)
+        self._dial = site.dial
         self.reset()
 
     def reset(self) -> None:
@@ -44,16 +46,22 @@ class Pipeline:
         self._checked_at_s = -math.inf
         self._decided_at_s = math.inf
         self._clean_checks = _CLEAN_CHECKS
-        self.judge = self.application.judge(self.manifest, self.site)
+        self._make_judge()
         self._presence = self.application.presence(self.manifest, self.front_end)
         self._judging_since_s = math.inf
 
     def judge_afresh(self) -> None:
         """Forget what was found, and how loud it was. The time that a normal label has had still counts."""
         if self.judge.counts_items:
-            self.judge = self.application.judge(self.manifest, self.site)
+            self._make_judge()
         self._presence = self.application.presence(self.manifest, self.front_end)
         self.confirm_afresh()
+
+    def tune(self, dial: Dial) -> None:
+        """`rule` is then the bundle's, as this dial changes it."""
+        self._dial = dial if self.judge.is_tunable else DEFAULT_DIAL
+        self.rule = self._dial.applied_to(self.manifest.alarm_rule, self.application.max_confirm_ms)
+        self.judge.tune(self.rule)
 
     def confirm_afresh(self) -> None:
         """After a time in which the scores meant little."""
@@ -115,6 +123,10 @@ class Pipeline:
     def assume_input_problem(self, cause: str) -> None:
         """Take this problem as confirmed. An empty cause forgets all earlier ones."""
         self._input_check.assume(cause)
+
+    def _make_judge(self) -> None:
+        self.judge = self.application.judge(self.manifest, self.site)
+        self.tune(self._dial)
 
     def _check_input(self, window: Window, circumstances: Circumstances) -> None:
         input_stats = self.front_end.input_stats(window)

@@ -27,6 +27,10 @@ def same_alarm_for_s(rule: AlarmRule) -> float:
     return _NEW_ONSET_AFTER_S - _NOTICE_S + (rule.confirm_ms - rule.hold_ms) / 1000
 
 
+def hops_in(time_ms: int, hop_s: float) -> int:
+    return round(time_ms / 1000 / hop_s)
+
+
 class Trigger:
     """Rises when the faults' scores together have been at the on-threshold for the confirmation time.
 
@@ -35,15 +39,20 @@ class Trigger:
     """
 
     def __init__(self, rule: AlarmRule, hop_s: float) -> None:
-        self._rule = rule
-        self._hold_hops = round(rule.hold_ms / 1000 / hop_s)
-        self._confirm_hops = round(rule.confirm_ms / 1000 / hop_s)
-        self._relabel_hops = max(self._confirm_hops, round(_RELABEL_S / hop_s))
+        self._hop_s = hop_s
+        self.tune(rule)
         self._sure_hops = 0
         self._quiet_hops = 0
         self._outvoted_hops = 0
         self.fault: int | None = None  # which fault is heard
         self.suspect: int | None = None  # that one, or the one that waits to be confirmed
+
+    def tune(self, rule: AlarmRule) -> None:
+        """What it has heard so far still counts."""
+        self._rule = rule
+        self._hold_hops = hops_in(rule.hold_ms, self._hop_s)
+        self._confirm_hops = hops_in(rule.confirm_ms, self._hop_s)
+        self._relabel_hops = max(self._confirm_hops, round(_RELABEL_S / self._hop_s))
 
     @property
     def is_quiet(self) -> bool:

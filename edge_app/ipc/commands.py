@@ -21,6 +21,7 @@ from typing_extensions import Self
 from edge_app.config.loading import first_mistake
 from edge_app.core.applications import plugins
 from edge_app.core.commands import Command, MonitorCommand
+from edge_app.core.dial import ConfirmMs, Dial, Sensitivity
 from edge_app.core.events import Payload
 from edge_app.core.payloads import Id, Reply, ReplyFields, Verdict
 from firmware.labels import LABEL_PATTERN, new_label_problem
@@ -87,6 +88,28 @@ class LeaveStandby(MonitorCommand):
     """Say that the machine is at work again."""
 
     command: Literal["running"] = "running"
+
+
+class _DialChange(Command):
+    sensitivity: Sensitivity | None = Field(default=None, description="1 is the calmest; 5 is the model's own rule.")
+    confirm_ms: ConfirmMs | None = Field(default=None, description="How long a fault must last to raise an alarm.")
+    reset: StrictBool = Field(default=False, description="Start from the settings of device.toml.")
+
+    def applied_to(self, current: Dial, configured: Dial) -> Dial:
+        start = configured if self.reset else current
+        return start.changed(self.sensitivity, self.confirm_ms)
+
+
+class Tune(_DialChange, MonitorCommand):
+    """Set how readily a monitor alarms. With no change, it only asks for the settings."""
+
+    command: Literal["tune"] = "tune"
+
+
+class Preview(_DialChange):
+    """Count the alarms that a `tune` with these fields would have given in the last day."""
+
+    command: Literal["preview"] = "preview"
 
 
 class ListFiles(Command):
@@ -158,6 +181,8 @@ SHARED_COMMANDS: tuple[type[Command], ...] = (
     Resume,
     EnterStandby,
     LeaveStandby,
+    Tune,
+    Preview,
     ListFiles,
     ReadFile,
     MarkAlarm,

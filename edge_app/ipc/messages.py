@@ -5,8 +5,10 @@ from dataclasses import dataclass
 
 from edge_app.core.alarm_memory import Memory
 from edge_app.core.commands import MonitorCommand
+from edge_app.core.dial import Dial
 from edge_app.core.events import Evidence, View
 from edge_app.core.payloads import EventPayload, JsonObject, MetricsPayload, Reply, StatePayload, UpdateOutcome
+from edge_app.core.score_levels import Scores
 from firmware.bundle import Bundle
 from hw.source import Block
 
@@ -32,6 +34,22 @@ class MemoryReport:
     monitor: str
     memory: Memory
     model: str
+
+
+@dataclass(frozen=True)
+class TuneReport:
+    """A monitor's new dial, to be stored. It comes before the event that tells of it."""
+
+    monitor: str
+    dial: Dial
+
+
+@dataclass(frozen=True)
+class ScoresReport:
+    """A monitor's scores since the last such report, at Unix times."""
+
+    monitor: str
+    scores: Scores
 
 
 @dataclass(frozen=True)
@@ -124,6 +142,8 @@ class Heartbeat:
 Report = (
     EventReport
     | MemoryReport
+    | TuneReport
+    | ScoresReport
     | StateReport
     | MetricsReport
     | PinReport

@@ -16,6 +16,7 @@ CAPACITY = 4096
 _ROOM: dict[type, int] = {
     messages.StateReport: 256,
     messages.MetricsReport: 256,
+    messages.ScoresReport: 256,
     messages.PinReport: 256,
     messages.ReplyReport: 256,
     messages.InputSample: 256,

@@ -9,7 +9,7 @@ class LabelTrack:
 
     def __init__(self, monitor: Monitor) -> None:
         self._monitor = monitor
-        rule = monitor.manifest.alarm_rule
+        rule = monitor.running_pipeline.rule
         self._confirm_s = rule.confirm_ms / 1000
         self._hold_s = rule.hold_ms / 1000
         self._ended: list[tuple[float, float, str]] = []

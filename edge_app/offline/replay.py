@@ -15,7 +15,7 @@ from edge_app.core.payloads import EventPayload
 from edge_app.core.site import DEFAULT_SITE, Site
 from edge_app.system.clock import timestamp
 from firmware.bundle import Bundle
-from firmware.manifest import Q15_ONE
+from firmware.manifest import Q15_ONE, AlarmRule
 from hw.errors import InputError
 from hw.source import Block, FileSeries, Source
 
@@ -49,6 +49,7 @@ class Replayer:
         self.manifest = bundle.manifest
         sites = sites or {self.manifest.application: DEFAULT_SITE}
         self.monitors = {name: Monitor(bundle, site) for name, site in sites.items()}
+        self._sites = sites
         self._device_name = device_name
         self._fault_indices = [self.manifest.labels.index(label) for label in self.manifest.faults]
         # If a recording has the highest channel, it has them all.
@@ -67,6 +68,11 @@ class Replayer:
     def position_s(self) -> float:
         """How far the newest recording has been played."""
         return max(monitor.at_s for monitor in self.monitors.values())
+
+    @property
+    def rules(self) -> dict[str, AlarmRule]:
+        """By monitor: the bundle's rule, as that monitor's dial changes it."""
+        return {name: monitor.running_pipeline.rule for name, monitor in self.monitors.items()}
 
     def recording_at(self, path: Path) -> FoundRecording:
         return self._application.recording_at(path, self._site)
@@ -99,7 +105,8 @@ class Replayer:
     def payloads(self, step: ReplayStep) -> list[EventPayload]:
         """A step's events as a device would send them."""
         version = self.manifest.model_version
-        return [event.stamp(self._device_name, step.monitor, version, timestamp()) for event in step.events]
+        location = self._sites[step.monitor].location
+        return [event.stamp(self._device_name, step.monitor, version, timestamp(), location) for event in step.events]
 
     def _decision(self, monitor: Monitor, output_q15: Q15) -> Decision:
         assert monitor.pipeline

@@ -4,7 +4,7 @@ Several recordings lie end to end on one time line.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -13,7 +13,7 @@ from edge_app.core.events import Event
 from edge_app.offline.near_misses import NearMiss, NearMissFinder
 from edge_app.offline.replay import Decision, ReplayStep
 from edge_app.offline.thinning import Point, Stretches, ThinnedCurve
-from firmware.manifest import Q15_ONE, Manifest
+from firmware.manifest import Q15_ONE, AlarmRule, Manifest
 
 _MOST_EVENTS = 1000
 _MOST_HEALTH_EVENTS = 300
@@ -53,12 +53,15 @@ class Lanes:
 class MonitorLog:
     """One monitor's scores, alarms and health."""
 
-    def __init__(self, on_threshold: float, most_points: int, most_stretches: int) -> None:
+    def __init__(self, rule: AlarmRule, most_points: int, most_stretches: int) -> None:
+        self.rule = rule
+        self.on_threshold = rule.on_q15 / Q15_ONE
+        self.off_threshold = rule.off_q15 / Q15_ONE
         self.curve = ThinnedCurve(most_points)
         self.alarm_lanes = Lanes(most_stretches)
         self.health_lanes = Lanes(most_stretches)
         self.near_miss_stretches = Stretches(most_stretches)
-        self.near_miss_finder = NearMissFinder(on_threshold)
+        self.near_miss_finder = NearMissFinder(self.on_threshold)
         self.alarms: Counter[str] = Counter()  # by label
         self.kinds: Counter[str] = Counter()  # of all events
         self.near_misses = 0
@@ -116,14 +119,13 @@ class EventList:
 class ReplayLog:
     """Collects what a replay finds. Call `begin`, `add` for each step, and `end`, for one recording after another."""
 
-    def __init__(self, manifest: Manifest, monitor_names: Sequence[str], keeps_curves: bool = True) -> None:
-        """Only a report needs the curves."""
+    def __init__(self, manifest: Manifest, rules: Mapping[str, AlarmRule], keeps_curves: bool = True) -> None:
+        """`rules` has each monitor's, by name. Only a report needs the curves."""
         self.manifest = manifest
         self._keeps_curves = keeps_curves
-        self.on_threshold = manifest.alarm_rule.on_q15 / Q15_ONE
-        most_points = max(1000, _MOST_POINTS // len(monitor_names))
-        most_stretches = max(200, _MOST_STRETCHES // len(monitor_names))
-        self.monitors = {name: MonitorLog(self.on_threshold, most_points, most_stretches) for name in monitor_names}
+        most_points = max(1000, _MOST_POINTS // len(rules))
+        most_stretches = max(200, _MOST_STRETCHES // len(rules))
+        self.monitors = {name: MonitorLog(rule, most_points, most_stretches) for name, rule in rules.items()}
         self.recordings: list[RecordingLog] = []
         self.events = EventList(_MOST_EVENTS)  # all but health, and the result that every item gets
         self.health_events = EventList(_MOST_HEALTH_EVENTS)

@@ -3,9 +3,12 @@
 from collections.abc import Sequence
 
 from edge_app.core.commands import MonitorCommand, OwnCommand
-from edge_app.core.payloads import Reply, ReplyFields
+from edge_app.core.dial import DEFAULT_DIAL, MAX_CONFIRM_MS
+from edge_app.core.interfaces import check_dial
+from edge_app.core.payloads import DialReport, Reply, ReplyFields
 from edge_app.ipc import commands
 from edge_app.realtime.live_monitor import LiveMonitor
+from firmware.manifest import Q15_ONE
 from hw.errors import InputError
 
 
@@ -24,6 +27,9 @@ def _apply(command: MonitorCommand, targets: Sequence[LiveMonitor], now_s: float
             return {"seconds": _suppress(targets, 0.0, command.by, now_s)}
         case commands.Shelve():
             return {"seconds": _shelve(targets, command.seconds, command.by, now_s)}
+        case commands.Tune():
+            _tune(targets, command)
+            return {"dials": {live.config.name: _dial_report(live) for live in targets}}
         case commands.Acknowledge():
             targets = [live for live in targets if live.acknowledge(command.by)]
         case commands.Unshelve():
@@ -65,6 +71,30 @@ def _shelve(targets: Sequence[LiveMonitor], seconds: float, by: str, now_s: floa
         if shelved_s := granted_s[live.config.name]:
             live.report(live.monitor.shelve(shelved_s, by, now_s))
     return granted_s
+
+
+def _tune(targets: Sequence[LiveMonitor], command: commands.Tune) -> None:
+    """If one monitor refuses it, none is changed. Only what the command sets is checked."""
+    for live in targets:
+        pipeline = live.monitor.pipeline
+        try:
+            if pipeline:
+                check_dial(command.applied_to(DEFAULT_DIAL, DEFAULT_DIAL), pipeline.application, pipeline.judge)
+        except InputError as error:
+            raise InputError(f"monitor '{live.config.name}': {error}") from error
+    for live in targets:
+        live.tune(command.applied_to(live.monitor.dial, live.config.dial), command.by)
+
+
+def _dial_report(live: LiveMonitor) -> DialReport:
+    pipeline = live.monitor.pipeline
+    return {
+        **live.monitor.dial.setting,
+        "configured": live.config.dial.setting,
+        "max_confirm_ms": pipeline.application.max_confirm_ms if pipeline else MAX_CONFIRM_MS,
+        "threshold": round(pipeline.rule.on_q15 / Q15_ONE, 3) if pipeline else None,
+        "confirmation_ms": pipeline.rule.confirm_ms if pipeline else None,
+    }
 
 
 def _feed(command: OwnCommand, targets: Sequence[LiveMonitor]) -> list[LiveMonitor]:

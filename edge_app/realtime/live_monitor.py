@@ -7,24 +7,27 @@ from contextlib import contextmanager, suppress
 
 from edge_app.config.monitor import MonitorConfig
 from edge_app.core.commands import OwnCommand
+from edge_app.core.dial import Dial
 from edge_app.core.events import Event
 from edge_app.core.health import Recurrence
 from edge_app.core.monitor import Monitor
 from edge_app.core.neighbours import heard_by, located
 from edge_app.core.payloads import MonitorState, SensorRanking, StatePayload
+from edge_app.core.score_recorder import ScoreRecorder
 from edge_app.ipc import messages
 from edge_app.ipc.sender import Reporter
 from edge_app.offline.timing import STEP_BUDGET_S
 from edge_app.realtime.evidence_capture import EvidenceCapture
 from edge_app.realtime.live_feed import LiveFeed
 from edge_app.realtime.metrics import Metrics
-from edge_app.system.clock import expiring_timestamp, timestamp
+from edge_app.system.clock import expiring_timestamp, timestamp, unix_s_of
 from hw.errors import InputError
 from hw.source import Block
 
 _BEHIND_S = STEP_BUDGET_S / 2  # input this old leaves time for one more decision, not for several
 _STATE_REFRESH_S = 1.0
 _LABEL_REFRESH_S = 0.2  # a label may change with every hop
+_SCORES_PERIOD_S = 1.0
 _RETRY_S = 1.0
 log = logging.getLogger(__name__)
 
@@ -46,6 +49,7 @@ class LiveMonitor:
         self.monitor = monitor
         self.health_flags: dict[str, bool] = {}  # troubles that the monitor itself cannot see, by cause
         self.live_feed = LiveFeed(config.name, reporter)
+        self.score_recorder = ScoreRecorder(monitor)
         self._device = device
         self._reporter = reporter
         self._set_pins = set_pins
@@ -56,6 +60,8 @@ class LiveMonitor:
         self._reported_state: MonitorState | None = None
         self._state_sent_at_s = time.monotonic()
         self._metrics_sent_at_s = time.monotonic()
+        self._scores_sent_at_s = time.monotonic()
+        self._input_at_s = time.monotonic()  # when the input reached the monitor's position
         self._own_input_pins = config.own_input_pins
         self._own_pin_levels = dict.fromkeys(self._own_input_pins, False)
         self._side_errors = Recurrence(times=1, within_s=0, over_after_s=60)
@@ -93,6 +99,8 @@ class LiveMonitor:
             self._evidence.tick(monitor, now_s)
             if now_s - self._metrics_sent_at_s >= messages.METRICS_PERIOD_S:
                 self._send_metrics(now_s)
+            if now_s - self._scores_sent_at_s >= _SCORES_PERIOD_S:
+                self._send_scores(now_s)
             self.live_feed.tick(monitor, now_s)
 
     def stop(self) -> None:
@@ -106,6 +114,12 @@ class LiveMonitor:
         events = self.monitor.acknowledge(by, timestamp()["time"])
         self.report(events)
         return bool(events)
+
+    def tune(self, dial: Dial, by: str) -> None:
+        events = self.monitor.tune(dial, by)
+        if events:
+            self._reporter.send(messages.TuneReport(self.config.name, dial))
+        self.report(events)
 
     def takes(self, command: OwnCommand) -> bool:
         """A file takes no command that would become part of its input, since it holds its own."""
@@ -140,7 +154,9 @@ class LiveMonitor:
         when = timestamp()
         with self._containing_side_error():
             events = [located(event, name, self._monitors()) for event in events]
-        payloads = [event.stamp(self._device, name, monitor.model_version, when) for event in events]
+        payloads = [
+            event.stamp(self._device, name, monitor.model_version, when, self.config.location) for event in events
+        ]
         alarms = [index for index, event in enumerate(events) if event.kind == "alarm"]
         # Alarms of one step share their evidence, under the first one's id.
         evidence_id = payloads[alarms[0]]["id"] if alarms and self._may_keep_evidence() else None
@@ -182,10 +198,17 @@ class LiveMonitor:
         self._reporter.send(messages.MetricsReport(name, payload))
         self._metrics_sent_at_s = now_s
 
+    def _send_scores(self, now_s: float) -> None:
+        self._scores_sent_at_s = now_s
+        input_unix_s = unix_s_of(timestamp()["time"]) - (now_s - self._input_at_s)
+        scores = self.score_recorder.take_scores(input_unix_s - self.monitor.at_s)
+        self._reporter.send(messages.ScoresReport(self.config.name, scores))
+
     def _flush(self, now_s: float) -> None:
         with self._containing_side_error():
             self._evidence.finish(self.monitor)
             self._send_metrics(now_s)
+            self._send_scores(now_s)
 
     # Steps
 
@@ -202,6 +225,9 @@ class LiveMonitor:
             self.report(step.events)
             is_decision = step.scores_q15 is not None and not self.monitor.is_in_standby
             self._metrics.count_step(time.monotonic() - arrived_at_s, is_decision)
+            with self._containing_side_error():
+                self.score_recorder.add_step(step)
+        self._input_at_s = now_s
         self._metrics.end_input(now_s)
 
     def _follow_pins(self, levels: Mapping[str, bool], now_s: float) -> None:

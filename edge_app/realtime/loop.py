@@ -14,6 +14,7 @@ from typing import NamedTuple
 from edge_app.config.device import DeviceConfig
 from edge_app.core.alarm_memory import Memory
 from edge_app.core.commands import MonitorCommand
+from edge_app.core.dial import Dial
 from edge_app.core.monitor import Monitor
 from edge_app.core.payloads import Reply
 from edge_app.ipc import messages
@@ -45,6 +46,7 @@ class Start(NamedTuple):
     bundle: Bundle | None
     memory: Memory
     trouble: str  # why it has no bundle
+    dial: Dial
 
 
 def run_realtime(
@@ -98,7 +100,7 @@ class Loop:
         for each in config.monitor:
             start = starts[each.name]
             pipeline = self._loader.load(each.name, start.bundle) if start.bundle else None
-            monitor = Monitor(pipeline, each, memory=start.memory)
+            monitor = Monitor(pipeline, each, memory=start.memory, dial=start.dial)
             live = LiveMonitor(config.device, each, monitor, reporter, self._set_pins, self._monitors)
             self._live_monitors[each.name] = live
         self._sources = Sources(list(self._live_monitors.values()))

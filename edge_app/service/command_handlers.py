@@ -97,7 +97,8 @@ class CommandHandlers:
             reply["warning"] = f"This mark teaches nothing: {obstacle}."
             message += f" {reply['warning']}"
         details = {"by": command.by, "event": reply["event"], "alarm_id": reply["alarm_id"], "verdict": mark.verdict}
-        self._tell(alarm["monitor"], Event("mark", alarm["at_s"], message, mark.label, details=details))
+        event = Event("mark", alarm["at_s"], message, mark.label, details=details, priority=alarm.get("priority"))
+        self._tell(alarm["monitor"], event)
         return reply
 
     def _store_beside_evidence(self, mark: marks.Mark) -> str | None:

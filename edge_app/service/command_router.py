@@ -10,11 +10,13 @@ from typing import NamedTuple
 
 from edge_app.core.commands import Command, MonitorCommand
 from edge_app.core.payloads import Reply
-from edge_app.ipc.commands import refusal
+from edge_app.ipc.commands import Preview, refusal
 from edge_app.service.command_handlers import CommandHandlers
+from edge_app.service.previews import Previews
 from edge_app.service.side_jobs import SideJobs
 
 _MAX_AWAITED = 1000  # a real-time process that is frozen or flooded answers none
+_MAX_BEFORE_PREVIEW = 64  # so that a flood of previews leaves room for the scores
 _BUSY = "too many commands wait already"
 
 
@@ -26,8 +28,11 @@ class _Awaited(NamedTuple):
 class CommandRouter:
     """Any thread may submit. Replies are given on the service's loop, after the events that the command has caused."""
 
-    def __init__(self, handlers: CommandHandlers, jobs: SideJobs, send: Callable[[MonitorCommand], bool]) -> None:
+    def __init__(
+        self, handlers: CommandHandlers, previews: Previews, jobs: SideJobs, send: Callable[[MonitorCommand], bool]
+    ) -> None:
         self._handlers = handlers
+        self._previews = previews
         self._jobs = jobs
         self._send = send
         self._awaited: OrderedDict[str | None, _Awaited] = OrderedDict()
@@ -36,6 +41,8 @@ class CommandRouter:
         reply: Future[Reply] = Future()
         if isinstance(command, MonitorCommand):
             is_taken = self._send_to_monitors(command, reply)
+        elif isinstance(command, Preview):
+            is_taken = self._jobs.submit("scores", partial(self._preview, command, reply), _MAX_BEFORE_PREVIEW)
         else:
             is_taken = self._jobs.submit("archive", partial(self._carry_out_here, command, reply))
         if not is_taken:
@@ -56,6 +63,9 @@ class CommandRouter:
         if len(self._awaited) > _MAX_AWAITED:
             self._awaited.popitem(last=False)
         return self._send(command.model_copy(update={"id": own_id}))
+
+    def _preview(self, command: Preview, reply: Future[Reply]) -> None:
+        self._jobs.call_soon(partial(reply.set_result, self._previews.answer(command)))
 
     def _carry_out_here(self, command: Command, reply: Future[Reply]) -> None:
         answer = self._handlers.carry_out(command, time.monotonic())

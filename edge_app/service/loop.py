@@ -36,7 +36,8 @@ _UPKEEP_PERIOD_S = 0.5
 _REPORTS_AT_ONCE = 256  # whose events share a write to the disk
 _WAITING_EVIDENCE = 64
 _WAITING_FOR_MANAGER = 256
-_LOCAL_COMMANDS = ("ack", "shelve", "unshelve", "reset", "standby", "running")
+_WAITING_SCORES = 1024
+_LOCAL_COMMANDS = ("ack", "shelve", "unshelve", "reset", "standby", "running", "tune", "preview")
 # Causes of ill health that end a model's probation
 _MODEL_FAULTS = {"unusable": "the source could not serve it", "crashed": "an error stopped it"}
 log = logging.getLogger(__name__)
@@ -81,6 +82,8 @@ class Service:
         self._start_outputs()
         for monitor, model, event in self._alarms.end_removed(config):
             self._parts.events.add(event.stamp(config.device, monitor, model, timestamp()))
+        for monitor, event in self._parts.stored_dials.follow_config():
+            self._parts.events.add(managers[monitor].stamp(event))
 
     def relay(self, stopping: threading.Event, set_fault_pin: Callable[[], None] = lambda: None) -> None:
         """Pass reports on until the real-time process ends. If that freezes, it cannot show the fault itself."""
@@ -145,6 +148,7 @@ class Service:
 
     def close(self) -> None:
         jobs = self._parts.jobs
+        jobs.submit("scores", self._parts.previews.save)
         jobs.wait_for("models", STOP_WITHIN_S)
         jobs.wait_for("archive", STOP_WITHIN_S)
         jobs.make_calls()
@@ -215,6 +219,10 @@ class Service:
                 parts.jobs.submit("models", partial(self._judge_model, report.monitor, report.event))
             case messages.MemoryReport():
                 self._alarms.store(report.monitor, report.memory, report.model)
+            case messages.TuneReport():
+                parts.stored_dials.store(report.monitor, report.dial)
+            case messages.ScoresReport():
+                parts.jobs.submit("scores", partial(parts.previews.add, report.monitor, report.scores), _WAITING_SCORES)
             case messages.StateReport():
                 parts.state_cache.states[report.monitor] = report.state
                 take_state = parts.managers[report.monitor].take_state

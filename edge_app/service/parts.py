@@ -11,12 +11,14 @@ from edge_app.service.command_handlers import CommandHandlers
 from edge_app.service.command_router import CommandRouter
 from edge_app.service.event_relay import EventRelay
 from edge_app.service.live_feed import LiveFeed
+from edge_app.service.previews import Previews
 from edge_app.service.side_jobs import SideJobs
 from edge_app.service.state_cache import StateCache
 from edge_app.service.storage.archive import Archive
 from edge_app.service.storage.cursors import open_cursors
 from edge_app.service.storage.history import History
 from edge_app.service.storage.outbox import EVERY_MONITOR, Outbox
+from edge_app.service.storage.stored_dials import StoredDials
 from edge_app.service.updates.model_manager import ModelManager
 from edge_app.service.updates.updater import Updater
 
@@ -40,6 +42,8 @@ class ServiceParts:
         self.cursors = open_cursors(outbox, cursor_names)
         self.archive = Archive(config)
         self.history = History(config.state_dir)
+        self.stored_dials = StoredDials(outbox, config)
+        self.previews = Previews(config, self.stored_dials.dials)
         self.jobs = SideJobs()
         self.state_cache = StateCache()
         self.live_feed = LiveFeed(list(managers), send)
@@ -48,7 +52,7 @@ class ServiceParts:
         self.handlers = CommandHandlers(
             config, managers, self.live_feed, self.archive, self.history, self.events.add_soon
         )
-        self.router = CommandRouter(self.handlers, self.jobs, send)
+        self.router = CommandRouter(self.handlers, self.previews, self.jobs, send)
         if self.history.lost_lines:
             outbox.count_lost(EVERY_MONITOR, "history", self.history.lost_lines)
         self._show_event = show_event

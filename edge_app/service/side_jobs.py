@@ -12,7 +12,7 @@ from typing import Literal, get_args
 
 from edge_app.system.worker import Worker
 
-Lane = Literal["archive", "history", "models", "views"]
+Lane = Literal["archive", "history", "models", "scores", "views"]
 _FAULT_SHOWS_S = 60.0
 _STALLED_AFTER_S = 30.0
 log = logging.getLogger(__name__)

@@ -12,8 +12,9 @@ from edge_app.service.storage.outbox import EVERY_MONITOR
 
 _KEY_CHECK_S = 10.0
 _DAMAGE = {
-    "outboxes": "the outbox, with any events and alarm states in it that were not intact",
+    "outboxes": "the outbox, with any events, alarm states and tuning in it that were not intact",
     "alarm_states": "an alarm's stored state",
+    "dials": "a monitor's tuning, so that the settings of device.toml apply",
     "history": "part of the history",
     "files": "evidence or records",
 }

@@ -43,7 +43,7 @@ def ack(
     by: By = None,
 ) -> None:
     """Acknowledge a device's alarms, which silences its horn."""
-    acknowledged = _ask(device, broker, config, {"command": "ack", "monitor": monitor}, by).get("monitors")
+    acknowledged = ask_device(device, broker, config, {"command": "ack", "monitor": monitor}, by).get("monitors")
     print(f"Acknowledged: {_listed(acknowledged)}." if acknowledged else "No alarm waited to be acknowledged.")
 
 
@@ -58,10 +58,12 @@ def shelve(
 ) -> None:
     """Keep the horn off for a while. Pins and events go on."""
     if end:
-        reply = _ask(device, broker, config, {"command": "unshelve", "monitor": monitor}, by)
+        reply = ask_device(device, broker, config, {"command": "unshelve", "monitor": monitor}, by)
         print(f"No longer shelved: {_listed(reply.get('monitors'))}.")
     else:
-        reply = _ask(device, broker, config, {"command": "shelve", "seconds": 60 * minutes, "monitor": monitor}, by)
+        reply = ask_device(
+            device, broker, config, {"command": "shelve", "seconds": 60 * minutes, "monitor": monitor}, by
+        )
         granted = [f"{name} for {seconds / 60:g} minutes" for name, seconds in reply["seconds"].items()]
         print(f"Shelved: {_listed(granted)}.")
 
@@ -77,7 +79,7 @@ def reset(
 
     A fault that is still there alarms again.
     """
-    reply = _ask(device, broker, config, {"command": "reset", "monitor": monitor}, by)
+    reply = ask_device(device, broker, config, {"command": "reset", "monitor": monitor}, by)
     print(f"Reset: {_listed(reply.get('monitors'))}.")
 
 
@@ -90,7 +92,7 @@ def standby(
     end: End = False,
 ) -> None:
     """Tell a device that its machine is off."""
-    reply = _ask(device, broker, config, {"command": "running" if end else "standby", "monitor": monitor}, by)
+    reply = ask_device(device, broker, config, {"command": "running" if end else "standby", "monitor": monitor}, by)
     print(f"{'Out of' if end else 'In'} standby: {_listed(reply.get('monitors'))}.")
 
 
@@ -108,7 +110,10 @@ def evidence(
         print(out / name)
 
 
-def _ask(device: str | None, broker: str | None, config: Path | None, command: Payload, by: str | None) -> Payload:
+def ask_device(
+    device: str | None, broker: str | None, config: Path | None, command: Payload, by: str | None
+) -> Payload:
+    """Through the broker, or on this board if no device is named. Raises InputError for a refusal."""
     if device is None:
         # With a broker at hand the name may have been forgotten, and the wrong machine must not be silenced.
         if not config and (broker or not PACKAGED_CONFIG.exists()):

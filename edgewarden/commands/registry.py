@@ -71,6 +71,11 @@ GROUPS = {
         Command("shelve", "commands.alarms", [f"cart-07 --minutes 15 {_BROKER}"]),
         Command("reset", "commands.alarms", [f"cart-07 {_BROKER}", "--config device.toml"]),
         Command("standby", "commands.alarms", [f"cart-07 {_BROKER}", f"cart-07 --end {_BROKER}"]),
+        Command(
+            "tune",
+            "commands.tune",
+            [f"cart-07 --sensitivity 3 --preview {_BROKER}", "--config device.toml --confirm-ms 200"],
+        ),
     ],
     "Learn from alarms": [
         Command("evidence", "commands.alarms", [f"cart-07 ID {_BROKER}"]),

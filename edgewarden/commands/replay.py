@@ -73,7 +73,7 @@ def replay(
     track = _label_track(labels, replayer, is_set) if labels else None
     if report:
         _check_report_path(report)
-    log = ReplayLog(replayer.manifest, list(replayer.monitors), keeps_curves=report is not None)
+    log = ReplayLog(replayer.manifest, replayer.rules, keeps_curves=report is not None)
     session = _Session(replayer, log, recording, is_set, _Outputs(as_json, frames, plates, track))
     with progress_bar(len(recordings)) as show_progress:
         for found in recordings:

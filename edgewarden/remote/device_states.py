@@ -5,6 +5,7 @@ import time
 from collections import defaultdict
 from typing import NamedTuple
 
+from edge_app.core.dial import OWN_SENSITIVITY
 from edge_app.core.events import Payload
 from edge_app.core.stale_state import stale_fields
 from edge_app.ipc.messages import STATE_VALID_S
@@ -29,6 +30,8 @@ class Row(NamedTuple):
     alarm_state: str
     health: str
     cause: str
+    location: str = ""
+    dial: str = ""  # empty at the default
 
     @property
     def urgency(self) -> int:
@@ -89,6 +92,7 @@ class DeviceStates:
         rows = []
         for monitor, received in shown:
             cells = [name, monitor, *self._cells(received, now_s)]
+            cells += [received.state.get("location") or "", _dial_text(received.state)]
             rows.append(Row(*map(printable, cells)))
         return rows
 
@@ -139,6 +143,15 @@ class DeviceStates:
         self._least_lags_s = {key: each for key, each in self._least_lags_s.items() if key in self._instances}
         self._least_lags_s[instance] = (least_s, now_s)
         return lag_s - least_s
+
+
+def _dial_text(state: Payload) -> str:
+    settings = []
+    if state.get("sensitivity", OWN_SENSITIVITY) != OWN_SENSITIVITY:
+        settings.append(f"sensitivity {state['sensitivity']}")
+    if state.get("confirm_ms") is not None:
+        settings.append(f"confirm {state['confirm_ms']} ms")
+    return ", ".join(settings)
 
 
 def _instance(payload: Payload) -> str:

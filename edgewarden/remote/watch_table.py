@@ -56,11 +56,21 @@ def as_table(rows: list[Row], is_connected: bool, max_rows: int | None = None) -
     shown = rows[:max_rows]
     caption = f"and {len(rows) - len(shown)} less urgent" if len(shown) < len(rows) else None
     table = Table(title=title, caption=caption, box=None, min_width=60)
-    for heading in ("Device", "Monitor", "Alarm", "Label", "Alarm state", "Health"):
+    # These two take room only where they have something to say.
+    extras = [field for field in ("location", "dial") if any(getattr(row, field) for row in shown)]
+    for heading in ("Device", "Monitor", "Alarm", "Label", "Alarm state", "Health", *map(str.capitalize, extras)):
         table.add_column(heading, no_wrap=max_rows is not None, overflow="ellipsis" if max_rows else "fold")
     for row in shown:
         crew = "" if row.alarm_state == "normal" else row.alarm_state
         health = f"{row.health}: {row.cause}" if row.cause else row.health
-        cells = (row.device, row.monitor, row.alarm, row.label, crew, health)
+        cells = (
+            row.device,
+            row.monitor,
+            row.alarm,
+            row.label,
+            crew,
+            health,
+            *(getattr(row, field) for field in extras),
+        )
         table.add_row(*map(Text, cells), style=_STYLES[row.urgency])
     return table

@@ -12,7 +12,6 @@ from edge_app.offline.near_misses import NEAR_SHARE
 from edge_app.offline.replay_log import RecordingLog, ReplayLog
 from edge_app.offline.thinning import Point, Stretches
 from edgewarden.report.summary import describe_input, describe_monitor
-from firmware.manifest import Q15_ONE
 
 _MOST_FILES = 500
 _MOST_BOUNDARIES = 100  # more would hide the curve
@@ -21,7 +20,6 @@ _MOST_BOUNDARIES = 100  # more would hide the curve
 def render_report(log: ReplayLog, model_name: str, input_name: str) -> bytes:
     folder = files(__package__)
     script = folder.joinpath("zoom.js").read_text(encoding="utf-8")
-    rule = log.manifest.alarm_rule
     played = [recording for recording in log.recordings if recording.duration_s]
     page: str = SimpleTemplate(folder.joinpath("page.html").read_text(encoding="utf-8")).render(
         style=folder.joinpath("page.css").read_text(encoding="utf-8"),
@@ -30,9 +28,7 @@ def render_report(log: ReplayLog, model_name: str, input_name: str) -> bytes:
         log=log,
         model_name=model_name,
         input_name=input_name,
-        rule=rule,
-        off_threshold=rule.off_q15 / Q15_ONE,
-        near_level=NEAR_SHARE * log.on_threshold,
+        near_share=NEAR_SHARE,
         played=played,
         listed_recordings=_most_notable(played),
         boundaries=_boundary_path(played),

@@ -9,7 +9,7 @@ _TOLD_APART = ("alarm", "clear", "health")
 def describe_replay(log: ReplayLog) -> list[str]:
     lines = [describe_input(log)]
     for name, monitor in log.monitors.items():
-        lines += [f"{name}: {line}" for line in describe_monitor(monitor, log)]
+        lines += [f"{name}: {line}" for line in describe_monitor(monitor)]
     return lines
 
 
@@ -27,8 +27,8 @@ def describe_input(log: ReplayLog) -> str:
     return f"{line}."
 
 
-def describe_monitor(monitor: MonitorLog, log: ReplayLog) -> list[str]:
-    lines = [_describe_alarms(monitor, log)]
+def describe_monitor(monitor: MonitorLog) -> list[str]:
+    lines = [_describe_alarms(monitor)]
     troubles = [f"{name} for {duration(each.total_s)}" for name, each in monitor.health_lanes.stretches.items()]
     if troubles:
         lines.append(f"Health was {', and '.join(troubles)}.")
@@ -38,7 +38,7 @@ def describe_monitor(monitor: MonitorLog, log: ReplayLog) -> list[str]:
     return lines
 
 
-def _describe_alarms(monitor: MonitorLog, log: ReplayLog) -> str:
+def _describe_alarms(monitor: MonitorLog) -> str:
     near_misses = counted(monitor.near_misses, "near miss", "near misses") if monitor.near_misses else "no near miss"
     if monitor.alarms:
         return f"{counted(monitor.alarms.total(), 'alarm')} ({by_name(monitor.alarms)}), and {near_misses}."
@@ -46,5 +46,5 @@ def _describe_alarms(monitor: MonitorLog, log: ReplayLog) -> str:
         return "Nothing could be judged, so the lack of alarms says nothing."
     return (
         f"No alarm, and {near_misses}. "
-        f"The score reached {monitor.peak:.2f}, and the threshold is {log.on_threshold:.2f}."
+        f"The score reached {monitor.peak:.2f}, and the threshold is {monitor.on_threshold:.2f}."
     )

@@ -19,7 +19,7 @@ class RouterRig:
         self.handling_threads = []
         self.has_room = True
         self.jobs = SideJobs()
-        self.router = CommandRouter(self, self.jobs, self._send)
+        self.router = CommandRouter(self, None, self.jobs, self._send)
 
     def carry_out(self, command, now_s):
         self.handling_threads.append(threading.current_thread().name)

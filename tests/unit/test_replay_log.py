@@ -21,7 +21,7 @@ def step(at_s, score, standing=(), events=(), is_smoothed=True, fault="bad"):
 
 
 def log_of(steps, duration_s):
-    log = ReplayLog(MANIFEST.model_copy(update={"alarm_rule": RULE}), ["m"])
+    log = ReplayLog(MANIFEST, {"m": RULE})
     log.begin(FILE)
     for each in steps:
         log.add(each, FILE)

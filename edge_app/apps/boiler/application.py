@@ -66,6 +66,7 @@ class Boiler(SoundApplication):
 
     settings: FrontEndSettings
     suppress_limit_s = 900.0
+    max_confirm_ms = 10_000
     keeps_sound = True
     is_always_at_work = True
     feature_spread = STEPS_PER_SPREAD

@@ -35,6 +35,7 @@ class Conveyor(Application):
 
     hop_s = 0.04  # nominal: the camera sets the pace
     starts_within_s = 10.0  # a network camera takes seconds to connect
+    max_confirm_ms = 300  # a lump is in view for about a second, and its score needs part of that to rise
 
     def __init__(self, settings: Mapping[str, Any]) -> None:
         self.detector = Detector(DetectorSettings.model_validate(settings))

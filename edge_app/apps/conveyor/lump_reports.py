@@ -18,7 +18,7 @@ class LumpReports:
 
     def __init__(self, manifest: Manifest, site: ConveyorSite, unit: str) -> None:
         self._labels = manifest.labels
-        self._on_q15 = manifest.alarm_rule.on_q15
+        self.on_q15 = manifest.alarm_rule.on_q15
         self._roi = site.roi
         self._unit = unit
 
@@ -29,9 +29,12 @@ class LumpReports:
     def alarm(self, lump: Lump, label: str, at_s: float, snapshot: Snapshot | None) -> Event:
         subject = f"'{self.label(lump)}' of {self._size_text(lump)}"
         if label == BLOCKAGE:
-            message = f"Blockage: {subject} is stuck while the conveyor runs. Stop the conveyor and free it."
+            finding = f"Blockage: {subject} is stuck while the conveyor runs."
+            advice = "Stop the conveyor and free it."
         else:
-            message = f"On the conveyor: {subject}. Break it up or take it off."
+            finding = f"On the conveyor: {subject}."
+            advice = "Break it up or take it off."
+        message = f"{finding} {advice}"
         details: JsonObject = {
             "lump": lump.track.number,
             f"size_{self._unit}": round(lump.size),
@@ -39,7 +42,7 @@ class LumpReports:
             "box": [round(edge) for edge in lump.track.box.tolist()],
         }
         confidence = round(lump.track.score_q15 / Q15_ONE, 3)
-        return Event("alarm", at_s, message, label, confidence, details=details, evidence=snapshot)
+        return Event("alarm", at_s, message, label, confidence, details=details, evidence=snapshot, advice=advice)
 
     def snapshot(self, lumps: Collection[Lump], image: Image, frame_px: Size) -> Snapshot:
         """The oversized lumps are drawn. All that the model is sure of are listed, whatever their size."""
@@ -59,7 +62,7 @@ class LumpReports:
                 "is_oversized": lump.is_oversized,
             }
             for lump in lumps
-            if lump.is_oversized or lump.track.score_q15 >= self._on_q15
+            if lump.is_oversized or lump.track.score_q15 >= self.on_q15
         ]
 
     def _caption(self, lump: Lump) -> str:

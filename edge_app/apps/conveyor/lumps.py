@@ -17,8 +17,9 @@ from edge_app.apps.vision.tracks import Track, Tracker
 from edge_app.core.events import Event
 from edge_app.core.ewma import Q15
 from edge_app.core.interfaces import Judge, Window
+from edge_app.core.past_alarms import CONFIRM_SLACK_S
 from edge_app.core.payloads import JsonObject
-from firmware.manifest import Q15_ONE, Manifest
+from firmware.manifest import Q15_ONE, AlarmRule, Manifest
 from hw.source import Frame, Image
 
 _WAIT_FOR_WHOLE_S = 0.6  # a lump that is still coming into view is given this long to show its size
@@ -39,11 +40,13 @@ class LumpJudge(Judge):
     """
 
     counts_items = True
+    is_tunable = True
     settle_s = 2.0
 
     def __init__(self, detector: Detector, manifest: Manifest, site: ConveyorSite) -> None:
         self._detector = detector
         self._manifest = manifest
+        self._rule = manifest.alarm_rule
         self._site = site
         self._ground = Ground(site)
         self._ground.check_limit(np.array(detector.settings.taught_boxes, np.float32))
@@ -55,12 +58,16 @@ class LumpJudge(Judge):
         self.faults = [*manifest.faults, BLOCKAGE]
         self.found: list[str] = []
 
+    def tune(self, rule: AlarmRule) -> None:
+        self._rule = rule
+        self._tracker.tune(rule)
+        self._reports.on_q15 = rule.on_q15
+
     def update(self, scores_q15: Q15, window: Window) -> list[Event]:
         scene: Scene = window.scene
-        rule = self._manifest.alarm_rule
         frame_px = self._site.frame_px or size_of(scene.frame.image)
         self._newest = scene.frame.image, frame_px
-        detections = self._detector.decode(scores_q15, frame_px, rule.off_q15, one_class_each=True)
+        detections = self._detector.decode(scores_q15, frame_px, self._rule.off_q15, one_class_each=True)
         seen = self._tracker.update(detections, window.at_s, scene.frame.is_still)
         self._lumps = {track: self._lumps.get(track) or Lump(track) for track in self._tracker.tracks}
         if seen:
@@ -110,14 +117,20 @@ class LumpJudge(Judge):
 
     def smoothed_score_q15(self) -> tuple[str, int]:
         """The label and score of the surest lump whose label, size and place allow an alarm."""
-        candidates = [lump for lump in self._lumps.values() if lump.is_oversized or self._could_alarm(lump)]
+        candidates = self._candidates()
         if not candidates:
             return self.faults[0], 0
         surest = max(candidates, key=lambda lump: lump.track.score_q15)
         return self._reports.label(surest), surest.track.score_q15
 
+    def item_scores_q15(self) -> dict[int, int]:
+        return {lump.track.number: lump.track.score_q15 for lump in self._candidates()}
+
     def view(self) -> JsonObject:
         return {"lumps": self._reports.listed(self._lumps.values()), "roi": self._site.roi}
+
+    def _candidates(self) -> list[Lump]:
+        return [lump for lump in self._lumps.values() if lump.is_oversized or self._could_alarm(lump)]
 
     def _oversized(self) -> list[Lump]:
         return [lump for lump in self._lumps.values() if lump.is_oversized]
@@ -125,10 +138,10 @@ class LumpJudge(Judge):
     def _newly_oversized(self, is_still: bool) -> list[Lump]:
         fresh = []
         for lump in self._lumps.values():
-            if lump.is_oversized or not self._counts(lump):
+            if lump.is_oversized or not self._counts(lump, is_still):
                 continue
             lump.waited_s += self._tracker.step_s
-            is_leaving = lump.track.unseen_s > 0 and lump.track.score_q15 < self._manifest.alarm_rule.on_q15
+            is_leaving = lump.track.unseen_s > 0 and lump.track.score_q15 < self._rule.on_q15
             if is_still or lump.whole_sightings > 1 or lump.waited_s >= _WAIT_FOR_WHOLE_S or is_leaving:
                 fresh.append(lump)
         if not fresh:
@@ -141,10 +154,14 @@ class LumpJudge(Judge):
             lump.is_announced = not same_as_earlier.any()
         return [lump for lump in fresh if lump.is_announced]
 
-    def _counts(self, lump: Lump) -> bool:
+    def _counts(self, lump: Lump, is_still: bool) -> bool:
         """Once a lump has counted, it need not stay confident or in the region while it waits to be measured."""
-        is_sure = lump.track.score_q15 >= self._manifest.alarm_rule.on_q15
-        return (lump.waited_s > 0 or is_sure) and self._could_alarm(lump)
+        if lump.waited_s > 0:
+            return self._could_alarm(lump)
+        if lump.track.score_q15 < self._rule.on_q15 or not self._could_alarm(lump):
+            return False
+        lump.note_sure(self._tracker.step_s)
+        return is_still or (lump.sure_s or 0.0) >= self._rule.confirm_ms / 1000 - CONFIRM_SLACK_S
 
     def _could_alarm(self, lump: Lump) -> bool:
         """Whether all but its score would let it count."""

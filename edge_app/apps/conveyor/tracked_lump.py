@@ -18,6 +18,7 @@ class Lump:
     # In the unit of `Ground`: the mean while it was in full view, and until then the most that was seen of it
     size: float = 0.0
     whole_sightings: int = 0
+    sure_s: float | None = None  # how long its score has stayed at the on-threshold, once it has reached that
     waited_s: float = 0.0
     is_oversized: bool = False
     is_announced: bool = False  # false for a second box on a lump that has had its event
@@ -32,6 +33,9 @@ class Lump:
             self.size += (size - self.size) / self.whole_sightings
         elif not self.whole_sightings:
             self.size = max(self.size, size)
+
+    def note_sure(self, step_s: float) -> None:
+        self.sure_s = 0.0 if self.sure_s is None else self.sure_s + step_s
 
     def note_rest(self, step_s: float) -> None:
         left, top, right, bottom = self.track.box.tolist()

@@ -58,6 +58,7 @@ class Rivets(Application):
     hop_s = USUAL_PERIOD_S  # nominal: the instrument sets the pace
     starts_within_s = 10.0  # a workbook takes seconds to open
     is_continuous = False
+    max_confirm_ms = 0
     evidence_after_s = 0.0  # the row has ended
 
     def __init__(self, settings: Mapping[str, Any]) -> None:

@@ -15,10 +15,11 @@ from edge_app.core.events import Event, Payload
 from edge_app.core.ewma import Q15
 from edge_app.core.interfaces import Judge, Window
 from edge_app.core.payloads import JsonObject
-from firmware.manifest import Q15_ONE, Manifest
+from firmware.manifest import Q15_ONE, AlarmRule, Manifest
 from hw.scan_block import ScanBlock
 
 _LEAST_ALARM_S = 1.0  # even if the next plate follows at once
+_ADVICE = "Set the plate aside."
 
 
 class Rivet(NamedTuple):
@@ -31,6 +32,7 @@ class PlateJudge(Judge):
     """Gives a result for each rivet, an alarm for each defect or unread row, and a verdict for each plate."""
 
     counts_items = True
+    is_tunable = True
     settle_s = math.inf  # until it has seen a whole plate
 
     def __init__(self, manifest: Manifest, rows_per_plate: int, rivets_per_row: int) -> None:
@@ -49,6 +51,14 @@ class PlateJudge(Judge):
         self._active_alarms: list[Event] = []
         self._judged_at_s = 0.0
         self._pending: list[tuple[Q15, Rivet]] = []
+        self._judged_rivets = 0
+        self._row_scores_q15: dict[int, int] = {}  # of the row that the newest window has completed
+
+    def tune(self, rule: AlarmRule) -> None:
+        self._on_q15 = rule.on_q15
+
+    def item_scores_q15(self) -> dict[int, int]:
+        return self._row_scores_q15
 
     @property
     def active_pins(self) -> tuple[str, ...]:
@@ -59,6 +69,7 @@ class PlateJudge(Judge):
         return ScanBlock(at_s, mark="end_plate") if self.is_amid_job else None
 
     def note(self, window: Window) -> list[Event]:
+        self._row_scores_q15 = {}
         scene = window.scene
         at_s = window.at_s
         if isinstance(scene, UnfitRowError):
@@ -73,6 +84,7 @@ class PlateJudge(Judge):
         return events
 
     def update(self, scores_q15: Q15, window: Window) -> list[Event]:
+        self._row_scores_q15 = {}
         self._pending.append((scores_q15, window.scene))
         if len(self._pending) < self._rivets_per_row:
             return []
@@ -86,6 +98,9 @@ class PlateJudge(Judge):
                 reason = f"rivet {rivet['position']} is unlike those of the training; if it stays so, inspect it"
                 return self._refuse(UnfitRowError("unfamiliar", reason), at_s)
         self._plate.rows[self._row] = rivets
+        for scores, _ in pending:
+            self._judged_rivets += 1
+            self._row_scores_q15[self._judged_rivets] = int(scores[self._is_fault].sum())
         events = self._clear_earlier(at_s)
         for rivet in rivets:
             place = f"Plate {self._plate.name}, row {self._row}, rivet {rivet['position']}"
@@ -97,7 +112,7 @@ class PlateJudge(Judge):
             result = Event("result", at_s, message, label, confidence, details=details)
             events.append(result)
             if rivet["defect"]:
-                events += self._raise(replace(result, kind="alarm", message=f"{message} Set the plate aside."))
+                events += self._raise(replace(result, kind="alarm", message=f"{message} {_ADVICE}", advice=_ADVICE))
         return events + self._end_row(at_s)
 
     def alarms(self, at_s: float) -> list[Event]:
@@ -138,7 +153,7 @@ class PlateJudge(Judge):
     def _refuse(self, error: UnfitRowError, at_s: float) -> list[Event]:
         place: JsonObject = {"plate": self._plate.name, "row": self._row}
         message = f"Plate {self._plate.name}, row {self._row}: scan again, as {error}."
-        alarm = Event("alarm", at_s, message, SCAN_AGAIN, cause=error.cause, details=place)
+        alarm = Event("alarm", at_s, message, SCAN_AGAIN, cause=error.cause, details=place, advice="")
         events = self._raise(alarm)
         return events + self._end_row(at_s)
 

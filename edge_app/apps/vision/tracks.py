@@ -49,6 +49,9 @@ class Tracker:
         self.tracks: list[Track] = []
         self.step_s = 0.0  # since the previous frame, as far as it counts as watched
 
+    def tune(self, rule: AlarmRule) -> None:
+        self._rule = rule
+
     def update(self, found: Detections, at_s: float, is_still: bool) -> list[Track]:
         """Returns the track of each detection."""
         elapsed_s = self._hop_s if self._at_s is None else max(0.0, at_s - self._at_s)

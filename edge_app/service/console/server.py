@@ -39,7 +39,7 @@ class Console:
 
     def __init__(self, settings: ConsoleConfig, parts: ServiceParts) -> None:
         self._parts = parts
-        intake = CommandIntake(parts.config, "the console", allowed=("ack", "mark"))
+        intake = CommandIntake(parts.config, "the console", allowed=("ack", "mark", "tune", "preview"))
         self._commands = BlockingCommands(intake, parts.router)
         self._registry = CollectorRegistry()
         self._registry.register(Metrics(list(parts.managers), parts.state_cache))

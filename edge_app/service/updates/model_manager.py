@@ -107,6 +107,9 @@ class ModelManager:
     def take_event(self, event: EventPayload) -> None:
         with self._changing():
             self._alarm_stats.alarms += event["kind"] == "alarm"
+            if event["kind"] == "tune" and self._probation is None:
+                # The next model is compared at this setting. Alarms on probation count, whatever the crew then sets.
+                self._alarm_stats = AlarmStats()
             if event["kind"] != "update":
                 return
             if event["outcome"] == "switched":
@@ -145,7 +148,9 @@ class ModelManager:
 
     def stamp(self, event: Event) -> EventPayload:
         """One of the service's own events about this monitor."""
-        return event.stamp(self._config.device, self._monitor.name, self.model_version, timestamp())
+        return event.stamp(
+            self._config.device, self._monitor.name, self.model_version, timestamp(), self._monitor.location
+        )
 
     @property
     def is_waiting(self) -> bool:
@@ -257,4 +262,6 @@ class ModelManager:
         self._announce(Event("update", 0.0, message, details={"outcome": outcome}))
 
     def _announce(self, event: Event) -> None:
-        self._news.put(event.stamp(self._config.device, self._monitor.name, self._running, timestamp()))
+        self._news.put(
+            event.stamp(self._config.device, self._monitor.name, self._running, timestamp(), self._monitor.location)
+        )

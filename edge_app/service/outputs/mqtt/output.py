@@ -124,7 +124,8 @@ class MqttOutput:
             message = f"The outbox was full: {lost.get('events', 0)} events were dropped."
             event = Event("loss", 0.0, message, cause="full", details={"lost": lost})
             model = states[monitor]["model"] if monitor in states else ""
-            parts.events.add(event.stamp(parts.config.device, monitor, model, timestamp()))
+            location = states[monitor].get("location") if monitor in states else None
+            parts.events.add(event.stamp(parts.config.device, monitor, model, timestamp(), location))
         parts.events.announce()
 
     def _take_command(self, message: bytes, is_retained: bool, topic: str) -> Reply | None:
