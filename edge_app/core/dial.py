@@ -19,6 +19,15 @@ Sensitivity = Annotated[StrictInt, Field(ge=SENSITIVITIES[0], le=SENSITIVITIES[-
 ConfirmMs = Annotated[StrictInt, Field(ge=0, le=MAX_CONFIRM_MS)]
 
 
+class DialLimits(Record):
+    """How far the dial may take an application's alarm rule, so that no setting makes it deaf."""
+
+    max_confirm_ms: int = 5000  # 0 where a confirmation has no meaning
+    # As shares of the on-threshold, at sensitivities 1 and 9. It also rises no further than halfway to 1.
+    max_rise: float = 1.0
+    max_drop: float = 0.5
+
+
 class Dial(Record):
     """How readily a monitor alarms. It belongs to the monitor, and so outlives any model."""
 
@@ -41,30 +50,33 @@ class Dial(Record):
             confirm_ms=self.confirm_ms if confirm_ms is None else confirm_ms,
         )
 
-    def check(self, max_confirm_ms: int) -> None:
+    def check(self, limits: DialLimits) -> None:
         """Raises InputError if it is beyond an application's bound."""
         if self.confirm_ms is None:
             return
-        if not max_confirm_ms:
+        if not limits.max_confirm_ms:
             raise InputError("confirm_ms has no use here, since each item is judged once")
-        if self.confirm_ms > max_confirm_ms:
-            raise InputError(f"confirm_ms can be at most {max_confirm_ms} here, or faults would go unreported")
+        if self.confirm_ms > limits.max_confirm_ms:
+            raise InputError(f"confirm_ms can be at most {limits.max_confirm_ms} here, or faults would be missed")
 
-    def applied_to(self, rule: AlarmRule, max_confirm_ms: int) -> AlarmRule:
+    def applied_to(self, rule: AlarmRule, limits: DialLimits) -> AlarmRule:
         """The smoothing stays, so that one day's smoothed scores tell what any setting would have done.
 
-        At the ends the on-threshold is halved, or raised halfway to 1 and at most doubled. A threshold near 1 has
-        little room left, so the bundle's confirmation time is also halved or doubled, unless `confirm_ms` is set.
+        The on-threshold moves in equal steps. One near 1 has little room left, so at the ends the bundle's
+        confirmation time is also halved or doubled, unless `confirm_ms` is set.
         """
-        room_q15 = min((Q15_ONE - rule.on_q15) // 2, rule.on_q15) if self.calmness > 0 else rule.on_q15 // 2
+        if self.calmness > 0:
+            room_q15 = min(int(limits.max_rise * rule.on_q15), (Q15_ONE - rule.on_q15) // 2)
+        else:
+            room_q15 = int(limits.max_drop * rule.on_q15)
         on_q15 = rule.on_q15 + round(self.calmness * room_q15)
         off_q15 = rule.off_q15
         if on_q15 < rule.on_q15:
             off_q15 = max(1, min(off_q15, int(_OFF_SHARE * on_q15)))
         if self.confirm_ms is None:
-            confirm_ms = min(round(rule.confirm_ms * 2**self.calmness), max(max_confirm_ms, rule.confirm_ms))
+            confirm_ms = min(round(rule.confirm_ms * 2**self.calmness), max(limits.max_confirm_ms, rule.confirm_ms))
         else:
-            confirm_ms = min(self.confirm_ms, max_confirm_ms)  # it may have been set before there was a model
+            confirm_ms = min(self.confirm_ms, limits.max_confirm_ms)  # it may have been set before any model
         return rule.model_copy(update={"on_q15": on_q15, "off_q15": off_q15, "confirm_ms": confirm_ms})
 
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Protocol
 
 from numpy.typing import NDArray
 
-from edge_app.core.dial import DEFAULT_DIAL, Dial
+from edge_app.core.dial import DEFAULT_DIAL, Dial, DialLimits
 from edge_app.core.events import Event, Evidence, View
 from edge_app.core.ewma import Q15
 from edge_app.core.input_check import InputStats
@@ -147,7 +147,7 @@ class Application(Protocol):
 
     starts_within_s: float  # how long the first decision may take
     suppress_limit_s: float = 0.0  # unless the site sets it; 0 allows no suppression
-    max_confirm_ms: int = 5000  # the longest that the dial may set; 0 where a confirmation has no meaning
+    dial_limits: DialLimits = DialLimits()
     keeps_sound: bool = False  # as evidence, unless the site says otherwise; a microphone hears people
     evidence_after_s: float = 1.5  # how much of the input after an alarm its evidence waits for
     is_always_at_work: bool = False  # unless it was taught an idle label, so that rest means a sensor's trouble
@@ -208,7 +208,7 @@ def check_dial(dial: Dial, application: Application, judge: Judge) -> None:
     """Raises InputError if such a model cannot follow it."""
     if dial != DEFAULT_DIAL and not judge.is_tunable:
         raise InputError("its application takes no sensitivity and no confirm_ms")
-    dial.check(application.max_confirm_ms)
+    dial.check(application.dial_limits)
 
 
 def allowed_suppression_s(application: Application, site: Site) -> float:

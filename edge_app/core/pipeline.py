@@ -60,7 +60,7 @@ class Pipeline:
     def tune(self, dial: Dial) -> None:
         """`rule` is then the bundle's, as this dial changes it."""
         self._dial = dial if self.judge.is_tunable else DEFAULT_DIAL
-        self.rule = self._dial.applied_to(self.manifest.alarm_rule, self.application.max_confirm_ms)
+        self.rule = self._dial.applied_to(self.manifest.alarm_rule, self.application.dial_limits)
         self.judge.tune(self.rule)
 
     def confirm_afresh(self) -> None:

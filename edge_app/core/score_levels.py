@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from edge_app.core.dial import SENSITIVITIES, Dial
+from edge_app.core.dial import SENSITIVITIES, Dial, DialLimits
 from firmware.manifest import AlarmRule, Record
 
 BREAK = -1  # the level of a stretch that was not judged, after which a fault has to be confirmed anew
 
 # The rows of the three kinds. `at_s` is when each begins.
-RUN = np.dtype([("at_s", "f8"), ("lasted_s", "f4"), ("decisions", "u4"), ("level", "i1")])
-ITEM = np.dtype([("at_s", "f8"), ("sure_s", "f4", len(SENSITIVITIES))])  # by sensitivity; -1 if it was never sure
+RUN = np.dtype([("at_s", "f8"), ("lasted_s", "f4"), ("decisions", "u4"), ("level", "i1"), ("fault", "u2")])
+ITEM = np.dtype([("at_s", "f8"), ("sensitivity", "u1"), ("sure_s", "f4")])
 DISTANCE = np.dtype([("at_s", "f8"), ("distance", "f4")])
 
 
@@ -22,10 +22,10 @@ class Scale(Record):
     rule: AlarmRule  # the bundle's own
     fitted_hop_s: float
     hop_s: float
-    max_confirm_ms: int
+    limits: DialLimits
 
     def rule_for(self, dial: Dial) -> AlarmRule:
-        return dial.applied_to(self.rule, self.max_confirm_ms)
+        return dial.applied_to(self.rule, self.limits)
 
     def rules(self) -> list[AlarmRule]:
         """One for each sensitivity, the calmest first."""
@@ -42,8 +42,8 @@ class Scores:
 
     scale: Scale | None  # None without a model that can be tuned
     baseline: str  # names what the distances are from
-    runs: np.ndarray  # of RUN: successive decisions at one level
-    items: np.ndarray  # of ITEM: lumps or rivets, with how long each was at the on-threshold
+    runs: np.ndarray  # of RUN: successive decisions at one level, and with one leading fault
+    items: np.ndarray  # of ITEM: how long a lump or a rivet stayed at each on-threshold that it reached
     distances: np.ndarray  # of DISTANCE
 
     @property

@@ -31,6 +31,10 @@ def hops_in(time_ms: int, hop_s: float) -> int:
     return round(time_ms / 1000 / hop_s)
 
 
+def relabel_hops(rule: AlarmRule, hop_s: float) -> int:
+    return max(hops_in(rule.confirm_ms, hop_s), round(_RELABEL_S / hop_s))
+
+
 class Trigger:
     """Rises when the faults' scores together have been at the on-threshold for the confirmation time.
 
@@ -52,7 +56,7 @@ class Trigger:
         self._rule = rule
         self._hold_hops = hops_in(rule.hold_ms, self._hop_s)
         self._confirm_hops = hops_in(rule.confirm_ms, self._hop_s)
-        self._relabel_hops = max(self._confirm_hops, round(_RELABEL_S / self._hop_s))
+        self._relabel_hops = relabel_hops(rule, self._hop_s)
 
     @property
     def is_quiet(self) -> bool:

@@ -91,7 +91,7 @@ def _dial_report(live: LiveMonitor) -> DialReport:
     return {
         **live.monitor.dial.setting,
         "configured": live.config.dial.setting,
-        "max_confirm_ms": pipeline.application.max_confirm_ms if pipeline else MAX_CONFIRM_MS,
+        "max_confirm_ms": pipeline.application.dial_limits.max_confirm_ms if pipeline else MAX_CONFIRM_MS,
         "threshold": round(pipeline.rule.on_q15 / Q15_ONE, 3) if pipeline else None,
         "confirmation_ms": pipeline.rule.confirm_ms if pipeline else None,
     }

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from edge_app.config.device import DeviceConfig
 from edge_app.core.dial import SENSITIVITIES, Dial
-from edge_app.core.past_alarms import Times, item_alarm_times_s, onset_times_s
+from edge_app.core.past_alarms import Times, condition_alarm_times_s, item_alarm_times_s
 from edge_app.core.payloads import DialPreview, Reply
 from edge_app.core.score_levels import BREAK, Scores
 from edge_app.ipc.commands import Preview, acceptance, refusal
@@ -62,7 +62,7 @@ class Previews:
         """With `checks_bound`, it raises InputError for a setting that `tune` would refuse."""
         scores = self._histories[monitor].last_day(self._clock_s())
         if checks_bound and scores.scale:
-            dial.check(scores.scale.max_confirm_ms)
+            dial.check(scores.scale.limits)
         times_s = {each: self._alarm_times_s(scores, dial.changed(each, None)) for each in SENSITIVITIES}
         judged_s = float(scores.runs["lasted_s"][scores.runs["level"] != BREAK].sum(dtype=np.float64))
         covered_s = min(KEPT_S, max(judged_s, DISTANCE_PERIOD_S * len(scores.distances)))
@@ -77,7 +77,7 @@ class Previews:
     def _alarm_times_s(self, scores: Scores, dial: Dial) -> Times:
         found = [np.zeros(0)]
         if scores.scale:
-            found.append(onset_times_s(scores.runs, scores.scale, dial))
+            found.append(condition_alarm_times_s(scores.runs, scores.scale, dial))
             found.append(item_alarm_times_s(scores.items, scores.scale, dial))
         if self._distance_alarms and len(scores.distances):
             unusual_s = self._distance_alarms(scores.distances["at_s"], scores.distances["distance"], dial)

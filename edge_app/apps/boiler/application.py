@@ -14,6 +14,7 @@ from edge_app.apps.boiler.leaks import LeakJudge
 from edge_app.apps.sound.application import MAX_RATE_HZ, AudioSpec, SoundApplication
 from edge_app.apps.sound.front_end import SoundFrontEnd
 from edge_app.apps.sound.silence import SILENCE_RMS, silence_cause
+from edge_app.core.dial import DialLimits
 from edge_app.core.interfaces import Window
 from edge_app.core.site import Site
 from firmware.manifest import Manifest, Record
@@ -66,7 +67,7 @@ class Boiler(SoundApplication):
 
     settings: FrontEndSettings
     suppress_limit_s = 900.0
-    max_confirm_ms = 10_000
+    dial_limits = DialLimits(max_confirm_ms=10_000)
     keeps_sound = True
     is_always_at_work = True
     feature_spread = STEPS_PER_SPREAD

@@ -16,6 +16,7 @@ from edge_app.apps.vision.freeze import FreezeCheck
 from edge_app.apps.vision.input_stats import input_stats_of
 from edge_app.apps.vision.picture import Brightness, blank_cause, centred, fit_into, fitted_size, size_of
 from edge_app.apps.vision.snapshots import FrameView
+from edge_app.core.dial import DialLimits
 from edge_app.core.input_check import InputStats
 from edge_app.core.interfaces import Application, Features, FoundRecording, FrontEnd, Window
 from edge_app.core.site import Site
@@ -35,7 +36,8 @@ class Conveyor(Application):
 
     hop_s = 0.04  # nominal: the camera sets the pace
     starts_within_s = 10.0  # a network camera takes seconds to connect
-    max_confirm_ms = 300  # a lump is in view for about a second, and its score needs part of that to rise
+    # A passing lump's score is above the threshold for about a second, and may exceed it by only a fifth.
+    dial_limits = DialLimits(max_confirm_ms=300, max_rise=0.12, max_drop=0.3)
 
     def __init__(self, settings: Mapping[str, Any]) -> None:
         self.detector = Detector(DetectorSettings.model_validate(settings))

@@ -16,6 +16,7 @@ from edge_app.apps.rivets.plates import PlateJudge, Rivet
 from edge_app.apps.rivets.recorded_rows import find_scans
 from edge_app.apps.rivets.site import MAX_RIVETS_PER_ROW, MAX_ROWS_PER_PLATE, RivetSite
 from edge_app.apps.rivets.trace import RowTrace
+from edge_app.core.dial import DialLimits
 from edge_app.core.interfaces import Application, FoundRecording, FrontEnd, Window
 from edge_app.core.site import Site
 from firmware.manifest import Manifest, Record
@@ -58,7 +59,7 @@ class Rivets(Application):
     hop_s = USUAL_PERIOD_S  # nominal: the instrument sets the pace
     starts_within_s = 10.0  # a workbook takes seconds to open
     is_continuous = False
-    max_confirm_ms = 0
+    dial_limits = DialLimits(max_confirm_ms=0)
     evidence_after_s = 0.0  # the row has ended
 
     def __init__(self, settings: Mapping[str, Any]) -> None:

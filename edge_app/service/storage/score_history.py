@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
-from edge_app.core.score_levels import BREAK, DISTANCE, ITEM, RUN, Scale, Scores
+from edge_app.core.score_levels import DISTANCE, ITEM, RUN, Scale, Scores
 from firmware.atomic import remove_leftovers, write_file
 from firmware.errors import FirmwareError
 
@@ -126,8 +126,8 @@ def _merged(runs: np.ndarray) -> np.ndarray:
     """Each report cuts a run in two. This joins them again."""
     if not len(runs):
         return runs
-    levels = runs["level"]
-    firsts = np.flatnonzero(np.append(True, (levels[1:] != levels[:-1]) | (levels[1:] == BREAK)))
+    kinds = runs[["level", "fault"]]
+    firsts = np.flatnonzero(np.append(True, kinds[1:] != kinds[:-1]))
     merged: np.ndarray = runs[firsts]
     for column in ("lasted_s", "decisions"):
         merged[column] = np.add.reduceat(runs[column].astype(np.float64), firsts)
