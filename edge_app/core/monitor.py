@@ -132,8 +132,12 @@ class Monitor:
         return self._standby.is_active and not self.is_amid_job
 
     @property
+    def is_held_back(self) -> bool:
+        return self._suppression.is_active or self.is_in_standby
+
+    @property
     def is_deciding(self) -> bool:
-        return self.health.is_working and not (self._suppression.is_active or self.is_in_standby)
+        return self.health.is_working and not self.is_held_back
 
     def state(self) -> MonitorState:
         """A monitor that cannot trust its input says unknown, never normal. An alarm that was active stays so."""

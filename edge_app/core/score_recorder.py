@@ -57,7 +57,7 @@ class ScoreRecorder:
         if monitor.pipeline is not self._pipeline:
             self._begin(monitor.pipeline)
         pipeline = self._pipeline
-        if pipeline is None or self._scale is None or not monitor.is_deciding or pipeline.is_deaf:
+        if pipeline is None or self._scale is None or monitor.is_held_back or pipeline.is_deaf:
             return
         item_scores_q15 = pipeline.judge.item_scores_q15()
         if item_scores_q15 is not None:

@@ -10,7 +10,8 @@ from edge_app.apps.conveyor.site import ConveyorSite
 from edge_app.apps.vision.boxes import touches_edge
 from edge_app.config.loading import validate
 from edge_app.config.monitor import MonitorConfig
-from edge_app.core.site import DEFAULT_SITE
+from edge_app.core.dial import DEFAULT_DIAL, Dial
+from edge_app.core.site import DEFAULT_SITE, Site
 from firmware.bundle import MODEL, Bundle
 from firmware.manifest import AlarmRule, Manifest
 from hw.errors import InputError
@@ -36,12 +37,14 @@ MANIFEST = Manifest(
 TEXTURE = cv2.resize(np.random.default_rng(0).integers(256, size=(30, 40, 3), dtype=np.uint8), (792, 592))
 
 
-def watch(frames, site=SITE, rate_hz=RATE_HZ, manifest=MANIFEST, is_still=False):
-    """The events for pairs of an image and its boxes."""
+def watch(frames, site=SITE, rate_hz=RATE_HZ, manifest=MANIFEST, is_still=False, dial=DEFAULT_DIAL, tuned_at=1):
+    """The events for pairs of an image and its boxes. The dial is set before the frame `tuned_at`."""
     front_end = CONVEYOR.front_end(site)
     judge = CONVEYOR.judge(manifest, site)
     events = []
     for count, (image, boxes) in enumerate(frames, 1):
+        if count == tuned_at:
+            judge.tune(dial.applied_to(manifest.alarm_rule, CONVEYOR.dial_limits))
         (window,) = front_end.push(Frame(image, count / rate_hz, is_still=is_still, may_repeat=True))
         truth = truth_of(np.array(boxes) * 256 / 792)
         events += judge.update(to_q15(perfect_scores(truth, len(manifest.labels), 0.9, CONVEYOR.detector)), window)
@@ -79,6 +82,30 @@ def test_each_lump_is_one_event_with_its_size_also_on_a_slow_board():
     (only, _) = watch(frames, ConveyorSite.model_validate({**MEASURED, "oversize_mm": 450}))
     assert only.details["size_mm"] > 500
     assert "size_px" in watch(frames, DEFAULT_SITE)[0].details
+
+
+def test_the_dial_moves_a_lumps_alarm_and_at_its_calmest_misses_no_passing_lump():
+    frames = drawn(passing(20))
+    calmest = Dial(sensitivity=1, confirm_ms=CONVEYOR.dial_limits.max_confirm_ms)
+    dials = (Dial(sensitivity=9), DEFAULT_DIAL, Dial(sensitivity=1), calmest)
+    events = [watch(frames, DEFAULT_SITE, dial=dial) for dial in dials]
+    assert [summary(each) for each in events] == [[("alarm", "lump"), ("clear", "lump")]] * 4
+    times_s = [each[0].at_s for each in events]
+    assert times_s == sorted(set(times_s))
+
+
+def test_tuning_loses_no_lump_and_announces_none_again():
+    frames = drawn(passing(20))
+    alarm, clear = watch(frames, DEFAULT_SITE)
+    calmest = Dial(sensitivity=1, confirm_ms=300)
+    tuned = watch(frames, DEFAULT_SITE, dial=calmest, tuned_at=round(alarm.at_s * RATE_HZ) + 1)
+    assert [event.at_s for event in tuned] == [alarm.at_s, clear.at_s]
+
+
+def test_a_sites_message_leaves_the_lumps_size():
+    alarm, _ = watch(drawn(passing(20)), DEFAULT_SITE)
+    message = Site(messages={"lump": "Call the crusher."}).customize(alarm, "lump").message
+    assert message == f"On the conveyor: 'lump' of {alarm.details['size_px']} px. Call the crusher."
 
 
 def test_a_lump_that_stops_is_a_blockage_only_while_the_conveyor_runs():

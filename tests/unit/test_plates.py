@@ -10,7 +10,9 @@ from edge_app.apps.rivets.gates import UnfitRowError
 from edge_app.apps.rivets.plates import PlateJudge, Rivet
 from edge_app.apps.rivets.plugin import PLATE_RECORDS
 from edge_app.apps.rivets.verdicts import type_and_grade
+from edge_app.core.dial import Dial, DialLimits
 from edge_app.core.interfaces import Window
+from edge_app.core.site import Site
 from edge_app.system.clock import timestamp
 from firmware.manifest import AlarmRule, Manifest
 from hw.scan_block import ScanBlock
@@ -25,6 +27,7 @@ class Line:
 
     def __init__(self):
         rule = AlarmRule(alpha_q15=2**15, on_q15=6000, off_q15=1, hold_ms=0)
+        self.rule = rule
         fields = {"model_version": "1", "application": "rivets", "data": "real", "front_end": {}, "hop_ms": 50}
         self.judge = PlateJudge(Manifest(labels=["ok", CRACK], normal=["ok"], alarm_rule=rule, **fields), 2, 2)
         self.events = []
@@ -73,6 +76,26 @@ def test_an_alarm_stands_for_its_plate_and_for_a_second_at_least():
         "grade": "severe",
         "defect": True,
     }
+
+
+def test_the_dial_decides_a_doubtful_rivet_and_loses_no_row_of_the_plate():
+    line = Line()
+    line.scan((0.15, 0))
+    line.judge.tune(Dial(sensitivity=7).applied_to(line.rule, DialLimits()))
+    line.scan((0.15, 0))
+    (plate,) = line.of("plate")
+    assert [rivet["defect"] for rivet in plate.details["rivets"]] == [False, False, True, False]
+
+
+def test_a_sites_message_leaves_the_place_of_a_rivet_or_a_row():
+    line = Line()
+    line.scan(BAD)
+    line.scan(None)
+    site = Site(messages={CRACK: "Tag it.", "scan_again": "Press F2."})
+    assert [site.customize(alarm, alarm.label).message for alarm in line.of("alarm")] == [
+        "Plate 1, row 1, rivet 2 is defective. Tag it.",
+        "Plate 1, row 2: scan again, as data is missing. Press F2.",
+    ]
 
 
 def test_an_unread_row_is_never_filled_in_by_an_unnamed_one():

@@ -95,3 +95,17 @@ def test_two_devices_that_take_turns_under_one_name_are_a_clash_and_neither_hide
             assert shown == [("active", "name_clash"), ("unknown", "name_clash")]
     receive(table, "cart", NORMAL | {"instance": "b"}, 30)
     assert causes(table, 30) == [""]
+
+
+def test_the_location_and_the_dial_have_columns_only_once_a_monitor_has_them():
+    table = WatchTable()
+
+    def shown():
+        console = Console(record=True, width=120, file=sys.stderr)
+        console.print(as_table(table.rows(1), True))
+        return console.export_text()
+
+    receive(table, "a", NORMAL | {"sensitivity": 5, "confirm_ms": None, "location": None}, 0)
+    assert "Dial" not in shown() and "Location" not in shown()
+    receive(table, "b", NORMAL | {"sensitivity": 2, "confirm_ms": 0, "location": "[red]Mill 3"}, 0)
+    assert all(text in shown() for text in ("Dial", "sensitivity 2, confirm 0 ms", "[red]Mill 3"))
