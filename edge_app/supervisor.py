@@ -18,6 +18,7 @@ from edge_app.realtime.loop import Start, run_realtime
 from edge_app.service.loop import STOP_WITHIN_S, Service, open_outbox
 from edge_app.service.storage.outbox import Outbox
 from edge_app.service.storage.stored_alarms import StoredAlarms
+from edge_app.service.storage.stored_baselines import StoredBaseline
 from edge_app.service.storage.stored_dials import StoredDials
 from edge_app.service.updates.model_manager import ModelManager, News
 from edge_app.system.held_pins import HeldPins
@@ -38,7 +39,7 @@ def run_device(
     """Monitor until every source has ended, or until SIGINT or SIGTERM. The caller has claimed the state folder.
 
     Returns True instead if a model on probation has brought the device down, and it should be started again.
-    `waits_for_flash` lets it run although no monitor has a model.
+    `waits_for_flash` lets it run although every monitor has lost its model.
     """
     with ExitStack() as stack:
         stack.enter_context(setting_on_stop(stopping))
@@ -49,8 +50,8 @@ def run_device(
         managers = {monitor.name: ModelManager(config, monitor, news) for monitor in config.monitor}
         for manager in managers.values():
             stack.callback(manager.stop)
-        starts = _starts(config, managers, outbox)
-        if not (waits_for_flash or any(start.bundle for start in starts.values())):
+        starts = _starts(config, managers, outbox, waits_for_flash)
+        if not (waits_for_flash or any(start.bundle or start.is_new for start in starts.values())):
             raise InputError(starts[config.monitor[0].name].trouble)
         pins.claim(config.gpio.driver, config.resting_levels)
         listener = stack.enter_context(control_socket.listen(config.state_dir))
@@ -94,7 +95,9 @@ def run_device(
         return service.wants_restart
 
 
-def _starts(config: DeviceConfig, managers: Mapping[str, ModelManager], outbox: Outbox) -> dict[str, Start]:
+def _starts(
+    config: DeviceConfig, managers: Mapping[str, ModelManager], outbox: Outbox, waits_for_flash: bool
+) -> dict[str, Start]:
     alarms = StoredAlarms(outbox)
     dials = StoredDials(outbox, config).dials
     starts = {}
@@ -103,5 +106,7 @@ def _starts(config: DeviceConfig, managers: Mapping[str, ModelManager], outbox: 
         bundle = manager.start(alarming_model=model if memory.standing else "")
         if bundle:
             alarms.check_labels(name, bundle.manifest.labels)
-        starts[name] = Start(bundle, alarms.recall(name).memory, manager.trouble, dials[name])
+        baseline = StoredBaseline(config.state_dir, name).load().baseline
+        memory = alarms.recall(name).memory
+        starts[name] = Start(bundle, memory, manager.trouble, dials[name], baseline, manager.is_new, waits_for_flash)
     return starts

@@ -78,6 +78,10 @@ class Slots:
         """The application of the last model that ran. As an empty file's name, it outlasts damage to every bundle."""
         return next((path.suffix[1:] for path in self._folder.glob("application.*")), "")
 
+    @property
+    def has_never_held_a_model(self) -> bool:
+        return not (self.application or any(self._folder.glob("*.ewb")))
+
     def note_application(self, application: str) -> None:
         if application != self.application:
             for path in self._folder.glob("application.*"):

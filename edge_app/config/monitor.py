@@ -88,6 +88,9 @@ class MonitorConfig(Site):
         default=None, description="Output: active while the alarm is active or latched, even once it is acknowledged."
     )
     label_pins: dict[str, Pin] = Field(default={}, description="Outputs: as alarm_pin, each for one fault's label.")
+    unusual_pin: Pin | None = Field(
+        default=None, description="Output: active while the alarm `unusual` is, for sound that is unlike the baseline."
+    )
     horn_pin: Pin | None = Field(
         default=None, description="Output: active until the alarm is acknowledged or shelved. Monitors may share it."
     )
@@ -145,7 +148,8 @@ class MonitorConfig(Site):
     @property
     def pins(self) -> list[str]:
         """The outputs that it shares with no other monitor."""
-        return [pin for pin in (self.alarm_pin, *self.own_output_pins.values(), *self.label_pins.values()) if pin]
+        pins = (self.alarm_pin, self.unusual_pin, *self.own_output_pins.values(), *self.label_pins.values())
+        return [pin for pin in pins if pin]
 
     def check_fits(self, bundle: Bundle) -> None:
         """Raises InputError if these settings do not suit the model."""
@@ -157,6 +161,8 @@ class MonitorConfig(Site):
             judge = application.judge(bundle.manifest, self)
             check_dial(self.dial, application, judge)
             self._check_hop(application)
+            if self.unusual_pin and not application.has_baseline:
+                raise InputError(f"`unusual_pin` has no use with a model for a {plugin.sensor}; remove the key")
             self._check_suppression(application)
         except InputError as error:
             raise InputError(f"{bundle.name} on monitor '{self.name}': {error}") from error

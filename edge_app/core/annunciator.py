@@ -46,6 +46,11 @@ class Annunciator:
         """The labels whose pins are active."""
         return self.standing or (self.memory.unacknowledged if self._latches else [])
 
+    def shown_without(self, label: str) -> list[str]:
+        """As `shown`, if this label had never been announced."""
+        standing = [each for each in self.standing if each != label]
+        return standing or [each for each in self.memory.unacknowledged if self._latches and each != label]
+
     @property
     def state(self) -> AlarmState:
         if self.memory.shelved_until_s is not None:
@@ -84,6 +89,18 @@ class Annunciator:
         events = self._announce(alarm, label, now_s, is_onset=True)
         self.show(self.standing or [label])
         return events
+
+    def note_departure(self, alarm: Event, label: str, now_s: float) -> list[Event]:
+        """An alarm of the baseline's. It never flickers, and any named fault after it is an onset of its own."""
+        events = self._announce(alarm, label, now_s, is_onset=True)
+        self._same_until_s = -math.inf
+        self._is_flickering = False
+        self.show([label])
+        return events
+
+    def note_growth(self, worse: Event) -> Event:
+        """The event, as one about the alarm that stands."""
+        return self._about_newest(worse)
 
     def show(self, labels: Sequence[str]) -> None:
         """Which of the announced faults are there now."""

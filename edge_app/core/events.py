@@ -10,6 +10,7 @@ Payload = dict[str, Any]  # JSON whose shape has not been checked
 Kind = Literal[
     "alarm", "flicker", "clear", "ack", "shelve", "unshelve", "reset", "health", "result",
     "update", "suppress", "resume", "standby", "running", "loss", "mark", "record", "recorded", "tune",
+    "worse", "drift", "baseline",
 ]  # fmt: skip
 OwnKind = NewType("OwnKind", str)  # one that an application adds
 _UNPUBLISHED = ("details", "evidence", "advice")

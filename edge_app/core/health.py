@@ -1,6 +1,7 @@
 """Whether a monitor can hear or see, after NAMUR NE 107. The alarm is about the machine, and health is not."""
 
 from collections import deque
+from collections.abc import Collection
 
 from edge_app.core.events import Event
 from edge_app.core.payloads import HealthStatus
@@ -20,9 +21,13 @@ _REMEDIES = {
     "hum": "The input is only mains hum. Check the microphone's cable and its shield.",
     "no_machine": "The machine should be at work, but its sound is gone. Check the sensor, or use standby.",
     "masked": "Louder sound covers the fault, so the alarm stands. Go and listen, and reset the alarm if it is over.",
-    "faint": "The sound has suddenly become far fainter. Check the sensor, and reset if its gain was changed.",
+    "faint": "The sound has become far fainter. Check the sensor. If its gain was changed, reset or learn again.",
+    "muffled": "The sound has become dull. Check that the sensor is not covered or clogged. If not, learn this too.",
+    "moved": "The same machine sounds louder or different. Check the sensor's place and gain, or learn again.",
+    "learning": "The monitor is learning what is normal, and does not monitor yet.",
+    "damaged_baseline": "The stored baseline is damaged, so unusual sound is not noticed. Restore it, or learn again.",
     "not_at_rest": "The machine is at work in standby. End the standby, or check the running pin's wire.",
-    "no_model": "The monitor has no model that it can run. Flash one.",
+    "no_model": "The monitor has no model that it can run. Flash one, or have a microphone learn its baseline.",
     "overruns": "The input keeps breaking up. Check the load on the board and the USB cable.",
     "black": "The picture is black. Check the lamps.",
     "washed_out": "The picture is washed out. Check the exposure, and that no light shines into the lens.",
@@ -54,11 +59,12 @@ DEAFENING = (
 )  # input problems that make the scores meaningless
 # What may hold although decisions come, the worst first
 _HEALTH_FLAGS: dict[str, HealthStatus] = {
-    **dict.fromkeys((*DEAFENING, "no_machine", "not_at_rest"), "failure"),
-    **dict.fromkeys(
-        ("clipping", "hum", "masked", "faint", "unfamiliar", "overruns", "missed_deadlines"), "out_of_spec"
-    ),
+    **dict.fromkeys((*DEAFENING, "no_machine", "not_at_rest", "no_model"), "failure"),
+    "learning": "check",
+    **dict.fromkeys(("clipping", "hum", "muffled", "moved", "masked", "faint", "unfamiliar"), "out_of_spec"),
+    **dict.fromkeys(("overruns", "missed_deadlines"), "out_of_spec"),
     **dict.fromkeys(("service_stalled", "damaged_keys", "disk_full", "damaged_model"), "maintenance"),
+    "damaged_baseline": "maintenance",
     **dict.fromkeys(("service_fault", "evidence_fault"), "maintenance"),
     **dict.fromkeys(("name_clash", "broker_refusal"), "maintenance"),
 }
@@ -135,6 +141,14 @@ class Health:
         self._health_flags ^= {cause}
         return self._changes(at_s)
 
+    def note_one_of(self, causes: Collection[str], cause: str, at_s: float) -> list[Event]:
+        """Of these troubles, only this one holds now, or none."""
+        flags = self._health_flags.difference(causes).union({cause} if cause else ())
+        if flags == self._health_flags:
+            return []
+        self._health_flags = flags
+        return self._changes(at_s)
+
     def note_input_problem(self, cause: str, at_s: float) -> list[Event]:
         """The one reason, or none, for which the model that runs now distrusts its input."""
         if cause == self._input_problem:
@@ -144,11 +158,12 @@ class Health:
 
     def expect_model(self, starts_within_s: float, now_s: float) -> None:
         """A monitor that had none starts only now."""
-        if self._stoppage == "no_model":
-            self._starts_within_s = starts_within_s
-            self._decided_at_s = now_s
-            self._stoppage = "starting"
-            self._likely_cause = "no_samples"
+        self._health_flags -= {"no_model", "learning"}
+        self._input_problem = ""
+        self._starts_within_s = starts_within_s
+        self._decided_at_s = now_s
+        self._stoppage = "starting"
+        self._likely_cause = "no_samples"
 
     def _changes(self, at_s: float, detail: str = "") -> list[Event]:
         before = self.status, self.cause
@@ -159,10 +174,11 @@ class Health:
             holding = (cause for cause in _HEALTH_FLAGS if cause in self._health_flags or cause == self._input_problem)
             self.cause = next(holding, None)
             self.status = _HEALTH_FLAGS[self.cause] if self.cause else "ok"
-        if (self.status, self.cause) == before or (before[0], self.status) == ("check", "ok"):
+        if (self.status, self.cause) == before or (before[1], self.status) == ("starting", "ok"):
             return []
         if self.cause is None:
-            return [Event("health", at_s, "The monitor is working again.", status="ok", cause="recovered")]
+            message = "The monitor is now working." if before[1] == "learning" else "The monitor is working again."
+            return [Event("health", at_s, message, status="ok", cause="recovered")]
         message = f"{_OPENINGS.get(self.status, '')}{_REMEDIES[self.cause]} {detail}".strip()
         return [Event("health", at_s, message, status=self.status, cause=self.cause)]
 

@@ -51,9 +51,11 @@ class _Known:
 class InputCheck:
     """Compares the input's statistics with those of the training, and debounces what it finds wrong."""
 
-    def __init__(self, manifest: Manifest) -> None:
-        self._known = {label: _Known(familiar) for label, familiar in manifest.familiar.items()}
-        self._normal = manifest.normal
+    def __init__(self, manifest: Manifest | None) -> None:
+        """Without a manifest, no input is unfamiliar."""
+        profiles = manifest.familiar if manifest else {}
+        self._known = {label: _Known(familiar) for label, familiar in profiles.items()}
+        self._normal = manifest.normal if manifest else []
         self._recent: deque[str] = deque(maxlen=_CHECKS)
         self.cause = ""  # once it has lasted
         self.newest = ""

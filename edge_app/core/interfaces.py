@@ -59,6 +59,10 @@ class FrontEnd(Protocol):
         """The input around an alarm that brought no evidence of its own."""
         return None
 
+    def long_evidence(self, at_s: float) -> Evidence | None:
+        """The same from as far back as a departure from the baseline may have begun."""
+        return self.evidence(at_s)
+
     def view(self) -> View | None:
         """The newest input, for the console. None if nothing has come since the last call."""
         return None
@@ -133,8 +137,11 @@ class Judge(Protocol):
         """
         return None
 
-    def strength_db(self, label: str) -> float | None:
-        """How well the sensor hears this fault now, where sensors can be compared. None if it does not."""
+    def strength_db(self, label: str, rise_db: float | None) -> float | None:
+        """How well the sensor hears this fault now, where sensors can be compared. None if it does not.
+
+        `rise_db` is how far its sound lies above the baseline, or above the earlier background, if either is known.
+        """
         return None
 
     def end_of_job(self, at_s: float) -> Block | None:
@@ -148,6 +155,7 @@ class Application(Protocol):
     starts_within_s: float  # how long the first decision may take
     suppress_limit_s: float = 0.0  # unless the site sets it; 0 allows no suppression
     dial_limits: DialLimits = DialLimits()
+    has_baseline: bool = False  # its blocks are sound, from which a monitor can learn one
     keeps_sound: bool = False  # as evidence, unless the site says otherwise; a microphone hears people
     evidence_after_s: float = 1.5  # how much of the input after an alarm its evidence waits for
     is_always_at_work: bool = False  # unless it was taught an idle label, so that rest means a sensor's trouble

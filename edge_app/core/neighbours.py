@@ -10,7 +10,7 @@ from edge_app.core.monitor import Monitor
 def heard_by(label: str, asker: str, monitors: Mapping[str, Monitor]) -> dict[str, float]:
     """How strongly each sensor hears it, the best first. Another that has failed or is suppressed has no say."""
     strengths_db = (
-        (name, monitor.pipeline.judge.strength_db(label))
+        (name, monitor.strength_db(label))
         for name, monitor in monitors.items()
         if monitor.pipeline and (monitor.is_deciding or name == asker)
     )
@@ -41,6 +41,6 @@ def _leading_faults(monitors: Mapping[str, Monitor]) -> Iterator[tuple[float, st
             continue
         judge = monitor.pipeline.judge
         label, _ = judge.leader()
-        strength_db = judge.strength_db(label) if label in judge.faults else None
+        strength_db = monitor.strength_db(label) if label in judge.faults else None
         if strength_db is not None:
             yield strength_db, name, label

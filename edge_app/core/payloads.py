@@ -14,6 +14,7 @@ AlarmState = Literal["normal", "unacknowledged", "acknowledged", "returned", "la
 AlarmSummary = Literal["normal", "active", "suppressed", "standby", "unknown"]
 UpdateOutcome = Literal["switched", "passed", "reverted", "restored", "fell_back"]
 Verdict = Literal["right", "wrong"]
+BaselineStatus = Literal["none", "provisional", "confirmed"]
 Priority = Literal["low", "medium", "high"]
 
 Id = Annotated[str, Field(pattern="^[0-9a-f]{32}$")]
@@ -52,6 +53,15 @@ class DialSetting(TypedDict):
     confirm_ms: Annotated[int | None, Field(description="Null leaves it to the model and the sensitivity.")]
 
 
+class ChangedBand(TypedDict):
+    """A range of frequencies in which the sound differs from the baseline."""
+
+    kind: Literal["steady", "knocking"]
+    from_hz: int
+    to_hz: int
+    change_db: Annotated[float, Field(description="Above 0 if it is louder.")]
+
+
 class EventPayload(Timestamp, SensorRanking):
     """Something that has happened. An application may add kinds and fields of its own."""
 
@@ -83,6 +93,10 @@ class EventPayload(Timestamp, SensorRanking):
     shelved: NotRequired[bool]
     evidence: NotRequired[Annotated[Id | None, Field(description="What to ask the device for; null if it kept none.")]]
     lost: NotRequired[dict[str, int]]
+    baseline: NotRequired[Annotated[str, Field(description="The version of the baseline that it concerns.")]]
+    distance: NotRequired[Annotated[float, Field(description="From the baseline, where 1 is the default limit.")]]
+    changed_bands: NotRequired[Annotated[list[ChangedBand], Field(description="The most telling first.")]]
+    grown_db: NotRequired[Annotated[float, Field(description="Of a worse: since the alarm.")]]
     sensitivity: NotRequired[Annotated[int, Field(description="Of a tune: the new setting.")]]
     confirm_ms: NotRequired[Annotated[int | None, Field(description="Of a tune: the new setting.")]]
     before: NotRequired[Annotated[DialSetting, Field(description="Of a tune: the earlier settings.")]]
@@ -105,6 +119,9 @@ class MonitorState(TypedDict):
     standby: bool
     health: HealthStatus
     cause: str | None
+    baseline: NotRequired[Annotated[BaselineStatus, Field(description="Only a monitor of sound can have one.")]]
+    priority: NotRequired[Annotated[Priority, Field(description="Of the alarm that is active.")]]
+    learning_left_s: NotRequired[Annotated[int, Field(description="Of a learning that a person has started.")]]
     location: NotRequired[Annotated[str | None, Field(description="As device.toml gives it.")]]
     sensitivity: NotRequired[Annotated[int, Field(description="From 1, the calmest, to 9. 5 is the model's own rule.")]]
     confirm_ms: NotRequired[Annotated[int | None, Field(description="Null unless it has been set.")]]
@@ -129,15 +146,23 @@ class Counters(TypedDict):
     """What a monitor has counted since the device started."""
 
     steps: Annotated[int, Field(description="Inputs that were timed, with a decision or without.")]
-    decisions: Annotated[int, Field(description="Windows that the model has judged.")]
+    decisions: Annotated[int, Field(description="Windows that the model has judged, or without one the baseline.")]
     missed_deadlines: Annotated[int, Field(description="Steps over 35 ms.")]
     overruns: Annotated[int, Field(description="Breaks in the input.")]
     catch_ups: Annotated[int, Field(description="Times that decisions were skipped to keep up.")]
     dropped_frames: Annotated[int, Field(description="Frames that were passed over for a newer one.")]
 
 
-class MetricsPayload(Timestamp, Counters):
-    """How well a monitor keeps up."""
+class Trends(TypedDict, total=False):
+    """What a monitor has found since its last metrics. Each is null where there was nothing to measure."""
+
+    fault_score: Annotated[Score | None, Field(description="The highest that the alarm rule was given.")]
+    distance: Annotated[float | None, Field(description="From the baseline: the median. 1 is the default limit.")]
+    heard_db: Annotated[float | None, Field(description="How far the sound has risen above normal: the median.")]
+
+
+class MetricsPayload(Timestamp, Counters, Trends):
+    """How well a monitor keeps up, and its trends."""
 
     step_ms: StepTimes | None
     level_db: float | None
@@ -171,6 +196,37 @@ class DialPreview(DialSetting):
     by_sensitivity: Annotated[list[int], Field(description="The alarms at 1 to 9, with the same confirm_ms.")]
 
 
+class AdditionReport(TypedDict):
+    """Sound that was added to a baseline, and can be taken out again."""
+
+    id: Annotated[str, Field(description="The alarm's id, if it was added from one.")]
+    by: str
+    time: str
+
+
+class LearningOutcome(TypedDict):
+    """How a learning that a person started has ended."""
+
+    id: str
+    ok: bool
+    message: str
+
+
+class BaselineReport(TypedDict):
+    """A monitor's baseline. Without one, it has only `status` and `last_learning`."""
+
+    status: BaselineStatus
+    last_learning: LearningOutcome | None
+    version: NotRequired[str]
+    by: NotRequired[str]
+    time: NotRequired[str]
+    heard_s: NotRequired[float]
+    states: NotRequired[Annotated[int, Field(description="How many operating states it holds.")]]
+    top_hz: NotRequired[float]
+    additions: NotRequired[Annotated[list[AdditionReport], Field(description="The latest 10, the oldest first.")]]
+    learning_left_s: NotRequired[int]
+
+
 class ReplyFields(TypedDict, total=False):
     """What a reply may tell, depending on the command."""
 
@@ -178,11 +234,15 @@ class ReplyFields(TypedDict, total=False):
     seconds: Annotated[dict[str, float], Field(description="What each monitor has granted.")]
     event: Annotated[str, Field(description="The alarm that was marked.")]
     alarm_id: Annotated[str, Field(description="Of the alarm that was marked.")]
-    evidence: Annotated[str | None, Field(description="Of that alarm, or where a recording will be.")]
+    evidence: Annotated[
+        str | None, Field(description="Of that alarm, or where a recording or an exported baseline is.")
+    ]
     warning: Annotated[str, Field(description="Why a mark teaches nothing.")]
     marked: Annotated[list[str], Field(description="Evidence that has a mark.")]
     more: Annotated[bool, Field(description="Whether `marks` has more, from a later `offset`.")]
     files: Annotated[dict[str, FileInfo], Field(description="By name.")]
+    baselines: Annotated[dict[str, BaselineReport], Field(description="By monitor.")]
+    learning: Annotated[str, Field(description="The id that its outcome will have in `last_learning`.")]
     dials: Annotated[dict[str, DialReport], Field(description="By monitor.")]
     previews: Annotated[dict[str, DialPreview], Field(description="By monitor.")]
 

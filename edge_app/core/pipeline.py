@@ -7,6 +7,7 @@ import numpy.fft
 import numpy.ma  # noqa: F401
 
 from edge_app.core.applications import application_of, plugin_named
+from edge_app.core.baseline.situation import Situation
 from edge_app.core.dial import DEFAULT_DIAL, Dial
 from edge_app.core.events import Event
 from edge_app.core.ewma import Q15
@@ -17,9 +18,12 @@ from edge_app.core.interfaces import Application, Window
 from edge_app.core.presence import Activity, Circumstances
 from edge_app.core.site import DEFAULT_SITE, Site
 from firmware.bundle import MODEL, Bundle
+from firmware.labels import is_idle
+from firmware.manifest import Q15_ONE
 from hw.source import Block
 
 _LOUD = ("clipping", "unfamiliar", "masked", "faint", "no_machine")  # how what alarms are suppressed for may sound
+_FLAWS = (*DEAFENING, "hum", "clipping")  # that show without knowing the machine
 _CLEAN_CHECKS = 2  # before an alarm may clear: one may fall between two words
 
 
@@ -46,6 +50,7 @@ class Pipeline:
         self._checked_at_s = -math.inf
         self._decided_at_s = math.inf
         self._clean_checks = _CLEAN_CHECKS
+        self._checked_cause = ""  # of the newest input check, whatever may excuse it
         self._make_judge()
         self._presence = self.application.presence(self.manifest, self.front_end)
         self._judging_since_s = math.inf
@@ -91,6 +96,24 @@ class Pipeline:
         """Whether it has judged for long enough to have found a fault that is there."""
         return at_s - self._judging_since_s >= self.judge.settle_s or self._judging_since_s == -math.inf
 
+    def situation(self) -> Situation:
+        """What it makes of the newest input, for the baseline."""
+        manifest = self.manifest
+        label = self.judge.likeliest
+        is_suspect = not self.judge.is_quiet or label not in manifest.normal
+        is_at_rest = self.activity == "at_rest"
+        is_always_at_work = self.application.is_always_at_work
+        return Situation(
+            flaw=self.flaw or (self._checked_cause if self._checked_cause in _FLAWS else ""),
+            has_fault=bool(self.judge.found),
+            is_suspect=is_suspect,
+            is_passing=label in manifest.normal_for_s,
+            is_plain_work=self.activity == "working" and not (is_suspect or self._checked_cause),
+            rest=("idle" if is_idle(label) else "gone") if is_at_rest else "",
+            must_work=is_always_at_work and not any(map(is_idle, manifest.normal)),
+            never_heals=is_always_at_work,
+        )
+
     def push(self, block: Block) -> list[Window]:
         windows = self.front_end.push(block)
         if windows:
@@ -120,6 +143,18 @@ class Pipeline:
             self._check_input(window, circumstances)
         return scores_q15, events
 
+    def fault_score_q15(self, output_q15: Q15) -> tuple[str, int, bool]:
+        """After a decision: the leading fault, the score that the alarm rule was given, and whether it is smoothed."""
+        smoothed = self.judge.smoothed_score_q15()
+        if smoothed:
+            fault, total_q15 = smoothed
+        else:
+            faults = self.manifest.faults
+            faults_q15 = self.judge.label_scores_q15(output_q15)[[self.manifest.labels.index(each) for each in faults]]
+            fault = faults[faults_q15.argmax()]
+            total_q15 = int(faults_q15.sum())
+        return fault, min(Q15_ONE, total_q15), smoothed is not None  # rounding can take a sum of int8 scores past 1
+
     def assume_input_problem(self, cause: str) -> None:
         """Take this problem as confirmed. An empty cause forgets all earlier ones."""
         self._input_check.assume(cause)
@@ -136,9 +171,13 @@ class Pipeline:
         label = self.judge.likeliest
         verdict = self._input_check.verdict(input_stats, label)
         self.activity, cause = self._presence.take(input_stats, label, verdict, circumstances)
+        self._checked_cause = cause
+        if cause == "unfamiliar" and circumstances.is_like_baseline:
+            cause = ""
         self._clean_checks = 0 if cause else self._clean_checks + 1
         is_excused = circumstances.is_suppressed and cause in _LOUD
         is_excused |= circumstances.is_in_standby and cause != "looped"
+        is_excused |= circumstances.has_confirmed_baseline and cause == "unfamiliar"
         self._input_check.take("" if is_excused else cause)
 
 

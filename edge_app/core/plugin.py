@@ -64,6 +64,10 @@ class Plugin:
     def application_type(self) -> type[Application]:
         raise NotImplementedError
 
+    def application_without_model(self) -> Application | None:
+        """What opens its kind of sensor for a baseline alone, if that can have one."""
+        return None
+
     def command_for_pin(self, key: str, is_high: bool) -> OwnCommand | None:
         """What a change of one of its own input pins stands for."""
         return None

@@ -19,6 +19,8 @@ class Circumstances(NamedTuple):
     is_suppressed: bool = False
     is_in_standby: bool = False
     is_said_to_run: bool = False  # by the running pin
+    has_confirmed_baseline: bool = False  # which then judges what is unfamiliar
+    is_like_baseline: bool = False
 
 
 class Presence(Protocol):

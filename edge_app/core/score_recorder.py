@@ -56,6 +56,11 @@ class ScoreRecorder:
         monitor = self._monitor
         if monitor.pipeline is not self._pipeline:
             self._begin(monitor.pipeline)
+        baseline = monitor.baseline_watch.baseline
+        if step.observed:
+            if baseline and baseline.is_confirmed and monitor.is_deciding:
+                self.add_distance(step.at_s, step.observed.alarm_distance, baseline.version)
+            return
         pipeline = self._pipeline
         if pipeline is None or self._scale is None or monitor.is_held_back or pipeline.is_deaf:
             return

@@ -20,6 +20,7 @@ from typing_extensions import Self
 
 from edge_app.config.loading import first_mistake
 from edge_app.core.applications import plugins
+from edge_app.core.baseline import learning
 from edge_app.core.commands import Command, MonitorCommand
 from edge_app.core.dial import ConfirmMs, Dial, Sensitivity
 from edge_app.core.events import Payload
@@ -112,6 +113,56 @@ class Preview(_DialChange):
     command: Literal["preview"] = "preview"
 
 
+class Learn(MonitorCommand):
+    """Listen to normal work for a while, and make that the baseline."""
+
+    command: Literal["learn"] = "learn"
+    seconds: StrictFloat = Field(default=learning.DEFAULT_S, ge=learning.MIN_S, le=learning.MAX_S)
+    add: StrictBool = Field(default=False, description="Add to the baseline, and keep what it has.")
+
+
+class CancelLearning(MonitorCommand):
+    """End a learning, and keep the baseline as it was."""
+
+    command: Literal["cancel_learning"] = "cancel_learning"
+
+
+class BaselineCommand(Command):
+    """A command about the stored baselines. Its reply describes them."""
+
+
+class DescribeBaseline(BaselineCommand):
+    """Describe each monitor's baseline, and its last learning."""
+
+    command: Literal["baseline"] = "baseline"
+
+
+class ConfirmBaseline(BaselineCommand):
+    """Say that the machine was healthy while a provisional baseline was learnt. It then raises alarms."""
+
+    command: Literal["confirm_baseline"] = "confirm_baseline"
+
+
+class ExportBaseline(BaselineCommand):
+    """Put one monitor's baseline among the evidence, from where it can be fetched."""
+
+    command: Literal["export_baseline"] = "export_baseline"
+
+
+class AddNormal(BaselineCommand):
+    """Say "This is normal" of an `unusual` alarm, which adds its sound to the baseline."""
+
+    command: Literal["normal"] = "normal"
+    event: Id | None = Field(default=None, description="The alarm. By default, the latest that is `unusual`.")
+
+
+class UndoNormal(BaselineCommand):
+    """Take an addition out of the baseline again."""
+
+    command: Literal["undo_normal"] = "undo_normal"
+    event: Id | None = Field(default=None, description="The id of the addition. By default, the latest.")
+
+
 class ListFiles(Command):
     """List the files of an alarm's evidence."""
 
@@ -172,6 +223,9 @@ class StartRecording(Command):
     seconds: Seconds = Field(le=MAX_RECORDING_S)
 
 
+BASELINE_COMMANDS = (
+    "learn", "cancel_learning", "baseline", "confirm_baseline", "export_baseline", "normal", "undo_normal",
+)  # fmt: skip
 SHARED_COMMANDS: tuple[type[Command], ...] = (
     Acknowledge,
     Shelve,
@@ -183,6 +237,13 @@ SHARED_COMMANDS: tuple[type[Command], ...] = (
     LeaveStandby,
     Tune,
     Preview,
+    Learn,
+    CancelLearning,
+    DescribeBaseline,
+    ConfirmBaseline,
+    ExportBaseline,
+    AddNormal,
+    UndoNormal,
     ListFiles,
     ReadFile,
     MarkAlarm,

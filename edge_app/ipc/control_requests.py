@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from pydantic import ConfigDict, Field
 
 from firmware.manifest import Record
+from firmware.signed import PLAIN_TEXT
 
 Answer = Mapping[str, object]
 
@@ -45,11 +46,20 @@ class RollBack(_Request):
     model: str | None  # only the monitors that have this version
 
 
+class RestoreBaseline(_Request):
+    """Give a monitor the baseline that follows the request."""
+
+    request: Literal["restore_baseline"] = "restore_baseline"
+    monitor: str
+    name: str  # of the baseline's file, for messages
+    by: str = Field(pattern=PLAIN_TEXT)
+
+
 class CarryOut(_Request):
     """A command follows the request, as MQTT would bring it. The answer is its reply."""
 
     request: Literal["command"] = "command"
 
 
-Request = Status | Listen | Flash | RollBack | CarryOut
+Request = Status | Listen | Flash | RollBack | RestoreBaseline | CarryOut
 TaggedRequest = Annotated[Request, Field(discriminator="request")]

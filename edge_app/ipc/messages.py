@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from edge_app.core.alarm_memory import Memory
+from edge_app.core.baseline.observer import Observations
+from edge_app.core.baseline.record import Baseline
 from edge_app.core.commands import MonitorCommand
 from edge_app.core.dial import Dial
 from edge_app.core.events import Evidence, View
@@ -34,6 +36,28 @@ class MemoryReport:
     monitor: str
     memory: Memory
     model: str
+
+
+@dataclass(frozen=True)
+class LearningReport:
+    """A learning has ended. The service makes the baseline, stores it and sends it back."""
+
+    monitor: str
+    id: str
+    by: str | None  # None for a provisional baseline
+    adds: bool
+    observations: Observations | None
+    remarks: list[str]  # without observations, why there are none
+
+
+@dataclass(frozen=True)
+class StretchReport:
+    """The statistics behind an `unusual` alarm so far, in case a person says that it is normal."""
+
+    monitor: str
+    alarm_id: str
+    observations: Observations
+    is_to_be_stored: bool
 
 
 @dataclass(frozen=True)
@@ -142,6 +166,8 @@ class Heartbeat:
 Report = (
     EventReport
     | MemoryReport
+    | LearningReport
+    | StretchReport
     | TuneReport
     | ScoresReport
     | StateReport
@@ -168,6 +194,14 @@ class ModelUpdate:
     bundle: Bundle
     outcome: UpdateOutcome  # "switched" to a new model, or an earlier one "restored"
     threads: int | None = None  # as its dry run chose
+
+
+@dataclass(frozen=True)
+class BaselineUpdate:
+    """The service's answer to a learning, or another change of a monitor's baseline."""
+
+    monitor: str
+    baseline: Baseline | None
 
 
 @dataclass(frozen=True)
@@ -198,4 +232,4 @@ class Stop:
     """Asks the real-time process to end."""
 
 
-Request = MonitorCommand | ModelUpdate | HealthFlag | StreamRequest | FaultPinSet | Heartbeat | Stop
+Request = MonitorCommand | ModelUpdate | BaselineUpdate | HealthFlag | StreamRequest | FaultPinSet | Heartbeat | Stop

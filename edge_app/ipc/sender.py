@@ -21,6 +21,7 @@ _ROOM: dict[type, int] = {
     messages.ReplyReport: 256,
     messages.InputSample: 256,
     messages.Heartbeat: 256,
+    messages.StretchReport: 256,
     messages.EvidenceReport: 128,
     messages.BlocksReport: 128,
     messages.ViewReport: 32,

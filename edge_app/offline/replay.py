@@ -51,7 +51,6 @@ class Replayer:
         self.monitors = {name: Monitor(bundle, site) for name, site in sites.items()}
         self._sites = sites
         self._device_name = device_name
-        self._fault_indices = [self.manifest.labels.index(label) for label in self.manifest.faults]
         # If a recording has the highest channel, it has them all.
         widest = max(sites, key=lambda name: sites[name].channel or 0)
         self._site = sites[widest]
@@ -109,18 +108,9 @@ class Replayer:
         return [event.stamp(self._device_name, step.monitor, version, timestamp(), location) for event in step.events]
 
     def _decision(self, monitor: Monitor, output_q15: Q15) -> Decision:
-        assert monitor.pipeline
-        judge = monitor.pipeline.judge
-        scores_q15 = judge.label_scores_q15(output_q15)
-        smoothed = judge.smoothed_score_q15()
-        if smoothed:
-            fault, total_q15 = smoothed
-        else:
-            faults_q15 = scores_q15[self._fault_indices]
-            fault = self.manifest.faults[faults_q15.argmax()]
-            total_q15 = int(faults_q15.sum())
-        alarm_score = min(1.0, total_q15 / Q15_ONE)  # rounding can take a sum of int8 scores past 1
-        return Decision(scores_q15, alarm_score, fault, is_smoothed=smoothed is not None)
+        pipeline = monitor.running_pipeline
+        fault, score_q15, is_smoothed = pipeline.fault_score_q15(output_q15)
+        return Decision(pipeline.judge.label_scores_q15(output_q15), score_q15 / Q15_ONE, fault, is_smoothed)
 
 
 def _blocks(source: Source[Block], on_bad_file: Callable[[Exception], None] | None) -> Iterator[Block]:

@@ -1,5 +1,6 @@
 """What each command does to the monitors that it names."""
 
+import uuid
 from collections.abc import Sequence
 
 from edge_app.core.commands import MonitorCommand, OwnCommand
@@ -30,6 +31,12 @@ def _apply(command: MonitorCommand, targets: Sequence[LiveMonitor], now_s: float
         case commands.Tune():
             _tune(targets, command)
             return {"dials": {live.config.name: _dial_report(live) for live in targets}}
+        case commands.Learn():
+            return _learn(targets, command, now_s)
+        case commands.CancelLearning():
+            targets = [live for live in targets if live.learner.left_s is not None]
+            for live in targets:
+                live.report([live.learner.cancel(command.by)])
         case commands.Acknowledge():
             targets = [live for live in targets if live.acknowledge(command.by)]
         case commands.Unshelve():
@@ -71,6 +78,19 @@ def _shelve(targets: Sequence[LiveMonitor], seconds: float, by: str, now_s: floa
         if shelved_s := granted_s[live.config.name]:
             live.report(live.monitor.shelve(shelved_s, by, now_s))
     return granted_s
+
+
+def _learn(targets: Sequence[LiveMonitor], command: commands.Learn, now_s: float) -> ReplyFields:
+    learners = [live for live in targets if live.monitor.can_learn]
+    if not learners:
+        raise InputError("none of these monitors listens to a microphone, so none can learn a baseline")
+    for live in learners:
+        if live.learner.left_s is not None:
+            raise InputError(f"monitor '{live.config.name}' is learning already; wait for it, or cancel it")
+    learning_id = uuid.uuid4().hex
+    for live in learners:
+        live.report([live.learner.start(learning_id, command, now_s)])
+    return {"monitors": [live.config.name for live in learners], "learning": learning_id}
 
 
 def _tune(targets: Sequence[LiveMonitor], command: commands.Tune) -> None:

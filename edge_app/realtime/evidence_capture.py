@@ -19,6 +19,7 @@ class _Awaited(NamedTuple):
     alarm_at_s: float
     due_at_s: float  # in the input
     deadline_s: float  # on the monotonic clock, in case the input stops
+    is_departure: bool
 
 
 class EvidenceCapture:
@@ -43,7 +44,8 @@ class EvidenceCapture:
         if alarm.evidence or not after_s:
             self._send(evidence_id, alarm.evidence or monitor.evidence(alarm.at_s), monitor)
         else:
-            self._awaited.append(_Awaited(evidence_id, alarm.at_s, alarm.at_s + after_s, now_s + after_s))
+            is_departure = "baseline" in alarm.details
+            self._awaited.append(_Awaited(evidence_id, alarm.at_s, alarm.at_s + after_s, now_s + after_s, is_departure))
 
     def tick(self, monitor: Monitor, now_s: float) -> None:
         while self._awaited and (now_s >= self._awaited[0].deadline_s or monitor.at_s >= self._awaited[0].due_at_s):
@@ -56,7 +58,7 @@ class EvidenceCapture:
 
     def _send_oldest(self, monitor: Monitor) -> None:
         oldest = self._awaited.popleft()
-        self._send(oldest.evidence_id, monitor.evidence(oldest.alarm_at_s), monitor)
+        self._send(oldest.evidence_id, monitor.evidence(oldest.alarm_at_s, oldest.is_departure), monitor)
 
     def _send(self, evidence_id: str, evidence: Evidence | None, monitor: Monitor) -> None:
         with_sound = monitor.application.keeps_sound if self._config.keep_sound is None else self._config.keep_sound

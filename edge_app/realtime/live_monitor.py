@@ -10,7 +10,7 @@ from edge_app.core.commands import OwnCommand
 from edge_app.core.dial import Dial
 from edge_app.core.events import Event
 from edge_app.core.health import Recurrence
-from edge_app.core.monitor import Monitor
+from edge_app.core.monitor import Monitor, Step
 from edge_app.core.neighbours import heard_by, located
 from edge_app.core.payloads import MonitorState, SensorRanking, StatePayload
 from edge_app.core.score_recorder import ScoreRecorder
@@ -18,6 +18,7 @@ from edge_app.ipc import messages
 from edge_app.ipc.sender import Reporter
 from edge_app.offline.timing import STEP_BUDGET_S
 from edge_app.realtime.evidence_capture import EvidenceCapture
+from edge_app.realtime.learner import Learner
 from edge_app.realtime.live_feed import LiveFeed
 from edge_app.realtime.metrics import Metrics
 from edge_app.system.clock import expiring_timestamp, timestamp, unix_s_of
@@ -49,6 +50,7 @@ class LiveMonitor:
         self.monitor = monitor
         self.health_flags: dict[str, bool] = {}  # troubles that the monitor itself cannot see, by cause
         self.live_feed = LiveFeed(config.name, reporter)
+        self.learner = Learner(config.name, monitor, reporter)
         self.score_recorder = ScoreRecorder(monitor)
         self._device = device
         self._reporter = reporter
@@ -102,9 +104,12 @@ class LiveMonitor:
             if now_s - self._scores_sent_at_s >= _SCORES_PERIOD_S:
                 self._send_scores(now_s)
             self.live_feed.tick(monitor, now_s)
+            self.learner.tick(now_s)
 
     def stop(self) -> None:
         self.end_job()
+        with self._containing_side_error():
+            self.learner.stop()
         self._flush(time.monotonic())
 
     # Commands
@@ -183,6 +188,8 @@ class LiveMonitor:
             "model": self.monitor.model_version,
             **expiring_timestamp(messages.STATE_VALID_S),
         }
+        if (left_s := self.learner.left_s) is not None:
+            payload["learning_left_s"] = left_s
         self._reporter.send(messages.StateReport(self.config.name, payload))
 
     def _sensor_ranking(self) -> SensorRanking:
@@ -191,10 +198,10 @@ class LiveMonitor:
         return {"best_sensor": next(iter(heard_db)), "heard_db": heard_db} if heard_db else {}
 
     def _send_metrics(self, now_s: float) -> None:
-        if self.monitor.pipeline is None:
+        if self.monitor.intake is None:
             return
         name = self.config.name
-        payload = self._metrics.take_payload(self.monitor.pipeline, self._reporter.lost_events[name])
+        payload = self._metrics.take_payload(self.monitor, self._reporter.lost_events[name])
         self._reporter.send(messages.MetricsReport(name, payload))
         self._metrics_sent_at_s = now_s
 
@@ -223,12 +230,24 @@ class LiveMonitor:
             self._reporter.send(messages.InputSample(self.config.name, blocks[0]))
         for step in self.monitor.feed(blocks, newest_only=is_behind, now_s=now_s):
             self.report(step.events)
-            is_decision = step.scores_q15 is not None and not self.monitor.is_in_standby
-            self._metrics.count_step(time.monotonic() - arrived_at_s, is_decision)
+            self._count_step(step, time.monotonic() - arrived_at_s)
             with self._containing_side_error():
                 self.score_recorder.add_step(step)
+                self._metrics.note_trends(self.monitor, step)
+                if step.observed:
+                    self.learner.take(step.observed, now_s, may_start=not self.health_flags.get("damaged_baseline"))
         self._input_at_s = now_s
         self._metrics.end_input(now_s)
+
+    def _count_step(self, step: Step, took_s: float) -> None:
+        """Beside a model, an observation is a step only if it can set a pin."""
+        monitor = self.monitor
+        if step.observed and not monitor.baseline_watch.baseline:
+            return
+        is_judged = step.scores_q15 is not None
+        if step.observed and monitor.pipeline is None:
+            is_judged = step.observed.finding is not None
+        self._metrics.count_step(took_s, is_decision=is_judged and not monitor.is_in_standby)
 
     def _follow_pins(self, levels: Mapping[str, bool], now_s: float) -> None:
         config = self.config

@@ -13,8 +13,11 @@ from typing import NamedTuple
 
 from edge_app.config.device import DeviceConfig
 from edge_app.core.alarm_memory import Memory
+from edge_app.core.baseline.diagnosis import Diagnoser
+from edge_app.core.baseline.record import Baseline
 from edge_app.core.commands import MonitorCommand
 from edge_app.core.dial import Dial
+from edge_app.core.listener import listener_for
 from edge_app.core.monitor import Monitor
 from edge_app.core.payloads import Reply
 from edge_app.ipc import messages
@@ -47,6 +50,15 @@ class Start(NamedTuple):
     memory: Memory
     trouble: str  # why it has no bundle
     dial: Dial
+    baseline: Baseline | None = None
+    is_new: bool = False  # it has never had a model, so it listens without one
+    waits_for_flash: bool = False  # even after its file has ended
+
+
+class _LoadedBaseline(NamedTuple):
+    monitor: str
+    baseline: Baseline | None
+    diagnoser: Diagnoser | None  # made beside the loop, since it takes milliseconds
 
 
 def run_realtime(
@@ -89,7 +101,7 @@ class Loop:
         self._output_pins = output_pins
         self._input_pins = input_pins
         self._reporter = reporter
-        self._requests: SimpleQueue[messages.Request | LoadedModel] = SimpleQueue()
+        self._requests: SimpleQueue[messages.Request | LoadedModel | _LoadedBaseline] = SimpleQueue()
         self._ticked_at_s = 0.0
         self._next_beat_s = 0.0
         self._is_beat_high = False
@@ -100,7 +112,8 @@ class Loop:
         for each in config.monitor:
             start = starts[each.name]
             pipeline = self._loader.load(each.name, start.bundle) if start.bundle else None
-            monitor = Monitor(pipeline, each, memory=start.memory, dial=start.dial)
+            intake = listener_for(each, each.source) if start.is_new else pipeline
+            monitor = Monitor(intake, each, memory=start.memory, dial=start.dial, baseline=start.baseline)
             live = LiveMonitor(config.device, each, monitor, reporter, self._set_pins, self._monitors)
             self._live_monitors[each.name] = live
         self._sources = Sources(list(self._live_monitors.values()))
@@ -108,13 +121,13 @@ class Loop:
     def run(self, stop: threading.Event) -> None:
         """Until every source has ended, or `stop` is set."""
         for name, live in self._live_monitors.items():
-            if live.monitor.pipeline is None:
+            if live.monitor.intake is None:
                 cause = self._loader.errors.get(name, self._starts[name].trouble)
                 live.report(live.monitor.fail("no_model", cause))
         self._tick(time.monotonic())  # a restored alarm and a machine that is off show before any input
         for each in self._config.monitor:
             self._sources.open(each.source)
-        while not (self._sources.have_ended or stop.is_set()):
+        while not (self._has_ended or stop.is_set()):
             self._sources.deliver(_TICK_S)
             self._set_pins()
             now_s = time.monotonic()
@@ -132,9 +145,26 @@ class Loop:
                 for request in iter(connection.recv, messages.Stop()):
                     if isinstance(request, messages.ModelUpdate):
                         request = self._loader.load_update(request)
+                    elif isinstance(request, messages.BaselineUpdate):
+                        request = self._load_baseline(request)
                     self._requests.put(request)
         finally:
             stop.set()
+
+    @property
+    def _has_ended(self) -> bool:
+        if not self._sources.have_ended:
+            return False
+        monitors = self._monitors()
+        is_monitoring = any(each.pipeline or each.baseline_watch.raises_alarms for each in monitors.values())
+        return is_monitoring or not any(start.waits_for_flash for start in self._starts.values())
+
+    def _load_baseline(self, update: messages.BaselineUpdate) -> _LoadedBaseline:
+        newest = self._live_monitors[update.monitor].monitor.baseline_watch.newest
+        diagnoser = None
+        if update.baseline and newest:
+            diagnoser = Diagnoser(update.baseline, len(newest.observation.steady_db))
+        return _LoadedBaseline(update.monitor, update.baseline, diagnoser)
 
     def _tick(self, now_s: float) -> None:
         self._ticked_at_s = now_s
@@ -158,7 +188,7 @@ class Loop:
         self._reporter.send(messages.Heartbeat())
         feed_watchdog()
 
-    def _handle(self, request: messages.Request | LoadedModel, now_s: float) -> None:
+    def _handle(self, request: messages.Request | LoadedModel | _LoadedBaseline, now_s: float) -> None:
         match request:
             case MonitorCommand():
                 self._reporter.send(messages.ReplyReport(self._carry_out(request, now_s)))
@@ -170,6 +200,8 @@ class Loop:
                 self._unanswered_beats = 0
             case messages.FaultPinSet():
                 self._output_pins.note_fault_pin_set()
+            case _LoadedBaseline():
+                self._live_monitors[request.monitor].learner.use(request.baseline, request.diagnoser)
             case LoadedModel():
                 self._offer(request, now_s)
 

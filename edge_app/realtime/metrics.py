@@ -1,12 +1,14 @@
-"""A live monitor's counters and step times."""
+"""A live monitor's counters, step times and trends."""
 
+import statistics
 from collections.abc import Sequence
 
 from edge_app.core.health import Recurrence
-from edge_app.core.payloads import Counters, MetricsPayload
-from edge_app.core.pipeline import Pipeline
+from edge_app.core.monitor import Monitor, Step
+from edge_app.core.payloads import Counters, MetricsPayload, Trends
 from edge_app.offline.timing import STEP_BUDGET_S, summarize_ms
 from edge_app.system.clock import timestamp
+from firmware.manifest import Q15_ONE
 from hw.source import Block, Frame
 
 
@@ -18,6 +20,9 @@ class Metrics:
         self._steps_s: list[float] = []
         self._lateness = Recurrence(times=5, within_s=1.5, over_after_s=5)
         self._has_late_step = False
+        self._top_score_q15 = -1
+        self._distances: list[float] = []
+        self._heard_db: list[float] = []
 
     def count_input(self, blocks: Sequence[Block], is_behind: bool) -> None:
         if is_behind:
@@ -34,6 +39,16 @@ class Metrics:
             self._counters["missed_deadlines"] += 1
             self._has_late_step = True
 
+    def note_trends(self, monitor: Monitor, step: Step) -> None:
+        if step.observed and step.observed.distance is not None:
+            self._distances.append(step.observed.distance)
+        if step.observed and not step.observed.situation.is_deaf:
+            heard_db = monitor.baseline_watch.heard_db
+            self._heard_db += [] if heard_db is None else [heard_db]
+        if step.scores_q15 is not None:
+            _, score_q15, _ = monitor.running_pipeline.fault_score_q15(step.scores_q15)
+            self._top_score_q15 = max(self._top_score_q15, score_q15)
+
     def end_input(self, now_s: float) -> None:
         """Steps that were late together, on one delivery of input, are one occasion."""
         if self._has_late_step:
@@ -43,16 +58,28 @@ class Metrics:
     def is_often_late(self, now_s: float) -> bool:
         return self._lateness.holds(now_s)
 
-    def take_payload(self, pipeline: Pipeline, lost_events: int) -> MetricsPayload:
+    def take_payload(self, monitor: Monitor, lost_events: int) -> MetricsPayload:
         """The step times are those since the last call."""
         steps_s = self._steps_s
         self._steps_s = []
         return {
             **timestamp(),
             "step_ms": summarize_ms(steps_s) if steps_s else None,
-            "level_db": pipeline.front_end.level_db if steps_s else None,
-            "threads": pipeline.threads,
-            "hop_ms": round(1000 * pipeline.application.hop_s, 3),
+            "level_db": monitor.intake.front_end.level_db if monitor.intake and steps_s else None,
+            "threads": monitor.pipeline.threads if monitor.pipeline else 0,
+            "hop_ms": round(1000 * monitor.application.hop_s, 3),
             **self._counters,
             "lost_events": lost_events,
+            **self._take_trends(),
         }
+
+    def _take_trends(self) -> Trends:
+        trends: Trends = {
+            "fault_score": round(self._top_score_q15 / Q15_ONE, 3) if self._top_score_q15 >= 0 else None,
+            "distance": round(statistics.median(self._distances), 2) if self._distances else None,
+            "heard_db": round(statistics.median(self._heard_db), 1) if self._heard_db else None,
+        }
+        self._top_score_q15 = -1
+        self._distances = []
+        self._heard_db = []
+        return trends

@@ -45,6 +45,7 @@ class OutputPins:
         for config in self._config.monitor:
             outputs = monitors[config.name]
             wanted[config.alarm_pin] = bool(outputs.alarms)
+            wanted[config.unusual_pin] = outputs.unusual
             for label, pin in config.label_pins.items():
                 wanted[pin] = label in outputs.alarms
             wanted[config.horn_pin] = wanted.get(config.horn_pin) or outputs.horn  # monitors may share one

@@ -1,5 +1,6 @@
 """One thread for each physical source, so that a stuck one holds up nothing else."""
 
+import threading
 import time
 from collections.abc import Callable
 from contextlib import closing
@@ -20,18 +21,24 @@ class Arrival(NamedTuple):
     at_s: float  # on the monotonic clock
 
 
-def read_source(url: SourceUrl, open_at: Callable[[float], Source[Block]], deliver: Callable[[Arrival], None]) -> None:
+def read_source(
+    url: SourceUrl,
+    open_at: Callable[[float], Source[Block]],
+    deliver: Callable[[Arrival], None],
+    reopening: threading.Event,
+) -> None:
     """Deliver blocks until the input ends. A lost device is delivered as its error and opened again.
 
-    Any other error is delivered last: it is the user's to mend.
+    Any other error is delivered last: it is the user's to mend. Once `reopening` is set, the source is opened anew.
     """
     position_s = 0.0
     last_block_at_s = None
     while True:
+        reopening.clear()
         try:
             lost_s = 0.0 if last_block_at_s is None else time.monotonic() - last_block_at_s
             with closing(open_at(position_s + lost_s)) as source:
-                for block in iter(source.read, None):
+                while not reopening.is_set() and (block := source.read()) is not None:
                     position_s = block.end_s
                     last_block_at_s = time.monotonic()
                     deliver(Arrival(url, block, last_block_at_s))
@@ -42,5 +49,6 @@ def read_source(url: SourceUrl, open_at: Callable[[float], Source[Block]], deliv
             deliver(Arrival(url, error, time.monotonic()))
             return
         else:
-            deliver(Arrival(url, None, time.monotonic()))
-            return
+            if not reopening.is_set():
+                deliver(Arrival(url, None, time.monotonic()))
+                return

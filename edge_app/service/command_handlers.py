@@ -7,9 +7,10 @@ from edge_app.config.device import DeviceConfig
 from edge_app.core.commands import Command
 from edge_app.core.events import Event
 from edge_app.core.payloads import EventPayload, JsonObject, Reply, ReplyFields
-from edge_app.ipc.commands import ListMarks, MarkAlarm, StartRecording, acceptance, refusal
+from edge_app.ipc.commands import BaselineCommand, ListMarks, MarkAlarm, StartRecording, acceptance, refusal
 from edge_app.recording.remote_recording import RemoteRecording
 from edge_app.service import marks
+from edge_app.service.baselines import Baselines
 from edge_app.service.live_feed import LiveFeed
 from edge_app.service.storage.archive import Archive
 from edge_app.service.storage.history import History
@@ -21,7 +22,7 @@ log = logging.getLogger(__name__)
 
 
 class CommandHandlers:
-    """Marks alarms and records input. It is for the archive's thread alone."""
+    """Marks alarms, changes baselines and records input. It is for the archive's thread alone."""
 
     def __init__(
         self,
@@ -30,6 +31,7 @@ class CommandHandlers:
         live_feed: LiveFeed,
         archive: Archive,
         history: History,
+        baselines: Baselines,
         add_event: Callable[[EventPayload], None],
     ) -> None:
         self._config = config
@@ -37,6 +39,7 @@ class CommandHandlers:
         self._live_feed = live_feed
         self._archive = archive
         self._history = history
+        self._baselines = baselines
         self._add_event = add_event
         self._recording: RemoteRecording | None = None
 
@@ -70,6 +73,8 @@ class CommandHandlers:
     def _apply(self, command: Command, now_s: float) -> ReplyFields:
         names = [monitor.name for monitor in self._config.match_monitors(command.monitor)]
         match command:
+            case BaselineCommand():
+                return self._baselines.carry_out(command)
             case ListMarks():
                 return self._list_marks(command, names)
             case MarkAlarm():

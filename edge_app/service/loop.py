@@ -11,6 +11,7 @@ from queue import SimpleQueue
 from edge_app.config.device import DeviceConfig, MqttConfig
 from edge_app.core.payloads import EventPayload
 from edge_app.ipc import control_requests, messages
+from edge_app.ipc.commands import BASELINE_COMMANDS
 from edge_app.ipc.sender import Sender
 from edge_app.recording import block_json
 from edge_app.service import configured_outputs
@@ -37,7 +38,7 @@ _REPORTS_AT_ONCE = 256  # whose events share a write to the disk
 _WAITING_EVIDENCE = 64
 _WAITING_FOR_MANAGER = 256
 _WAITING_SCORES = 1024
-_LOCAL_COMMANDS = ("ack", "shelve", "unshelve", "reset", "standby", "running", "tune", "preview")
+_LOCAL_COMMANDS = ("ack", "shelve", "unshelve", "reset", "standby", "running", "tune", "preview", *BASELINE_COMMANDS)
 # Causes of ill health that end a model's probation
 _MODEL_FAULTS = {"unusable": "the source could not serve it", "crashed": "an error stopped it"}
 log = logging.getLogger(__name__)
@@ -82,6 +83,7 @@ class Service:
         self._start_outputs()
         for monitor, model, event in self._alarms.end_removed(config):
             self._parts.events.add(event.stamp(config.device, monitor, model, timestamp()))
+        self._parts.baselines.report_damage()
         for monitor, event in self._parts.stored_dials.follow_config():
             self._parts.events.add(managers[monitor].stamp(event))
 
@@ -133,6 +135,12 @@ class Service:
             case control_requests.Listen():
                 blocks = parts.live_feed.listen(request.id, request.monitor)
                 return {"blocks": [block_json.to_json(block) for block in blocks]}
+            case control_requests.RestoreBaseline():
+                name = parts.config.one_monitor(request.monitor).name
+                parts.jobs.call_and_wait(
+                    "archive", partial(parts.baselines.restore, name, data, request.name, request.by)
+                )
+                return {}
             case control_requests.CarryOut():
                 return self._local_commands.carry_out(data)
             case _:
@@ -219,6 +227,10 @@ class Service:
                 parts.jobs.submit("models", partial(self._judge_model, report.monitor, report.event))
             case messages.MemoryReport():
                 self._alarms.store(report.monitor, report.memory, report.model)
+            case messages.LearningReport():
+                parts.jobs.submit("archive", partial(parts.baselines.take_learning, report))
+            case messages.StretchReport():
+                parts.jobs.submit("archive", partial(parts.baselines.take_stretch, report), _WAITING_EVIDENCE)
             case messages.TuneReport():
                 parts.stored_dials.store(report.monitor, report.dial)
             case messages.ScoresReport():

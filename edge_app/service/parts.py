@@ -5,8 +5,10 @@ from functools import partial
 
 from edge_app.config.device import DeviceConfig
 from edge_app.core.applications import record_format_of
+from edge_app.core.events import Event
 from edge_app.core.payloads import EventPayload
 from edge_app.ipc.messages import Request
+from edge_app.service.baselines import Baselines
 from edge_app.service.command_handlers import CommandHandlers
 from edge_app.service.command_router import CommandRouter
 from edge_app.service.event_relay import EventRelay
@@ -49,13 +51,17 @@ class ServiceParts:
         self.live_feed = LiveFeed(list(managers), send)
         self.updater = Updater(config, managers)
         self.events = EventRelay(outbox, bool(cursor_names), self.history, self.jobs, self._announce)
+        self.baselines = Baselines(config, self.state_cache, self.archive, self.history, send, self._tell_soon)
         self.handlers = CommandHandlers(
-            config, managers, self.live_feed, self.archive, self.history, self.events.add_soon
+            config, managers, self.live_feed, self.archive, self.history, self.baselines, self.events.add_soon
         )
         self.router = CommandRouter(self.handlers, self.previews, self.jobs, send)
         if self.history.lost_lines:
             outbox.count_lost(EVERY_MONITOR, "history", self.history.lost_lines)
         self._show_event = show_event
+
+    def _tell_soon(self, monitor: str, event: Event) -> None:
+        self.events.add_soon(self.managers[monitor].stamp(event))
 
     def _announce(self, event: EventPayload) -> None:
         self.state_cache.take_event(event)

@@ -4,9 +4,10 @@ import time
 from collections.abc import Callable, Mapping
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
 
 from edge_app.config.device import DeviceConfig
+from edge_app.core.baseline.confirmation import alarm_indices
+from edge_app.core.baseline.observer import PERIOD_S
 from edge_app.core.dial import SENSITIVITIES, Dial
 from edge_app.core.past_alarms import Times, condition_alarm_times_s, item_alarm_times_s
 from edge_app.core.payloads import DialPreview, Reply
@@ -17,11 +18,7 @@ from edge_app.system.clock import utc
 from hw.errors import InputError
 
 FOLDER = "scores"
-DISTANCE_PERIOD_S = 0.5
 MAX_LISTED_TIMES = 20  # so that a reply holds up no event on a slow link
-
-# From the times of a baseline's distances, those distances and a dial, to the times of its alarms
-DistanceAlarms = Callable[[Times, NDArray[np.float32], Dial], ArrayLike]
 
 
 class Previews:
@@ -31,13 +28,11 @@ class Previews:
         self,
         config: DeviceConfig,
         dials: Mapping[str, Dial],
-        distance_alarms: DistanceAlarms | None = None,
         clock_s: Callable[[], float] = time.time,
     ) -> None:
         """`dials` always holds the settings in force."""
         self._config = config
         self._dials = dials
-        self._distance_alarms = distance_alarms
         self._clock_s = clock_s
         self._histories = {each.name: ScoreHistory(config.state_dir / FOLDER / each.name) for each in config.monitor}
 
@@ -65,7 +60,7 @@ class Previews:
             dial.check(scores.scale.limits)
         times_s = {each: self._alarm_times_s(scores, dial.changed(each, None)) for each in SENSITIVITIES}
         judged_s = float(scores.runs["lasted_s"][scores.runs["level"] != BREAK].sum(dtype=np.float64))
-        covered_s = min(KEPT_S, max(judged_s, DISTANCE_PERIOD_S * len(scores.distances)))
+        covered_s = min(KEPT_S, max(judged_s, PERIOD_S * len(scores.distances)))
         return {
             **dial.setting,
             "hours": round(covered_s / 3600, 4),
@@ -79,7 +74,5 @@ class Previews:
         if scores.scale:
             found.append(condition_alarm_times_s(scores.runs, scores.scale, dial))
             found.append(item_alarm_times_s(scores.items, scores.scale, dial))
-        if self._distance_alarms and len(scores.distances):
-            unusual_s = self._distance_alarms(scores.distances["at_s"], scores.distances["distance"], dial)
-            found.append(np.asarray(unusual_s, np.float64))
+        found.append(scores.distances["at_s"][alarm_indices(scores.distances["distance"], dial)])
         return np.sort(np.concatenate(found))

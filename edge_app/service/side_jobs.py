@@ -50,6 +50,10 @@ class SideJobs:
             self._workers[lane].submit(run)
         return is_taken
 
+    def call_and_wait(self, lane: Lane, job: Callable[[], object]) -> None:
+        """From a thread that may wait. The job's error is raised to the caller."""
+        self._workers[lane].submit(job).result()
+
     def wait_for(self, lane: Lane, timeout_s: float) -> None:
         futures.wait([self._workers[lane].submit(lambda: None)], timeout_s)
 

@@ -36,8 +36,8 @@ def test_the_pins_show_an_alarm_and_its_end_before_either_is_reported(live_rig):
         if isinstance(report, messages.EventReport)
     }
     assert before == {
-        "alarm": PinsSet((["leak"], True, False, ())),
-        "clear": PinsSet(([], False, False, ())),
+        "alarm": PinsSet((["leak"], True, False, (), False)),
+        "clear": PinsSet(([], False, False, (), False)),
     }
 
 

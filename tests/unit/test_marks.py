@@ -36,7 +36,7 @@ class Intake:
         config = load_config(folder / "device.toml")
         self.archive = Archive(config)
         self.history = History(folder)
-        self.handlers = CommandHandlers(config, {"m": manager}, None, self.archive, self.history, self._remember)
+        self.handlers = CommandHandlers(config, {"m": manager}, None, self.archive, self.history, None, self._remember)
 
     def tell(self, kind="alarm", label="reheater", at_s=10.0, kept=(".wav", ".json"), **details):
         event = Event(kind, at_s, "", label, details=details).stamp("d", "m", "1", timestamp())

@@ -13,10 +13,14 @@ def monitor_finding(label, strength_db, is_deciding=True):
         faults=["reheater", "superheater"],
         fault_noun="leak",
         leader=lambda: (label, 0.9),
-        strength_db=lambda asked: strength_db if asked == label else None,
     )
     pipeline = SimpleNamespace(judge=judge)
-    return SimpleNamespace(pipeline=pipeline, running_pipeline=pipeline, is_deciding=is_deciding)
+    return SimpleNamespace(
+        pipeline=pipeline,
+        running_pipeline=pipeline,
+        is_deciding=is_deciding,
+        strength_db=lambda asked: strength_db if asked == label else None,
+    )
 
 
 def test_a_failed_sensor_has_no_say():

@@ -182,15 +182,14 @@ def test_a_disk_that_cannot_be_written_costs_no_preview(tmp_path):
     assert history.last_day(NOW_S).runs["lasted_s"].sum() == 60
 
 
-def test_distances_from_the_current_baseline_are_counted_by_the_given_function(tmp_path):
-    def above_limit(times_s, distances, dial):
-        return times_s[distances > 10 - dial.sensitivity]
-
-    previews = previews_in(tmp_path, distance_alarms=above_limit, clock_s=lambda: NOW_S)
+def test_distances_from_the_current_baseline_are_counted_at_each_sensitivity(tmp_path):
+    previews = previews_in(tmp_path, clock_s=lambda: NOW_S)
     recorder = ScoreRecorder(Monitor(None))
+    # Twelve seconds each, with twelve of normal sound between them
+    distances = np.repeat([0.3, 0.7, 0.3, 1.05, 0.3, 2.0], 24)
     for baseline in ("old", "new"):
-        for count in range(72):
-            recorder.add_distance(count / 2, count - 62, baseline)
+        for count, distance in enumerate(distances):
+            recorder.add_distance(count / 2 - 72, distance, baseline)
         previews.add("rear", recorder.take_scores(NOW_S))
     preview = previews.preview("rear", Dial())
-    assert (preview["by_sensitivity"], preview["hours"]) == (list(range(9)), 0.01)
+    assert (preview["by_sensitivity"], preview["hours"]) == ([1, 1, 1, 1, 2, 2, 2, 2, 3], 0.02)

@@ -20,4 +20,4 @@ def test_it_gives_back_what_it_was_given_and_keeps_seconds_only():
     for at in range(0, 2000, 40):
         recent_sound.push(SoundBlock(sound[at : at + 40], 100, at / 100))
     np.testing.assert_equal(recent_sound.before(18.5, 125), sound[1725:1850, 1:])
-    assert 700 <= len(recent_sound.before(20, 2000)) <= 800
+    assert 1500 <= len(recent_sound.before(20, 2000)) <= 1600

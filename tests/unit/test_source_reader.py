@@ -1,5 +1,7 @@
 """The threads that read the sensors."""
 
+import threading
+
 import numpy as np
 
 from edge_app.realtime.reader import read_source
@@ -21,7 +23,7 @@ def test_a_lost_device_is_opened_again():
             pass
 
     arrivals = []
-    read_source("alsa:flaky", Flaky, arrivals.append)
+    read_source("alsa:flaky", Flaky, arrivals.append, threading.Event())
     first, lost, second, end = (arrival.content for arrival in arrivals)
     assert (type(lost), end) == (DeviceLostError, None)
     assert second.start_s >= first.end_s + 1

@@ -1,4 +1,4 @@
-"""The judge for leaks: labels, and how far a leak rises above this sensor's own background."""
+"""The judge for leaks: labels, and how well this sensor hears one."""
 
 from collections import deque
 from collections.abc import Sequence
@@ -13,8 +13,6 @@ from edge_app.core.label_judge import LabelJudge
 from firmware.manifest import Manifest
 
 _BANKS = ("economizer", "reheater", "superheater", "water wall")
-_BACKGROUND_EVERY_S = 2.0
-_BACKGROUND_KEPT = 150  # five minutes, whose median a passing noise or a leak's first moments do not move
 _RECENT_S = 1.8
 _GAIN_PERCENTILE = 5
 _FAINT_SCORE = 0.2
@@ -24,7 +22,7 @@ Levels = NDArray[np.float32]
 
 
 class LeakJudge(LabelJudge):
-    """Judges labels, and keeps its sensor's background so that sensors can be compared.
+    """Judges labels, and says how strong a leak is, so that sensors can be compared.
 
     A window's scene is the newest hop's band levels.
     """
@@ -35,40 +33,22 @@ class LeakJudge(LabelJudge):
         super().__init__(manifest, hop_s, _advice)
         self._normal_db = np.array(normal_db, np.float32)
         self._recent_db: deque[Levels] = deque(maxlen=max(1, round(_RECENT_S / hop_s)))
-        self._background_db: deque[Levels] = deque(maxlen=_BACKGROUND_KEPT)
-        self._background_median_db: Levels | None = None  # computed when it is asked for
-        self._background_at_s = -np.inf
 
     def update(self, scores_q15: Q15, window: Window) -> list[Event]:
-        events = super().update(scores_q15, window)
         self._recent_db.append(window.scene)
-        # Smoothed scores start from zero even amid a leak, so the newest label has to be normal too.
-        is_background = self.is_quiet and self.likeliest not in self.faults
-        if is_background and window.at_s - self._background_at_s >= _BACKGROUND_EVERY_S:
-            self._background_db.append(self._recent_db[0])
-            self._background_median_db = None
-            self._background_at_s = window.at_s
-        return events
+        return super().update(scores_q15, window)
 
-    def strength_db(self, label: str) -> float | None:
+    def strength_db(self, label: str, rise_db: float | None) -> float | None:
         """A sensor that is not sure enough to alarm may still be the nearest, so it counts if its sound has risen."""
-        if label == self.suspect:
-            return self._rise_db()
-        if self.score(label) >= _FAINT_SCORE:
-            rise_db = self._rise_db()
-            if rise_db >= _FAINT_RISE_DB:
-                return rise_db
-        return None
+        if label != self.suspect and self.score(label) < _FAINT_SCORE:
+            return None
+        if rise_db is None:
+            rise_db = self._rise_over_training_db()
+        return rise_db if label == self.suspect or rise_db >= _FAINT_RISE_DB else None
 
-    def _rise_db(self) -> float:
-        """The bands' mean rise, which a sensor's gain and response do not change."""
-        now_db = np.median(self._recent_db, axis=0)
-        if self._background_db:
-            if self._background_median_db is None:
-                self._background_median_db = np.median(self._background_db, axis=0)
-            return round(float(np.mean(now_db - self._background_median_db)), 1)
-        # The leak was there from the start. The bands that it raises least tell this sensor's gain.
-        rises_db = now_db - self._normal_db
+    def _rise_over_training_db(self) -> float:
+        """For a leak that was there from the start. The bands that it raises least tell this sensor's gain."""
+        rises_db = np.median(self._recent_db, axis=0) - self._normal_db
         return round(float(rises_db.mean() - np.percentile(rises_db, _GAIN_PERCENTILE)), 1)
 
 

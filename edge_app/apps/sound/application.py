@@ -32,6 +32,7 @@ class AudioSpec:
     window_samples: int
     hop_samples: int
     blocks_per_hop: int = 1  # from a live source
+    user: str = "the model"  # for messages
 
     @property
     def window_s(self) -> float:
@@ -49,7 +50,7 @@ class AudioSpec:
         needed_hz = min(self.rate_hz, math.ceil(self.top_hz / PASSBAND))
         if rate_hz < needed_hz:
             raise InputError(
-                f"{name}: a rate of {rate_hz} Hz is too low, since the model listens up to "
+                f"{name}: a rate of {rate_hz} Hz is too low, since {self.user} listens up to "
                 f"{self.top_hz:.0f} Hz; record at {needed_hz} Hz or more"
             )
         if rate_hz > MAX_RATE_HZ:
@@ -58,7 +59,7 @@ class AudioSpec:
     def check_length(self, duration_s: float, name: object) -> None:
         if duration_s < self.window_s:
             raise InputError(
-                f"{name}: too short at {duration_s:.3f} s, since the model listens to "
+                f"{name}: too short at {duration_s:.3f} s, since {self.user} listens to "
                 f"{self.window_s:.3f} s at a time; record for longer"
             )
 
@@ -68,6 +69,7 @@ class SoundApplication(Application):
 
     settings: Record
     audio_spec: AudioSpec
+    has_baseline = True
     feature_spread = 1.0  # the features' approximate standard deviation
 
     @property

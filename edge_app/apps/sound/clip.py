@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from hw.source import Samples
 
 BEFORE_S = 4.0
+LONG_BEFORE_S = 13.0
 # Coarse on purpose: it shows a band's rise, and little of speech.
 _COLUMN_S = 0.05
 _BANDS = 64

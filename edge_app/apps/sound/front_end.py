@@ -1,7 +1,7 @@
 """The base class of the front ends for sound."""
 
 from edge_app.apps.sound.application import AudioSpec
-from edge_app.apps.sound.clip import BEFORE_S, SoundClip
+from edge_app.apps.sound.clip import BEFORE_S, LONG_BEFORE_S, SoundClip
 from edge_app.apps.sound.input_stats import LONGEST_LOOP_S, input_stats_of, is_looped, stats_samples
 from edge_app.apps.sound.mono_stream import MonoStream
 from edge_app.apps.sound.view import SoundView
@@ -19,7 +19,7 @@ class SoundFrontEnd(FrontEnd):
     def __init__(self, audio_spec: AudioSpec, channel: int | None) -> None:
         self.stream = MonoStream(audio_spec, channel)  # a subclass's `push` gives it every block
         self.rms = 0.0  # of the newest sound; a subclass's `push` keeps it up to date
-        self._top_hz = audio_spec.top_hz
+        self.top_hz = audio_spec.top_hz
         self._viewed_until_s = 0.0
 
     @property
@@ -28,12 +28,12 @@ class SoundFrontEnd(FrontEnd):
 
     def input_stats(self, window: Window) -> InputStats | None:
         recent_sound = self.stream.recent_sound
-        length = stats_samples(recent_sound.rate_hz, self._top_hz)
+        length = stats_samples(recent_sound.rate_hz, self.top_hz)
         loop_samples = round(LONGEST_LOOP_S * recent_sound.rate_hz)
         samples = recent_sound.before(window.at_s, max(length, loop_samples))
         if len(samples) < length:
             return None
-        input_stats = input_stats_of(samples[-length:], recent_sound.rate_hz, self._top_hz)
+        input_stats = input_stats_of(samples[-length:], recent_sound.rate_hz, self.top_hz)
         if is_looped(samples):
             return input_stats._replace(flaw="looped")
         return input_stats
@@ -46,10 +46,16 @@ class SoundFrontEnd(FrontEnd):
         if count <= 0:
             return None
         samples = recent_sound.before(recent_sound.end_s, count)
-        return SoundView(pick_channel(samples, None), recent_sound.rate_hz, self._top_hz, self.level_db)
+        return SoundView(pick_channel(samples, None), recent_sound.rate_hz, self.top_hz, self.level_db)
 
     def evidence(self, at_s: float) -> Evidence:
+        return self._clip(at_s, BEFORE_S)
+
+    def long_evidence(self, at_s: float) -> Evidence:
+        return self._clip(at_s, LONG_BEFORE_S)
+
+    def _clip(self, at_s: float, before_s: float) -> Evidence:
         recent_sound = self.stream.recent_sound
         after_s = max(0.0, recent_sound.end_s - at_s)
-        samples = recent_sound.before(recent_sound.end_s, round((BEFORE_S + after_s) * recent_sound.rate_hz))
-        return SoundClip(pick_channel(samples, None), recent_sound.rate_hz, self._top_hz, after_s)
+        samples = recent_sound.before(recent_sound.end_s, round((before_s + after_s) * recent_sound.rate_hz))
+        return SoundClip(pick_channel(samples, None), recent_sound.rate_hz, self.top_hz, after_s)

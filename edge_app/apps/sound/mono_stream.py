@@ -18,8 +18,8 @@ class MonoStream:
         self._origin_s = 0.0
         self.recent_sound = RecentSound(channel)
 
-    def push(self, block: SoundBlock) -> tuple[Samples, bool]:
-        """Returns the block's samples, and whether they begin a new run."""
+    def keep(self, block: SoundBlock) -> bool:
+        """Check a block and add it to the recent sound. Returns whether it begins a new run."""
         if not isinstance(block, SoundBlock):
             raise InputError("this model listens to sound, and the monitor's source gives none")
         restarted = block.after_gap or block.rate_hz != self._input_rate_hz
@@ -29,13 +29,19 @@ class MonoStream:
             if (self._channel or 0) >= channels:
                 raise InputError(f"the source has {channels} channels, so `channel` must be below that")
             self._input_rate_hz = block.rate_hz
+        self.recent_sound.push(block)
+        return restarted
+
+    def push(self, block: SoundBlock) -> tuple[Samples, bool]:
+        """As `keep`, and returns the block's samples too."""
+        restarted = self.keep(block)
+        if restarted:
             self._origin_s = block.start_s
             if block.rate_hz == self._audio_spec.rate_hz:
                 self._resampler = None
             else:
                 self._resampler = Resampler(block.rate_hz, self._audio_spec.rate_hz)
                 self._origin_s += self._resampler.lookahead_s
-        self.recent_sound.push(block)
         mono = pick_channel(block.samples, self._channel)
         if self._resampler:
             mono = self._resampler.push(mono)

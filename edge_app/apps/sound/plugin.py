@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from edge_app.core.interfaces import Application
 from edge_app.core.plugin import Plugin
 from edge_app.core.recorder import Recorder
 from edge_app.core.site import Site
@@ -19,6 +20,11 @@ class SoundPlugin(Plugin):
 
     sensor = "microphone"
     console_folder = Path(__file__).parent / "console"
+
+    def application_without_model(self) -> Application:
+        from edge_app.apps.sound.listening import Listening
+
+        return Listening({})
 
     def can_record(self, url: SourceUrl) -> bool:
         from hw.sound_file import SUFFIXES

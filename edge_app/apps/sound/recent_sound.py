@@ -6,7 +6,7 @@ import numpy as np
 
 from hw.source import Samples, SoundBlock
 
-_KEPT_S = 7.0
+_KEPT_S = 15.0
 
 
 class RecentSound:

@@ -31,6 +31,7 @@ class ModelManager:
     def __init__(self, config: DeviceConfig, monitor: MonitorConfig, news: SimpleQueue[News]) -> None:
         self.application = ""  # of the last model, if there is none now
         self.trouble = ""  # why it started without a model
+        self.is_new = False  # it started without one, and has never had one
         self._config = config
         self._monitor = monitor
         self._news = news
@@ -74,8 +75,9 @@ class ModelManager:
                 return self._choose_first(alarming_model)
             except (InputError, FirmwareError, OSError, ImportError) as error:
                 self.trouble = str(error)
-            with suppress(OSError):
+            with suppress(OSError, FirmwareError):
                 self.application = self._slots.application
+                self.is_new = self._slots.has_never_held_a_model
             return None
 
     def stop(self) -> None:
@@ -106,7 +108,7 @@ class ModelManager:
 
     def take_event(self, event: EventPayload) -> None:
         with self._changing():
-            self._alarm_stats.alarms += event["kind"] == "alarm"
+            self._alarm_stats.alarms += event["kind"] == "alarm" and "baseline" not in event
             if event["kind"] == "tune" and self._probation is None:
                 # The next model is compared at this setting. Alarms on probation count, whatever the crew then sets.
                 self._alarm_stats = AlarmStats()

@@ -7,6 +7,7 @@ from pydantic import BaseModel
 from edge_app.core.payloads import MetricsPayload, StatePayload
 from edge_app.ipc.messages import METRICS_PERIOD_S, STATE_VALID_S
 from edge_app.service.updates.reports import AlarmFigures
+from firmware.manifest import UNUSUAL
 
 # A stall of the whole board makes a step or two late, whatever the model.
 _LATE_STEPS = 20
@@ -51,7 +52,8 @@ class AlarmStats(BaseModel):
             return
         lasted_s = min(lasted_s, STATE_VALID_S)
         self.seconds += lasted_s
-        self.alarmed_s += lasted_s * (state["alarm"] == "active")
+        is_baselines = state["label"] == UNUSUAL and state.get("priority") == "low"  # which no model has caused
+        self.alarmed_s += lasted_s * (state["alarm"] == "active" and not is_baselines)
         self.unwell_s += lasted_s * (state["health"] in ("failure", "out_of_spec"))
         if self.seconds > _REMEMBERED_S:
             for name, value in list(self):

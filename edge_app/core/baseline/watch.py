@@ -1,0 +1,281 @@
+"""Follows one sensor's sound against its baseline. It finds departures and trends, and keeps no alarm."""
+
+from collections import deque
+from typing import NamedTuple, cast
+
+from edge_app.core.baseline.changes import Comparison
+from edge_app.core.baseline.confirmation import Confirmation, limit_of
+from edge_app.core.baseline.diagnosis import SENSOR_FINDINGS, Diagnoser, Diagnosis, Finding
+from edge_app.core.baseline.grouping import MIN_OBSERVATIONS
+from edge_app.core.baseline.observer import PERIOD_S, WINDOW_S, Levels, Observation, Observations, total_db
+from edge_app.core.baseline.record import Baseline
+from edge_app.core.baseline.situation import Situation
+from edge_app.core.baseline.trends import Background, Drift, Growth, heard_db
+from edge_app.core.dial import DEFAULT_DIAL, Dial
+from edge_app.core.events import Event
+from edge_app.core.payloads import BaselineStatus, Json, JsonObject
+from edge_app.core.presence import Activity
+from firmware.manifest import UNUSUAL
+
+_ADVICE = "Go and listen. If all is well, say that this is normal."
+_EXCUSED_OBSERVATIONS = round(WINDOW_S / PERIOD_S) + 2  # until the window is free of what was excused
+_LASTING_OBSERVATIONS = 6
+_STRETCH_OBSERVATIONS = 120
+_RUNNING_DOWN_DB = 1.0  # in a second
+_BELOW_WORK_DB = 4.0
+_PROVISIONAL_DIAL = Dial(confirm_ms=10_000)
+_CLEAR_DISTANCE = 10.0
+
+
+class Observed(NamedTuple):
+    """One observation, and what came of it."""
+
+    observation: Observation
+    situation: Situation
+    finding: Finding | None  # None without a baseline, and where the input cannot be judged
+    distance: float | None  # None then too, and while the machine is at rest
+    alarm_distance: float  # as far as it counts towards an `unusual` alarm
+
+
+class BaselineWatch:
+    """It outlives any model. Without a baseline, it only follows how far a fault rises above the background."""
+
+    def __init__(self, baseline: Baseline | None, dial: Dial, standing: list[str]) -> None:
+        """`standing` has the labels of an alarm from before a restart."""
+        self.baseline: Baseline | None = None
+        self.newest: Observed | None = None
+        self.announced: Comparison | None = None  # at the newest alarm
+        self._stretch: deque[Observation] = deque(maxlen=_STRETCH_OBSERVATIONS)
+        self._unusual = Confirmation(dial)
+        self._background = Background()
+        self._growth: Growth | None = None
+        self._totals_db: deque[float] = deque(maxlen=round(1 / PERIOD_S) + 1)
+        self._excused = 0  # observations still
+        self._alarmed = 0  # observations since a named fault's alarm
+        self._departed = _LASTING_OBSERVATIONS if standing else 0  # observations in a row
+        self._sensor = Confirmation(DEFAULT_DIAL)
+        self._sensor_cause = ""
+        self.use(baseline)
+        self._unusual.is_active = self.raises_alarms and UNUSUAL in standing
+
+    def use(self, baseline: Baseline | None, diagnoser: Diagnoser | None = None) -> None:
+        """An alarm or ill health that stands ends once the sound is normal by this one."""
+        self.baseline = baseline
+        self._diagnoser = diagnoser
+        self._diagnosis: Diagnosis | None = None
+        self._drift = Drift()
+        self._sensor.dial = DEFAULT_DIAL if self.raises_alarms else _PROVISIONAL_DIAL
+        self._unusual.is_active &= self.raises_alarms
+        self._sensor.is_active &= baseline is not None
+
+    def tune(self, dial: Dial) -> None:
+        self._unusual.dial = dial
+
+    def note_named_alarm(self) -> None:
+        self._alarmed = 1
+
+    def confirm_afresh(self) -> None:
+        self._unusual = Confirmation(self._unusual.dial)
+        self._departed = 0
+
+    # What it finds
+
+    @property
+    def status(self) -> BaselineStatus:
+        if self.baseline is None:
+            return "none"
+        return "confirmed" if self.baseline.is_confirmed else "provisional"
+
+    @property
+    def raises_alarms(self) -> bool:
+        return self.status == "confirmed"
+
+    @property
+    def finding(self) -> Finding | None:
+        return self.newest.finding if self.newest else None
+
+    @property
+    def activity(self) -> Activity:
+        """Unusual sound may be the room's."""
+        if self.finding == "rest":
+            return "at_rest"
+        return "working" if self.finding == "normal" else "unknown"
+
+    @property
+    def is_unusual(self) -> bool:
+        return self._unusual.is_active
+
+    @property
+    def limit(self) -> float:
+        return self._unusual.limit
+
+    @property
+    def sensor_cause(self) -> str:
+        """Of ill health, once it has lasted."""
+        return self._sensor_cause if self._sensor.is_active else ""
+
+    @property
+    def holds_named_alarm(self) -> bool:
+        """Whether the fault may still be there, although the model no longer finds it.
+
+        Sound that was unusual before the fault began says nothing of the fault, unless faults never heal.
+        """
+        if self.newest is None or self.finding in SENSOR_FINDINGS:
+            return self.raises_alarms or self.newest is not None
+        is_the_fault = self.newest.situation.never_heals or not self.is_unusual
+        return self.raises_alarms and self._departed >= _LASTING_OBSERVATIONS and is_the_fault
+
+    @property
+    def is_normal(self) -> bool:
+        """Whether it vouches for the sound. A window that began before an alarm does not."""
+        return self.finding in ("normal", "rest") and not 0 < self._alarmed < _EXCUSED_OBSERVATIONS
+
+    @property
+    def heard_db(self) -> float | None:
+        """How far the sound has risen above normal."""
+        normal_db = self._normal_db()
+        if self.newest is None or normal_db is None:
+            return None
+        return heard_db(self.newest.observation.steady_db, normal_db)
+
+    def comparison(self) -> Comparison | None:
+        if self.newest is None or self._diagnoser is None or self._diagnosis is None:
+            return None
+        return Comparison.of(self.newest.observation, self._diagnoser.states, self._diagnosis.state)
+
+    def unusual_stretch(self) -> Observations | None:
+        """The last minute of the newest unusual sound."""
+        return Observations.of(self._stretch) if len(self._stretch) >= MIN_OBSERVATIONS else None
+
+    def view(self) -> JsonObject:
+        """For the console."""
+        if self.newest is None or self.newest.distance is None:
+            return {}
+        return {"distance": round(self.newest.distance, 2), "distance_limit": round(limit_of(self._unusual.dial), 2)}
+
+    def alarm(self, at_s: float) -> Event:
+        """The event that announces what is unusual now."""
+        self.announced = self.comparison()
+        message = f"The sound is unlike normal work{self._changes_in_words()}. {_ADVICE}"
+        return Event("alarm", at_s, message, UNUSUAL, details=self._details(), priority="low", advice=_ADVICE)
+
+    # Input
+
+    def take(self, observation: Observation, situation: Situation) -> list[Event]:
+        """Returns its `drift` and `worse` events."""
+        self._totals_db.append(total_db(observation.steady_db))
+        is_excused = situation.is_passing or situation.is_paused or situation.has_fault
+        self._excused = _EXCUSED_OBSERVATIONS if is_excused else max(0, self._excused - 1)
+        self._alarmed += bool(self._alarmed)
+        self._diagnosis = None if situation.is_deaf else self._diagnose(observation)
+        if self._diagnosis:
+            events = self._follow(self._diagnosis, observation, situation)
+        else:
+            self.newest = Observed(observation, situation, None, None, 0.0)
+            self._unusual.note_other()
+            events = []
+        if not (situation.flaw or situation.is_suspect or self._excused or situation.alarm_label):
+            self._background.take(observation)
+        return events + self._follow_growth(observation, situation)
+
+    def _diagnose(self, observation: Observation) -> Diagnosis | None:
+        if self.baseline is None:
+            return None
+        bands = min(len(observation.steady_db), self.baseline.bands)
+        if self._diagnoser is None or self._diagnoser.states.bands != bands:
+            self._diagnoser = Diagnoser(self.baseline, bands)
+        return self._diagnoser.diagnose(observation, self.limit)
+
+    def _follow(self, diagnosis: Diagnosis, observation: Observation, situation: Situation) -> list[Event]:
+        finding = _with_model(diagnosis, situation)
+        is_settled = not self._is_running_up_or_down(diagnosis)
+        counts = finding == "unusual" and is_settled and not self._excused
+        is_normal = finding in ("normal", "rest")
+        self._departed = 0 if is_normal else self._departed + 1
+        self._follow_unusual(counts, is_normal, diagnosis.distance, observation)
+        self._follow_sensor(finding, situation, is_settled)
+        distance = None if finding == "rest" else diagnosis.distance
+        alarm_distance = diagnosis.distance if counts else 0.0
+        if finding == "normal" and not self._excused and diagnosis.distance <= self.limit:
+            alarm_distance = diagnosis.distance
+        self.newest = Observed(observation, situation, finding, distance, alarm_distance)
+        is_watched = finding in ("normal", "unusual") and not (self._excused or situation.alarm_label)
+        if is_watched and self._drift.take(diagnosis.distance):
+            message = f"The sound has been drifting from the baseline{self._changes_in_words()}. Plan an inspection."
+            return [Event("drift", observation.at_s, message, details=self._details())]
+        return []
+
+    def _follow_unusual(self, counts: bool, is_normal: bool, distance: float, observation: Observation) -> None:
+        if counts and self.raises_alarms:
+            if self._unusual.is_idle:
+                self._stretch.clear()
+            self._stretch.append(observation)
+            self._unusual.note_departure(distance)
+        elif is_normal:
+            self._unusual.note_normal()
+        else:
+            self._unusual.note_other()
+
+    def _follow_sensor(self, finding: Finding, situation: Situation, is_settled: bool) -> None:
+        cause: str = finding if finding in SENSOR_FINDINGS else ""
+        is_light_work = situation.rest == "idle" or (situation.is_plain_work and not situation.never_heals)
+        if finding == "rest" and situation.must_work and not is_light_work:
+            cause = "no_machine"
+        if cause and is_settled and not (situation.is_paused or situation.is_passing):
+            if not self._sensor.is_active:
+                self._sensor_cause = cause
+            self._sensor.note_departure(_CLEAR_DISTANCE)
+        elif finding == "normal" or (finding == "rest" and (situation.is_paused or not cause)):
+            self._sensor.note_normal()
+        else:
+            self._sensor.note_other()
+
+    def _is_running_up_or_down(self, diagnosis: Diagnosis) -> bool:
+        assert self._diagnoser
+        is_below_work = self._totals_db[-1] < self._diagnoser.totals_db[diagnosis.state] - _BELOW_WORK_DB
+        return bool(is_below_work and abs(self._totals_db[-1] - self._totals_db[0]) > _RUNNING_DOWN_DB)
+
+    def _follow_growth(self, observation: Observation, situation: Situation) -> list[Event]:
+        label = situation.alarm_label
+        if label is None:
+            self._growth = None
+            return []
+        if self._growth is None and (normal_db := self._normal_db()) is not None:
+            self._growth = Growth(normal_db)
+        is_heard = situation.has_fault or self.finding == "unusual"
+        is_covered = situation.is_passing or situation.is_paused or situation.is_deaf
+        if self._growth is None or is_covered or not is_heard:
+            return []
+        grown_db = self._growth.take(observation)
+        if grown_db is None:
+            return []
+        message = f"'{label}' has grown by {grown_db:.0f} dB since its alarm. Go and look again."
+        return [Event("worse", observation.at_s, message, label, details={"grown_db": grown_db})]
+
+    def _normal_db(self) -> Levels | None:
+        if self._diagnoser and self._diagnosis:
+            normal_db: Levels = self._diagnoser.states.centres_db[self._diagnosis.state]
+            return normal_db
+        return None if self.baseline else self._background.levels_db
+
+    def _changes_in_words(self) -> str:
+        comparison = self.comparison()
+        return f": {comparison.in_words()}" if comparison and comparison.changed_bands else ""
+
+    def _details(self) -> JsonObject:
+        comparison = self.comparison()
+        if not (self.baseline and self._diagnosis and comparison):
+            return {}
+        return {
+            "baseline": self.baseline.version,
+            "distance": round(self._diagnosis.distance, 2),
+            "changed_bands": cast(Json, comparison.changed_bands),
+        }
+
+
+def _with_model(diagnosis: Diagnosis, situation: Situation) -> Finding:
+    """A model knows rest better than a baseline that has heard only work. But it may take muffled work for rest."""
+    is_muffled_work = diagnosis.finding in SENSOR_FINDINGS and diagnosis.is_same_sound
+    if situation.rest == "idle" or (situation.rest == "gone" and not is_muffled_work):
+        return "rest"
+    return diagnosis.finding
