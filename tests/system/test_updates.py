@@ -17,7 +17,7 @@ from edge_app.ipc.messages import ModelUpdate
 from edge_app.offline import dry_run
 from edge_app.service.updates.model_manager import ModelManager
 from firmware import keys
-from firmware.bundle import MODEL, SELFTEST_SCORES, Bundle
+from firmware.bundle import MODEL, SELFTEST_SCORES, Bundle, read_bundle
 from firmware.errors import FirmwareError
 from tests.support.broker_rig import BrokerRig
 from tests.support.events import warning_causes, with_failures
@@ -146,6 +146,20 @@ def test_late_steps_end_a_probation(rig, new):
     assert "missed their deadline" in event["message"]
     assert update == ModelUpdate("cut", stored(rig).bundle, "restored")
     assert manager.report()["reverted"]["model"] == "new"
+
+
+def test_a_model_is_compared_at_the_newest_setting_and_tuning_clears_no_alarm_of_its_probation(rig, new):
+    config = load_config(rig.config)
+    manager = ModelManager(config, config.monitor[0], SimpleQueue())
+    manager.start()
+    for kind in ("alarm", "alarm", "tune", "alarm"):
+        manager.take_event({"kind": kind})
+    manager.change(lambda slots: slots.install(read_bundle(new)), "switched")
+    manager.take_event({"kind": "update", "outcome": "switched", "model": "new"})
+    for kind in ("alarm", "tune", "alarm"):
+        manager.take_event({"kind": kind})
+    manager.take_metrics({"uptime_s": 5, "decisions": 1000, "missed_deadlines": 0})
+    assert [manager.report()[key]["alarms"] for key in ("before", "since")] == [1, 2]
 
 
 def test_what_does_not_suit_leaves_the_running_model_alone(rig, bundle, new, refusal):
