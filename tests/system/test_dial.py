@@ -89,7 +89,8 @@ def test_replay_its_report_and_the_python_api_follow_the_config(tmp_path, scalpe
     alarm = of_kind("alarm", map(json.loads, lines.splitlines()))[0]
     told = (alarm["at_s"], alarm["message"], alarm["location"], alarm["priority"])
     assert told == (tuned.alarms[0]["at_s"], "Call the setter.", "Mill 3", "low")
-    assert f"on {tuned.threshold:.2f} for 0.25 s" in report.read_text()
+    assert f"on {tuned.threshold:.2f}" in report.read_text()
+    assert "at “on” for 0.25 s," in report.read_text()
 
 
 @pytest.mark.parametrize(
