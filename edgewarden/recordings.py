@@ -1,4 +1,4 @@
-"""Which recordings a path stands for, in the `replay` command and in the Python API."""
+"""Which recordings a path stands for, in `replay`, in `learn` and in the Python API."""
 
 import logging
 from collections.abc import Sequence
@@ -20,7 +20,9 @@ def recordings_at(path: Path, replayer: Replayer) -> list[FoundRecording]:
     files = sorted(visible_files(path), key=natural_order)
     found = replayer.find_recordings(path, files)
     if not found:
-        raise InputError(f"{path}: holds no recording that a {replayer.manifest.application} model can replay")
+        manifest = replayer.manifest
+        wanted = f"recording that a {manifest.application} model can replay" if manifest else "sound file"
+        raise InputError(f"{path}: holds no {wanted}")
     if found[0].path == path:
         _warn_of_left_out(path, files, replayer)
     return found

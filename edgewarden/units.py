@@ -20,3 +20,7 @@ def duration(seconds: float) -> str:
     if minutes < 60:
         return f"{minutes} min {rest_s} s"
     return f"{minutes // 60} h {minutes % 60} min"
+
+
+def kilohertz(hz: float) -> str:
+    return f"{hz / 1000:.1f} kHz"

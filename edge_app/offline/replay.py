@@ -1,14 +1,20 @@
 """Plays recordings through monitors at full speed. The `replay` command and the Python API are both built on it."""
 
+import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from edge_app.config.monitor import MonitorConfig
+from edge_app.core.baseline.confirmation import limit_of
+from edge_app.core.baseline.observer import BANDS_HZ
+from edge_app.core.baseline.record import Baseline
+from edge_app.core.baseline.watch import Observed
 from edge_app.core.events import Event
 from edge_app.core.ewma import Q15
 from edge_app.core.interfaces import FoundRecording
+from edge_app.core.listener import listener_for
 from edge_app.core.monitor import Monitor
 from edge_app.core.neighbours import located
 from edge_app.core.payloads import EventPayload
@@ -20,6 +26,9 @@ from hw.errors import InputError
 from hw.source import Block, FileSeries, Source
 
 READ_ERRORS = (InputError, OSError)
+QUICKEST_ALARM_S = 5.0  # of a baseline: its first window, and the confirmation
+_NAME_WITHOUT_MODEL = "sound"
+log = logging.getLogger(__name__)
 
 
 class Decision(NamedTuple):
@@ -39,16 +48,30 @@ class ReplayStep(NamedTuple):
     decision: Decision | None  # None if there was nothing to judge
     events: list[Event]
     standing: Sequence[str]  # the labels in alarm
+    observed: Observed | None = None  # twice a second, where there is a baseline
 
 
 class Replayer:
-    """Monitors that run one model on one input. Each takes its own channel, and starts afresh with each recording."""
+    """Monitors that run one model, a baseline or both on one input. It never learns.
 
-    def __init__(self, bundle: Bundle, sites: Mapping[str, Site] | None = None, device_name: str = "replay") -> None:
+    Each takes its own channel, and starts afresh with each recording.
+    """
+
+    def __init__(
+        self,
+        bundle: Bundle | None,
+        sites: Mapping[str, Site] | None = None,
+        device_name: str = "replay",
+        baseline: Baseline | None = None,
+    ) -> None:
         """Without `sites`, there is one monitor with the default settings, named after the application."""
-        self.manifest = bundle.manifest
-        sites = sites or {self.manifest.application: DEFAULT_SITE}
-        self.monitors = {name: Monitor(bundle, site) for name, site in sites.items()}
+        self.manifest = bundle.manifest if bundle else None
+        self.baseline = baseline
+        sites = sites or {self.manifest.application if self.manifest else _NAME_WITHOUT_MODEL: DEFAULT_SITE}
+        self.monitors = {
+            name: Monitor(bundle or listener_for(site), site, baseline=baseline) for name, site in sites.items()
+        }
+        self._has_warned_of_rate = False
         self._sites = sites
         self._device_name = device_name
         # If a recording has the highest channel, it has them all.
@@ -57,11 +80,16 @@ class Replayer:
         self._application = self.monitors[widest].application
 
     @classmethod
-    def for_device(cls, bundle: Bundle, device_name: str, configs: Sequence[MonitorConfig]) -> "Replayer":
+    def for_device(
+        cls, bundle: Bundle | None, device_name: str, configs: Sequence[MonitorConfig], baseline: Baseline | None
+    ) -> "Replayer":
         """With the names and settings that device.toml gives."""
         for config in configs:
-            config.check_fits(bundle)
-        return cls(bundle, {config.name: config for config in configs}, device_name)
+            if bundle:
+                config.check_fits(bundle)
+            elif listener_for(config, config.source) is None:
+                raise InputError(f"monitor '{config.name}' has no microphone, and a baseline is of sound")
+        return cls(bundle, {config.name: config for config in configs}, device_name, baseline)
 
     @property
     def position_s(self) -> float:
@@ -70,8 +98,13 @@ class Replayer:
 
     @property
     def rules(self) -> dict[str, AlarmRule]:
-        """By monitor: the bundle's rule, as that monitor's dial changes it."""
-        return {name: monitor.running_pipeline.rule for name, monitor in self.monitors.items()}
+        """By monitor: the bundle's rule, as that monitor's dial changes it. Empty without a model."""
+        return {name: monitor.pipeline.rule for name, monitor in self.monitors.items() if monitor.pipeline}
+
+    @property
+    def distance_limits(self) -> dict[str, float]:
+        """By monitor: the distance beyond which sound is unusual. Empty without a baseline."""
+        return {name: limit_of(monitor.dial) for name, monitor in self.monitors.items() if self.baseline}
 
     def recording_at(self, path: Path) -> FoundRecording:
         return self._application.recording_at(path, self._site)
@@ -99,13 +132,27 @@ class Replayer:
                     for step in monitor.feed([block]):
                         decision = None if step.scores_q15 is None else self._decision(monitor, step.scores_q15)
                         events = [located(event, name, self.monitors) for event in step.events]
-                        yield ReplayStep(name, step.at_s, decision, events, monitor.memory.standing)
+                        observed = step.observed if self.baseline else None
+                        if observed:
+                            self._warn_of_low_rate(observed)
+                        yield ReplayStep(name, step.at_s, decision, events, monitor.memory.standing, observed)
 
     def payloads(self, step: ReplayStep) -> list[EventPayload]:
         """A step's events as a device would send them."""
-        version = self.manifest.model_version
+        version = self.monitors[step.monitor].model_version
         location = self._sites[step.monitor].location
         return [event.stamp(self._device_name, step.monitor, version, timestamp(), location) for event in step.events]
+
+    def _warn_of_low_rate(self, observed: Observed) -> None:
+        bands = len(observed.observation.steady_db)
+        if self.baseline and bands < self.baseline.bands and not self._has_warned_of_rate:
+            self._has_warned_of_rate = True
+            log.warning(
+                "A recording's rate carries sound only up to %.0f Hz. The baseline goes up to %.0f Hz, "
+                "so a change between the two is not noticed.",
+                BANDS_HZ[bands - 1],
+                self.baseline.top_hz,
+            )
 
     def _decision(self, monitor: Monitor, output_q15: Q15) -> Decision:
         pipeline = monitor.running_pipeline

@@ -4,6 +4,8 @@ import math
 from itertools import groupby
 from typing import NamedTuple
 
+_LINE_BREAK_S = 1.0  # without a point
+
 
 class Point(NamedTuple):
     """A score on a curve."""
@@ -23,10 +25,18 @@ class ThinnedCurve:
         self._most_points = most_points
         self._points: list[Point] = []
         self.slice_s = 0.0  # 0 while no point has been dropped
+        self._run = 0
+        self._end_s = 0.0
 
-    def add(self, point: Point) -> None:
+    def break_line(self) -> None:
+        self._run += 1
+
+    def extend(self, at_s: float, score: float) -> None:
         """Points must come in the order of their times."""
-        self._points.append(point)
+        if at_s - self._end_s > _LINE_BREAK_S:
+            self.break_line()
+        self._end_s = at_s
+        self._points.append(Point(at_s, score, self._run))
         if len(self._points) > 2 * self._most_points:
             self._thin()
 
@@ -49,9 +59,9 @@ class ThinnedCurve:
 class Stretches:
     """The times at which something held. If they become too many, near ones are joined, and none is dropped."""
 
-    def __init__(self, most: int) -> None:
+    def __init__(self, most: int, joined_gap_s: float = 0.0) -> None:
         self._most = most
-        self._joined_gap_s = 0.0
+        self._joined_gap_s = joined_gap_s
         self.spans_s: list[tuple[float, float]] = []
         self.total_s = 0.0  # without the gaps that were joined
 

@@ -1,8 +1,6 @@
 """The commands with which a crew answers a device's alarms, through the broker or on the board."""
 
-import getpass
 import json
-import os
 from contextlib import closing
 from pathlib import Path
 from typing import Annotated
@@ -22,6 +20,7 @@ from edgewarden.commands.options import (
     broker_of,
     device_config,
     device_name,
+    user_name,
 )
 from edgewarden.printable import printable
 from edgewarden.remote.device_client import DeviceClient
@@ -118,7 +117,7 @@ def ask_device(
         # With a broker at hand the name may have been forgotten, and the wrong machine must not be silenced.
         if not config and (broker or not PACKAGED_CONFIG.exists()):
             raise InputError("name the device, or give --config for the one on this board")
-        return _ask_here(config, {**command, "by": by or os.environ.get("SUDO_USER") or getpass.getuser()})
+        return _ask_here(config, {**command, "by": user_name(by)})
     if config or not broker:
         raise InputError("DEVICE needs --broker, and takes no --config; for the device on this board, leave it out")
     with closing(DeviceClient(broker_of(broker), device_name(device), by=by)) as client:

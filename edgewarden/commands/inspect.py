@@ -1,4 +1,4 @@
-"""The `inspect` command, which describes a bundle, a run or a data set."""
+"""The `inspect` command, which describes a bundle, a baseline, a run or a data set."""
 
 import json
 from pathlib import Path
@@ -6,7 +6,10 @@ from typing import Annotated
 
 import typer
 
+from edge_app.core.baseline.record import Baseline, is_baseline_file, read_baseline
+from edge_app.service.baselines import describe_baseline
 from edgewarden.commands.options import AsJson
+from edgewarden.commands.text.baselines import baseline_table
 from edgewarden.commands.text.bundles import describe_bundle
 from edgewarden.commands.text.figures import as_table, headline
 from edgewarden.commands.training_options import Normal, Unlabelled
@@ -21,7 +24,7 @@ _LONGEST_LINE = 5000
 
 def inspect(
     path: Annotated[
-        Path, typer.Argument(metavar="PATH", help="A bundle from `quantize`, a folder from `train`, or a data set.")
+        Path, typer.Argument(metavar="PATH", help="A bundle, a baseline, a folder from `train`, or a data set.")
     ],
     app: Annotated[
         str | None,
@@ -31,7 +34,7 @@ def inspect(
     unlabelled: Unlabelled = None,
     as_json: AsJson = False,
 ) -> None:
-    """Describe a data set, a training run or a bundle.
+    """Describe a data set, a training run, a bundle or a baseline.
 
     For a data set, it counts what each label and split holds, and gives the warnings of `train` without training. The
     exit status is 1 if `train` would refuse the data. For a bundle, it shows the alarm rule and the figures that were
@@ -47,6 +50,8 @@ def inspect(
         raise InputError(f"{path}: is not a data set; leave out --app, --normal and --unlabelled")
     elif is_run:
         _inspect_run(Run.open(path), as_json)
+    elif is_baseline_file(path):
+        _inspect_baseline(read_baseline(path), as_json)
     else:
         bundle = read_bundle(path)
         fields = {**bundle.manifest.model_dump(), "signed": bundle.signature is not None}
@@ -65,6 +70,12 @@ def _inspect_data(data: Path, app: str | None, normal: list[str], unlabelled: st
             print(printable(line, _LONGEST_LINE), flush=True)
     if summary.check.refusal:
         raise InputError(f"`train {summary.application}` would stop: {summary.check.refusal}")
+
+
+def _inspect_baseline(baseline: Baseline, as_json: bool) -> None:
+    report = describe_baseline(baseline)
+    fields = {key: value for key, value in report.items() if key != "last_learning"}  # which only a device has
+    print(json.dumps({"kind": "baseline", **fields}) if as_json else baseline_table(report))
 
 
 def _inspect_run(run: Run, as_json: bool) -> None:

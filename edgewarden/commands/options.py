@@ -1,5 +1,6 @@
 """Arguments that several commands take, and what they stand for."""
 
+import getpass
 import os
 import pwd
 from pathlib import Path
@@ -23,6 +24,13 @@ _BROKER = typer.Option(
 )
 
 Model = Annotated[Path, typer.Argument(metavar="MODEL.ewb", help="A bundle from `quantize`.")]
+ModelOrBaseline = Annotated[
+    Path,
+    typer.Argument(metavar="MODEL.ewb|SITE.baseline", help="A bundle from `quantize`, or a baseline from `learn`."),
+]
+BaselineBeside = Annotated[
+    Path | None, typer.Option("--baseline", metavar="SITE.baseline", help="The sensor's baseline, beside the model.")
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 OptionalConfig = Annotated[
     Path | None, typer.Option(metavar="device.toml", help=f"The device's config. By default, {PACKAGED_CONFIG}.")
@@ -66,6 +74,18 @@ def _become_owner_of(folder: Path) -> None:
         os.initgroups(account.pw_name, account.pw_gid)
         os.setgid(account.pw_gid)
         os.setuid(account.pw_uid)
+
+
+def user_name(by: str | None) -> str:
+    """Who is at this shell, unless --by says."""
+    import re
+
+    from firmware.signed import PLAIN_TEXT
+
+    name = by or os.environ.get("SUDO_USER") or getpass.getuser()
+    if not re.fullmatch(PLAIN_TEXT, name):
+        raise InputError("--by: give a short name, with no control characters")
+    return name
 
 
 def broker_of(given: str) -> "Broker":

@@ -26,9 +26,12 @@ GROUPS = {
         Command("demo", "demo.command", ["", "conveyor --seconds 60"]),
         Command("simulate", "commands.simulate", ["scalpel --out sim"]),
     ],
+    "Learn what is normal": [
+        Command("learn", "commands.learn", ["recordings/normal --out site.baseline"]),
+    ],
     "Make a model": [
         Command("record", "commands.record", ["--label stable --seconds 20 --config device.toml"]),
-        Command("inspect", "commands.inspect", ["recordings", "model.ewb --json"]),
+        Command("inspect", "commands.inspect", ["recordings", "model.ewb --json", "site.baseline"]),
         Command(
             "train",
             "commands.train",
@@ -41,7 +44,12 @@ GROUPS = {
         Command(
             "replay",
             "commands.replay",
-            ["model.ewb shift.wav --report shift.html", "model.ewb recordings --config device.toml --json"],
+            [
+                "model.ewb shift.wav --report shift.html",
+                "model.ewb recordings --config device.toml --json",
+                "model.ewb shift.wav --baseline site.baseline",
+                "site.baseline shift.wav",
+            ],
         ),
         Command("bench", "commands.bench", ["model.ewb"]),
     ],

@@ -1,7 +1,6 @@
 """The `replay` command. It needs nothing from the `train` extra."""
 
 import json
-import os
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,21 +10,26 @@ import typer
 
 from edge_app.config.device import load_config
 from edge_app.core.applications import record_format_of
+from edge_app.core.baseline.record import SUFFIX, Baseline
 from edge_app.core.interfaces import FoundRecording
 from edge_app.core.payloads import EventPayload
 from edge_app.offline.label_track import LabelTrack
 from edge_app.offline.replay import READ_ERRORS, Replayer, ReplayStep
 from edge_app.offline.replay_log import ReplayLog
-from edgewarden.commands.options import Model, MonitorName
-from edgewarden.commands.replay_progress import ShowProgress, progress_bar
+from edge_app.service.baselines import describe_baseline
+from edgewarden.commands.options import BaselineBeside, ModelOrBaseline, MonitorName
+from edgewarden.commands.outputs import check_report_path
+from edgewarden.commands.progress import ShowProgress, progress_bar
+from edgewarden.commands.text.baselines import describe_contents
 from edgewarden.commands.text.events import describe_event
+from edgewarden.model_files import read_model_and_baseline
 from edgewarden.printable import printable
 from edgewarden.problems import one_line
 from edgewarden.recordings import recordings_at
 from edgewarden.report.summary import describe_replay
 from edgewarden.units import counted
-from firmware.atomic import make_folder, write_file
-from firmware.bundle import Bundle, read_bundle
+from firmware.atomic import write_file
+from firmware.bundle import Bundle
 from hw.errors import InputError
 from hw.source import FileSeries
 
@@ -33,7 +37,7 @@ _LONGEST_LINE = 5000
 
 
 def replay(
-    model: Model,
+    model: ModelOrBaseline,
     recording: Annotated[
         Path,
         typer.Argument(
@@ -42,6 +46,7 @@ def replay(
             "or a folder of recordings, as `record` and `collect` write it.",
         ),
     ],
+    baseline: BaselineBeside = None,
     config: Annotated[
         Path | None, typer.Option(metavar="device.toml", help="Take the names and the monitors' settings from it.")
     ] = None,
@@ -65,15 +70,16 @@ def replay(
 
     It runs at full speed and ends with a summary. In a folder of recordings, the monitor starts afresh with each, and
     each event names its file. A file there that cannot be read is named, the others are still replayed, and the exit
-    status is 1. Alarms do not change the exit status.
+    status is 1. Alarms do not change the exit status. It never learns a baseline.
     """
-    replayer = _replayer(read_bundle(model), config, monitor)
+    replayer = _replayer(*read_model_and_baseline(model, baseline), config, monitor)
     recordings = recordings_at(recording, replayer)
+    _mention_baseline_beside(recording, replayer)
     is_set = recordings[0].path != recording
     track = _label_track(labels, replayer, is_set) if labels else None
     if report:
-        _check_report_path(report)
-    log = ReplayLog(replayer.manifest, replayer.rules, keeps_curves=report is not None)
+        check_report_path(report)
+    log = ReplayLog(replayer.rules, replayer.distance_limits, keeps_scores=report is not None)
     session = _Session(replayer, log, recording, is_set, _Outputs(as_json, frames, plates, track))
     with progress_bar(len(recordings)) as show_progress:
         for found in recordings:
@@ -84,7 +90,7 @@ def replay(
     if report and log.duration_s:
         from edgewarden.report.page import render_report
 
-        write_file(report, render_report(log, model.name, recording.resolve().name))
+        write_file(report, render_report(log, _judged_by(replayer, model, baseline or model), recording.resolve().name))
     if log.unreadable:
         in_folder = f"{recording}: {counted(len(log.unreadable), 'file')} could not be read, as said above"
         raise InputError(in_folder if recording.is_dir() else log.unreadable[0])
@@ -92,15 +98,24 @@ def replay(
         write_file(labels, track.track().encode())
 
 
-def _replayer(bundle: Bundle, config: Path | None, pattern: str | None) -> Replayer:
+def _replayer(bundle: Bundle | None, baseline: Baseline | None, config: Path | None, pattern: str | None) -> Replayer:
     if config is None:
-        return Replayer(bundle)
+        return Replayer(bundle, baseline=baseline)
     device = load_config(config)
     chosen = device.match_monitors(pattern or "*")
+    names = ", ".join(each.name for each in chosen)
+    if baseline and len(chosen) > 1:
+        raise InputError(f"{config}: a baseline is one sensor's; name one of {names} with --monitor")
     if len({each.source for each in chosen}) > 1:
-        names = ", ".join(each.name for each in chosen)
         raise InputError(f"{config}: {names} do not share a source; name those of one source with --monitor")
-    return Replayer.for_device(bundle, device.device, chosen)
+    return Replayer.for_device(bundle, device.device, chosen, baseline)
+
+
+def _mention_baseline_beside(recording: Path, replayer: Replayer) -> None:
+    """An alarm's evidence comes with the baseline that the device had."""
+    if recording.is_file() and not replayer.baseline and recording.with_suffix(SUFFIX).is_file():
+        beside = printable(recording.with_suffix(SUFFIX), _LONGEST_LINE)
+        print(f"To judge it as its device did, add --baseline {beside}", file=sys.stderr)
 
 
 def _label_track(path: Path, replayer: Replayer, is_set: bool) -> LabelTrack:
@@ -114,13 +129,17 @@ def _label_track(path: Path, replayer: Replayer, is_set: bool) -> LabelTrack:
     return LabelTrack(monitor)
 
 
-def _check_report_path(path: Path) -> None:
-    """Before the replay, which may take long. The suffix keeps a slip from replacing a recording or a model."""
-    if path.suffix.lower() not in (".html", ".htm") or path.is_dir():
-        raise InputError(f"{path}: give --report a file name that ends in .html")
-    make_folder(path.parent)
-    if not os.access(path.parent, os.W_OK):
-        raise InputError(f"{path}: cannot be written; give --report another folder")
+def _judged_by(replayer: Replayer, model: Path, baseline: Path) -> list[str]:
+    sentences = []
+    if manifest := replayer.manifest:
+        model_text = f"{manifest.application} model {manifest.model_version}"
+        sentences.append(f"{model.name}: {model_text}, trained on {manifest.data} data.")
+    if replayer.baseline:
+        report = describe_baseline(replayer.baseline)
+        sentences.append(
+            f"{baseline.name}: {report['status']} baseline {report['version']}, of {describe_contents(report)}."
+        )
+    return sentences
 
 
 @dataclass(frozen=True)

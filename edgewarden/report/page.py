@@ -2,7 +2,7 @@
 
 import base64
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from importlib.resources import files
 from itertools import groupby
 
@@ -17,7 +17,8 @@ _MOST_FILES = 500
 _MOST_BOUNDARIES = 100  # more would hide the curve
 
 
-def render_report(log: ReplayLog, model_name: str, input_name: str) -> bytes:
+def render_report(log: ReplayLog, judged_by: Sequence[str], input_name: str) -> bytes:
+    """`judged_by` has a sentence on the model and one on the baseline, as far as there are any."""
     folder = files(__package__)
     script = folder.joinpath("zoom.js").read_text(encoding="utf-8")
     played = [recording for recording in log.recordings if recording.duration_s]
@@ -26,7 +27,7 @@ def render_report(log: ReplayLog, model_name: str, input_name: str) -> bytes:
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         log=log,
-        model_name=model_name,
+        judged_by=judged_by,
         input_name=input_name,
         near_share=NEAR_SHARE,
         played=played,
@@ -37,6 +38,7 @@ def render_report(log: ReplayLog, model_name: str, input_name: str) -> bytes:
         describe_monitor=describe_monitor,
         clock=_clock,
         curve_path=_curve_path,
+        distance_height=_distance_height,
         lane_path=_lane_path,
     )
     return page.encode(errors="backslashreplace")  # a file's name need not be valid UTF-8
@@ -44,7 +46,11 @@ def render_report(log: ReplayLog, model_name: str, input_name: str) -> bytes:
 
 def _most_notable(recordings: list[RecordingLog]) -> list[RecordingLog]:
     """All of them in their order, or if they are too many, those with alarms and the highest scores."""
-    ranked = sorted(recordings, key=lambda each: (each.alarms > 0, each.peak is None, each.peak or 0), reverse=True)
+    ranked = sorted(
+        recordings,
+        key=lambda each: (each.alarms > 0, not each.is_judged, each.peak or 0, each.peak_distance or 0),
+        reverse=True,
+    )
     return sorted(ranked[:_MOST_FILES], key=lambda each: each.start_s)
 
 
@@ -52,6 +58,11 @@ def _clock(seconds: float) -> str:
     """For example 1:02:03.45."""
     minutes, hundredths = divmod(round(100 * seconds), 6000)
     return f"{minutes // 60}:{minutes % 60:02}:{hundredths / 100:05.2f}"
+
+
+def _distance_height(distance: float) -> float:
+    """From 0 to 1. A distance has no upper bound, and the default limit lies halfway up."""
+    return distance / (distance + 1)
 
 
 # In these SVG paths, x is seconds on the time line, and y runs from 0 at the top to 100.

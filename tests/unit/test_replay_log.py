@@ -10,7 +10,6 @@ from edge_app.offline.replay_log import ReplayLog
 from edge_app.offline.thinning import Point, Stretches, ThinnedCurve
 from edgewarden.report.page import render_report
 from firmware.manifest import Q15_ONE, AlarmRule
-from tests.support.tiny_bundle import MANIFEST
 
 FILE = Path("shift.wav")
 RULE = AlarmRule(alpha_q15=1, on_q15=round(0.8 * Q15_ONE), off_q15=round(0.3 * Q15_ONE), hold_ms=0)
@@ -21,7 +20,7 @@ def step(at_s, score, standing=(), events=(), is_smoothed=True, fault="bad"):
 
 
 def log_of(steps, duration_s):
-    log = ReplayLog(MANIFEST, {"m": RULE})
+    log = ReplayLog({"m": RULE}, {})
     log.begin(FILE)
     for each in steps:
         log.add(each, FILE)
@@ -56,7 +55,7 @@ def test_an_item_that_passes_narrowly_is_a_near_miss_even_beside_a_defect():
 def test_thinning_keeps_a_peak_and_a_dip_of_one_decision():
     curve = ThinnedCurve(most_points=100)
     for count in range(50_000):
-        curve.add(Point(count / 200, {1234: 0.97, 43_210: 0.0}.get(count, 0.2), 0))
+        curve.extend(count / 200, {1234: 0.97, 43_210: 0.0}.get(count, 0.2))
     points = curve.points()
     assert len(points) <= 100
     assert {Point(1234 / 200, 0.97, 0), Point(43_210 / 200, 0.0, 0)} <= set(points)
@@ -83,7 +82,7 @@ def test_the_page_of_a_restless_day_is_small_and_counts_everything():
             yield step(at_s + 4, 0.6, fault=label)
             yield step(at_s + 6, 0.1, events=[Event("health", at_s + 6, "Fine.", status="ok")])
 
-    page = render_report(log_of(steps(), 86_400), "model.ewb", FILE.name).decode()
+    page = render_report(log_of(steps(), 86_400), ["model.ewb"], FILE.name).decode()
     assert len(page) < 1_000_000
     assert "10,800 alarms" in page
     assert "10,800 near misses" in page

@@ -112,5 +112,9 @@ def read_baseline(path: Path) -> Baseline:
 
 def is_baseline_file(path: Path) -> bool:
     """Where a command takes either a baseline or a bundle."""
+    return starts_like_baseline(path) or path.suffix.lower() == SUFFIX
+
+
+def starts_like_baseline(path: Path) -> bool:
     with path.open("rb") as file:
-        return path.suffix.lower() == SUFFIX or file.read(len(_GZIP_START)) == _GZIP_START
+        return file.read(len(_GZIP_START)) == _GZIP_START

@@ -1,4 +1,4 @@
-"""The progress bar of `replay`. It shows on stderr, and only if that is a terminal."""
+"""The progress bar of commands that go through recordings. It shows on stderr, and only if that is a terminal."""
 
 import sys
 import time
