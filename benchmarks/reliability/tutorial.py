@@ -9,7 +9,6 @@ import re
 import subprocess
 import sys
 import tempfile
-import threading
 import time
 import urllib.request
 from collections.abc import Callable
@@ -18,47 +17,16 @@ from pathlib import Path
 
 import numpy as np
 import soundfile
-import soxr
 
 from edge_app.core.events import Payload
-from hw.source import Samples
 from tests.support.browser import chromium
 from tests.support.fake_board import FakeBoard
-from training.scalpel import simulator
-from training.sound.synthesis import shaped_noise, shaped_pulses
+from tests.support.simulated_blade import RATE_HZ, SimulatedBlade
 
 _PAGE = Path(__file__).parents[2] / "docs" / "start" / "first-model.md"
 _CONSOLE = "http://127.0.0.1:8080/"
-_RATE_HZ = 48_000
 _RECORDING_PERIOD = 960
 _MONITORING_PERIOD = 256
-
-
-class Machine:
-    """One blade, which plays on without a repeat for as long as the tutorial takes."""
-
-    def __init__(self, board: FakeBoard) -> None:
-        rng = np.random.default_rng(3)
-        seconds = {"idle": 60, "stable": 240, "too_fast": 10}
-        whole = soxr.resample(simulator.record(rng, list(seconds.items()))[0], simulator.RATE_HZ, _RATE_HZ)
-        self.sounds = dict(zip(seconds, np.split(whole, _RATE_HZ * np.cumsum([*seconds.values()])[:-1]), strict=True))
-        stable = self.sounds["stable"]
-        whine = shaped_pulses(np.full(len(stable), 310.0), _RATE_HZ, lambda hz: 1 / (1 + ((hz - 2200) / 900) ** 2))
-        rush = shaped_noise(rng, len(stable), _RATE_HZ, lambda hz: 1 / (1 + ((hz - 12_000) / 2500) ** 4))
-        self.sounds["pump"] = (stable + 0.6 * stable.std() * (whine + rush)).astype(np.float32)
-        self.state = "stable"
-        self.period = _RECORDING_PERIOD
-        self._board = board
-        threading.Thread(target=self._play, daemon=True).start()
-
-    def _play(self) -> None:
-        started_s = time.monotonic()
-        position = 0
-        while True:
-            piece: Samples = self.sounds[self.state].take(np.arange(position, position + self.period), mode="wrap")
-            position += len(piece)
-            time.sleep(max(0.0, started_s + position / _RATE_HZ - time.monotonic()))
-            self._board.offer(piece)
 
 
 def main() -> None:
@@ -69,7 +37,8 @@ def main() -> None:
         with (folder / "asound.conf").open("a") as config:
             config.write("\npcm.default mic\n")
         environment = board.environment | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
-        machine = Machine(board)
+        machine = SimulatedBlade(stable_s=240, period_samples=_RECORDING_PERIOD)
+        stack.enter_context(machine.playing(board))
 
         def shell(script: str) -> None:
             print(f"$ {script}", file=sys.stderr, flush=True)
@@ -94,7 +63,7 @@ def main() -> None:
             machine.state = line.split("--label ")[1].split()[0]
             shell(line)
         machine.state = "stable"
-        machine.period = _MONITORING_PERIOD
+        machine.period_samples = _MONITORING_PERIOD
         for line in first.splitlines():
             shell(line)
         time.sleep(5)
@@ -108,8 +77,8 @@ def main() -> None:
             shell(line)
         _wait(lambda: _events("update"))
         figures["second"] = {"pump": alarms_during("pump", 30), "too_fast": alarms_during("too_fast", 4)}
-        shift = [machine.sounds[state][-4 * _RATE_HZ :] for state in ("stable", "too_fast", "pump")]
-        soundfile.write(folder / "shift.wav", np.concatenate(shift), _RATE_HZ)
+        shift = [machine.sounds[state][-4 * RATE_HZ :] for state in ("stable", "too_fast", "pump")]
+        soundfile.write(folder / "shift.wav", np.concatenate(shift), RATE_HZ)
         shell(naming)
         print(json.dumps({"alarms": figures, "track": (folder / "shift.txt").read_text()}))
 

@@ -14,7 +14,7 @@ from hw.source import Block
 
 _LEASE_S = 5.0  # whoever has not asked for this long has gone
 _TRAIL_S = 10.0
-_TRAIL_KEYS = ("wave", "fault", "is_alarm", "is_deciding")
+_TRAIL_KEYS = ("wave", "fault", "distance", "is_alarm", "is_deciding")
 _MAX_RECORDINGS = 8
 
 

@@ -1,8 +1,11 @@
 """A device's console in a real browser."""
 
-from contextlib import contextmanager, suppress
+import http.client
+from contextlib import closing, contextmanager, suppress
 
+from prometheus_client.parser import text_string_to_metric_families
 from selenium.common import WebDriverException
+from selenium.webdriver import Keys
 
 from edgewarden.demo.broker import HOST, free_port
 from tests.support.browser import chromium
@@ -24,6 +27,20 @@ def add_console(rig, more=""):
     with rig.config.open("a") as config:
         config.write(f"[console]\nport = {port}\n{more}\n")
     return f"http://{HOST}:{port}"
+
+
+def fetch(address, path, body=None, **headers):
+    with closing(http.client.HTTPConnection(address.removeprefix("http://"), timeout=30)) as connection:
+        connection.request(
+            "POST" if body else "GET", path, body, {key.replace("_", "-"): each for key, each in headers.items()}
+        )
+        answer = connection.getresponse()
+        return answer.status, answer.read()
+
+
+def samples(address, **headers):
+    families = text_string_to_metric_families(fetch(address, "/metrics", **headers)[1].decode())
+    return {(each.name, *each.labels.values()): each.value for family in families for each in family.samples}
 
 
 class Page:
@@ -55,13 +72,31 @@ class Page:
     def shows(self, selector, text):
         wait_for(lambda: any(text in each for each in self.texts(selector)))
 
-    def click(self, text):
-        def has_clicked():  # the list is drawn anew with each event
-            with suppress(WebDriverException):
-                self.browser.find_element("xpath", f"//button[.='{text}' and not(@disabled)]").click()
-                return True
+    def click(self, text, within="body"):
+        """The first such button that can be seen. `within` is a step of an XPath."""
+        path = f"//{within}//button[.='{text}' and not(@disabled or @aria-disabled)]"
+        self._use("xpath", path, lambda button: button.click())
 
-        wait_for(has_clicked)
+    def press(self, selector):
+        """With the keyboard."""
+        self._use("css selector", selector, lambda control: control.send_keys(Keys.SPACE))
+
+    def type(self, selector, text):
+        self._use(
+            "css selector",
+            selector,
+            lambda field: field.send_keys(Keys.CONTROL, "a", Keys.NULL, Keys.DELETE, str(text)),
+        )
+
+    def _use(self, by, selector, action):
+        def has_used():
+            for control in self.browser.find_elements(by, selector):
+                with suppress(WebDriverException):  # it is hidden, or has just gone
+                    action(control)
+                    return True
+            return False
+
+        wait_for(has_used)
 
     def paints(self, canvas, colour):
         wait_for(lambda: colour in self.run(COLOURS, canvas))

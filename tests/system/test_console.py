@@ -1,7 +1,6 @@
 """The console of a real `edgewarden run`. The other applications' views are tested beside their models."""
 
 import csv
-import http.client
 import io
 import json
 import math
@@ -10,17 +9,16 @@ import signal
 import socket
 import subprocess
 import sys
-from contextlib import closing, suppress
+from contextlib import suppress
 
 import numpy as np
 import pytest
 import soundfile
-from prometheus_client.parser import text_string_to_metric_families
 
 from tests.support.broker_rig import BrokerRig
 from tests.support.fake_board import realtime_pid
 from tests.support.model_variants import release
-from tests.support.page import add_console, browsing
+from tests.support.page import add_console, browsing, fetch, samples
 from tests.support.processes import edgewarden, wait_for
 from training.scalpel.simulator import RATE_HZ, record
 
@@ -39,23 +37,9 @@ def rig(tmp_path, scalpel_model):
     return made
 
 
-def fetch(address, path, body=None, **headers):
-    with closing(http.client.HTTPConnection(address.removeprefix("http://"), timeout=30)) as connection:
-        connection.request(
-            "POST" if body else "GET", path, body, {key.replace("_", "-"): each for key, each in headers.items()}
-        )
-        answer = connection.getresponse()
-        return answer.status, answer.read()
-
-
 def is_up(address):
     with suppress(ConnectionError):
         return fetch(address, "/")
-
-
-def samples(address, **headers):
-    families = text_string_to_metric_families(fetch(address, "/metrics", **headers)[1].decode())
-    return {(each.name, *each.labels.values()): each.value for family in families for each in family.samples}
 
 
 def test_an_alarm_with_a_hostile_label_is_shown_acknowledged_heard_marked_and_exported(rig, bundle):
@@ -69,7 +53,7 @@ def test_an_alarm_with_a_hostile_label_is_shown_acknowledged_heard_marked_and_ex
         page.shows(".tile .finding", HOSTILE)
         page.shows("#facts", HOSTILE)
         page.shows("#facts", " ms, at most ")
-        for canvas, colour in enumerate((0x6B1A20, 0x6B1A20, 0x62C4FF, 0x62C4FF)):  # two alarm stretches, two traces
+        for canvas, colour in {0: 0x6B1A20, 1: 0x6B1A20, 3: 0x62C4FF, 4: 0x62C4FF}.items():  # alarm stretches, traces
             page.paints(canvas, colour)
         assert rig.levels("GPIO18")[-1]
         page.click("Acknowledge")

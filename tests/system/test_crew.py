@@ -205,11 +205,15 @@ def test_home_assistant_gets_an_entity_for_each_role_and_never_takes_unknown_for
         wait_for(lambda: f"{topic} " in (rig.folder / "mqtt.log").read_text())
         state = wait_for(lambda: rig.messages("cut/state"))[0]
     entities = config["components"]
-    assert len({entity["unique_id"] for entity in entities.values()}) == 5
+    assert len({entity["unique_id"] for entity in entities.values()}) == 7
 
     def value(role, **changes):
         return jinja2.Template(entities[f"cut--{role}"]["value_template"]).render(value_json=state | changes)
 
     assert [value("alarm", alarm=alarm) for alarm in ("active", "normal", "unknown")] == ["ON", "OFF", "None"]
     assert [value("fault"), value("fault", health="ok"), value("health")] == ["ON", "OFF", "starting"]
+    states = (("active", "unusual", "none"), ("active", "too_fast", "confirmed"), ("normal", "stable", "provisional"))
+    shown = [value("unusual", alarm=alarm, label=label, baseline=baseline) for alarm, label, baseline in states]
+    assert [*shown, value("unusual", baseline="confirmed")] == ["ON", "OFF", "None", "None"]
+    assert [value("distance", distance=distance) for distance in (0.4, None)] == ["0.4", "None"]
     assert checked("command", json.loads(entities["cut--acknowledge"]["payload_press"]))["command"] == "ack"

@@ -11,6 +11,7 @@ from waitress.server import create_server
 
 from edge_app.config.device import ConsoleConfig
 from edge_app.core.applications import plugins
+from edge_app.core.baseline.record import SUFFIX as BASELINE_SUFFIX
 from edge_app.core.events import Payload
 from edge_app.core.health import remedy_for
 from edge_app.core.payloads import Reply
@@ -20,16 +21,14 @@ from edge_app.ipc.messages import MetricsReport, StateReport
 from edge_app.service.blocking_commands import BlockingCommands
 from edge_app.service.command_intake import CommandIntake
 from edge_app.service.console.guard import HEADERS, Guard
+from edge_app.service.console.listing import MEDIA_TYPES, csv_table, listing
 from edge_app.service.console.metrics import Metrics
 from edge_app.service.outputs.interface import OutputStatus
 from edge_app.service.parts import ServiceParts
-from hw.text import as_csv
+from hw.source_url import SourceUrl
 
 _PAGE = Path(__file__).parent / "page"
-_SHOWN_EVENTS = 50
-_SHOWN_EVIDENCE = {"wav": "audio/wav", "png": "image/png", "jpg": "image/jpeg", "csv": "text/csv"}
-_COLUMNS = ("time", "time_trusted", "device", "monitor", "kind", "label", "confidence", "status", "cause", "by")
-_MORE_COLUMNS = ("verdict", "message", "model", "at_s", "id", "evidence")
+_COMMANDS = ("ack", "mark", "tune", "preview", *commands.BASELINE_COMMANDS)
 _RETRY_S = 5.0
 log = logging.getLogger(__name__)
 
@@ -39,8 +38,9 @@ class Console:
 
     def __init__(self, settings: ConsoleConfig, parts: ServiceParts) -> None:
         self._parts = parts
-        intake = CommandIntake(parts.config, "the console", allowed=("ack", "mark", "tune", "preview"))
+        intake = CommandIntake(parts.config, "the console", allowed=_COMMANDS)
         self._commands = BlockingCommands(intake, parts.router)
+        self._views_without_model = {each.name: _view_without_model(each.source) for each in parts.config.monitor}
         self._registry = CollectorRegistry()
         self._registry.register(Metrics(list(parts.managers), parts.state_cache))
         logging.getLogger("waitress").setLevel(logging.ERROR)
@@ -65,7 +65,8 @@ class Console:
         app.get("/api/live", callback=self._live)
         app.get("/api/events", callback=self._events)
         app.get("/events.csv", callback=self._table)
-        app.get(rf"/evidence/<name:re:[0-9a-f]{{32}}\.(?:{'|'.join(_SHOWN_EVIDENCE)})>", callback=self._evidence)
+        app.get(r"/evidence/<name:re:[0-9a-f]{32}[.\w]+>", callback=self._evidence)
+        app.get("/baseline", callback=self._baseline)
         app.post("/api/command", callback=self._command)
         app.get("/metrics", callback=self._metrics)
         return app
@@ -80,7 +81,9 @@ class Console:
                 {
                     **state,
                     "name": name,
-                    "application": manager.application,
+                    "application": manager.application if manager.has_model else self._views_without_model[name],
+                    "has_model": manager.has_model,
+                    "is_new": manager.is_new and not manager.has_model,
                     "faults": manager.manifest.faults if manager.has_model else [],
                     "is_simulated": manager.has_model and manager.manifest.data == "simulated",
                     "is_on_probation": manager.is_on_trial,
@@ -93,33 +96,27 @@ class Console:
         return {"device": self._parts.config.device, "monitors": monitors, "history": version}
 
     def _events(self) -> Payload:
-        shown = [event for event in self._marked_events() if event["kind"] not in ("result", "mark")][-_SHOWN_EVENTS:]
-        files = self._parts.archive.paths_by_name()
-        for event in shown:
-            names = (f"{event.get('evidence')}.{suffix}" for suffix in _SHOWN_EVIDENCE)
-            event["files"] = [name for name in names if name in files]
-        return {"events": shown[::-1]}
+        parts = self._parts
+        return listing(parts.history.events(), parts.baselines.current, parts.archive.paths_by_name())
 
     def _table(self) -> bytes:
         response.content_type = "text/csv; charset=utf-8"
         response.set_header("Content-Disposition", 'attachment; filename="events.csv"')
-        columns = (*_COLUMNS, *_MORE_COLUMNS)
-        rows = ([event.get(column) for column in columns] for event in self._marked_events())
-        return as_csv([columns, *rows]).encode("utf-8-sig")
-
-    def _marked_events(self) -> list[Payload]:
-        events = self._parts.history.events()
-        verdicts = {event["event"]: event["verdict"] for event in events if event["kind"] == "mark"}
-        for event in events:
-            if event["id"] in verdicts:
-                event["verdict"] = verdicts[event["id"]]
-        return [dict(event) for event in events]
+        return csv_table(self._parts.history.events())
 
     def _evidence(self, name: str) -> HTTPResponse:
         path = self._parts.archive.paths_by_name().get(name)
-        if path is None:
+        media_type = MEDIA_TYPES.get("".join(Path(name).suffixes))
+        if path is None or media_type is None:
             return HTTPResponse("The device has no such evidence. It may have expired.", 404)
-        return static_file(path.name, path.parent, mimetype=_SHOWN_EVIDENCE[path.suffix[1:]])
+        return static_file(path.name, path.parent, mimetype=media_type)
+
+    def _baseline(self) -> bytes | HTTPResponse:
+        baseline = self._parts.baselines.current.get(request.query.getunicode("monitor"))
+        if baseline is None:
+            return HTTPResponse("The device has no such monitor, or that has no baseline yet.", 404)
+        response.content_type = MEDIA_TYPES[BASELINE_SUFFIX]
+        return baseline.to_bytes()
 
     def _command(self) -> Reply:
         if request.content_type.partition(";")[0] == "application/json":  # which no other site's form can send
@@ -136,6 +133,14 @@ class Console:
 
 def _file(name: str) -> HTTPResponse:
     return static_file(name, _PAGE)
+
+
+def _view_without_model(source: SourceUrl) -> str:
+    """The application whose view draws this source while there is no model, if any does."""
+    listening = (
+        name for name, each in plugins().items() if each.can_record(source) and each.application_without_model()
+    )
+    return next(listening, "")
 
 
 def _view_file(application: str, name: str) -> HTTPResponse:

@@ -13,6 +13,31 @@ export function setText(node, text) {
   if (node.textContent !== text) node.textContent = text;
 }
 
+export const joined = (...parts) => parts.filter(Boolean).join(" · ");
+
+export const counted = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
+
+export const dateAndTime = (time) => new Date(time).toLocaleString([], { dateStyle: "short", timeStyle: "medium" });
+
+export const countdown = (seconds) => `${Math.floor(seconds / 60)}:${String(seconds % 60).padStart(2, "0")}`;
+
+export function button(text, onclick, attributes = {}) {
+  return Object.assign(element("button", { type: "button", ...attributes }, text), { onclick });
+}
+
+// Gives a list one row for each item, by its id. A row that stays is not touched, so it keeps the keyboard's focus.
+// `build` returns a row and a function that brings it up to date.
+export function keyedList(list, build) {
+  let rows = new Map();
+  return (items) => {
+    const wanted = new Map(items.map((item) => [item.id, rows.get(item.id) ?? build(item)]));
+    for (const [id, { row }] of rows) if (!wanted.has(id)) row.remove();
+    [...wanted.values()].forEach(({ row }, at) => list.children[at] !== row && list.insertBefore(row, list.children[at] ?? null));
+    items.forEach((item) => wanted.get(item.id).update?.(item));
+    rows = wanted;
+  };
+}
+
 export function figure(caption, content, className = "") {
   return element("figure", { class: className }, element("figcaption", {}, caption), content);
 }

@@ -1,36 +1,39 @@
-import { byId, element, setText } from "./dom.js";
+// The list of events.
+
+import { normalButtons } from "./departure.js";
+import { send } from "./device.js";
+import { button, byId, dateAndTime, element, joined, keyedList } from "./dom.js";
+import { showEvidence } from "./evidence.js";
 
 const SUBJECTS = ["label", "status", "outcome"];
+const WITH_PRIORITY = ["alarm", "worse"];
 
-export function showEvents(events, send) {
-  byId("events").replaceChildren(...events.map((event) => {
-    const when = new Date(event.time).toLocaleString([], { dateStyle: "short", timeStyle: "medium" });
-    const subject = [event.monitor, event.kind, SUBJECTS.map((key) => event[key]).find(Boolean)].filter(Boolean).join(" · ");
-    return element("li", { "data-kind": event.kind },
-      element("time", event.time_trusted ? {} : { title: "The device's clock is not synchronized" }, event.time_trusted ? when : `${when}?`),
-      element("span", { class: "told" }, element("strong", {}, subject), ` ${event.message}`),
-      ...(event.files.length ? [button("Evidence", () => showEvidence(event))] : []),
-      ...(event.kind === "alarm" ? [verdictButton(event, "Right", send), verdictButton(event, "Wrong", send)] : []));
-  }));
+export const showEvents = keyedList(byId("events"), eventRow);
+
+function eventRow(event) {
+  const when = dateAndTime(event.time);
+  const subject = joined(event.monitor, event.kind, SUBJECTS.map((key) => event[key]).find(Boolean));
+  const circumstances = joined(event.location, WITH_PRIORITY.includes(event.kind) && event.priority && `priority ${event.priority}`);
+  const refusal = element("span", { class: "refusal", role: "alert" });
+  const evidence = button("Evidence", () => showEvidence(event));
+  const normal = event.is_departure ? normalButtons(event, refusal) : null;
+  // A mark teaches the next model, so it needs one.
+  const verdicts = event.kind === "alarm" && event.model ? ["Right", "Wrong"].map((text) => verdictButton(event, text, refusal)) : [];
+  const row = element("li", { "data-kind": event.kind, "data-priority": event.priority ?? "" },
+    element("time", event.time_trusted ? {} : { title: "The device's clock is not synchronized" }, event.time_trusted ? when : `${when}?`),
+    element("span", { class: "told" }, element("strong", {}, subject), ` ${event.message} `, element("span", { class: "dim" }, circumstances)),
+    evidence, ...(normal?.nodes ?? []), ...verdicts, refusal);
+
+  function update(newest) {
+    event = newest;
+    evidence.hidden = !event.files.length;
+    normal?.update(event);
+    for (const verdict of verdicts) verdict.setAttribute("aria-pressed", verdict.value === event.verdict);
+  }
+  return { row, update };
 }
 
-function button(text, onclick, attributes = {}) {
-  return Object.assign(element("button", attributes, text), { onclick });
-}
-
-function verdictButton(event, text, send) {
+function verdictButton(event, text, refusal) {
   const verdict = text.toLowerCase();
-  return button(text, () => send({ command: "mark", event: event.id, verdict }), { "aria-pressed": event.verdict === verdict });
-}
-
-function showEvidence(event) {
-  const shown = (name) => {
-    const src = `evidence/${name}`;
-    if (name.endsWith(".wav")) return element("audio", { src, controls: "" });
-    return name.endsWith(".csv") ? element("a", { href: src, download: "" }, "The scan, as CSV") : element("img", { src, alt: "The input behind the alarm" });
-  };
-  setText(byId("evidence-title"), `${event.monitor}: ${event.label}`);
-  byId("evidence-files").replaceChildren(...event.files.map(shown));
-  byId("evidence").onclose = () => byId("evidence-files").replaceChildren(); // which stops the sound
-  byId("evidence").showModal();
+  return button(text, () => send({ command: "mark", event: event.id, verdict }, refusal), { value: verdict });
 }
