@@ -17,7 +17,8 @@ from training.sound.synthesis import Signal, filtered, from_db, shaped_noise, wa
 
 RATE_HZ = 16_000
 SOOT_BLOWING = "soot_blowing"
-_LEAK_DB = (-11, 5)  # at the nearest sensor, against the whole background at middle load
+FAINTEST_LEAK_DB = -11
+_LEAK_DB = (FAINTEST_LEAK_DB, 5)  # at the nearest sensor, against the whole background at middle load
 _BLOWER_DB = (8, 22)
 _LEAK_FADE_S = 0.03
 _BLOWER_FADE_S = 0.5
@@ -71,20 +72,26 @@ class Sensor:
 
 
 def record(
-    rng: np.random.Generator, spans: Sequence[Span], distances_db: Sequence[float] = (0,), growth_db: float = 0.0
+    rng: np.random.Generator,
+    spans: Sequence[Span],
+    distances_db: Sequence[float] = (0,),
+    growth_db: float = 0.0,
+    leaks_db: Sequence[float] = (),
 ) -> Samples:
     """A channel for each new sensor. A span that names a bank or soot blowing has that jet, and others have none.
 
     `distances_db` is how much weaker a leak is at each sensor than at the nearest possible one. Each leak grows
-    steadily by `growth_db` from its start to its end.
+    steadily by `growth_db` from its start to its end. `leaks_db` gives the first leaks' levels, which are
+    otherwise random.
     """
     length = round(spans[-1].end_s * RATE_HZ)
     load = (rng.uniform(0.4, 1) + 0.12 * wander(rng, length, RATE_HZ, 0.06)).clip(0.3, 1.05)
     channels = [_background(rng, load) for _ in distances_db]
+    levels_db = iter(leaks_db)
     for span in (span for span in spans if span.label in _JETS):
         start = round(span.start_s * RATE_HZ)
         end = round(span.end_s * RATE_HZ)
-        jet = _jet(rng, span.label, end - start)
+        jet = _jet(rng, span.label, end - start, next(levels_db, None) if span.label in BANKS else None)
         growth = 10 ** (np.linspace(0, growth_db if span.label in BANKS else 0, end - start) / 20)
         for channel, distance_db in zip(channels, distances_db, strict=True):
             if span.label == SOOT_BLOWING:
@@ -115,7 +122,7 @@ def _background(rng: np.random.Generator, load: Signal) -> Signal:
     return sound
 
 
-def _jet(rng: np.random.Generator, kind: str, length: int) -> Callable[[float], Signal]:
+def _jet(rng: np.random.Generator, kind: str, length: int, level_db: float | None) -> Callable[[float], Signal]:
     """The jet's sound by its distance in dB. Echoes leave the sensors its envelope in common, and no more."""
     given = _JETS[kind]
     is_blower = kind == SOOT_BLOWING
@@ -126,7 +133,9 @@ def _jet(rng: np.random.Generator, kind: str, length: int) -> Callable[[float], 
     envelope = np.exp(rng.uniform(*given.roughness) * wander(rng, length, RATE_HZ, given.changes_per_s))
     if is_blower:
         envelope *= np.exp(rng.uniform(0.2, 0.6) * np.sin(2 * np.pi * (time_s / rng.uniform(2, 5) + rng.random())))
-    envelope *= from_db(rng.uniform(*(_BLOWER_DB if is_blower else _LEAK_DB))) / np.sqrt(np.mean(envelope**2))
+    if level_db is None:
+        level_db = rng.uniform(*(_BLOWER_DB if is_blower else _LEAK_DB))
+    envelope *= from_db(level_db) / np.sqrt(np.mean(envelope**2))
     envelope *= (np.minimum(time_s, time_s[::-1]) / (_BLOWER_FADE_S if is_blower else _LEAK_FADE_S)).clip(0, 1)
     # A choked jet of dry steam often screeches.
     screech = rng.uniform(0, 4)
