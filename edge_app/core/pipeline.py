@@ -101,12 +101,14 @@ class Pipeline:
         manifest = self.manifest
         label = self.judge.likeliest
         is_suspect = not self.judge.is_quiet or label not in manifest.normal
+        smoothed = self.judge.smoothed_score_q15()
         is_at_rest = self.activity == "at_rest"
         is_always_at_work = self.application.is_always_at_work
         return Situation(
             flaw=self.flaw or (self._checked_cause if self._checked_cause in _FLAWS else ""),
             has_fault=bool(self.judge.found),
             is_suspect=is_suspect,
+            fault_score=smoothed[1] / Q15_ONE if smoothed else 0.0,
             is_passing=label in manifest.normal_for_s,
             is_plain_work=self.activity == "working" and not (is_suspect or self._checked_cause),
             rest=("idle" if is_idle(label) else "gone") if is_at_rest else "",

@@ -1,7 +1,7 @@
 """How far sound is from each normal state. A distance of 1 is that state's limit.
 
-It is the largest of four: the fine shape of the spectrum, any broad hump in it, the level, and knocks. The fine shape
-alone would miss a faint leak, which lifts many bands by less than each one varies.
+It is the largest of five: the fine shape of the spectrum, any broad hump in it, any new tone, the level, and knocks. The
+fine shape alone would be slow to a whine, and miss a faint leak, which lifts many bands by less than each one varies.
 """
 
 from collections.abc import Sequence
@@ -9,6 +9,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from edge_app.core.baseline.observer import Levels, Observation
@@ -20,6 +21,8 @@ KNOCK_LIMIT_DB = 3.2
 _KNOCK_STEP_DB = 2.0  # above the limit, for each unit of distance
 _GAIN_SPREAD_DB = 3.0  # which leaves the shape all but free of the level
 _LEVEL_LIMIT_DB = 5.0  # beyond twice the learnt spread
+_TONE_LIMIT_DB = 6.0
+_WANDER_BANDS = 2  # how far a tone that was heard may move
 _HUMP_BANDS = 12
 _HUMP_STEP_BANDS = 8
 
@@ -58,6 +61,8 @@ class StateSet:
         for rows, state in zip(usual_db, states, strict=True):
             rows[: len(state.axes_db)] = np.reshape([axis[:bands] for axis in state.axes_db], (-1, bands))
         self.spreads_db: Levels = np.sqrt(spreads_db**2 + np.sum(usual_db**2, axis=1)).astype(np.float32)
+        highest_db = np.pad(self.centres_db + 2 * self.spreads_db, ((0, 0), (_WANDER_BANDS, _WANDER_BANDS)), "edge")
+        self._highest_db = sliding_window_view(highest_db, 2 * _WANDER_BANDS + 1, axis=1).max(axis=-1)
         self._level_limits_db = _LEVEL_LIMIT_DB + 2 * np.linalg.norm(usual_db.mean(axis=2), axis=1).astype(np.float32)
         usual_db[:, -1] = _GAIN_SPREAD_DB
         self._usual_db = usual_db.astype(np.float32)
@@ -78,7 +83,8 @@ class StateSet:
         changes_db = observation.steady_db[: self.bands] - self.centres_db
         gains_db = changes_db.mean(axis=1)
         shape = (self.deviations((changes_db - gains_db[:, None])[:, None])[:, 0] / self._limits).max(axis=1)
-        return Distances(shape, np.abs(gains_db) / self._level_limits_db, self.knock_distances(observation))
+        tones_db = (observation.steady_db[: self.bands] - self._highest_db).max(axis=1) - np.maximum(gains_db, 0)
+        return Distances(np.maximum(shape, tones_db / _TONE_LIMIT_DB), np.abs(gains_db) / self._level_limits_db, self.knock_distances(observation))
 
     def knock_distances(self, observation: Observation) -> Floats:
         over_db = self.knock_rises_db(observation).max(axis=1) - KNOCK_LIMIT_DB

@@ -18,7 +18,7 @@ _BRIEF_HUMP_DB_S = 5.0  # divided by the seconds heard: a brief learning has mis
 _FLICKER_SHARE = 0.5  # of a band's swings within a window, that its steady level may also make
 _NOISE_FLICKER_DB = 10.5 / np.sqrt(BAND_WIDTHS_HZ) + 0.5  # a little more than that of any steady noise
 _KEPT_SHARE = 0.98
-_CLATTER_SHARE = 0.002
+_CLATTER_DB = 2 * KNOCK_LIMIT_DB
 _FOLDS = 5
 # The fine and the broad limit: so many times what held-out sound reaches, but within these bounds
 _HELD_OUT_SHARE = 0.9
@@ -115,7 +115,7 @@ def _gaussian(observations: Observations) -> NormalState:
         fine_limit=_LEAST_LIMITS[0],
         broad_limit=_LEAST_LIMITS[1],
         knock_db=_rounded(knock_db),
-        has_clatter=bool(np.mean((observations.knock_db - knock_db).max(axis=1) > KNOCK_LIMIT_DB) > _CLATTER_SHARE),
+        has_clatter=bool((observations.knock_db - knock_db).max() > _CLATTER_DB),
         heard_s=heard_s,
     )
 

@@ -10,6 +10,7 @@ class Situation(NamedTuple):
     alarm_label: str | None = None  # of the alarm that stands
     has_fault: bool = False  # the model finds one
     is_suspect: bool = False  # the model suspects one
+    fault_score: float = 0.0  # the model's, from 0 to 1
     is_passing: bool = False  # the model hears what is normal only for a while
     is_plain_work: bool = False  # the model hears familiar, normal work, and suspects nothing
     rest: Literal["", "idle", "gone"] = ""  # as the model hears it

@@ -6,8 +6,9 @@ from typing import NamedTuple, cast
 from edge_app.core.baseline.changes import Comparison
 from edge_app.core.baseline.confirmation import Confirmation, limit_of
 from edge_app.core.baseline.diagnosis import SENSOR_FINDINGS, Diagnoser, Diagnosis, Finding
+from edge_app.core.baseline.excuses import FRESH_AFTER_OBSERVATIONS, Excuses
 from edge_app.core.baseline.grouping import MIN_OBSERVATIONS
-from edge_app.core.baseline.observer import PERIOD_S, WINDOW_S, Levels, Observation, Observations, total_db
+from edge_app.core.baseline.observer import PERIOD_S, Levels, Observation, Observations, total_db
 from edge_app.core.baseline.record import Baseline
 from edge_app.core.baseline.situation import Situation
 from edge_app.core.baseline.trends import Background, Drift, Growth, heard_db
@@ -18,7 +19,6 @@ from edge_app.core.presence import Activity
 from firmware.manifest import UNUSUAL
 
 _ADVICE = "Go and listen. If all is well, say that this is normal."
-_EXCUSED_OBSERVATIONS = round(WINDOW_S / PERIOD_S) + 2  # until the window is free of what was excused
 _LASTING_OBSERVATIONS = 6
 _STRETCH_OBSERVATIONS = 120
 _RUNNING_DOWN_DB = 1.0  # in a second
@@ -50,7 +50,7 @@ class BaselineWatch:
         self._background = Background()
         self._growth: Growth | None = None
         self._totals_db: deque[float] = deque(maxlen=round(1 / PERIOD_S) + 1)
-        self._excused = 0  # observations still
+        self._excuses = Excuses()
         self._alarmed = 0  # observations since a named fault's alarm
         self._departed = _LASTING_OBSERVATIONS if standing else 0  # observations in a row
         self._sensor = Confirmation(DEFAULT_DIAL)
@@ -128,7 +128,7 @@ class BaselineWatch:
     @property
     def is_normal(self) -> bool:
         """Whether it vouches for the sound. A window that began before an alarm does not."""
-        return self.finding in ("normal", "rest") and not 0 < self._alarmed < _EXCUSED_OBSERVATIONS
+        return self.finding in ("normal", "rest") and not 0 < self._alarmed < FRESH_AFTER_OBSERVATIONS
 
     @property
     def heard_db(self) -> float | None:
@@ -164,8 +164,7 @@ class BaselineWatch:
     def take(self, observation: Observation, situation: Situation) -> list[Event]:
         """Returns its `drift` and `worse` events."""
         self._totals_db.append(total_db(observation.steady_db))
-        is_excused = situation.is_passing or situation.is_paused or situation.has_fault
-        self._excused = _EXCUSED_OBSERVATIONS if is_excused else max(0, self._excused - 1)
+        self._excuses.take(observation, situation, self._normal_db())
         self._alarmed += bool(self._alarmed)
         self._diagnosis = None if situation.is_deaf else self._diagnose(observation)
         if self._diagnosis:
@@ -174,7 +173,7 @@ class BaselineWatch:
             self.newest = Observed(observation, situation, None, None, 0.0)
             self._unusual.note_other()
             events = []
-        if not (situation.flaw or situation.is_suspect or self._excused or situation.alarm_label):
+        if not (situation.flaw or situation.is_suspect or self._excuses.holds or situation.alarm_label):
             self._background.take(observation)
         return events + self._follow_growth(observation, situation)
 
@@ -189,17 +188,17 @@ class BaselineWatch:
     def _follow(self, diagnosis: Diagnosis, observation: Observation, situation: Situation) -> list[Event]:
         finding = _with_model(diagnosis, situation)
         is_settled = not self._is_running_up_or_down(diagnosis)
-        counts = finding == "unusual" and is_settled and not self._excused
+        counts = finding == "unusual" and is_settled and not self._excuses.holds
         is_normal = finding in ("normal", "rest")
         self._departed = 0 if is_normal else self._departed + 1
         self._follow_unusual(counts, is_normal, diagnosis.distance, observation)
         self._follow_sensor(finding, situation, is_settled)
         distance = None if finding == "rest" else diagnosis.distance
         alarm_distance = diagnosis.distance if counts else 0.0
-        if finding == "normal" and not self._excused and diagnosis.distance <= self.limit:
+        if finding == "normal" and not self._excuses.holds and diagnosis.distance <= self.limit:
             alarm_distance = diagnosis.distance
         self.newest = Observed(observation, situation, finding, distance, alarm_distance)
-        is_watched = finding in ("normal", "unusual") and not (self._excused or situation.alarm_label)
+        is_watched = finding in ("normal", "unusual") and not (self._excuses.holds or situation.alarm_label)
         if is_watched and self._drift.take(diagnosis.distance):
             message = f"The sound has been drifting from the baseline{self._changes_in_words()}. Plan an inspection."
             return [Event("drift", observation.at_s, message, details=self._details())]
@@ -243,7 +242,7 @@ class BaselineWatch:
         if self._growth is None and (normal_db := self._normal_db()) is not None:
             self._growth = Growth(normal_db)
         is_heard = situation.has_fault or self.finding == "unusual"
-        is_covered = situation.is_passing or situation.is_paused or situation.is_deaf
+        is_covered = self._excuses.is_passing or situation.is_paused or situation.is_deaf
         if self._growth is None or is_covered or not is_heard:
             return []
         grown_db = self._growth.take(observation)
