@@ -71,7 +71,9 @@ class Tally:
             monitor.reset()
             events = play(monitor, _cut(sound, span.start_s - _BEFORE_S, span.end_s), RATE_HZ)
             first = next((event for event in alarms_in(events) if event.at_s > _BEFORE_S), None)
-            self.leaks.append((level_db, first.at_s - _BEFORE_S, first.label or "") if first else (level_db, np.inf, ""))
+            self.leaks.append(
+                (level_db, first.at_s - _BEFORE_S, first.label or "") if first else (level_db, np.inf, "")
+            )
             self.cleared += any(event.kind == "clear" for event in events)
 
         normal = _cut(sound, _LEARNT_S, _LEARNT_S + _BEFORE_S + _WITHIN_S)
@@ -88,7 +90,9 @@ class Tally:
         return {
             "leaks": len(self.leaks),
             "within_15_s": len(in_time_s),
-            "late_or_missed_db": [round(level_db, 1) for level_db, reaction_s, _ in self.leaks if reaction_s > _WITHIN_S],
+            "late_or_missed_db": [
+                round(level_db, 1) for level_db, reaction_s, _ in self.leaks if reaction_s > _WITHIN_S
+            ],
             "first_as_unusual": sum(label == "unusual" for *_, label in self.leaks),
             "reaction_s": {f"p{share}": round(float(np.percentile(in_time_s, share)), 1) for share in (50, 95, 100)},
             "cleared_during_the_leak": self.cleared,

@@ -75,7 +75,8 @@ def main(model: Path, milling: Path, talk: Path, split: str = "test") -> None:
     bundle = read_bundle(model)
 
     def read(folder: str, label: str) -> tuple[Signal, int]:
-        return soundfile.read(next((milling / folder / label).glob("*.wav")))  # type: ignore[no-any-return]
+        sound, rate_hz = soundfile.read(next((milling / folder / label).glob("*.wav")))
+        return sound, rate_hz
 
     learnt, rate_hz = read("train", "stable")
     stable, idle, chatter = (read(split, label)[0] for label in ("stable", "idle", "chatter"))

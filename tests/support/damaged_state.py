@@ -4,6 +4,7 @@ Half of the cases start from the folder that the first release wrote, and half f
 Both hold simulated data. Each case is a fork of this process, which saves the imports and nothing else.
 """
 
+import gzip
 import json
 import os
 import shutil
@@ -31,10 +32,12 @@ from edge_app.ipc import control_requests, control_socket
 from edge_app.service.storage.file_check import store_checksum
 from edge_app.service.storage.history import History
 from edge_app.service.storage.outbox import Outbox
+from edge_app.service.storage.stored_baselines import StoredBaseline
 from edge_app.service.updates import local
 from edgewarden import cli
 from firmware.errors import FirmwareError
 from hw.errors import InputError
+from tests.support.baselines import baseline_of
 from tests.support.fake_board import STANDINS
 from tests.support.fake_probe import Instrument
 from tests.support.paths import RELEASED
@@ -136,7 +139,7 @@ def _released_device(folder: Path, probe_path: str) -> Path:
 
 
 def _present_device(released: Path, folder: Path) -> Path:
-    """The same contents, written again by this code."""
+    """The same contents, written again by this code, and a baseline."""
     shutil.copytree(released, folder)
     config = load_config(folder / "device.toml")
     config.keyring().complete_names()
@@ -148,6 +151,8 @@ def _present_device(released: Path, folder: Path) -> Path:
         history.add(event)
     for path in config.state_dir.glob("[ep]*/*/*"):
         store_checksum(path)
+    calm, rate_hz = soundfile.read(folder.with_name("calm.wav"))
+    StoredBaseline(config.state_dir, "cut").save(baseline_of([calm[: 10 * rate_hz]], rate_hz))
     return folder
 
 
@@ -217,6 +222,8 @@ def _meaning(path: Path) -> object:
         if path.suffix == ".ewb":
             with zipfile.ZipFile(path) as archive:
                 return {name: archive.read(name) for name in archive.namelist()}
+        if path.suffix == ".baseline":
+            return gzip.decompress(path.read_bytes()) or None
         if path.suffix == ".sqlite":
             with closing(sqlite3.connect(f"{path.as_uri()}?immutable=1", uri=True)) as db:
                 return [db.execute(f"SELECT * FROM {table}").fetchall() for table in ("letters", "notes")]

@@ -1,7 +1,7 @@
 """How far sound is from each normal state. A distance of 1 is that state's limit.
 
-It is the largest of five: the fine shape of the spectrum, any broad hump in it, any new tone, the level, and knocks. The
-fine shape alone would be slow to a whine, and miss a faint leak, which lifts many bands by less than each one varies.
+It is the largest of five: the fine shape of the spectrum, any broad hump in it, any new tone, the level, and knocks.
+The fine shape alone would be slow to a whine, and miss a faint leak, which lifts many bands by less than each varies.
 """
 
 from collections.abc import Sequence
@@ -84,7 +84,11 @@ class StateSet:
         gains_db = changes_db.mean(axis=1)
         shape = (self.deviations((changes_db - gains_db[:, None])[:, None])[:, 0] / self._limits).max(axis=1)
         tones_db = (observation.steady_db[: self.bands] - self._highest_db).max(axis=1) - np.maximum(gains_db, 0)
-        return Distances(np.maximum(shape, tones_db / _TONE_LIMIT_DB), np.abs(gains_db) / self._level_limits_db, self.knock_distances(observation))
+        return Distances(
+            np.maximum(shape, tones_db / _TONE_LIMIT_DB),
+            np.abs(gains_db) / self._level_limits_db,
+            self.knock_distances(observation),
+        )
 
     def knock_distances(self, observation: Observation) -> Floats:
         over_db = self.knock_rises_db(observation).max(axis=1) - KNOCK_LIMIT_DB

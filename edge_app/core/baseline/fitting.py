@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from edge_app.core.baseline.distance import KNOCK_LIMIT_DB, StateSet
 from edge_app.core.baseline.grouping import MIN_OBSERVATIONS, operating_states
-from edge_app.core.baseline.observer import BAND_WIDTHS_HZ, Levels, Observations
+from edge_app.core.baseline.observer import BAND_WIDTHS_HZ, Levels, Observations, total_db
 from edge_app.core.baseline.record import MAX_ADDITIONS, MAX_AXES, MAX_STATES, Addition, Baseline, NormalState
 from hw.errors import InputError
 
@@ -26,10 +26,12 @@ _MARGINS = (2.0, 2.6)
 _LEAST_LIMITS = (1.4, 3.0)
 _MOST_LIMITS = (4.5, 10.0)
 _UNSTEADY_DB = 7.0
+_FLAT_DB = 0.6
+_LOUDEST_HISS_DB = -40.0
 
 
 def learn(observations: Observations, by: str, time: str, is_confirmed: bool = True) -> Baseline:
-    """Raises InputError if the sound is too unsteady to tell anything by."""
+    """Raises InputError if the sound is too unsteady or too plain to tell anything by."""
     return Baseline(is_confirmed=is_confirmed, by=by, time=time, states=_states_of(observations))
 
 
@@ -64,7 +66,15 @@ def _states_of(observations: Observations) -> list[NormalState]:
             "the sound keeps changing, as talk or clatter does, and has no steady machine in it; "
             "move the microphone nearer, and learn while the machine works"
         )
+    if all(_is_plain_hiss(state) for state in steady):
+        raise InputError("the sound is only hiss; check that the microphone is connected and has power")
     return steady
+
+
+def _is_plain_hiss(state: NormalState) -> bool:
+    """Over a whole learning this shows more surely than in one input check."""
+    centre_db = np.array(state.centre_db, np.float32)
+    return bool(centre_db[len(centre_db) // 4 :].std() < _FLAT_DB and total_db(centre_db) < _LOUDEST_HISS_DB)
 
 
 def _band_spreads_db(state: NormalState) -> NDArray[np.float64]:

@@ -12,7 +12,8 @@ Rows = NDArray[np.intp]
 MIN_OBSERVATIONS = 5
 _MOST_GROUPS = 16
 _ROUNDS = 12
-_LEAST_APART_DB = 2.0
+_LEAST_APART_DB = 2.0  # over all bands
+_LEAST_TONE_APART_DB = 6.0  # or in one
 
 
 def operating_states(steady_db: Levels) -> list[Rows]:
@@ -53,7 +54,7 @@ def _squared_distances(points: Levels, centres: Levels) -> Levels:
 
 def _have_gap(first_db: Levels, second_db: Levels) -> bool:
     direction = second_db.mean(axis=0) - first_db.mean(axis=0)
-    if np.sqrt(np.mean(direction**2)) < _LEAST_APART_DB:
+    if np.sqrt(np.mean(direction**2)) < _LEAST_APART_DB and np.abs(direction).max() < _LEAST_TONE_APART_DB:
         return False
     near = first_db @ direction
     far = second_db @ direction

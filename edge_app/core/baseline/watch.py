@@ -4,7 +4,7 @@ from collections import deque
 from typing import NamedTuple, cast
 
 from edge_app.core.baseline.changes import Comparison
-from edge_app.core.baseline.confirmation import Confirmation, limit_of
+from edge_app.core.baseline.confirmation import Confirmation
 from edge_app.core.baseline.diagnosis import SENSOR_FINDINGS, Diagnoser, Diagnosis, Finding
 from edge_app.core.baseline.excuses import FRESH_AFTER_OBSERVATIONS, Excuses
 from edge_app.core.baseline.grouping import MIN_OBSERVATIONS
@@ -151,7 +151,7 @@ class BaselineWatch:
         """For the console."""
         if self.newest is None or self.newest.distance is None:
             return {}
-        return {"distance": round(self.newest.distance, 2), "distance_limit": round(limit_of(self._unusual.dial), 2)}
+        return {"distance": round(self.newest.distance, 2), "distance_limit": round(self.limit, 2)}
 
     def alarm(self, at_s: float) -> Event:
         """The event that announces what is unusual now."""
@@ -188,15 +188,15 @@ class BaselineWatch:
     def _follow(self, diagnosis: Diagnosis, observation: Observation, situation: Situation) -> list[Event]:
         finding = _with_model(diagnosis, situation)
         is_settled = not self._is_running_up_or_down(diagnosis)
-        counts = finding == "unusual" and is_settled and not self._excuses.holds
+        has_named_alarm = situation.alarm_label not in (None, UNUSUAL) and not self.is_unusual
+        counts = finding == "unusual" and is_settled and not (self._excuses.holds or has_named_alarm)
         is_normal = finding in ("normal", "rest")
+        is_within_limit = finding == "normal" and diagnosis.distance <= self.limit and not self._excuses.holds
+        alarm_distance = diagnosis.distance if counts or is_within_limit else 0.0
         self._departed = 0 if is_normal else self._departed + 1
-        self._follow_unusual(counts, is_normal, diagnosis.distance, observation)
+        self._follow_unusual(counts, is_normal, alarm_distance, observation)
         self._follow_sensor(finding, situation, is_settled)
         distance = None if finding == "rest" else diagnosis.distance
-        alarm_distance = diagnosis.distance if counts else 0.0
-        if finding == "normal" and not self._excuses.holds and diagnosis.distance <= self.limit:
-            alarm_distance = diagnosis.distance
         self.newest = Observed(observation, situation, finding, distance, alarm_distance)
         is_watched = finding in ("normal", "unusual") and not (self._excuses.holds or situation.alarm_label)
         if is_watched and self._drift.take(diagnosis.distance):
@@ -211,7 +211,7 @@ class BaselineWatch:
             self._stretch.append(observation)
             self._unusual.note_departure(distance)
         elif is_normal:
-            self._unusual.note_normal()
+            self._unusual.note_normal(distance)
         else:
             self._unusual.note_other()
 

@@ -1,4 +1,4 @@
-/* Preloaded into a process, it numbers the calls that change its slots or its ledger of commands.
+/* Preloaded into a process, it numbers the calls that change its slots, its baselines or its ledger of commands.
  * Call number INTERRUPT_AT kills the process, or with INTERRUPT_WITH=full finds the disk full, as do all later ones.
  * Each call is logged to INTERRUPT_LOG. */
 #define _GNU_SOURCE
@@ -15,7 +15,8 @@
 
 static int count;
 
-static int is_ours(const char *path) { return strstr(path, "/monitors/") || strstr(path, "/state/commands"); }
+static int is_ours(const char *path) { return strstr(path, "/monitors/") || strstr(path, "/state/commands") ||
+                                              strstr(path, "/state/baselines/"); }
 
 static int fails(const char *call, const char *path) {
   if (!is_ours(path)) return 0;
