@@ -1,6 +1,6 @@
 """Scores a monitor's alarms against what the machine was really doing.
 
-`evaluate` and the figures in a bundle both come from `score_stream`.
+`evaluate` and the figures in a bundle both come from `alarm_changes_s` and `AlarmTally`.
 """
 
 import math
@@ -18,6 +18,7 @@ from hw.source import Block
 
 CLEAR_WITHIN_S = 1.0  # an alarm may outlast its fault by this much
 _SLACK_S = 1e-9  # times are sums of floats
+_TOUCHING_S = 1e-6
 
 
 class Span(NamedTuple):
@@ -42,6 +43,12 @@ def spans_of(plan: Sequence[tuple[str, float]], rate_hz: int) -> list[Span]:
     return [Span(edges_s[index], edges_s[index + 1], label) for index, (label, _) in enumerate(plan)]
 
 
+def span_at(spans: Sequence[Span], at_s: float) -> Span:
+    """The one whose input a decision at this time has just taken in."""
+    index = bisect_left(spans, at_s - _TOUCHING_S, key=lambda span: span.end_s)
+    return spans[min(index, len(spans) - 1)]
+
+
 def note_change(changes_s: list[float], is_standing: bool, at_s: float) -> None:
     """Add `at_s` to the list that `AlarmTally.add` takes, if the alarm has just risen or cleared."""
     was_standing = len(changes_s) % 2 == 1
@@ -53,6 +60,7 @@ def note_change(changes_s: list[float], is_standing: bool, at_s: float) -> None:
 class AlarmTally:
     """False alarms, misses and reaction times, summed over any number of streams."""
 
+    clear_within_s: float = CLEAR_WITHIN_S
     normal_s: float = 0.0
     alarmed_normal_s: float = 0.0
     false_alarms: int = 0
@@ -63,16 +71,18 @@ class AlarmTally:
 
     def add(
         self, spans: Sequence[Span], normal: Collection[str], changes_s: Sequence[float], brief: Collection[str] = ()
-    ) -> None:
+    ) -> list[bool]:
         """Score one unbroken stream. `changes_s` holds when its alarm rose, cleared, rose again and so on.
 
         `brief` are the labels that are normal only for a while. They end no alarm, so it may stand until they are over.
+        Returns for each span whether it had an alarm, rightly or falsely.
         """
         rises_s = list(changes_s[::2])
         clears_s = [*changes_s[1::2], math.inf]
         fault_ended_s = -math.inf
         may_clear_from_s = -math.inf
         false_alarms: set[int] = set()
+        alarmed = []
         for previous, span in zip([None, *spans], spans, strict=False):
             # The alarms that stood at some time in the span; a decision at its first instant predates it.
             first = bisect_left(clears_s, span.start_s + _SLACK_S)
@@ -85,6 +95,7 @@ class AlarmTally:
                     self.missed[span.label] += 1
                 elif previous and previous.label in normal and rises_s[first] > span.start_s:
                     self.reactions_s.append(rises_s[first] - span.start_s)
+                alarmed.append(bool(alarms))
                 continue
             if span.label in brief and previous and may_clear_from_s == previous.end_s:
                 may_clear_from_s = span.end_s
@@ -92,15 +103,16 @@ class AlarmTally:
             count_before = len(false_alarms)
             for alarm in alarms:
                 is_new = rises_s[alarm] > fault_ended_s + _SLACK_S
-                false_from_s = rises_s[alarm] if is_new else may_clear_from_s + CLEAR_WITHIN_S
+                false_from_s = rises_s[alarm] if is_new else may_clear_from_s + self.clear_within_s
                 false_s = min(clears_s[alarm], span.end_s) - max(false_from_s, span.start_s)
                 if not is_new and false_s <= 0:
                     continue
                 self.alarmed_normal_s += max(0.0, false_s)
                 false_alarms.add(alarm)
-            if len(false_alarms) > count_before:
-                self.alarmed_spans += 1
+            alarmed.append(len(false_alarms) > count_before)
+            self.alarmed_spans += alarmed[-1]
         self.false_alarms += len(false_alarms)
+        return alarmed
 
     def reaction_ms(self, percentile: float) -> float | None:
         return round(1000 * float(np.percentile(self.reactions_s, percentile)), 1) if self.reactions_s else None

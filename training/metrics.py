@@ -1,11 +1,11 @@
 """Accuracy, precision, recall and the confusion matrix of a classifier."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.metrics import confusion_matrix, precision_recall_fscore_support
+from sklearn.metrics import confusion_matrix, precision_recall_fscore_support, roc_auc_score
 
 from firmware.labels import is_idle, label_key
 from firmware.manifest import NO_MACHINE
@@ -47,6 +47,14 @@ def classification_figures(
             if count[index]
         },
     }
+
+
+def area_under_roc(counts: Mapping[tuple[bool, float], int]) -> float | None:
+    """`counts` is by whether it was a fault, and its score. None unless there are both faults and normal input."""
+    if len({is_fault for is_fault, _ in counts}) < 2:
+        return None
+    are_faults, scores = zip(*counts, strict=True)
+    return round(float(roc_auc_score(are_faults, scores, sample_weight=list(counts.values()))), 5)
 
 
 def item_figures(

@@ -40,7 +40,11 @@ GROUPS = {
         Command("quantize", "commands.quantize", ["run --out model.ewb --key site.key"]),
     ],
     "Check a model": [
-        Command("evaluate", "commands.evaluate", ["model.ewb other-day", "new.ewb other-day --against model.ewb"]),
+        Command(
+            "evaluate",
+            "commands.evaluate",
+            ["model.ewb other-day", "new.ewb other-day --against model.ewb", "site.baseline other-day --normal good"],
+        ),
         Command(
             "replay",
             "commands.replay",

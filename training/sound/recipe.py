@@ -129,7 +129,7 @@ class SoundRecipe(Recipe, Generic[SoundApplicationT, SettingsT]):
         return release_data(run, application.audio_spec, settings, timing, self.noise_style(run.info.invented))
 
     def evaluate(self, bundle: Bundle, data: Path, unlabelled: str | None, rival: Manifest | None) -> dict[str, Any]:
-        return evaluate_sound(bundle, self.application(bundle.manifest.front_end).audio_spec, data, unlabelled, rival)
+        return evaluate_sound(bundle, data, unlabelled, rival)
 
     def _network(
         self,

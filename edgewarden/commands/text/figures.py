@@ -45,6 +45,8 @@ def _changed_mistakes(old: Mapping[str, Mapping[str, int]], new: Mapping[str, Ma
 def _rows(figures: Mapping[str, Any]) -> dict[str, str]:
     if "ap50" in figures:
         return _box_rows(figures)
+    if "flagged" in figures:
+        return (_label_rows(figures) if "accuracy" in figures else {}) | _stream_rows(figures) | _baseline_rows(figures)
     return _label_rows(figures) | (_item_rows(figures) if "items" in figures else _stream_rows(figures))
 
 
@@ -115,6 +117,30 @@ def _stream_rows(figures: Mapping[str, Any]) -> dict[str, str]:
         rows["Quicker"] = f"{choices} false alarms in validation; choose with `quantize --reaction-ms`"
     if figures.get("silent_s"):
         rows["Not scored"] = f"{figures['silent_s']:g} s of silence"
+    return rows
+
+
+def _baseline_rows(figures: Mapping[str, Any]) -> dict[str, str]:
+    flagged = figures["flagged"]
+    auc = figures["distance_auc"]
+    lines = [
+        f"{label}{' (normal)' if label in figures['normal'] else ''}: {row['either']} of {row['count']}, "
+        f"{row['alarm']} by an alarm and {row['ill_health']} by ill health"
+        for label, row in flagged.items()
+    ]
+    distances = {label: row["median_distance"] for label, row in flagged.items()}
+    medians = [f"{label} {distance:.2f}" for label, distance in distances.items() if distance is not None]
+    rows = {
+        "Flagged": _NEXT_LINE.join(lines),
+        "Distance": f"medians: {', '.join(medians)}" if medians else "",
+        "Distance AUC": "" if auc is None else f"{auc:.4f}, of faults against normal input",
+    }
+    if too_short := sum(row["too_short"] for row in flagged.values()):
+        count = sum(row["count"] for row in flagged.values())
+        rows["Too short"] = (
+            f"{too_short} of {count} recordings or spans. A baseline needs about five seconds to alarm, "
+            "so go by the distance"
+        )
     return rows
 
 
