@@ -34,7 +34,7 @@ def main(
     pieces = round(3600 * hours / _PIECE_S)
     edges_db = np.linspace(_FROM_DB, _TO_DB, pieces + 1)
     for piece in range(pieces):
-        gain = 10 ** (np.linspace(*edges_db[piece : piece + 2], len(calm) - start, dtype=np.float32) / 20)
+        gain = 10 ** (np.linspace(edges_db[piece], edges_db[piece + 1], len(calm) - start) / 20)
         for event in play(monitor, calm[start:] + gain * (leaking - calm)[start:], RATE_HZ):
             leak_db = _FROM_DB + (_TO_DB - _FROM_DB) * event.at_s / (pieces * _PIECE_S)
             print(f"{event.at_s / 3600:.2f} h, {leak_db:.1f} dB: {event.kind} {event.label or event.cause or ''}")

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from edge_app.core.baseline.diagnosis import Diagnoser
 from edge_app.core.baseline.learning import DEFAULT_S, Learning
-from edge_app.core.baseline.observer import WINDOW_S
+from edge_app.core.baseline.observer import PERIOD_S, WINDOW_S
 from edge_app.core.baseline.record import Baseline
 from edge_app.core.baseline.watch import Observed
 from edge_app.core.events import Event
@@ -20,6 +20,7 @@ from hw.errors import InputError
 
 _OVERDUE_S = 5.0  # for input that has stopped or lags, and for the service's answer
 _STRETCH_PERIOD_S = 1.0
+_EARLY_OBSERVATIONS = round(WINDOW_S / PERIOD_S) - 1  # whose windows begin before the command
 
 
 class _Asked(NamedTuple):
@@ -37,6 +38,7 @@ class Learner:
         self._monitor = monitor
         self._reporter = reporter
         self._asked: _Asked | None = None
+        self._observed = 0  # since the command
         self._provisional = Learning(is_provisional=True)
         self._answer_due_s = -math.inf
         self._now_s = 0.0
@@ -48,10 +50,11 @@ class Learner:
         """Of a learning that a person has asked for."""
         if self._asked is None:
             return None
-        return max(0, math.ceil(self._asked.command.seconds - self._asked.learning.listened_s))
+        return max(0, math.ceil(self._asked.command.seconds - PERIOD_S * self._observed))
 
     def start(self, learning_id: str, command: Learn, now_s: float) -> Event:
         self._asked = _Asked(learning_id, command, Learning(), now_s + command.seconds + WINDOW_S + _OVERDUE_S)
+        self._observed = 0
         self._monitor.is_learning = True
         length = f"{command.seconds:.0f} s" if command.seconds < 120 else f"{command.seconds / 60:.4g} minutes"
         message = f"Learning what is normal for {length}, as {command.by} asked."
@@ -59,7 +62,7 @@ class Learner:
         return Event("baseline", self._monitor.at_s, message, cause="learning", details=details)
 
     def cancel(self, by: str) -> Event:
-        self._finish(f"{by} has cancelled it")
+        self._finish(f"it was cancelled by {by}")
         message = f"The learning is cancelled, as {by} asked."
         return Event("baseline", self._monitor.at_s, message, cause="cancelled", details={"by": by})
 
@@ -74,7 +77,9 @@ class Learner:
         """`may_start` is false where a baseline was lost: a new one might take a fault for normal."""
         self._now_s = now_s
         if self._asked:
-            self._asked.learning.take(observed.observation, observed.situation)
+            self._observed += 1
+            if self._observed > _EARLY_OBSERVATIONS:
+                self._asked.learning.take(observed.observation, observed.situation)
             if self.left_s == 0:
                 self._finish()
         elif may_start and self._monitor.pipeline and not self._monitor.baseline_watch.baseline:

@@ -109,7 +109,7 @@ class Baselines:
 
     def restore(self, name: str, content: bytes, file_name: str, by: str) -> None:
         baseline = parse_baseline(content, file_name)
-        self._change(name, baseline, "restored", f"{by} has restored a baseline of {baseline.time[:10]}.", by)
+        self._change(name, baseline, "restored", f"A baseline of {baseline.time[:10]} is restored, as {by} asked.", by)
 
     def _learn(self, report: LearningReport, by: str) -> str:
         if report.observations is None:
@@ -143,7 +143,7 @@ class Baselines:
             raise InputError("there is no baseline to confirm yet; wait for one, or have the monitor learn")
         confirmed = [name for name, baseline in baselines.items() if not baseline.is_confirmed]
         for name in confirmed:
-            message = f"{by} has confirmed the baseline. Sound that is unlike it now raises '{UNUSUAL}'."
+            message = f"The baseline is confirmed by {by}. Sound that is unlike it now raises '{UNUSUAL}'."
             self._change(name, baselines[name].changed(is_confirmed=True, by=by), "confirmed", message, by)
         return confirmed
 
@@ -170,7 +170,7 @@ class Baselines:
                 "Use `learn --add` while the machine sounds like that"
             )
         baseline = fitting.add(old, observations, Addition(id=alarm["id"], by=by, time=timestamp()["time"]))
-        message = f"{by} says that this is normal, so its sound is added to the baseline."
+        message = f"This is normal, says {by}, so its sound is added to the baseline."
         self._change(name, baseline, "added", message, by, alarm["id"])
 
     def _undo(self, names: Sequence[str], addition_id: str | None, by: str) -> tuple[str, str]:
@@ -185,7 +185,9 @@ class Baselines:
             raise InputError("the baseline has no such addition that can be undone")
         *_, name, addition_id = max(found)
         baseline = fitting.undo(self._baseline_of(name), addition_id)
-        self._change(name, baseline, "undone", f"{by} has taken an addition out of the baseline.", by, addition_id)
+        self._change(
+            name, baseline, "undone", f"An addition is taken out of the baseline, as {by} asked.", by, addition_id
+        )
         return name, addition_id
 
     def _export(self, name: str) -> str:

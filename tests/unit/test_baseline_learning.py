@@ -145,7 +145,7 @@ def test_a_monitor_without_a_model_learns_and_then_monitors_even_after_a_restart
     [
         (lambda device, machine: device.play(100 * machine.work(12)), "clipped"),
         (lambda device, machine: (device.play(machine.work(1)), device.wait(20)), "too little"),
-        (lambda device, machine: device.ask("cancel_learning"), "Kim has cancelled"),
+        (lambda device, machine: device.ask("cancel_learning"), "cancelled by Kim"),
         (lambda device, machine: (device.play(machine.work(8)), device.live.stop()), "stopped"),
     ],
 )

@@ -61,7 +61,7 @@ class BaselineWatch:
     def use(self, baseline: Baseline | None, diagnoser: Diagnoser | None = None) -> None:
         """An alarm or ill health that stands ends once the sound is normal by this one."""
         self.baseline = baseline
-        self._diagnoser = diagnoser
+        self._diagnoser = diagnoser or (Diagnoser(baseline, baseline.bands) if baseline else None)
         self._diagnosis: Diagnosis | None = None
         self._drift = Drift()
         self._sensor.dial = DEFAULT_DIAL if self.raises_alarms else _PROVISIONAL_DIAL
