@@ -41,3 +41,17 @@ def refusal(monkeypatch, capsys):
         return stopped.value.code
 
     return run
+
+
+@pytest.fixture
+def output_of(monkeypatch, capsys):
+    """Run a command that must succeed in this process, and return what it printed."""
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["edgewarden", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stopped:
+            cli.main()
+        assert not stopped.value.code
+        return capsys.readouterr().out
+
+    return run

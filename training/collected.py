@@ -5,6 +5,7 @@ from pathlib import Path
 
 import soundfile
 
+from edge_app.core.applications import plugin_named
 from edge_app.service.marks import SUFFIX, Mark
 from training.conveyor.evidence import FrameWriter
 from training.evidence import NotUsableError
@@ -17,7 +18,9 @@ class CollectedSet:
     """The data set that `collect` builds in `folder`. Each alarm goes to the writer for its kind of file."""
 
     def __init__(self, application: str, folder: Path) -> None:
-        self._application = application
+        self._applications = [application]
+        if plugin_named(application).application_without_model():
+            self._applications.append("")  # of a monitor that had only a baseline
         self._folder = folder
         self._writers = (SoundWriter(folder), FrameWriter(folder), ScanWriter(folder))
         self.marks: list[Mark] = []
@@ -27,7 +30,7 @@ class CollectedSet:
         evidence = {name.removeprefix(evidence_id): content for name, content in files.items()}
         try:
             marks = [Mark.model_validate_json(text) for suffix, text in evidence.items() if suffix.endswith(SUFFIX)]
-            if not marks or marks[0].application != self._application:
+            if not marks or marks[0].application not in self._applications:
                 return
             writer = next((writer for writer in self._writers if writer.suffix in evidence), None)
             if writer is None:

@@ -237,7 +237,7 @@ class ReplyFields(TypedDict, total=False):
     evidence: Annotated[
         str | None, Field(description="Of that alarm, or where a recording or an exported baseline is.")
     ]
-    warning: Annotated[str, Field(description="Why a mark teaches nothing.")]
+    warning: Annotated[str, Field(description="Why a mark teaches nothing, or does not quiet its alarm.")]
     marked: Annotated[list[str], Field(description="Evidence that has a mark.")]
     more: Annotated[bool, Field(description="Whether `marks` has more, from a later `offset`.")]
     files: Annotated[dict[str, FileInfo], Field(description="By name.")]

@@ -14,22 +14,26 @@ from edge_app.config.monitor import MonitorConfig
 from edge_app.core.applications import application_of, installed
 from edge_app.core.events import Payload
 from edge_app.core.health import remedy_for
+from edge_app.core.listener import listener_for
 from edge_app.core.monitor import Monitor
+from edge_app.doctor.baseline import check_baseline
 from edge_app.doctor.finding import Finding
 from edge_app.ipc import control_requests, control_socket
 from edge_app.ipc.commands import command_clashes
 from edge_app.offline.autotune import Tuner
 from edge_app.offline.dry_run import run_dry
+from edge_app.offline.replay import QUICKEST_ALARM_S
+from edge_app.service.storage.stored_baselines import StoredBaseline
 from edge_app.system.state_lock import claim_state
 from firmware import keys
-from firmware.bundle import Bundle
 from firmware.errors import FirmwareError
-from firmware.slots import TRIAL
+from firmware.slots import TRIAL, Stored
 from hw import survey
 from hw.errors import InputError
 from hw.gpio import header_library, open_pins
 
 _TROUBLES = (InputError, FirmwareError, OSError, ModuleNotFoundError)
+_NOT_YET_MONITORING = ("no_model", "learning")
 _ROOM_BYTES = 100 << 20
 _LISTEN_S = 4.0
 _OPEN_S = 15.0
@@ -100,7 +104,11 @@ def _keys(config: DeviceConfig) -> Iterator[Finding]:
     if keyring.current:
         yield Finding("keys", "ok", f"trusts {', '.join(map(keys.fingerprint, keyring.current))}")
     elif not keyring.damaged:
-        yield Finding("keys", "problem", "trusts none; list the .pub file from `edgewarden keygen` in trusted_keys")
+        remedy = "list the .pub file from `edgewarden keygen` in trusted_keys"
+        if all(config.slots(monitor).has_never_held_a_model for monitor in config.monitor):
+            yield Finding("keys", "warning", f"trusts none, which only a model needs; before you flash one, {remedy}")
+        else:
+            yield Finding("keys", "problem", f"trusts none; {remedy}")
     for remedy in keyring.damaged.values():
         yield Finding("keys", "problem", remedy)
     secrets = [config.mqtt.password_file, config.mqtt.key_file] if config.mqtt else []
@@ -116,7 +124,23 @@ def _tuner(config: DeviceConfig) -> Tuner:
 
 
 def _monitor(config: DeviceConfig, monitor: MonitorConfig, status: Payload | None) -> Iterator[Finding]:
-    bundle, slot, damage = config.slots(monitor).load()
+    slots = config.slots(monitor)
+    listener = listener_for(monitor, monitor.source) if slots.has_never_held_a_model else None
+    if listener:
+        checked = Monitor(listener, monitor)
+    else:
+        stored = slots.load()
+        yield from _model(config, monitor, stored)
+        checked = Monitor(stored.bundle, monitor)
+    if checked.can_learn:
+        loaded = StoredBaseline(config.state_dir, monitor.name).load()
+        checked.baseline_watch.use(loaded.baseline)
+        yield from check_baseline(config, monitor.name, loaded, has_model=listener is None)
+    yield _input(checked, monitor, status)
+
+
+def _model(config: DeviceConfig, monitor: MonitorConfig, stored: Stored) -> Iterator[Finding]:
+    bundle, slot, damage = stored
     for trouble in damage.values():
         yield Finding(monitor.name, "problem", f"an earlier model runs, since {trouble}")
     config.check_may_run(monitor, bundle)
@@ -134,37 +158,46 @@ def _monitor(config: DeviceConfig, monitor: MonitorConfig, status: Payload | Non
         yield Finding(monitor.name, "warning", f"{text}, {skips}; {remedy}")
     else:
         yield Finding(monitor.name, "ok", text)
+
+
+def _input(checked: Monitor, monitor: MonitorConfig, status: Payload | None) -> Finding:
     if status is None:
-        cause = _listen(bundle, monitor)
+        cause = _listen(checked, monitor)
     elif status["is_stalled"]:
         raise InputError("the running device has frozen; `systemctl restart edgewarden`")
     else:
         cause = status["states"].get(monitor.name, {"cause": "starting"})["cause"]
     if cause is None:
-        yield Finding(monitor.name, "ok", "its input is good")
-    else:
-        is_mild = cause in ("starting", "unfamiliar", "clipping")
-        yield Finding(monitor.name, "warning" if is_mild else "problem", f"{cause}. {remedy_for(cause)}")
+        return Finding(monitor.name, "ok", "its input is good")
+    if cause in _NOT_YET_MONITORING and checked.pipeline is None:  # which only a deaf sensor outranks
+        return Finding(
+            monitor.name, "ok", "its microphone gives sound" + (", and it is learning" if cause == "learning" else "")
+        )
+    is_mild = cause in ("starting", "unfamiliar", "clipping")
+    return Finding(monitor.name, "warning" if is_mild else "problem", f"{cause}. {remedy_for(cause)}")
 
 
-def _listen(bundle: Bundle, config: MonitorConfig) -> str | None:
+def _listen(monitor: Monitor, config: MonitorConfig) -> str | None:
     """The cause of ill health after some seconds of input. On a thread, since a read has no time limit."""
     outcome: Future[str | None] = Future()
+    listen_s = QUICKEST_ALARM_S + 1 if monitor.baseline_watch.raises_alarms else _LISTEN_S
 
     def listen() -> None:
         try:
-            monitor = Monitor(bundle, config)
             with closing(monitor.application.open_source(config.source, config, 0.0)) as source:
                 for block in iter(source.read, None):
-                    if list(monitor.feed([block])) and block.end_s > _LISTEN_S:
+                    if list(monitor.feed([block])) and block.end_s > listen_s:
                         break
-            outcome.set_result(monitor.health.cause)
+            cause = monitor.health.cause
+            if cause in _NOT_YET_MONITORING and monitor.intake:  # it would hide hum and clipping
+                cause = monitor.intake.input_problem or cause
+            outcome.set_result(cause)
         except Exception as error:
             outcome.set_exception(error)
 
     threading.Thread(target=listen, daemon=True).start()
     try:
-        return outcome.result(_OPEN_S + _LISTEN_S)
+        return outcome.result(_OPEN_S + listen_s)
     except Overdue:
         return "no_samples"
 

@@ -18,7 +18,9 @@ _GRACE_S = 2.0  # for a source that gives nothing
 class RemoteRecording:
     """Gathers a recording in memory, until it is long or large enough."""
 
-    def __init__(self, monitor: MonitorConfig, manifest: Manifest, label: str, seconds: float, now_s: float) -> None:
+    def __init__(
+        self, monitor: MonitorConfig, manifest: Manifest | None, label: str, seconds: float, now_s: float
+    ) -> None:
         self.id = uuid.uuid4().hex
         self.monitor = monitor.name
         self._site = monitor

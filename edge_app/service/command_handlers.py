@@ -15,6 +15,7 @@ from edge_app.service.live_feed import LiveFeed
 from edge_app.service.storage.archive import Archive
 from edge_app.service.storage.history import History
 from edge_app.service.updates.model_manager import ModelManager
+from firmware.manifest import Manifest
 from hw.errors import InputError
 
 _MARKS_PER_REPLY = 16  # so that a reply holds up no event on a slow link
@@ -91,16 +92,16 @@ class CommandHandlers:
         return {"marked": sorted(marked)[command.offset : end], "more": end < len(marked)}
 
     def _mark(self, command: MarkAlarm, names: list[str]) -> ReplyFields:
-        manifests = {name: self._managers[name].manifest for name in names if self._managers[name].has_model}
+        manifests = {name: self._manifest_of(name) for name in names}
         mark = marks.mark_alarm(command, self._history.events(), manifests)
         alarm = mark.alarm
         evidence_id = self._store_beside_evidence(mark)
         file_names = [name for name in self._archive.paths_by_name() if name.startswith(f"{evidence_id}.")]
         reply: ReplyFields = {"event": alarm["id"], "alarm_id": mark.alarm_id or alarm["id"], "evidence": evidence_id}
         message = f"{command.by} says that the alarm '{alarm['label']}' was {mark.verdict}."
-        if obstacle := marks.why_nothing_is_learnt(mark, file_names):
-            reply["warning"] = f"This mark teaches nothing: {obstacle}."
-            message += f" {reply['warning']}"
+        if warning := marks.warning_for(mark, file_names):
+            reply["warning"] = warning
+            message += f" {warning}"
         details = {"by": command.by, "event": reply["event"], "alarm_id": reply["alarm_id"], "verdict": mark.verdict}
         event = Event("mark", alarm["at_s"], message, mark.label, details=details, priority=alarm.get("priority"))
         self._tell(alarm["monitor"], event)
@@ -120,12 +121,16 @@ class CommandHandlers:
         if self._recording:
             raise InputError("a recording is under way already")
         monitor = self._config.one_monitor(command.monitor)
-        manifest = self._managers[monitor.name].manifest
+        manifest = self._manifest_of(monitor.name)
         self._recording = RemoteRecording(monitor, manifest, command.label, command.seconds, now_s)
         details: JsonObject = {"by": command.by, "seconds": command.seconds}
         message = f"Recording, as {command.by} asked."
         self._tell(monitor.name, Event("record", 0.0, message, command.label, details=details))
         return {"evidence": self._recording.id}
+
+    def _manifest_of(self, monitor: str) -> Manifest | None:
+        manager = self._managers[monitor]
+        return manager.manifest if manager.has_model else None
 
     def _tell(self, monitor: str, event: Event) -> None:
         self._add_event(self._managers[monitor].stamp(event))

@@ -1,16 +1,13 @@
 """The commands with which a crew answers a device's alarms, through the broker or on the board."""
 
-import json
 from contextlib import closing
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from edge_app.core.events import Payload
-from edge_app.ipc import control_requests, control_socket
+from edgewarden.commands.devices import AnyDevice, ask_device
 from edgewarden.commands.options import (
-    PACKAGED_CONFIG,
     BrokerOption,
     By,
     Device,
@@ -18,19 +15,12 @@ from edgewarden.commands.options import (
     OptionalBroker,
     OptionalConfig,
     broker_of,
-    device_config,
     device_name,
-    user_name,
 )
 from edgewarden.printable import printable
 from edgewarden.remote.device_client import DeviceClient
 from firmware.atomic import write_file
-from hw.errors import InputError
 
-AnyDevice = Annotated[
-    str | None,
-    typer.Argument(metavar="[DEVICE]", help="The device's name on the broker. Without it, the device on this board."),
-]
 End = Annotated[bool, typer.Option("--end", help="End it now.")]
 
 
@@ -107,31 +97,6 @@ def evidence(
     for name, content in files.items():
         write_file(out / name, content, mode=0o640)
         print(out / name)
-
-
-def ask_device(
-    device: str | None, broker: str | None, config: Path | None, command: Payload, by: str | None
-) -> Payload:
-    """Through the broker, or on this board if no device is named. Raises InputError for a refusal."""
-    if device is None:
-        # With a broker at hand the name may have been forgotten, and the wrong machine must not be silenced.
-        if not config and (broker or not PACKAGED_CONFIG.exists()):
-            raise InputError("name the device, or give --config for the one on this board")
-        return _ask_here(config, {**command, "by": user_name(by)})
-    if config or not broker:
-        raise InputError("DEVICE needs --broker, and takes no --config; for the device on this board, leave it out")
-    with closing(DeviceClient(broker_of(broker), device_name(device), by=by)) as client:
-        return client.ask(command)
-
-
-def _ask_here(config: Path | None, command: Payload) -> Payload:
-    device = device_config(config)
-    reply = control_socket.ask(device.state_dir, control_requests.CarryOut(), json.dumps(command).encode())
-    if reply is None:
-        raise InputError(f"{device.device} is not running; start it first")
-    if not reply["ok"]:
-        raise InputError(f"{device.device}: {reply['error']}")
-    return reply
 
 
 def _listed(names: list[str] | None) -> str:

@@ -36,6 +36,7 @@ from training.collected import CollectedSet
 from training.evidence import NotUsableError
 
 _STATUS_WAIT_S = 2.0
+_LONGEST_WARNING = 500
 log = logging.getLogger(__name__)
 
 Marked = Iterator[tuple[str, str, dict[str, bytes]]]  # a device, an evidence's id and its files
@@ -56,7 +57,8 @@ def mark(
     command = {"command": "mark", "monitor": monitor, "event": event, "verdict": verdict, "label": label}
     with closing(DeviceClient(broker_of(broker), device_name(device), by=by)) as client:
         reply = client.ask(command | {"new_label": new_label or None})
-    print(f"Marked alarm {printable(reply.get('event'))} as {verdict}. {printable(reply.get('warning', ''))}".strip())
+    warning = printable(reply.get("warning", ""), _LONGEST_WARNING)
+    print(f"Marked alarm {printable(reply.get('event'))} as {verdict}. {warning}".strip())
 
 
 def collect(

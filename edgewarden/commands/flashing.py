@@ -104,7 +104,7 @@ def rollback(
     def effect(report: Report) -> Progress:
         if any(each.stage == "waiting" for each in report.matching(pattern)):
             return Progress("waiting", "for input")
-        return Progress("done", ", ".join(sorted({each.model for each in report.matching(pattern)})))
+        return Progress("done", ", ".join(sorted({each.model for each in report.matching(pattern) if each.model})))
 
     with _client(broker, key, devices, everyone) as client:
         fields = {"command": "rollback", "monitor": pattern, "model": model}
@@ -166,6 +166,9 @@ def _targets(client: BrokerClient, named: list[str] | None, pattern: str, applic
     if too_old:
         print(f"Left out, since their software is too old for it: {printable(', '.join(too_old), 2000)}")
     found = sorted(name for name, report in client.reports.items() if report.matching(pattern, application))
+    new = sorted(name for name, report in client.reports.items() if name not in found and report.matching(pattern, ""))
+    if new:
+        print(f"Left out, since only --device gives them a first model: {printable(', '.join(new), 2000)}")
     if not found:
         wanted = f"{application} monitor" if application else "monitor"
         raise InputError(f"the broker knows no device with a {wanted} '{pattern}'; see `edgewarden watch`")

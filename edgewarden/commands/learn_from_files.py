@@ -2,7 +2,6 @@
 
 import logging
 import shlex
-import uuid
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import closing
@@ -10,23 +9,21 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from edge_app.core.baseline import fitting
 from edge_app.core.baseline.learning import Learning
 from edge_app.core.baseline.observer import band_count
-from edge_app.core.baseline.record import Addition, Baseline, read_baseline
+from edge_app.core.baseline.record import Baseline, read_baseline
 from edge_app.core.interfaces import FoundRecording
 from edge_app.core.site import Site
-from edge_app.offline.learning import listen
+from edge_app.offline.learning import check_bandwidth, learnt_baseline, listen
 from edge_app.offline.replay import READ_ERRORS, Replayer
 from edge_app.service.baselines import describe_baseline
-from edge_app.system.clock import timestamp
 from edgewarden.commands.outputs import check_baseline_path
 from edgewarden.commands.progress import ShowProgress, progress_bar
 from edgewarden.commands.text.baselines import describe_contents
 from edgewarden.printable import printable
 from edgewarden.problems import one_line
 from edgewarden.recordings import recordings_at
-from edgewarden.units import by_name, counted, duration, kilohertz
+from edgewarden.units import by_name, counted, duration
 from firmware.atomic import write_file
 from hw.errors import InputError
 from hw.sound_file import SoundFileSource
@@ -50,15 +47,12 @@ def learn_from_files(inputs: Sequence[Path], out: Path, add_to: Path | None, cha
     recordings = _recordings_in(inputs, replayer)
     sounds = _readable(recordings)
     if old:
-        _check_bandwidth(sounds, old)
+        for sound in sounds:
+            check_bandwidth(band_count(sound.rate_hz), old, sound.recording.path)
     learning = Learning()
     used = _listen_to(sounds, replayer, learning)
     observations = learning.result()
-    time = timestamp()["time"]
-    if old:
-        baseline = fitting.add(old, observations, Addition(id=uuid.uuid4().hex, by=by, time=time))
-    else:
-        baseline = fitting.learn(observations, by, time)
+    baseline = learnt_baseline(observations, old, by)
     write_file(out, baseline.to_bytes())
 
     files = counted(len(recordings), "file")
@@ -105,15 +99,6 @@ def _readable(recordings: Sequence[FoundRecording]) -> list[_Sound]:
     if not sounds:
         raise InputError(f"none of the {len(recordings):,} files can be used, as said above")
     return sounds
-
-
-def _check_bandwidth(sounds: Sequence[_Sound], baseline: Baseline) -> None:
-    for sound in sounds:
-        if band_count(sound.rate_hz) < baseline.bands:
-            raise InputError(
-                f"{sound.recording.path}: its rate of {sound.rate_hz} Hz is too low for a baseline that listens up to "
-                f"{kilohertz(baseline.top_hz)}, and would blind its top bands; leave it out, or learn a new baseline"
-            )
 
 
 def _listen_to(sounds: Sequence[_Sound], replayer: Replayer, learning: Learning) -> list[_Sound]:

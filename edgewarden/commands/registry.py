@@ -27,7 +27,21 @@ GROUPS = {
         Command("simulate", "commands.simulate", ["scalpel --out sim"]),
     ],
     "Learn what is normal": [
-        Command("learn", "commands.learn", ["recordings/normal --out site.baseline"]),
+        Command(
+            "learn",
+            "commands.learn",
+            ["--config device.toml", f"mill-3 --minutes 2 --add {_BROKER}", "recordings/normal --out site.baseline"],
+        ),
+        Command(
+            "baseline",
+            "commands.baselines",
+            [
+                f"mill-3 --confirm {_BROKER}",
+                f"mill-3 --export site.baseline {_BROKER}",
+                "--config device.toml --restore site.baseline",
+            ],
+        ),
+        Command("normal", "commands.baselines", [f"mill-3 {_BROKER}", "--config device.toml --undo"]),
     ],
     "Make a model": [
         Command("record", "commands.record", ["--label stable --seconds 20 --config device.toml"]),

@@ -3,11 +3,13 @@
 import json
 import logging
 import os
+import shlex
 import sys
 import threading
 import time
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from edge_app.realtime.watchdog import feed_watchdog, is_under_systemd
 from edge_app.startup import claim_device
@@ -16,6 +18,9 @@ from edge_app.system.signals import setting_on_stop
 from edge_app.system.state_lock import InUseError, claim_state
 from edgewarden.commands.options import AsJson, OptionalConfig, config_path, own_device
 from edgewarden.problems import PROBLEMS, one_line
+
+if TYPE_CHECKING:
+    from edge_app.config.device import DeviceConfig
 
 _FIRST_RETRY_S = 2.0
 _LATER_RETRY_S = 10.0
@@ -53,7 +58,26 @@ def _run_device(path: Path, has_state: bool, pins: HeldPins, stopping: threading
             locks.enter_context(claim_state(device.state_dir))
         with suppress(*PIN_ERRORS):  # `run_device` tells, unless there is a worse problem
             pins.claim(device.gpio.driver, device.resting_levels)
+        with suppress(*PROBLEMS):  # likewise
+            _say_how_to_commission(device, path)
         return run_device(device, pins, stopping, json.dumps if as_json else describe_event, _must_stay(pins))
+
+
+def _say_how_to_commission(device: "DeviceConfig", path: Path) -> None:
+    from edge_app.core.listener import listener_for
+    from edge_app.doctor.baseline import commissioning_advice
+    from edge_app.service.storage.stored_baselines import StoredBaseline
+
+    names = [
+        monitor.name
+        for monitor in device.monitor
+        if device.slots(monitor).has_never_held_a_model
+        and listener_for(monitor, monitor.source)
+        and not StoredBaseline(device.state_dir, monitor.name).load().baseline
+    ]
+    if names:
+        advice = commissioning_advice(device, f"edgewarden learn --config {shlex.quote(str(path))}")
+        log.info("Not yet monitoring: %s. To begin: %s.", ", ".join(names), advice)
 
 
 def _must_stay(pins: HeldPins) -> bool:

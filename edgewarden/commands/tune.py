@@ -7,7 +7,7 @@ import typer
 
 from edge_app.core.dial import SENSITIVITIES
 from edge_app.core.events import Payload
-from edgewarden.commands.alarms import AnyDevice, ask_device
+from edgewarden.commands.devices import AnyDevice, ask_device
 from edgewarden.commands.options import AsJson, By, Monitors, OptionalBroker, OptionalConfig
 from edgewarden.printable import printable
 from edgewarden.units import counted, duration

@@ -32,6 +32,8 @@ class Row(NamedTuple):
     cause: str
     location: str = ""
     dial: str = ""  # empty at the default
+    priority: str = ""  # of the alarm that is active
+    baseline: str = ""  # "not yet monitoring", "learning" with the time left, or "provisional"
 
     @property
     def urgency(self) -> int:
@@ -92,7 +94,9 @@ class DeviceStates:
         rows = []
         for monitor, received in shown:
             cells = [name, monitor, *self._cells(received, now_s)]
-            cells += [received.state.get("location") or "", _dial_text(received.state)]
+            state = received.state
+            baseline = "" if self._why_not_believed(received, now_s) else _baseline_text(state)
+            cells += [state.get("location") or "", _dial_text(state), state.get("priority") or "", baseline]
             rows.append(Row(*map(printable, cells)))
         return rows
 
@@ -152,6 +156,16 @@ def _dial_text(state: Payload) -> str:
     if state.get("confirm_ms") is not None:
         settings.append(f"confirm {state['confirm_ms']} ms")
     return ", ".join(settings)
+
+
+def _baseline_text(state: Payload) -> str:
+    """Only what waits for a person, or is under way."""
+    left_s = state.get("learning_left_s")
+    if isinstance(left_s, int):
+        return f"learning, {left_s // 60}:{left_s % 60:02} left"
+    if state.get("cause") == "no_model" and "baseline" in state:
+        return "not yet monitoring"
+    return "provisional" if state.get("baseline") == "provisional" else ""
 
 
 def _instance(payload: Payload) -> str:

@@ -14,6 +14,7 @@ from edge_app.service.outputs.mqtt.send_window import Window
 from edgewarden.remote.session import Session, raise_if_refused
 from hw.errors import InputError
 
+_SUFFIXES = "wav|png|jpg|csv|json|mark|zip|baseline"
 _MAX_FILE_BYTES = 256 << 20
 # How long one piece is awaited, before it is asked for again
 _FIRST_PATIENCE_S = 10.0
@@ -47,7 +48,7 @@ class Download:
             listed = _LISTING.validate_python(listing)
         except ValidationError as error:
             raise self._damaged() from error
-        if not all(re.fullmatch(rf"{evidence_id}(\.\w+)?\.(wav|png|jpg|csv|json|mark|zip)", name) for name in listed):
+        if not all(re.fullmatch(rf"{evidence_id}(\.\w+)?\.({_SUFFIXES})", name) for name in listed):
             raise InputError(f"{self._device}: answered with files that are not this evidence, so none was saved")
         return {name: self._file(name, each) for name, each in listed.items()}
 

@@ -10,6 +10,7 @@ from edgewarden.remote.session import Message
 
 TOPICS = ("edgewarden/+/status", "edgewarden/+/+/state")
 _STYLES = ("bold white on red", "red", "yellow", "cyan", "")  # by urgency
+_PRIORITY_RANKS = {"medium": 1, "low": 2}  # older software gives none, and that counts as high
 
 
 class WatchTable:
@@ -41,10 +42,13 @@ class WatchTable:
         return sorted(rows, key=_order)
 
 
-def _order(row: Row) -> tuple[int, bool, Row]:
-    """Among unacknowledged alarms, those of offline devices come first: nobody may hear them at the machine."""
+def _order(row: Row) -> tuple[int, int, bool, Row]:
+    """Alarms that are equally urgent go by priority, so `unusual` follows named faults.
+
+    Among unacknowledged ones, those of offline devices then come first: nobody may hear them at the machine.
+    """
     is_unheard = row.urgency == 0 and row.cause == "offline"
-    return row.urgency, not is_unheard, row
+    return row.urgency, _PRIORITY_RANKS.get(row.priority, 0), not is_unheard, row
 
 
 def as_table(rows: list[Row], is_connected: bool, max_rows: int | None = None) -> Table:
@@ -56,8 +60,8 @@ def as_table(rows: list[Row], is_connected: bool, max_rows: int | None = None) -
     shown = rows[:max_rows]
     caption = f"and {len(rows) - len(shown)} less urgent" if len(shown) < len(rows) else None
     table = Table(title=title, caption=caption, box=None, min_width=60)
-    # These two take room only where they have something to say.
-    extras = [field for field in ("location", "dial") if any(getattr(row, field) for row in shown)]
+    # These take room only where they have something to say.
+    extras = [field for field in ("location", "dial", "baseline") if any(getattr(row, field) for row in shown)]
     for heading in ("Device", "Monitor", "Alarm", "Label", "Alarm state", "Health", *map(str.capitalize, extras)):
         table.add_column(heading, no_wrap=max_rows is not None, overflow="ellipsis" if max_rows else "fold")
     for row in shown:

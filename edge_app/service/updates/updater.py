@@ -48,6 +48,8 @@ class Updater:
             versions = {}
             for monitor in monitors:
                 slots = self._config.slots(monitor)
+                if model and slots.has_never_held_a_model:
+                    continue
                 current = slots.load()
                 if model in (None, current.bundle.manifest.model_version):
                     earlier = slots.fallback(current.slot).bundle

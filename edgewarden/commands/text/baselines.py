@@ -6,6 +6,7 @@ from edgewarden.printable import printable
 from edgewarden.units import counted, duration, kilohertz
 from firmware.manifest import UNUSUAL
 
+_LONGEST_MESSAGE = 1000
 _STATUSES = {"confirmed": "confirmed", "provisional": f"provisional: it raises no '{UNUSUAL}' until it is confirmed"}
 
 
@@ -24,3 +25,13 @@ def baseline_table(report: BaselineReport) -> str:
         {"Added": printable(f"{each['time']} by {each['by']}, id {each['id']}")} for each in report["additions"]
     ]
     return "\n".join(map(as_table, (rows, *additions)))
+
+
+def describe_monitor_baseline(name: str, report: BaselineReport) -> str:
+    tables = [as_table({"Monitor": printable(name)})]
+    tables.append(as_table({"Baseline": "none"}) if report["status"] == "none" else baseline_table(report))
+    if "learning_left_s" in report:
+        tables.append(as_table({"Learning": f"{duration(report['learning_left_s'])} to go"}))
+    elif outcome := report["last_learning"]:
+        tables.append(as_table({"Last learning": printable(outcome["message"], _LONGEST_MESSAGE)}))
+    return "\n".join(tables)

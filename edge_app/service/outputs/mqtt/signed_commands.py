@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from edge_app.config.device import DeviceConfig
 from edge_app.config.monitor import MonitorConfig
+from edge_app.core.applications import plugin_named
 from edge_app.core.payloads import Reply
 from edge_app.ipc.commands import refusal
 from edge_app.service.outputs.mqtt.chunks import download
@@ -121,6 +122,9 @@ class SignedCommands:
         named = self._config.match_monitors(command.monitor)
         if monitors := [each for each in named if managers[each.name].application == command.application]:
             return monitors
+        is_suited = plugin_named(command.application or "").can_record
+        if monitors := [each for each in named if not managers[each.name].application and is_suited(each.source)]:
+            return monitors  # their first model
         raise InputError(f"no monitor '{command.monitor}' runs {command.application} here")
 
     def _follower(self, received: _Received) -> Callable[[float], bool]:
