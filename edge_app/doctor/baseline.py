@@ -9,8 +9,8 @@ from firmware.manifest import UNUSUAL
 
 
 def commissioning_advice(config: DeviceConfig, learn_command: str = "edgewarden learn") -> str:
-    console = f", or press Learn at {config.console.url}" if config.console else ""
-    return f"while the machine works normally, run `{learn_command}`{console}; or flash a model"
+    console = f" or press Learn at {config.console.url}" if config.console else ""
+    return f"run `{learn_command}`{console} while the machine works normally, or flash a model"
 
 
 def check_baseline(config: DeviceConfig, name: str, loaded: Loaded, has_model: bool) -> Iterator[Finding]:

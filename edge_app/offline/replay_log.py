@@ -83,17 +83,20 @@ class DistanceLog:
         self.peak: float | None = None  # None while no work has been judged
         self.judged_s = 0.0
         self.beyond_limit_s = 0.0
+        self._added_at_s = 0.0
 
     def add(self, observed: Observed, timeline_s: float) -> None:
+        period_s = min(PERIOD_S, timeline_s - self._added_at_s)  # at some rates it is a little shorter
+        self._added_at_s = timeline_s
         if observed.finding == "rest":
-            self.rest.add(timeline_s - PERIOD_S, timeline_s)
+            self.rest.add(timeline_s - period_s, timeline_s)
         if observed.distance is None:
             return
         self.peak = max(self.peak or 0.0, observed.distance)
         self.curve.extend(timeline_s, observed.distance)
-        self.judged_s += PERIOD_S
+        self.judged_s += period_s
         if observed.distance > self.limit:
-            self.beyond_limit_s += PERIOD_S
+            self.beyond_limit_s += period_s
 
 
 class MonitorLog:

@@ -29,7 +29,7 @@ def learn(
     given: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="[INPUT...|DEVICE]",
+            metavar="INPUT|DEVICE",
             help="With --out, sound files or folders of them. With --broker, a device's name. "
             "Without either, the device on this board learns.",
         ),

@@ -77,7 +77,7 @@ def _say_how_to_commission(device: "DeviceConfig", path: Path) -> None:
     ]
     if names:
         advice = commissioning_advice(device, f"edgewarden learn --config {shlex.quote(str(path))}")
-        log.info("Not yet monitoring: %s. To begin: %s.", ", ".join(names), advice)
+        log.info("Not yet monitoring: %s. To begin, %s.", ", ".join(names), advice)
 
 
 def _must_stay(pins: HeldPins) -> bool:

@@ -5,17 +5,18 @@ import subprocess
 import sys
 import threading
 import time
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 
 import numpy as np
 import pytest
 import soundfile
 import soxr
 
+from edgewarden import load
 from firmware import keys
 from firmware.bundle import read_bundle
 from tests.support.fake_board import FakeBoard
-from tests.support.file_rig import simulated
+from tests.support.file_rig import FileRig, simulated
 from tests.support.machine_sound import machine, saved
 from tests.support.model_variants import release
 from tests.support.mosquitto import Mosquitto
@@ -76,9 +77,6 @@ class Site:
 
     def wait(self, **fields):
         return wait_for(lambda: self.events(**fields))[-1]
-
-    def wait_until_it_answers(self):
-        self.wait(kind="health", cause="no_model")
 
 
 @pytest.fixture
@@ -152,7 +150,7 @@ def test_learn_tells_of_a_cancelled_learning_and_of_a_device_that_stops(tmp_path
             yield process
 
     with site.sound(), site.board.device(site.config) as device:
-        site.wait_until_it_answers()
+        site.wait(kind="health", cause="no_model")
         with learning() as process:
             wait_for(lambda: "to go" in output_of("baseline", *here))
             assert output_of("learn", *here, "--cancel", "--by", "Kim") == "Cancelled: cut.\n"
@@ -164,12 +162,39 @@ def test_learn_tells_of_a_cancelled_learning_and_of_a_device_that_stops(tmp_path
             assert process.returncode == 1
 
 
+def test_learn_notices_a_device_that_has_restarted(tmp_path, broker):
+    site = Site(tmp_path, broker.url)
+    command = (sys.executable, "-m", "edgewarden", "learn", "mill", "--broker", broker.url)
+    with site.sound(), ExitStack() as stack:
+        with site.board.device(site.config) as device:
+            wait_for(lambda: broker.events)
+            process = stack.enter_context(background(*command, stderr=subprocess.PIPE, text=True))
+            site.wait(kind="baseline", cause="learning")
+            device.kill()
+        with site.board.device(site.config):
+            assert "as after a restart" in process.communicate(timeout=40)[1]
+            assert process.returncode == 1
+
+
 def test_with_no_device_running_learn_listens_to_the_card_itself(tmp_path, output_of):
     site = Site(tmp_path)
     with site.sound():
         edgewarden("learn", "--config", site.config, "--minutes", 0.07, env=site.board.environment)
     report = json.loads(output_of("baseline", "--config", site.config, "--json"))["cut"]
     assert (report["status"], report["top_hz"] > 14_000) == ("confirmed", True)
+
+
+def test_with_no_device_running_the_model_keeps_a_fault_out_of_the_baseline(tmp_path, output_of):
+    rig = FileRig(tmp_path, '{name="cut", source="file:mixed.wav"}')
+    calm = np.tile(simulated("stable"), 3)
+    fault = simulated("too_fast")
+    saved(tmp_path / "mixed.wav", np.concatenate([calm, fault, calm]), MODEL_RATE_HZ)
+    assert "was a fault, as the model hears it" in output_of("learn", "--config", rig.config)
+    output_of("baseline", "--config", rig.config, "--export", tmp_path / "site.baseline")
+    assert load(tmp_path / "site.baseline").replay(fault, MODEL_RATE_HZ).alarms
+    both = load(tmp_path / "bench.ewb", baseline=tmp_path / "site.baseline").replay(tmp_path / "mixed.wav")
+    assert [alarm["label"] for alarm in both.alarms] == ["too_fast"]
+    assert both.distances.max() > both.distance_limit
 
 
 def test_learn_replay_and_inspect_need_nothing_from_the_train_extra(tmp_path):

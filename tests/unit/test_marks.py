@@ -25,13 +25,13 @@ BOILER = MANIFEST.model_copy(
 
 
 class Intake:
-    def __init__(self, folder):
+    def __init__(self, folder, has_model=True):
         keys.generate(folder / "key")
         (folder / "device.toml").write_text(
             'device = "d"\nstate_dir = "."\ntrusted_keys = ["key.pub"]\nmonitor = [{name = "m", source = "file:none"}]'
         )
         self.folder = folder
-        manager = SimpleNamespace(manifest=BOILER, model_version="1", has_model=True)
+        manager = SimpleNamespace(manifest=BOILER, model_version="1", has_model=has_model)
         manager.stamp = lambda event: event.stamp("d", "m", "1", timestamp())
         config = load_config(folder / "device.toml")
         self.archive = Archive(config)
@@ -120,3 +120,18 @@ def test_marks_are_listed_whole_or_in_pages(intake):
     second = intake.ask("marks", offset=16)
     assert (first["more"], second["more"], first["marked"] + second["marked"]) == (True, False, sorted(ids))
     assert intake.ask("marks")["marked"] == ids
+
+
+@pytest.mark.parametrize(
+    ("has_model", "application", "normal"), [(True, BOILER.application, "no_leak"), (False, "", "normal")]
+)
+def test_an_alarm_of_the_baseline_is_marked_with_its_own_times(tmp_path, has_model, application, normal):
+    intake = Intake(tmp_path, has_model)
+    intake.tell(label="unusual", baseline="0123abcd")
+    intake.tell("clear", "unusual", at_s=20.0)
+    assert "edgewarden normal" in intake.ask(verdict="wrong")["warning"]
+    assert intake.mark(verdict="wrong").label == normal
+    assert not intake.ask(verdict="wrong", label="unusual")["ok"]
+    assert "warning" not in intake.ask(verdict="right")
+    mark = intake.mark(verdict="right", label="bearing", new_label=True)
+    assert (mark.application, mark.label, mark.confirm_s, mark.lasted_s) == (application, "bearing", 3.5, 7.0)

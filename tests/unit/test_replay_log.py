@@ -88,3 +88,10 @@ def test_the_page_of_a_restless_day_is_small_and_counts_everything():
     assert "10,800 near misses" in page
     assert "degraded (clipping) for 12 h 0 min" in page
     assert label not in page
+
+
+def test_a_drift_is_in_the_summary_and_has_a_bar():
+    log = log_of([step(50, 0.1, events=[Event("drift", 50, "Plan an inspection.")])], 100)
+    page = render_report(log, [], FILE.name).decode()
+    assert "A drift from the baseline was reported 1 time." in page
+    assert 'title="drift"' in page

@@ -109,3 +109,25 @@ def test_the_location_and_the_dial_have_columns_only_once_a_monitor_has_them():
     assert "Dial" not in shown() and "Location" not in shown()
     receive(table, "b", NORMAL | {"sensitivity": 2, "confirm_ms": 0, "location": "[red]Mill 3"}, 0)
     assert all(text in shown() for text in ("Dial", "sensitivity 2, confirm 0 ms", "[red]Mill 3"))
+
+
+def test_unusual_follows_named_faults_and_a_baseline_that_waits_is_shown():
+    table = WatchTable()
+    new = {"alarm": "unknown", "health": "failure", "cause": "no_model", "baseline": "none"}
+    states = {
+        "a": ALARMED | {"label": "unusual", "priority": "low", "baseline": "confirmed"},
+        "b": ALARMED | {"priority": "high"},
+        "c": NORMAL | new,
+        "d": NORMAL | new | {"health": "check", "cause": "learning", "learning_left_s": 65},
+        "e": NORMAL | {"baseline": "provisional"},
+    }
+    for device, state in states.items():
+        receive(table, device, state, 0)
+    assert [(row.device, row.baseline) for row in table.rows(1)] == [
+        ("b", ""),
+        ("a", ""),
+        ("c", "not yet monitoring"),
+        ("d", "learning, 1:05 left"),
+        ("e", "provisional"),
+    ]
+    assert {row.baseline for row in table.rows(100)} == {""}
