@@ -118,7 +118,7 @@ def test_it_learns_alarms_takes_the_sound_as_normal_and_undoes_that(new):
         new.blade.state = "stable"
         page.open()
         page.click("Undo", within="li[@data-kind='alarm']")
-        page.shows("#events [data-kind=baseline]", "taken an addition out")
+        page.shows("#events [data-kind=baseline]", "out of the baseline")
         assert downloaded(page, address).version == first.version
         page.click("This is normal", within="li[@data-kind='alarm']")
         page.shows("#events .added", "Added to the baseline")
