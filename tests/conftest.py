@@ -27,18 +27,23 @@ def cut():
     return simulator.record(np.random.default_rng(11), [("stable", 1.5), ("too_fast", 0.5), ("stable", 1.5)])[0]
 
 
+def exit_status_of(arguments, monkeypatch):
+    monkeypatch.setattr(sys, "argv", ["edgewarden", *map(str, arguments)])
+    with pytest.raises(SystemExit) as stopped:
+        cli.main()
+    return stopped.value.code
+
+
 @pytest.fixture
 def refusal(monkeypatch, capsys):
     """Run a command that must fail, and return its one line."""
 
     def run(*arguments):
-        monkeypatch.setattr(sys, "argv", ["edgewarden", *map(str, arguments)])
-        with pytest.raises(SystemExit) as stopped:
-            cli.main()
-        assert isinstance(stopped.value.code, str)
-        assert "\n" not in stopped.value.code
+        status = exit_status_of(arguments, monkeypatch)
+        assert isinstance(status, str)
+        assert "\n" not in status
         assert capsys.readouterr().out == ""
-        return stopped.value.code
+        return status
 
     return run
 
@@ -48,10 +53,8 @@ def output_of(monkeypatch, capsys):
     """Run a command that must succeed in this process, and return what it printed."""
 
     def run(*arguments):
-        monkeypatch.setattr(sys, "argv", ["edgewarden", *map(str, arguments)])
-        with pytest.raises(SystemExit) as stopped:
-            cli.main()
-        assert not stopped.value.code
+        status = exit_status_of(arguments, monkeypatch)
+        assert not status
         return capsys.readouterr().out
 
     return run

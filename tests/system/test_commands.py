@@ -96,6 +96,10 @@ def test_a_deaf_monitor_says_unknown(bundle, cut):
         "standby": False,
         "health": "failure",
         "cause": "silence",
+        "baseline": "none",
+        "location": None,
+        "sensitivity": 5,
+        "confirm_ms": None,
     }
 
 

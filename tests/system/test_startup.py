@@ -38,7 +38,6 @@ def rig(tmp_path):
         ('["bench.pub"]', "[]", "not signed by any"),
         ("[gpio]", '[mqtt]\nurl = "ftp://nowhere"\n[gpio]', "the url must be"),
         ("[gpio]", "[console]\nport = 0\n[gpio]", "console.port"),
-        ('name="cut"', 'name="other"', "has no model yet"),
     ],
 )
 def test_a_device_that_cannot_start_leaves_the_fault_pin_active(rig, old, new, told):
@@ -46,6 +45,14 @@ def test_a_device_that_cannot_start_leaves_the_fault_pin_active(rig, old, new, t
     done = rig.run()
     assert (done.returncode, done.stderr.count("\n"), told in done.stderr) == (1, 1, True)
     assert rig.levels() == [True]
+
+
+def test_a_monitor_that_never_had_a_model_starts_with_the_fault_pin_active_and_says_what_to_do(rig):
+    rig.edit('name="cut"', 'name="other"')
+    with rig.device():
+        rig.wait(monitor="other", status="failure", cause="no_model")
+    assert rig.levels() == [True]
+    assert rig.log().startswith("Not yet monitoring: other. To begin, run `edgewarden learn")
 
 
 def test_the_fault_pin_is_claimed_before_any_large_library_loads(rig):
