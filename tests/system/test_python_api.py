@@ -14,6 +14,9 @@ import soundfile
 
 import edgewarden
 from hw.scan_file import read_scan
+from tests.support.baselines import baseline_of
+from tests.support.machine_sound import RATE_HZ as MACHINE_RATE_HZ
+from tests.support.machine_sound import machine
 from tests.support.paths import ROOT
 from tests.support.processes import edgewarden as command
 from tests.support.released_models import BUNDLES, INPUTS
@@ -164,6 +167,7 @@ def test_a_config_gives_the_monitor_its_name_and_channel(tmp_path):
 
 
 def test_the_examples_of_the_manual_run_without_the_train_extra(tmp_path):
+    (tmp_path / "site.baseline").write_bytes(baseline_of([machine(10)], MACHINE_RATE_HZ).to_bytes())
     (tmp_path / "device.toml").write_text(TWO_MONITORS)
     samples, rate_hz = soundfile.read(INPUTS["scalpel"])
     soundfile.write(tmp_path / "shift.wav", np.column_stack([samples, samples]), rate_hz)
