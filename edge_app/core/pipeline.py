@@ -109,6 +109,7 @@ class Pipeline:
             has_fault=bool(self.judge.found),
             is_suspect=is_suspect,
             fault_score=smoothed[1] / Q15_ONE if smoothed else 0.0,
+            leading_fault=smoothed[0] if smoothed else None,
             is_passing=label in manifest.normal_for_s,
             is_plain_work=self.activity == "working" and not (is_suspect or self._checked_cause),
             rest=("idle" if is_idle(label) else "gone") if is_at_rest else "",

@@ -42,18 +42,18 @@ class Confirmation:
     def is_idle(self) -> bool:
         return not (self.is_active or self._progress)
 
-    def note_departure(self, distance: float) -> None:
+    def note_departure(self, distance: float, least_s: float = 0.0) -> None:
         self._departure += (1 if self.is_idle else _NEWEST_WEIGHT) * (distance - self._departure)
         clearness = min(1.0, max(0.0, (distance / self.limit - 1) / (_CLEAR_SHARE - 1)))
         pace = 1 / _SLOWEST_S + clearness * (1 / _QUICKEST_S - 1 / _SLOWEST_S)
-        needed_s = max(1 / pace, (self.dial.confirm_ms or 0) / 1000)
+        needed_s = max(1 / pace, least_s, (self.dial.confirm_ms or 0) / 1000)
         self._progress = min(1.0, self._progress + PERIOD_S / needed_s)
         self._recovery = 0.0
         self.is_active |= self._progress >= 1 - _ROUNDING
 
     def note_normal(self, distance: float = 0.0) -> None:
-        self._progress = max(0.0, self._progress - PERIOD_S / _FORGOTTEN_AFTER_S)
         has_fallen = distance < max(_NEAR_SHARE * self.limit, _FALLEN_SHARE * self._departure)
+        self._progress = max(0.0, self._progress - PERIOD_S / (_FORGOTTEN_AFTER_S if has_fallen else _SLOWEST_S))
         self._recovery += PERIOD_S / (_ENDED_AFTER_S if has_fallen else _ENDED_SLOWLY_AFTER_S)
         self.is_active &= self._recovery < 1 - _ROUNDING
 

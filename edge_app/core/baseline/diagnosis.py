@@ -25,6 +25,7 @@ _LEARNT_REST_DB = 20.0  # a state this far below the loudest is the machine at r
 _LEAST_DETAIL_DB = 1.0  # a spectrum with less has no tones to be known by
 _SAME_DETAIL = 0.75  # as a correlation
 _NO_RISE_DB = 1.5
+_MOST_LOAD_RISE_DB = 3.5  # that a high load may bring to a muffled sensor's low bands
 _MOVED_RISE_DB = 5.0
 _LOSS_DB = 3.0  # beyond the usual
 _DULLER_DB = 4.5
@@ -104,16 +105,17 @@ class Diagnoser:
                 return "faint" if is_same_sound else "rest"
             return "unusual"
         is_much_lost = np.quantile(-change_db - usual_db, 0.75) >= _LOSS_DB * self._sensor_limit
-        if rise_db >= _NO_RISE_DB:
-            return "moved" if is_same_sound and is_much_lost and rise_db < _MOVED_RISE_DB else "unusual"
         # The highest bands may hold only the converter's noise, which nothing muffles.
         low_db, *higher_db = (part.mean() for part in np.array_split(unexplained_db, 4))
-        is_lower = np.quantile(change_db, 0.25) < -_LOSS_DB
-        if is_lower and low_db - min(higher_db) >= _DULLER_DB * self._sensor_limit:
+        is_duller = low_db - min(higher_db) >= _DULLER_DB * self._sensor_limit
+        loss_db = -np.quantile(change_db, 0.1)
+        if is_duller and loss_db >= _LOSS_DB and rise_db < max(_NO_RISE_DB, min(loss_db / 2, _MOST_LOAD_RISE_DB)):
             return "muffled"
+        if rise_db >= _NO_RISE_DB:
+            return "moved" if is_same_sound and is_much_lost and rise_db < _MOVED_RISE_DB else "unusual"
         if is_much_lost:
             return "faint"
-        is_slightly_duller = higher_db[-1] < low_db > higher_db[-2] and change_db.mean() < 0
+        is_slightly_duller = not is_duller and low_db > max(higher_db[1:]) and change_db.mean() < 0
         return "normal" if is_slightly_duller else "unusual"
 
 

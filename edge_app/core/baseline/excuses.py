@@ -26,9 +26,11 @@ class Excuses:
     def holds(self) -> bool:
         return self._left > 0
 
-    def take(self, observation: Observation, situation: Situation, normal_db: Levels | None) -> None:
+    def take(self, observation: Observation, situation: Situation, normal_db: Levels | None, is_normal: bool) -> None:
+        if is_normal or not self.holds:
+            self._recent.clear()
         self._recent.append((observation, situation.fault_score))
-        if not (situation.is_passing or situation.is_suspect):
+        if is_normal or not (situation.is_passing or situation.is_suspect):
             self._is_unmasked = False
         elif not self._is_unmasked and normal_db is not None and self._is_steady_and_doubtful(normal_db):
             self._is_unmasked = True

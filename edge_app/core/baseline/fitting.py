@@ -22,8 +22,9 @@ _CLATTER_DB = 2 * KNOCK_LIMIT_DB
 _FOLDS = 5
 # The fine and the broad limit: so many times what held-out sound reaches, but within these bounds
 _HELD_OUT_SHARE = 0.9
-_MARGINS = (2.0, 2.6)
-_LEAST_LIMITS = (1.4, 3.0)
+_MARGINS = (2.0, 3.2)
+_CHANCE = (0.0, 0.45)  # this much of it comes from the noise of a measurement, and needs no margin
+_LEAST_LIMITS = (1.4, 2.3)
 _MOST_LIMITS = (4.5, 10.0)
 _UNSTEADY_DB = 7.0
 _FLAT_DB = 0.6
@@ -95,7 +96,7 @@ def _fit_state(observations: Observations) -> NormalState:
         for fold in np.array_split(rows, _FOLDS)  # blocks of time, since neighbours are near copies
     ]
     reached = np.quantile(np.concatenate(held_out), _HELD_OUT_SHARE, axis=0)
-    fine_limit, broad_limit = _rounded(np.clip(reached * _MARGINS, _LEAST_LIMITS, _MOST_LIMITS))
+    fine_limit, broad_limit = _rounded(np.clip((reached - _CHANCE) * _MARGINS, _LEAST_LIMITS, _MOST_LIMITS))
     kept = {"heard_s": state.heard_s, "has_clatter": state.has_clatter}
     return _gaussian(usual).model_copy(update={"fine_limit": fine_limit, "broad_limit": broad_limit, **kept})
 

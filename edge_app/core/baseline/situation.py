@@ -11,6 +11,7 @@ class Situation(NamedTuple):
     has_fault: bool = False  # the model finds one
     is_suspect: bool = False  # the model suspects one
     fault_score: float = 0.0  # the model's, from 0 to 1
+    leading_fault: str | None = None  # with the largest part in that score
     is_passing: bool = False  # the model hears what is normal only for a while
     is_plain_work: bool = False  # the model hears familiar, normal work, and suspects nothing
     rest: Literal["", "idle", "gone"] = ""  # as the model hears it

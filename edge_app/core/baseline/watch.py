@@ -6,6 +6,7 @@ from typing import NamedTuple, cast
 from edge_app.core.baseline.changes import Comparison
 from edge_app.core.baseline.confirmation import Confirmation
 from edge_app.core.baseline.diagnosis import SENSOR_FINDINGS, Diagnoser, Diagnosis, Finding
+from edge_app.core.baseline.distrust import Distrust
 from edge_app.core.baseline.excuses import FRESH_AFTER_OBSERVATIONS, Excuses
 from edge_app.core.baseline.grouping import MIN_OBSERVATIONS
 from edge_app.core.baseline.observer import PERIOD_S, Levels, Observation, Observations, total_db
@@ -21,6 +22,9 @@ from firmware.manifest import UNUSUAL
 _ADVICE = "Go and listen. If all is well, say that this is normal."
 _LASTING_OBSERVATIONS = 6
 _STRETCH_OBSERVATIONS = 120
+_PATIENT_S = 5.0
+_SUSPECTED_SCORE = 0.5
+_SUSPECTED_WEIGHT = 1.3
 _RUNNING_DOWN_DB = 1.0  # in a second
 _BELOW_WORK_DB = 4.0
 _PROVISIONAL_DIAL = Dial(confirm_ms=10_000)
@@ -64,6 +68,8 @@ class BaselineWatch:
         self._diagnoser = diagnoser or (Diagnoser(baseline, baseline.bands) if baseline else None)
         self._diagnosis: Diagnosis | None = None
         self._drift = Drift()
+        self._distrust = Distrust()
+        self._has_told_of_distrust = False
         self._sensor.dial = DEFAULT_DIAL if self.raises_alarms else _PROVISIONAL_DIAL
         self._unusual.is_active &= self.raises_alarms
         self._sensor.is_active &= baseline is not None
@@ -125,6 +131,10 @@ class BaselineWatch:
         is_the_fault = self.newest.situation.never_heals or not self.is_unusual
         return self.raises_alarms and self._departed >= _LASTING_OBSERVATIONS and is_the_fault
 
+    def overrules(self, label: str) -> bool:
+        """Whether the model's finding of this fault is to raise no alarm now."""
+        return label in self._distrust.left_s and not self.is_unusual
+
     @property
     def is_normal(self) -> bool:
         """Whether it vouches for the sound. A window that began before an alarm does not."""
@@ -162,28 +172,46 @@ class BaselineWatch:
     # Input
 
     def take(self, observation: Observation, situation: Situation) -> list[Event]:
-        """Returns its `drift` and `worse` events."""
+        """Returns its events: all but alarms and health."""
         self._totals_db.append(total_db(observation.steady_db))
-        self._excuses.take(observation, situation, self._normal_db())
         self._alarmed += bool(self._alarmed)
-        self._diagnosis = None if situation.is_deaf else self._diagnose(observation)
+        self._diagnosis = None if situation.is_deaf else self._diagnose(observation, situation)
+        events = self._follow_distrust(observation, situation)
+        if situation.leading_fault in self._distrust.left_s and not situation.alarm_label:
+            situation = situation._replace(has_fault=False)
+        is_normal = self._diagnosis is not None and self._diagnosis.finding == "normal"
+        self._excuses.take(observation, situation, self._normal_db(), is_normal)
         if self._diagnosis:
-            events = self._follow(self._diagnosis, observation, situation)
+            events += self._follow(self._diagnosis, observation, situation)
         else:
             self.newest = Observed(observation, situation, None, None, 0.0)
             self._unusual.note_other()
-            events = []
         if not (situation.flaw or situation.is_suspect or self._excuses.holds or situation.alarm_label):
             self._background.take(observation)
         return events + self._follow_growth(observation, situation)
 
-    def _diagnose(self, observation: Observation) -> Diagnosis | None:
+    def _diagnose(self, observation: Observation, situation: Situation) -> Diagnosis | None:
         if self.baseline is None:
             return None
         bands = min(len(observation.steady_db), self.baseline.bands)
         if self._diagnoser is None or self._diagnoser.states.bands != bands:
             self._diagnoser = Diagnoser(self.baseline, bands)
-        return self._diagnoser.diagnose(observation, self.limit)
+        return self._diagnoser.diagnose(observation, self.limit / _weight(situation))
+
+    def _follow_distrust(self, observation: Observation, situation: Situation) -> list[Event]:
+        if not (self.baseline and self._diagnosis):
+            return []
+        self._distrust.take(self.baseline, self._diagnosis, observation, situation)
+        label = situation.leading_fault
+        if self._has_told_of_distrust or not (situation.has_fault and label in self._distrust.left_s):
+            return []
+        self._has_told_of_distrust = True
+        message = (
+            f"The model hears '{label}' in sound that is just as it was learnt, so that alarm waits until the sound "
+            "changes. If the machine was not healthy during the learning, go and look."
+        )
+        details = {"baseline": self.baseline.version}
+        return [Event("baseline", observation.at_s, message, label, cause="overrules_model", details=details)]
 
     def _follow(self, diagnosis: Diagnosis, observation: Observation, situation: Situation) -> list[Event]:
         finding = _with_model(diagnosis, situation)
@@ -191,10 +219,13 @@ class BaselineWatch:
         has_named_alarm = situation.alarm_label not in (None, UNUSUAL) and not self.is_unusual
         counts = finding == "unusual" and is_settled and not (self._excuses.holds or has_named_alarm)
         is_normal = finding in ("normal", "rest")
-        is_within_limit = finding == "normal" and diagnosis.distance <= self.limit and not self._excuses.holds
-        alarm_distance = diagnosis.distance if counts or is_within_limit else 0.0
+        weighted = diagnosis.distance * _weight(situation)
+        is_within_limit = finding == "normal" and weighted <= self.limit and not self._excuses.holds
+        alarm_distance = weighted if counts or is_within_limit else 0.0
         self._departed = 0 if is_normal else self._departed + 1
-        self._follow_unusual(counts, is_normal, alarm_distance, observation)
+        # A run of dropped tools can outlast the quickest confirmation, and a fault that never heals can wait.
+        is_patient = situation.never_heals or bool(self.baseline and self.baseline.states[diagnosis.state].has_clatter)
+        self._follow_unusual(counts, is_normal, alarm_distance, observation, _PATIENT_S if is_patient else 0.0)
         self._follow_sensor(finding, situation, is_settled)
         distance = None if finding == "rest" else diagnosis.distance
         self.newest = Observed(observation, situation, finding, distance, alarm_distance)
@@ -204,12 +235,14 @@ class BaselineWatch:
             return [Event("drift", observation.at_s, message, details=self._details())]
         return []
 
-    def _follow_unusual(self, counts: bool, is_normal: bool, distance: float, observation: Observation) -> None:
+    def _follow_unusual(
+        self, counts: bool, is_normal: bool, distance: float, observation: Observation, least_s: float
+    ) -> None:
         if counts and self.raises_alarms:
             if self._unusual.is_idle:
                 self._stretch.clear()
             self._stretch.append(observation)
-            self._unusual.note_departure(distance)
+            self._unusual.note_departure(distance, least_s)
         elif is_normal:
             self._unusual.note_normal(distance)
         else:
@@ -270,6 +303,11 @@ class BaselineWatch:
             "distance": round(self._diagnosis.distance, 2),
             "changed_bands": cast(Json, comparison.changed_bands),
         }
+
+
+def _weight(situation: Situation) -> float:
+    """A faint fault may convince neither the model nor the baseline alone."""
+    return _SUSPECTED_WEIGHT if situation.fault_score >= _SUSPECTED_SCORE else 1.0
 
 
 def _with_model(diagnosis: Diagnosis, situation: Situation) -> Finding:
