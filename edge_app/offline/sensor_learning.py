@@ -23,7 +23,9 @@ _PATIENCE_S = 15.0  # for a sensor that gives nothing
 class SensorLearning:
     """All monitors listen at once. One that has a model runs it, so that faults are left out."""
 
-    def __init__(self, config: DeviceConfig, chosen: Sequence[MonitorConfig], seconds: float) -> None:
+    def __init__(
+        self, config: DeviceConfig, chosen: Sequence[MonitorConfig], seconds: float, despite_model: bool
+    ) -> None:
         self._seconds = seconds
         monitors = {each.name: _monitor_for(config, each) for each in chosen}
         self._monitors = {name: monitor for name, monitor in monitors.items() if monitor.can_learn}
@@ -31,7 +33,7 @@ class SensorLearning:
             raise InputError("none of these monitors listens to a microphone, so none can learn a baseline")
         self.names = list(self._monitors)
         self._configs = {each.name: each for each in chosen}
-        self._learnings = {name: Learning() for name in self.names}
+        self._learnings = {name: Learning(despite_model=despite_model) for name in self.names}
         self._errors: dict[str, Exception] = {}
 
     def listen(self) -> Iterator[float]:

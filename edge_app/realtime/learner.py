@@ -53,7 +53,12 @@ class Learner:
         return max(0, math.ceil(self._asked.command.seconds - PERIOD_S * self._observed))
 
     def start(self, learning_id: str, command: Learn, now_s: float) -> Event:
-        self._asked = _Asked(learning_id, command, Learning(), now_s + command.seconds + WINDOW_S + _OVERDUE_S)
+        self._asked = _Asked(
+            learning_id,
+            command,
+            Learning(despite_model=command.despite_model),
+            now_s + command.seconds + WINDOW_S + _OVERDUE_S,
+        )
         self._observed = 0
         self._monitor.is_learning = True
         length = f"{command.seconds:.0f} s" if command.seconds < 120 else f"{command.seconds / 60:.4g} minutes"

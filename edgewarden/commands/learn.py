@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from edge_app.core.baseline.learning import DEFAULT_S, MAX_S, MIN_S
+from edge_app.ipc.commands import Learn
 from edgewarden.commands.devices import client_for
 from edgewarden.commands.learn_from_files import learn_from_files
 from edgewarden.commands.learn_on_device import cancel_learning, learn_on_running_device, learn_on_stopped_device
@@ -48,6 +49,9 @@ def learn(
         float | None, typer.Option(metavar="N", help=f"How long a device listens. By default, {DEFAULT_S / 60:g}.")
     ] = None,
     add: Annotated[bool, typer.Option("--add", help="Add to the device's baseline, and keep what it holds.")] = False,
+    despite_model: Annotated[
+        bool, typer.Option("--despite-model", help="The machine is healthy, although the device's model hears a fault.")
+    ] = False,
     no_wait: Annotated[bool, typer.Option("--no-wait", help="Only start the device's learning.")] = False,
     cancel: Annotated[bool, typer.Option("--cancel", help="End the device's learning, and change nothing.")] = False,
     by: By = None,
@@ -60,7 +64,12 @@ def learn(
     source = context.get_parameter_source("broker")
     is_broker_typed = source is not None and source.name == "COMMANDLINE"
     names = given or []
-    for_listening = {"--minutes": minutes is not None, "--add": add, "--no-wait": no_wait}
+    for_listening = {
+        "--minutes": minutes is not None,
+        "--add": add,
+        "--despite-model": despite_model,
+        "--no-wait": no_wait,
+    }
     if out:
         for_device = {"--config": config, "--broker": is_broker_typed, "--monitor": monitor, "--cancel": cancel}
         _refuse(for_device | for_listening, "is for a device, and --out for recordings; choose one")
@@ -73,15 +82,15 @@ def learn(
         _refuse(for_listening, "has no use with --cancel")
     if not (names or config or PACKAGED_CONFIG.exists()):
         raise InputError("give recordings and --out, a DEVICE and --broker, or --config for the device on this board")
-    seconds = _seconds(minutes)
     pattern = monitor or "*"
+    command = Learn.model_construct(monitor=pattern, seconds=_seconds(minutes), add=add, despite_model=despite_model)
     with closing(client_for(_device_among(names, broker, is_broker_typed), broker, config, by)) as client:
         if cancel:
             cancel_learning(client, pattern)
         elif isinstance(client, BoardClient) and not (no_wait or client.is_running):
-            learn_on_stopped_device(own_device(config), pattern, seconds, add, user_name(by))
+            learn_on_stopped_device(own_device(config), command, user_name(by))
         else:
-            learn_on_running_device(client, pattern, seconds, add, waits=not no_wait)
+            learn_on_running_device(client, command, waits=not no_wait)
 
 
 def _refuse(options: Mapping[str, object], why: str) -> None:

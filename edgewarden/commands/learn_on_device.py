@@ -10,6 +10,7 @@ from edge_app.config.device import DeviceConfig
 from edge_app.core.baseline.learning import Learning
 from edge_app.core.events import Payload
 from edge_app.core.payloads import BaselineReport
+from edge_app.ipc.commands import Learn
 from edge_app.offline.learning import learnt_baseline
 from edge_app.offline.sensor_learning import SensorLearning
 from edge_app.service.baselines import describe_baseline
@@ -38,8 +39,10 @@ def cancel_learning(client: Client, pattern: str) -> None:
     print(f"Cancelled: {printable(', '.join(names), _LONGEST_LINE)}." if names else "No monitor was learning.")
 
 
-def learn_on_running_device(client: Client, pattern: str, seconds: float, adds: bool, waits: bool) -> None:
-    reply = client.ask({"command": "learn", "monitor": pattern, "seconds": seconds, "add": adds})
+def learn_on_running_device(client: Client, command: Learn, waits: bool) -> None:
+    pattern = command.monitor
+    seconds = command.seconds
+    reply = client.ask(command.model_dump(exclude={"id", "by"}))
     names = reply["monitors"]
     _announce(names, seconds)
     if not waits:
@@ -62,9 +65,10 @@ def learn_on_running_device(client: Client, pattern: str, seconds: float, adds: 
     _raise_failures(failures)
 
 
-def learn_on_stopped_device(config: DeviceConfig, pattern: str, seconds: float, adds: bool, by: str) -> None:
+def learn_on_stopped_device(config: DeviceConfig, command: Learn, by: str) -> None:
+    seconds = command.seconds
     with claim_state(config.state_dir):
-        sensors = SensorLearning(config, config.match_monitors(pattern), seconds)
+        sensors = SensorLearning(config, config.match_monitors(command.monitor), seconds, command.despite_model)
         print(f"{config.device} is not running, so this command listens. Nothing is monitored meanwhile.")
         _announce(sensors.names, seconds)
         _show_progress(sensors.listen(), seconds)
@@ -72,7 +76,7 @@ def learn_on_stopped_device(config: DeviceConfig, pattern: str, seconds: float, 
         for name in sensors.names:
             stored = StoredBaseline(config.state_dir, name)
             try:
-                _store(name, *sensors.outcome(name), stored, adds, by)
+                _store(name, *sensors.outcome(name), stored, command.add, by)
             except PROBLEMS as error:
                 kept = "The baseline stays as it was" if stored.load().baseline else "There is still no baseline"
                 failures[name] = f"Nothing was learnt: {one_line(error)}. {kept}."

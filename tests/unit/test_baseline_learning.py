@@ -217,6 +217,14 @@ def test_this_is_normal_works_at_once_and_after_a_restart_and_can_be_undone(lear
     assert not [path for path in tmp_path.rglob("*") if path.is_file() and path.stat().st_size > 20_000]
 
 
+def test_what_the_model_takes_for_a_fault_is_learnt_only_on_purpose(start, machine):
+    device = start(has_model=True)
+    for despite_model in (False, True):
+        device.ask("learn", seconds=5.0, despite_model=despite_model)
+        device.play(machine.leak(8))
+        assert device.report["last_learning"]["ok"] == despite_model
+
+
 def test_a_named_fault_cannot_be_called_normal(start, machine):
     device = start(has_model=True)
     device.play(machine.work(25), machine.leak(6))

@@ -3,13 +3,13 @@
 import numpy as np
 import pytest
 
-from edge_app.core.baseline import trends
+from edge_app.core.baseline import fitting, trends
 from edge_app.core.baseline.changes import PICTURE_SUFFIX
-from edge_app.core.baseline.record import SUFFIX, parse_baseline
+from edge_app.core.baseline.record import SUFFIX, Addition, parse_baseline
 from edge_app.core.dial import Dial
 from edge_app.core.site import Site
 from tests.support import baselines
-from tests.support.baselines import alarms_in, baseline_of, health_causes, monitor_with, say_normal
+from tests.support.baselines import alarms_in, baseline_of, health_causes, monitor_with, observations_of, say_normal
 from tests.support.toy_machine import RATE_HZ, Machine, filtered, tone, toned_pipeline
 
 BASELINE = baseline_of([Machine().work(60)], RATE_HZ)
@@ -52,6 +52,7 @@ def test_with_neither_model_nor_confirmed_baseline_it_shows_that_it_is_not_monit
     ("change", "kind", "within_hz"),
     [
         (lambda machine: machine.work(6) + tone(1300, 6, -10), "steady", 1300),
+        (lambda machine: machine.work(6) + tone(2500, 6, 15), "steady", 2500),  # on a harmonic of the mains
         (lambda machine: machine.work(6) + machine.hiss(6, -10), "steady", 3000),
         (lambda machine: machine.work(6) + machine.knocks(6), "knocking", 1500),
         (lambda machine: machine.work(6, speed=1.15), "steady", 1020),
@@ -137,9 +138,35 @@ def test_a_fault_that_the_model_loses_stands_until_the_sound_is_normal(machine):
     assert said(play(monitor, machine.work(3))) == [("clear", "leak")]
 
 
-def test_a_baseline_that_holds_a_fault_does_not_silence_the_model(machine):
+def test_a_fault_in_a_brief_baseline_does_not_silence_the_model(machine):
     monitor = monitor_with(baseline_of([machine.leak(10)], RATE_HZ), toned_pipeline())
     assert said(play(monitor, machine.leak(10))) == [("alarm", "leak")]
+
+
+@pytest.fixture(scope="module")
+def misheard():
+    """The baseline of a sensor whose normal sound has the tone by which the model knows a leak."""
+    return baseline_of([Machine().leak(70)], RATE_HZ)
+
+
+def test_a_steady_fault_that_is_the_sensors_learnt_sound_alarms_only_once_the_sound_changes(machine, misheard):
+    monitor = monitor_with(misheard, toned_pipeline(is_always_at_work=True), dial=Dial(confirm_ms=4000))
+    assert said(play(monitor, machine.leak(20))) == [("baseline", "leak")]
+    assert said(play(monitor, machine.leak(9, 0))) == [("alarm", "unusual"), ("alarm", "leak")]
+    assert monitor.outputs.horn
+
+
+@pytest.mark.parametrize("doubt", ["provisional", "brief", "added", "can come and go"])
+def test_no_other_baseline_overrules_a_model(machine, misheard, doubt):
+    addition = Addition(id="a", by="Kim", time="")
+    baseline = {
+        "provisional": lambda: misheard.changed(is_confirmed=False),
+        "brief": lambda: baseline_of([machine.leak(30)], RATE_HZ),
+        "added": lambda: fitting.add(BASELINE, observations_of([machine.leak(70)], RATE_HZ), addition),
+        "can come and go": lambda: misheard,
+    }[doubt]()
+    model = toned_pipeline(is_always_at_work=doubt != "can come and go")
+    assert said(play(monitor_with(baseline, model, dial=Dial(confirm_ms=4000)), machine.leak(6))) == [("alarm", "leak")]
 
 
 def test_a_provisional_baseline_gives_a_distance_and_no_alarm(whine):
@@ -209,7 +236,7 @@ def test_the_dial_moves_the_limit_and_the_time_and_a_plain_fault_always_alarms(m
         alarms = alarms_in(play(started(dial=Dial(**dial)), sound))
         return alarms[0].at_s - LEAD_S if alarms else np.inf
 
-    slight = machine.work(14) + machine.hiss(14, -20)
+    slight = machine.work(14) + machine.hiss(14, -21)
     assert reaction_s(slight, sensitivity=9) < reaction_s(slight) < reaction_s(slight, sensitivity=1) == np.inf
     assert 10 < reaction_s(whine(14), sensitivity=1, confirm_ms=10_000) < 12.5
 

@@ -28,6 +28,8 @@ _HUM_WEIGHTED_SHARE = 0.9  # the taper leaves pure hum 0.94; a real compressor h
 # Hum has some power in its first harmonics. A whistle may lie on a harmonic, but has none there.
 _LOW_HZ = 400
 _LOW_SHARE = 0.01
+_WHINE_SHARE = 0.5  # of all power, in one higher tone: a loud whine over a machine's own low sound
+_TONE_BINS = 5
 
 
 def _shape_and_level_db(samples: Samples, rate_hz: int, top_hz: float) -> StatsVector:
@@ -104,6 +106,8 @@ def _is_hum(samples: Samples, rate_hz: int, top_hz: float) -> bool:
     if (combs @ power).max() < _HUM_SHARE * power.sum():
         return False
     if power[hz < _LOW_HZ].sum() < _LOW_SHARE * power.sum():
+        return False
+    if np.convolve(power * (hz >= _LOW_HZ), np.ones(_TONE_BINS)).max() > _WHINE_SHARE * power.sum():
         return False
     # The same share, with power weighted by its frequency: otherwise a deep hum would hide a machine that is heard well
     # above it. A white floor does not count.

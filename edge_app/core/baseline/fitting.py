@@ -14,8 +14,9 @@ from hw.errors import InputError
 _OBSERVATIONS_PER_AXIS = 8
 _LEAST_SPREAD_DB = 0.4
 _LEAST_HUMP_DB = 0.17
-_BRIEF_HUMP_DB_S = 5.0  # divided by the seconds heard: a brief learning has missed more of what is normal
+_BRIEF_HUMP_DB_S = 6.0  # divided by the seconds heard: a brief learning has missed more of what is normal
 _FLICKER_SHARE = 0.5  # of a band's swings within a window, that its steady level may also make
+_FLICKER_HUMP_SHARE = 0.8
 _NOISE_FLICKER_DB = 10.5 / np.sqrt(BAND_WIDTHS_HZ) + 0.5  # a little more than that of any steady noise
 _KEPT_SHARE = 0.98
 _CLATTER_DB = 2 * KNOCK_LIMIT_DB
@@ -116,7 +117,7 @@ def _gaussian(observations: Observations) -> NormalState:
     spread_db = np.sqrt(np.maximum(rest_db2, (_FLICKER_SHARE * flicker_db) ** 2) + _LEAST_SPREAD_DB**2)
     own_flicker_db = np.maximum(flicker_db - _NOISE_FLICKER_DB[: len(centre_db)], 0)
     heard_s = observations.heard_s
-    hump_db = _LEAST_HUMP_DB + _BRIEF_HUMP_DB_S / heard_s + _FLICKER_SHARE * np.sqrt(np.mean(own_flicker_db**2))
+    hump_db = _LEAST_HUMP_DB + _BRIEF_HUMP_DB_S / heard_s + _FLICKER_HUMP_SHARE * np.sqrt(np.mean(own_flicker_db**2))
     knock_db = np.quantile(observations.knock_db, 0.75, axis=0)
     return NormalState(
         centre_db=_rounded(centre_db),

@@ -22,7 +22,7 @@ _REASONS = {
     "hum": "only mains hum; check the microphone's cable and its shield",
     "looped": "one buffer, repeated; check the sound card",
     "clipping": "clipped; lower the gain, or move the microphone away",
-    "fault": "a fault, as the model hears it; learn while the machine is healthy",
+    "fault": "a fault, as the model hears it; learn while the machine is healthy, or if it is, add --despite-model",
     "passing": "what is normal only for a while; learn when that is over",
     "rest": "a machine at rest; learn while it works",
     "paused": "heard in standby or under suppression; learn while the machine works",
@@ -33,7 +33,8 @@ _REASONS = {
 class Learning:
     """One learning. That of a provisional baseline takes only what the model calls normal work."""
 
-    def __init__(self, is_provisional: bool = False) -> None:
+    def __init__(self, is_provisional: bool = False, despite_model: bool = False) -> None:
+        self._despite_model = despite_model
         self.is_provisional = is_provisional
         self._kept: list[Observation] = []
         self._stride = 1
@@ -98,7 +99,7 @@ class Learning:
         reasons = {
             situation.flaw: situation.flaw,
             "paused": situation.is_paused,
-            "fault": situation.has_fault,
+            "fault": situation.has_fault and not self._despite_model,
             "passing": situation.is_passing,
             "rest": situation.rest,
             "unsure": self.is_provisional and (situation.alarm_label or not situation.is_plain_work),
