@@ -96,7 +96,8 @@ def _fit_state(observations: Observations) -> NormalState:
         _deviations(_gaussian(usual.rows(np.delete(rows, fold))), usual.steady_db[fold])
         for fold in np.array_split(rows, _FOLDS)  # blocks of time, since neighbours are near copies
     ]
-    reached = np.quantile(np.concatenate(held_out), _HELD_OUT_SHARE, axis=0)
+    # One block may hold a way of working that no other has. The fit knows it, so it must not widen the limits too.
+    reached = np.sort([np.quantile(block, _HELD_OUT_SHARE, axis=0) for block in held_out], axis=0)[-2]
     fine_limit, broad_limit = _rounded(np.clip((reached - _CHANCE) * _MARGINS, _LEAST_LIMITS, _MOST_LIMITS))
     kept = {"heard_s": state.heard_s, "has_clatter": state.has_clatter}
     return _gaussian(usual).model_copy(update={"fine_limit": fine_limit, "broad_limit": broad_limit, **kept})
