@@ -412,6 +412,7 @@ class Monitor:
             is_said_to_run=self._standby.running_pin is True,
             has_confirmed_baseline=watch.raises_alarms,
             is_like_baseline=watch.is_normal,
+            is_near_baseline=watch.is_near,
         )
 
     @property

@@ -21,6 +21,7 @@ class Circumstances(NamedTuple):
     is_said_to_run: bool = False  # by the running pin
     has_confirmed_baseline: bool = False  # which then judges what is unfamiliar
     is_like_baseline: bool = False
+    is_near_baseline: bool = False
 
 
 class Presence(Protocol):

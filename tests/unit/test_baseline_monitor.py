@@ -73,6 +73,49 @@ def test_a_passing_noise_raises_nothing(machine, whine):
     assert not play(started(), *(piece for _ in range(5) for piece in (whine(2), machine.work(4))))
 
 
+@pytest.mark.parametrize(("stroke_s", "most_alarms"), [(2.5, 1), (4, 2)])
+def test_a_fault_in_one_stroke_of_a_cycle_alarms_and_then_stands(machine, whine, stroke_s, most_alarms):
+    monitor = started()
+    events = play(monitor, *(piece for _ in range(10) for piece in (whine(stroke_s), machine.work(stroke_s))))
+    assert 1 <= len(alarms_in(events)) <= most_alarms
+    assert monitor.alarm_label == "unusual"
+
+
+def test_running_down_and_up_raises_nothing(machine):
+    down = [machine.work(0.5, speed) * speed**2 + machine.room(0.5) for speed in np.linspace(1, 0.05, 30)]
+    assert not play(started(), *down, machine.room(5), *down[::-1], machine.work(5))
+
+
+def test_a_level_that_swings_hides_no_sensor_trouble(machine):
+    def swinging(seconds):
+        return machine.work(seconds) * 10 ** (3 * np.sin(2 * np.pi * np.arange(seconds * RATE_HZ) / RATE_HZ / 6) / 20)
+
+    monitor = monitor_with(baseline_of([swinging(60)], RATE_HZ))
+    assert said(play(monitor, swinging(6), swinging(12) / 10)) == [("health", "faint")]
+
+
+def test_a_loud_moment_in_the_learning_does_not_make_work_count_as_rest(machine):
+    baseline = baseline_of([np.r_[machine.hiss(60, -10) + machine.room(60), machine.hiss(6, 15)]], RATE_HZ)
+    sound = machine.hiss(8, -10) + machine.room(8) + machine.knocks(8)
+    assert said(play(monitor_with(baseline), sound)) == [("alarm", "unusual")]
+
+
+def test_a_standby_that_is_left_on_does_not_hide_a_faulty_start(whine):
+    monitor = started()
+    monitor.set_standby(True, "Kim")
+    events = play(monitor, whine(20))
+    assert (health_causes(events), monitor.alarm_label) == (["not_at_rest"], "unusual")
+
+
+def test_even_without_a_baseline_a_clogged_sensor_does_not_end_a_leaks_alarm(machine):
+    monitor = started(None, toned_pipeline(is_always_at_work=True))
+    clogged = filtered(machine.leak(10, -15, is_named=False), "lowpass", 400)
+    events = play(
+        monitor, machine.leak(5), np.r_[filtered(machine.leak(1.5), "lowpass", 400) + tone(3300, 1.5, -6), clogged]
+    )
+    assert said(events) == [("alarm", "leak"), ("health", "muffled")]
+
+
 def test_a_stop_is_rest_and_ends_the_alarm_but_with_the_running_pin_high_it_is_ill_health(machine, whine):
     monitor = started()
     assert said(play(monitor, whine(6), machine.room(10))) == [("alarm", "unusual"), ("clear", "unusual")]

@@ -1,5 +1,7 @@
 """How long a departure from the baseline must last before it is believed, and normal sound before that ends."""
 
+import math
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -11,11 +13,18 @@ _CLEAR_SHARE = 1.4  # of the limit, from which a departure is believed as quickl
 _QUICKEST_S = 3.0
 _SLOWEST_S = 10.0
 _FORGOTTEN_AFTER_S = 1.5
+_NEWEST_WEIGHT = 0.1
+# A clear departure in one stroke of a cycle counts once it has filled this share of the time
+_RECURRING_SHARE = 0.22
+_RECURRING_MEMORY_S = 30.0
+# How long normal sound must last
 _ENDED_AFTER_S = 2.0
-_ENDED_SLOWLY_AFTER_S = 60.0  # while the sound stays near the limit, so that a slow fault raises one alarm and not many
+_NEAR_ENDED_AFTER_S = 60.0  # while it stays near the limit
 _NEAR_SHARE = 0.65  # of the limit
 _FALLEN_SHARE = 0.5  # of the departure
-_NEWEST_WEIGHT = 0.1
+_CYCLE_S = 10.0  # where the departure comes with each stroke
+_BACK_AT_ONCE_S = 6.0
+_SLIGHT_S = 1200.0  # where a slight one has come back, as a faint leak does with each dip in the load
 _ROUNDING = 1e-6
 
 
@@ -25,7 +34,7 @@ def limit_of(dial: Dial) -> float:
 
 
 class Confirmation:
-    """Rises after three seconds of a clear departure, or ten of a slight one."""
+    """Rises after three seconds of a clear departure, or ten of a slight one. One that keeps returning is one alarm."""
 
     def __init__(self, dial: Dial) -> None:
         self.dial = dial
@@ -33,6 +42,12 @@ class Confirmation:
         self._progress = 0.0  # it rises at 1
         self._recovery = 0.0  # it ends at 1
         self._departure = 0.0  # the distance, lately
+        self.forget_returns()
+
+    def forget_returns(self) -> None:
+        self._share = 0.0
+        self._since_end_s = math.inf
+        self._ending_s = _ENDED_AFTER_S
 
     @property
     def limit(self) -> float:
@@ -42,25 +57,57 @@ class Confirmation:
     def is_idle(self) -> bool:
         return not (self.is_active or self._progress)
 
+    @property
+    def is_forgotten(self) -> bool:
+        """Whether no earlier departure counts towards the next."""
+        return self.is_idle and self._share < _RECURRING_SHARE / 10
+
     def note_departure(self, distance: float, least_s: float = 0.0) -> None:
+        self.wait(PERIOD_S)
         self._departure += (1 if self.is_idle else _NEWEST_WEIGHT) * (distance - self._departure)
         clearness = min(1.0, max(0.0, (distance / self.limit - 1) / (_CLEAR_SHARE - 1)))
         pace = 1 / _SLOWEST_S + clearness * (1 / _QUICKEST_S - 1 / _SLOWEST_S)
         needed_s = max(1 / pace, least_s, (self.dial.confirm_ms or 0) / 1000)
         self._progress = min(1.0, self._progress + PERIOD_S / needed_s)
         self._recovery = 0.0
-        self.is_active |= self._progress >= 1 - _ROUNDING
+        has_lasted = self._progress >= 1 - _ROUNDING
+        if clearness == 1 and (self.dial.confirm_ms or 0) <= 1000 * _QUICKEST_S:  # a longer one asks for no breaks
+            self._share += PERIOD_S / _RECURRING_MEMORY_S
+        if not self.is_active and (has_lasted or self._share >= _RECURRING_SHARE):
+            self._rise(has_lasted)
 
     def note_normal(self, distance: float = 0.0) -> None:
+        self.wait(PERIOD_S)
         has_fallen = distance < max(_NEAR_SHARE * self.limit, _FALLEN_SHARE * self._departure)
         self._progress = max(0.0, self._progress - PERIOD_S / (_FORGOTTEN_AFTER_S if has_fallen else _SLOWEST_S))
-        self._recovery += PERIOD_S / (_ENDED_AFTER_S if has_fallen else _ENDED_SLOWLY_AFTER_S)
-        self.is_active &= self._recovery < 1 - _ROUNDING
+        self._recovery += PERIOD_S / max(self._ending_s, 0.0 if has_fallen else _NEAR_ENDED_AFTER_S)
+        if self.is_active and self._recovery >= 1 - _ROUNDING:
+            self.is_active = False
+            self._share = 0.0
+            self._since_end_s = 0.0
 
     def note_other(self) -> None:
-        """The sound is something else that is not normal. So it ends nothing."""
-        self._progress = 0.0
+        """The sound is something else that is not normal. So it ends nothing, and what went before still counts."""
         self._recovery = 0.0
+
+    def note_excused(self) -> None:
+        """The sound is not normal, for a known reason."""
+        self._progress = 0.0
+        self._share = 0.0
+        self._recovery = 0.0
+
+    def wait(self, seconds: float) -> None:
+        self._share *= math.exp(-seconds / _RECURRING_MEMORY_S)
+        self._since_end_s += seconds
+
+    def _rise(self, has_lasted: bool) -> None:
+        self.is_active = True
+        if self._since_end_s <= _SLIGHT_S and self._departure < _CLEAR_SHARE * self.limit:
+            self._ending_s = _SLIGHT_S
+        elif self._since_end_s <= _BACK_AT_ONCE_S or not has_lasted:
+            self._ending_s = _CYCLE_S
+        else:
+            self._ending_s = _ENDED_AFTER_S
 
 
 def alarm_indices(distances: NDArray[np.float32], dial: Dial) -> list[int]:
@@ -69,7 +116,8 @@ def alarm_indices(distances: NDArray[np.float32], dial: Dial) -> list[int]:
     limit = confirmation.limit
     indices = []
     index = 0
-    for start in np.flatnonzero(distances > limit).tolist():  # most of a day is normal, and changes nothing
+    for start in np.flatnonzero(distances > limit).tolist():  # most of a day is normal, and only lets time pass
+        confirmation.wait(PERIOD_S * max(0, start - index))
         index = max(index, start)
         while index < len(distances) and (index == start or not confirmation.is_idle):
             was_active = confirmation.is_active

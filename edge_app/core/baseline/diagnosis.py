@@ -7,6 +7,7 @@ from collections import deque
 from typing import Literal, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from edge_app.core.baseline.distance import StateSet
 from edge_app.core.baseline.observer import Levels, Observation, total_db
@@ -20,8 +21,11 @@ _SMOOTHED_BANDS = 7
 _USUAL_SPREADS = 2.0
 _GONE_DB = 8.0  # of the machine's power, at least this much is missing at rest
 _QUIETER_DB = 4.0
+_QUIETER_THAN_NEW_DB = 12.0  # where something new is heard: that may be the machine at another speed
+_NEW_DB = 6.0
 _SAME_SHAPE_DB = 3.0
-_LEARNT_REST_DB = 20.0  # a state this far below the loudest is the machine at rest
+_LEARNT_REST_DB = 20.0
+_USUAL_SHARE = 0.25  # of the time of the commonest state
 _LEAST_DETAIL_DB = 1.0  # a spectrum with less has no tones to be known by
 _SAME_DETAIL = 0.75  # as a correlation
 _NO_RISE_DB = 1.5
@@ -49,8 +53,7 @@ class Diagnoser:
         self.states = StateSet(baseline.states, min(bands, baseline.bands))
         self._sensor_limit = 1.0 if baseline.is_confirmed else _PROVISIONAL_LIMIT
         self.totals_db = np.array([total_db(centre_db) for centre_db in self.states.centres_db])
-        is_work = np.array([state.addition is not None for state in baseline.states])
-        self._is_work = is_work | (self.totals_db > self.totals_db[~is_work].max(initial=-np.inf) - _LEARNT_REST_DB)
+        self._is_work = _work_states(baseline, self.states.centres_db, self.totals_db)
         self._has_clatter = np.array([state.has_clatter for state in baseline.states])
         self._knocks_db: deque[Levels] = deque(maxlen=_CLATTER_OBSERVATIONS)
 
@@ -119,6 +122,15 @@ class Diagnoser:
         return "normal" if is_slightly_duller else "unusual"
 
 
+def _work_states(baseline: Baseline, centres_db: Levels, totals_db: Levels) -> NDArray[np.bool_]:
+    """The others are pauses that were heard in the learning: far quieter than the usual work, and without its tones."""
+    heard_s = np.array([state.heard_s if state.addition is None else 0.0 for state in baseline.states])
+    loudest_db = totals_db[heard_s >= _USUAL_SHARE * heard_s.max()].max()
+    has_tones = np.array([_detail(centre_db).std() >= _LEAST_DETAIL_DB for centre_db in centres_db])
+    is_work: NDArray[np.bool_] = (heard_s == 0) | has_tones | (totals_db > loudest_db - _LEARNT_REST_DB)
+    return is_work
+
+
 def _smoothed(levels_db: Levels) -> Levels:
     kernel = np.ones(_SMOOTHED_BANDS, np.float32)
     return np.convolve(levels_db, kernel, "same") / np.convolve(np.ones_like(levels_db), kernel, "same")
@@ -142,8 +154,9 @@ def _is_gone(machine_db: Levels, heard_db: Levels) -> bool:
     if low_loss_db.std() < _SAME_SHAPE_DB / 2 and low_loss_db.mean() < _MOST_MUFFLED_DB:
         return False
     machine_total_db = total_db(machine_db)
+    quieter_db = _QUIETER_THAN_NEW_DB if (heard_db - machine_db).max() > _NEW_DB else _QUIETER_DB
     return bool(
         machine_total_db - total_db(np.minimum(machine_db, heard_db)) >= _GONE_DB
-        and total_db(heard_db) <= machine_total_db - _QUIETER_DB
+        and total_db(heard_db) <= machine_total_db - quieter_db
         and (machine_db - heard_db).std() > _SAME_SHAPE_DB
     )

@@ -16,9 +16,10 @@ _SETTLING_OBSERVATIONS = 2
 _STEADY_OBSERVATIONS = 5  # and twice as many, to outlast a passing noise, before growth is believed
 _BACKGROUND_EVERY_S = 2.0
 _BACKGROUND_KEPT = 150  # five minutes
+_MUFFLED_DB = 5.0
 _DRIFT_MEMORY_S = 600.0
-_DRIFT_FROM = 0.8
-_DRIFT_UNTIL = 0.6
+_DRIFT_FROM = 0.65
+_DRIFT_UNTIL = 0.5
 _MOST_DRIFT = 1.2  # so that a sudden change takes minutes to count
 
 
@@ -58,6 +59,14 @@ class Background:
         if self._median_db is None and self._kept:
             self._median_db = np.sort(self._kept, axis=0)[(len(self._kept) - 1) // 2]
         return self._median_db
+
+    def is_muffled(self, observation: Observation) -> bool:
+        """Whether most of the higher bands have fallen, by themselves and against the lowest."""
+        levels_db = self.levels_db
+        if levels_db is None or len(levels_db) != len(observation.steady_db):
+            return False
+        low_db, higher_db = np.split(observation.steady_db - levels_db, [len(levels_db) // 4])
+        return bool(np.median(higher_db) < min(0, low_db.mean()) - _MUFFLED_DB)
 
 
 class Growth:

@@ -4,12 +4,13 @@ from collections import deque
 from typing import NamedTuple, cast
 
 from edge_app.core.baseline.changes import Comparison
+from edge_app.core.baseline.coasting import Coasting
 from edge_app.core.baseline.confirmation import Confirmation
 from edge_app.core.baseline.diagnosis import SENSOR_FINDINGS, Diagnoser, Diagnosis, Finding
 from edge_app.core.baseline.distrust import Distrust
 from edge_app.core.baseline.excuses import FRESH_AFTER_OBSERVATIONS, Excuses
 from edge_app.core.baseline.grouping import MIN_OBSERVATIONS
-from edge_app.core.baseline.observer import PERIOD_S, Levels, Observation, Observations, total_db
+from edge_app.core.baseline.observer import Levels, Observation, Observations, total_db
 from edge_app.core.baseline.record import Baseline
 from edge_app.core.baseline.situation import Situation
 from edge_app.core.baseline.trends import Background, Drift, Growth, heard_db
@@ -25,10 +26,9 @@ _STRETCH_OBSERVATIONS = 120
 _PATIENT_S = 5.0
 _SUSPECTED_SCORE = 0.5
 _SUSPECTED_WEIGHT = 1.3
-_RUNNING_DOWN_DB = 1.0  # in a second
-_BELOW_WORK_DB = 4.0
 _PROVISIONAL_DIAL = Dial(confirm_ms=10_000)
 _CLEAR_DISTANCE = 10.0
+_NEAR_DISTANCE = 5.0
 
 
 class Observed(NamedTuple):
@@ -53,7 +53,7 @@ class BaselineWatch:
         self._unusual = Confirmation(dial)
         self._background = Background()
         self._growth: Growth | None = None
-        self._totals_db: deque[float] = deque(maxlen=round(1 / PERIOD_S) + 1)
+        self._coasting = Coasting()
         self._excuses = Excuses()
         self._alarmed = 0  # observations since a named fault's alarm
         self._departed = _LASTING_OBSERVATIONS if standing else 0  # observations in a row
@@ -70,9 +70,10 @@ class BaselineWatch:
         self._drift = Drift()
         self._distrust = Distrust()
         self._has_told_of_distrust = False
-        self._sensor.dial = DEFAULT_DIAL if self.raises_alarms else _PROVISIONAL_DIAL
+        self._sensor.dial = _PROVISIONAL_DIAL if self.status == "provisional" else DEFAULT_DIAL
         self._unusual.is_active &= self.raises_alarms
-        self._sensor.is_active &= baseline is not None
+        self._unusual.forget_returns()
+        self._sensor.forget_returns()
 
     def tune(self, dial: Dial) -> None:
         self._unusual.dial = dial
@@ -102,10 +103,10 @@ class BaselineWatch:
 
     @property
     def activity(self) -> Activity:
-        """Unusual sound may be the room's."""
-        if self.finding == "rest":
-            return "at_rest"
-        return "working" if self.finding == "normal" else "unknown"
+        """Steady sound that is not rest counts as work, or a standby that is left on would hide a faulty start."""
+        if self.finding is None:
+            return "unknown"
+        return "at_rest" if self.finding == "rest" else "working"
 
     @property
     def is_unusual(self) -> bool:
@@ -134,6 +135,12 @@ class BaselineWatch:
     def overrules(self, label: str) -> bool:
         """Whether the model's finding of this fault is to raise no alarm now."""
         return label in self._distrust.left_s and not self.is_unusual
+
+    @property
+    def is_near(self) -> bool:
+        """Whether the sound is so near a confirmed baseline that nothing loud can be covering it."""
+        distance = self.newest.distance if self.newest else None
+        return self.raises_alarms and distance is not None and distance < _NEAR_DISTANCE
 
     @property
     def is_normal(self) -> bool:
@@ -173,7 +180,6 @@ class BaselineWatch:
 
     def take(self, observation: Observation, situation: Situation) -> list[Event]:
         """Returns its events: all but alarms and health."""
-        self._totals_db.append(total_db(observation.steady_db))
         self._alarmed += bool(self._alarmed)
         self._diagnosis = None if situation.is_deaf else self._diagnose(observation, situation)
         events = self._follow_distrust(observation, situation)
@@ -184,8 +190,9 @@ class BaselineWatch:
         if self._diagnosis:
             events += self._follow(self._diagnosis, observation, situation)
         else:
-            self.newest = Observed(observation, situation, None, None, 0.0)
-            self._unusual.note_other()
+            finding = self._follow_without_baseline(observation, situation)
+            self.newest = Observed(observation, situation, finding, None, 0.0)
+            self._unusual.note_excused()
         if not (situation.flaw or situation.is_suspect or self._excuses.holds or situation.alarm_label):
             self._background.take(observation)
         return events + self._follow_growth(observation, situation)
@@ -197,6 +204,17 @@ class BaselineWatch:
         if self._diagnoser is None or self._diagnoser.states.bands != bands:
             self._diagnoser = Diagnoser(self.baseline, bands)
         return self._diagnoser.diagnose(observation, self.limit / _weight(situation))
+
+    def _follow_without_baseline(self, observation: Observation, situation: Situation) -> Finding | None:
+        """A fault that never heals must not seem to end because its sensor has clogged."""
+        if self.baseline or situation.is_deaf:
+            return None
+        if situation.never_heals and situation.alarm_label and self._background.is_muffled(observation):
+            self._sensor_cause = "muffled"
+            self._sensor.note_departure(_CLEAR_DISTANCE)
+            return "muffled"
+        self._sensor.note_normal()
+        return None
 
     def _follow_distrust(self, observation: Observation, situation: Situation) -> list[Event]:
         if not (self.baseline and self._diagnosis):
@@ -215,7 +233,9 @@ class BaselineWatch:
 
     def _follow(self, diagnosis: Diagnosis, observation: Observation, situation: Situation) -> list[Event]:
         finding = _with_model(diagnosis, situation)
-        is_settled = not self._is_running_up_or_down(diagnosis)
+        assert self._diagnoser
+        work_db = self._diagnoser.totals_db[diagnosis.state]
+        is_settled = not self._coasting.take(total_db(observation.steady_db), work_db, finding == "rest")
         has_named_alarm = situation.alarm_label not in (None, UNUSUAL) and not self.is_unusual
         counts = finding == "unusual" and is_settled and not (self._excuses.holds or has_named_alarm)
         is_normal = finding in ("normal", "rest")
@@ -239,12 +259,14 @@ class BaselineWatch:
         self, counts: bool, is_normal: bool, distance: float, observation: Observation, least_s: float
     ) -> None:
         if counts and self.raises_alarms:
-            if self._unusual.is_idle:
+            if self._unusual.is_forgotten:
                 self._stretch.clear()
             self._stretch.append(observation)
             self._unusual.note_departure(distance, least_s)
         elif is_normal:
             self._unusual.note_normal(distance)
+        elif self._excuses.holds:
+            self._unusual.note_excused()
         else:
             self._unusual.note_other()
 
@@ -261,11 +283,6 @@ class BaselineWatch:
             self._sensor.note_normal()
         else:
             self._sensor.note_other()
-
-    def _is_running_up_or_down(self, diagnosis: Diagnosis) -> bool:
-        assert self._diagnoser
-        is_below_work = self._totals_db[-1] < self._diagnoser.totals_db[diagnosis.state] - _BELOW_WORK_DB
-        return bool(is_below_work and abs(self._totals_db[-1] - self._totals_db[0]) > _RUNNING_DOWN_DB)
 
     def _follow_growth(self, observation: Observation, situation: Situation) -> list[Event]:
         label = situation.alarm_label
