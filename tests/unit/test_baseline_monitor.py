@@ -245,6 +245,13 @@ def test_this_is_normal_ends_the_alarm_for_good_and_no_other(machine, whine):
     assert said(play(monitor, machine.leak(6))) == [("alarm", "unusual")]
 
 
+def test_this_is_normal_adds_nothing_of_the_alarm_before(machine, whine):
+    monitor = started()
+    play(monitor, machine.leak(6), machine.work(4), whine(6))
+    say_normal(monitor)
+    assert said(play(monitor, machine.work(12), machine.leak(6))) == [("clear", "unusual"), ("alarm", "unusual")]
+
+
 def test_an_alarm_stands_through_a_restart_a_reset_and_a_new_model(machine, whine):
     monitor = started(model=toned_pipeline())
     play(monitor, whine(6))

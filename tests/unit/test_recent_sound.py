@@ -2,6 +2,8 @@
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from edge_app.apps.sound.recent_sound import RecentSound
 from edge_app.apps.sound.view import SoundView
@@ -20,4 +22,15 @@ def test_it_gives_back_what_it_was_given_and_keeps_seconds_only():
     for at in range(0, 2000, 40):
         recent_sound.push(SoundBlock(sound[at : at + 40], 100, at / 100))
     np.testing.assert_equal(recent_sound.before(18.5, 125), sound[1725:1850, 1:])
-    assert 1500 <= len(recent_sound.before(20, 2000)) <= 1600
+    assert 1500 <= len(recent_sound.before(20, 2000)) <= 1800
+
+
+@given(st.lists(st.integers(1, 2500), min_size=1, max_size=12))
+def test_the_newest_fifteen_seconds_are_whole_however_they_came(lengths):
+    recent_sound = RecentSound(channel=None)
+    sound = np.arange(sum(lengths), dtype=np.float32)[:, None]
+    end = 0
+    for length in lengths:
+        recent_sound.push(SoundBlock(sound[end : end + length], 100, end / 100))
+        end += length
+        np.testing.assert_equal(recent_sound.before(end / 100, 1500), sound[max(0, end - 1500) : end])

@@ -46,7 +46,7 @@ class SoundFrontEnd(FrontEnd):
         if count <= 0:
             return None
         samples = recent_sound.before(recent_sound.end_s, count)
-        return SoundView(pick_channel(samples, None), recent_sound.rate_hz, self.top_hz, self.level_db)
+        return SoundView(pick_channel(samples, None).copy(), recent_sound.rate_hz, self.top_hz, self.level_db)
 
     def evidence(self, at_s: float) -> Evidence:
         return self._clip(at_s, BEFORE_S)
@@ -58,4 +58,4 @@ class SoundFrontEnd(FrontEnd):
         recent_sound = self.stream.recent_sound
         after_s = max(0.0, recent_sound.end_s - at_s)
         samples = recent_sound.before(recent_sound.end_s, round((before_s + after_s) * recent_sound.rate_hz))
-        return SoundClip(pick_channel(samples, None), recent_sound.rate_hz, self.top_hz, after_s)
+        return SoundClip(pick_channel(samples, None).copy(), recent_sound.rate_hz, self.top_hz, after_s)

@@ -57,11 +57,6 @@ class Confirmation:
     def is_idle(self) -> bool:
         return not (self.is_active or self._progress)
 
-    @property
-    def is_forgotten(self) -> bool:
-        """Whether no earlier departure counts towards the next."""
-        return self.is_idle and self._share < _RECURRING_SHARE / 10
-
     def note_departure(self, distance: float, least_s: float = 0.0) -> None:
         self.wait(PERIOD_S)
         self._departure += (1 if self.is_idle else _NEWEST_WEIGHT) * (distance - self._departure)

@@ -10,6 +10,7 @@ from edge_app.core.baseline.learning import ADVISED_S
 from edge_app.core.baseline.observer import PERIOD_S, WINDOW_S, Observation
 from edge_app.core.baseline.record import Baseline
 from edge_app.core.baseline.situation import Situation
+from edge_app.core.events import Event
 
 _SURE_SCORE = 0.8
 _PLAIN_DISTANCE = 0.5
@@ -26,15 +27,28 @@ class Distrust:
 
     def __init__(self) -> None:
         self.left_s: dict[str, float] = {}  # by label
+        self._has_told = False
         self._scores: deque[float] = deque(maxlen=round(WINDOW_S / PERIOD_S))
 
-    def take(self, baseline: Baseline, diagnosis: Diagnosis, observation: Observation, situation: Situation) -> None:
+    def take(
+        self, baseline: Baseline, diagnosis: Diagnosis, observation: Observation, situation: Situation
+    ) -> list[Event]:
+        """The first time that it holds an alarm back, an event says so."""
         self._scores.append(situation.fault_score)
         self.left_s = {label: left_s - PERIOD_S for label, left_s in self.left_s.items() if left_s > PERIOD_S}
         is_sure = len(self._scores) == self._scores.maxlen and min(self._scores) >= _SURE_SCORE
         label = situation.leading_fault
         if label and is_sure and situation.never_heals and _is_as_learnt(baseline, diagnosis, observation):
             self.left_s[label] = _KEPT_S
+        if self._has_told or not (situation.has_fault and label in self.left_s):
+            return []
+        self._has_told = True
+        message = (
+            f"The model hears '{label}' in sound that is just as it was learnt, so that alarm waits until the sound "
+            "changes. If the machine was not healthy during the learning, go and look."
+        )
+        details = {"baseline": baseline.version}
+        return [Event("baseline", observation.at_s, message, label, cause="overrules_model", details=details)]
 
 
 def _is_as_learnt(baseline: Baseline, diagnosis: Diagnosis, observation: Observation) -> bool:

@@ -1,15 +1,13 @@
 """From what the baseline finds to what the annunciator and health are told."""
 
 from edge_app.core.annunciator import Annunciator
-from edge_app.core.baseline.diagnosis import SENSOR_FINDINGS
+from edge_app.core.baseline import sensor_trouble
 from edge_app.core.baseline.observer import Observation
 from edge_app.core.baseline.situation import Situation
 from edge_app.core.baseline.watch import BaselineWatch
 from edge_app.core.events import Event
 from edge_app.core.health import Health
 from firmware.manifest import UNUSUAL
-
-_SENSOR_CAUSES = (*SENSOR_FINDINGS, "no_machine")
 
 
 class BaselineRelay:
@@ -36,7 +34,7 @@ class BaselineRelay:
             annunciator.note_growth(event) if event.kind == "worse" else event
             for event in watch.take(observation, situation)
         ]
-        events += self._health.note_one_of(_SENSOR_CAUSES, watch.sensor_cause, at_s)
+        events += self._health.note_one_of(sensor_trouble.CAUSES, watch.sensor_cause, at_s)
         if situation.is_paused:
             return events
         if watch.is_unusual and watch.finding == "unusual" and not annunciator.standing:

@@ -17,10 +17,12 @@ _STEADY_OBSERVATIONS = 5  # and twice as many, to outlast a passing noise, befor
 _BACKGROUND_EVERY_S = 2.0
 _BACKGROUND_KEPT = 150  # five minutes
 _MUFFLED_DB = 5.0
-_DRIFT_MEMORY_S = 600.0
+_DRIFT_MEMORY_S = 180.0
+_DRIFT_TOLD_EVERY_S = 6 * 3600.0  # at most
+_USUAL_DISTANCE = 0.4
 _DRIFT_FROM = 0.65
 _DRIFT_UNTIL = 0.5
-_MOST_DRIFT = 1.2  # so that a sudden change takes minutes to count
+_MOST_DRIFT = 1.2  # so that a sudden change takes a minute to count
 
 
 def rises_db(steady_db: Levels, normal_db: Levels) -> tuple[Levels, float]:
@@ -100,14 +102,19 @@ class Growth:
 
 
 class Drift:
-    """Tells once when the distance has been near its limit for many minutes."""
+    """Tells once when the distance has been near its limit for minutes."""
 
     def __init__(self) -> None:
-        self.distance = 0.0
-        self._is_told = False
+        self._distance = _USUAL_DISTANCE
+        self._has_been_back = True
+        self._since_told_s = math.inf
 
     def take(self, distance: float) -> bool:
-        self.distance += (min(distance, _MOST_DRIFT) - self.distance) * PERIOD_S / _DRIFT_MEMORY_S
-        was_told = self._is_told
-        self._is_told = self.distance >= (_DRIFT_UNTIL if was_told else _DRIFT_FROM)
-        return self._is_told and not was_told
+        self._distance += (min(distance, _MOST_DRIFT) - self._distance) * PERIOD_S / _DRIFT_MEMORY_S
+        self._since_told_s += PERIOD_S
+        self._has_been_back |= self._distance < _DRIFT_UNTIL
+        if self._distance < _DRIFT_FROM or not self._has_been_back or self._since_told_s < _DRIFT_TOLD_EVERY_S:
+            return False
+        self._has_been_back = False
+        self._since_told_s = 0.0
+        return True

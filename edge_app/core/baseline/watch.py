@@ -1,6 +1,5 @@
 """Follows one sensor's sound against its baseline. It finds departures and trends, and keeps no alarm."""
 
-from collections import deque
 from typing import NamedTuple, cast
 
 from edge_app.core.baseline.changes import Comparison
@@ -9,12 +8,13 @@ from edge_app.core.baseline.confirmation import Confirmation
 from edge_app.core.baseline.diagnosis import SENSOR_FINDINGS, Diagnoser, Diagnosis, Finding
 from edge_app.core.baseline.distrust import Distrust
 from edge_app.core.baseline.excuses import FRESH_AFTER_OBSERVATIONS, Excuses
-from edge_app.core.baseline.grouping import MIN_OBSERVATIONS
 from edge_app.core.baseline.observer import Levels, Observation, Observations, total_db
 from edge_app.core.baseline.record import Baseline
+from edge_app.core.baseline.sensor_trouble import SensorTrouble
 from edge_app.core.baseline.situation import Situation
+from edge_app.core.baseline.stretch import Stretch
 from edge_app.core.baseline.trends import Background, Drift, Growth, heard_db
-from edge_app.core.dial import DEFAULT_DIAL, Dial
+from edge_app.core.dial import Dial
 from edge_app.core.events import Event
 from edge_app.core.payloads import BaselineStatus, Json, JsonObject
 from edge_app.core.presence import Activity
@@ -22,12 +22,9 @@ from firmware.manifest import UNUSUAL
 
 _ADVICE = "Go and listen. If all is well, say that this is normal."
 _LASTING_OBSERVATIONS = 6
-_STRETCH_OBSERVATIONS = 120
 _PATIENT_S = 5.0
 _SUSPECTED_SCORE = 0.5
 _SUSPECTED_WEIGHT = 1.3
-_PROVISIONAL_DIAL = Dial(confirm_ms=10_000)
-_CLEAR_DISTANCE = 10.0
 _NEAR_DISTANCE = 5.0
 
 
@@ -49,7 +46,7 @@ class BaselineWatch:
         self.baseline: Baseline | None = None
         self.newest: Observed | None = None
         self.announced: Comparison | None = None  # at the newest alarm
-        self._stretch: deque[Observation] = deque(maxlen=_STRETCH_OBSERVATIONS)
+        self._stretch = Stretch()
         self._unusual = Confirmation(dial)
         self._background = Background()
         self._growth: Growth | None = None
@@ -57,8 +54,7 @@ class BaselineWatch:
         self._excuses = Excuses()
         self._alarmed = 0  # observations since a named fault's alarm
         self._departed = _LASTING_OBSERVATIONS if standing else 0  # observations in a row
-        self._sensor = Confirmation(DEFAULT_DIAL)
-        self._sensor_cause = ""
+        self._sensor = SensorTrouble()
         self.use(baseline)
         self._unusual.is_active = self.raises_alarms and UNUSUAL in standing
 
@@ -69,11 +65,9 @@ class BaselineWatch:
         self._diagnosis: Diagnosis | None = None
         self._drift = Drift()
         self._distrust = Distrust()
-        self._has_told_of_distrust = False
-        self._sensor.dial = _PROVISIONAL_DIAL if self.status == "provisional" else DEFAULT_DIAL
+        self._sensor.note_new_baseline(is_provisional=self.status == "provisional")
         self._unusual.is_active &= self.raises_alarms
         self._unusual.forget_returns()
-        self._sensor.forget_returns()
 
     def tune(self, dial: Dial) -> None:
         self._unusual.dial = dial
@@ -119,7 +113,7 @@ class BaselineWatch:
     @property
     def sensor_cause(self) -> str:
         """Of ill health, once it has lasted."""
-        return self._sensor_cause if self._sensor.is_active else ""
+        return self._sensor.cause
 
     @property
     def holds_named_alarm(self) -> bool:
@@ -161,8 +155,7 @@ class BaselineWatch:
         return Comparison.of(self.newest.observation, self._diagnoser.states, self._diagnosis.state)
 
     def unusual_stretch(self) -> Observations | None:
-        """The last minute of the newest unusual sound."""
-        return Observations.of(self._stretch) if len(self._stretch) >= MIN_OBSERVATIONS else None
+        return self._stretch.observations()
 
     def view(self) -> JsonObject:
         """For the console."""
@@ -182,7 +175,9 @@ class BaselineWatch:
         """Returns its events: all but alarms and health."""
         self._alarmed += bool(self._alarmed)
         self._diagnosis = None if situation.is_deaf else self._diagnose(observation, situation)
-        events = self._follow_distrust(observation, situation)
+        events = []
+        if self.baseline and self._diagnosis:
+            events = self._distrust.take(self.baseline, self._diagnosis, observation, situation)
         if situation.leading_fault in self._distrust.left_s and not situation.alarm_label:
             situation = situation._replace(has_fault=False)
         is_normal = self._diagnosis is not None and self._diagnosis.finding == "normal"
@@ -209,44 +204,18 @@ class BaselineWatch:
         """A fault that never heals must not seem to end because its sensor has clogged."""
         if self.baseline or situation.is_deaf:
             return None
-        if situation.never_heals and situation.alarm_label and self._background.is_muffled(observation):
-            self._sensor_cause = "muffled"
-            self._sensor.note_departure(_CLEAR_DISTANCE)
-            return "muffled"
-        self._sensor.note_normal()
-        return None
-
-    def _follow_distrust(self, observation: Observation, situation: Situation) -> list[Event]:
-        if not (self.baseline and self._diagnosis):
-            return []
-        self._distrust.take(self.baseline, self._diagnosis, observation, situation)
-        label = situation.leading_fault
-        if self._has_told_of_distrust or not (situation.has_fault and label in self._distrust.left_s):
-            return []
-        self._has_told_of_distrust = True
-        message = (
-            f"The model hears '{label}' in sound that is just as it was learnt, so that alarm waits until the sound "
-            "changes. If the machine was not healthy during the learning, go and look."
-        )
-        details = {"baseline": self.baseline.version}
-        return [Event("baseline", observation.at_s, message, label, cause="overrules_model", details=details)]
+        is_muffled = situation.never_heals and situation.alarm_label and self._background.is_muffled(observation)
+        self._sensor.take("muffled" if is_muffled else "normal", situation)
+        return "muffled" if is_muffled else None
 
     def _follow(self, diagnosis: Diagnosis, observation: Observation, situation: Situation) -> list[Event]:
-        finding = _with_model(diagnosis, situation)
         assert self._diagnoser
+        finding = _with_model(diagnosis, situation)
         work_db = self._diagnoser.totals_db[diagnosis.state]
-        is_settled = not self._coasting.take(total_db(observation.steady_db), work_db, finding == "rest")
-        has_named_alarm = situation.alarm_label not in (None, UNUSUAL) and not self.is_unusual
-        counts = finding == "unusual" and is_settled and not (self._excuses.holds or has_named_alarm)
-        is_normal = finding in ("normal", "rest")
-        weighted = diagnosis.distance * _weight(situation)
-        is_within_limit = finding == "normal" and weighted <= self.limit and not self._excuses.holds
-        alarm_distance = weighted if counts or is_within_limit else 0.0
-        self._departed = 0 if is_normal else self._departed + 1
-        # A run of dropped tools can outlast the quickest confirmation, and a fault that never heals can wait.
-        is_patient = situation.never_heals or bool(self.baseline and self.baseline.states[diagnosis.state].has_clatter)
-        self._follow_unusual(counts, is_normal, alarm_distance, observation, _PATIENT_S if is_patient else 0.0)
-        self._follow_sensor(finding, situation, is_settled)
+        is_coasting = self._coasting.take(total_db(observation.steady_db), work_db, finding == "rest")
+        self._departed = 0 if finding in ("normal", "rest") else self._departed + 1
+        self._sensor.take(finding, situation, is_coasting)
+        alarm_distance = self._follow_unusual(diagnosis._replace(finding=finding), observation, situation, is_coasting)
         distance = None if finding == "rest" else diagnosis.distance
         self.newest = Observed(observation, situation, finding, distance, alarm_distance)
         is_watched = finding in ("normal", "unusual") and not (self._excuses.holds or situation.alarm_label)
@@ -256,33 +225,27 @@ class BaselineWatch:
         return []
 
     def _follow_unusual(
-        self, counts: bool, is_normal: bool, distance: float, observation: Observation, least_s: float
-    ) -> None:
-        if counts and self.raises_alarms:
-            if self._unusual.is_forgotten:
-                self._stretch.clear()
-            self._stretch.append(observation)
-            self._unusual.note_departure(distance, least_s)
-        elif is_normal:
-            self._unusual.note_normal(distance)
-        elif self._excuses.holds:
+        self, diagnosis: Diagnosis, observation: Observation, situation: Situation, is_coasting: bool
+    ) -> float:
+        """Returns the distance as far as it has counted."""
+        distance = diagnosis.distance * _weight(situation)
+        if diagnosis.finding in ("normal", "rest"):
+            counts = diagnosis.finding == "normal" and distance <= self.limit and not self._excuses.holds
+            self._unusual.note_normal(distance if counts else 0.0)
+            return distance if counts else 0.0
+        if self._excuses.holds:
             self._unusual.note_excused()
-        else:
+            return 0.0
+        has_named_alarm = situation.alarm_label not in (None, UNUSUAL) and not self.is_unusual
+        if diagnosis.finding != "unusual" or is_coasting or has_named_alarm or not self.raises_alarms:
             self._unusual.note_other()
-
-    def _follow_sensor(self, finding: Finding, situation: Situation, is_settled: bool) -> None:
-        cause: str = finding if finding in SENSOR_FINDINGS else ""
-        is_light_work = situation.rest == "idle" or (situation.is_plain_work and not situation.never_heals)
-        if finding == "rest" and situation.must_work and not is_light_work:
-            cause = "no_machine"
-        if cause and is_settled and not (situation.is_paused or situation.is_passing):
-            if not self._sensor.is_active:
-                self._sensor_cause = cause
-            self._sensor.note_departure(_CLEAR_DISTANCE)
-        elif finding == "normal" or (finding == "rest" and (situation.is_paused or not cause)):
-            self._sensor.note_normal()
-        else:
-            self._sensor.note_other()
+            return 0.0
+        # A run of dropped tools can outlast the quickest confirmation, and a fault that never heals can wait.
+        is_patient = situation.never_heals or (self.baseline and self.baseline.states[diagnosis.state].has_clatter)
+        was_active = self.is_unusual
+        self._unusual.note_departure(distance, _PATIENT_S if is_patient else 0.0)
+        self._stretch.take(observation, was_active, self.is_unusual)
+        return distance
 
     def _follow_growth(self, observation: Observation, situation: Situation) -> list[Event]:
         label = situation.alarm_label
