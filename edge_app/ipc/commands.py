@@ -154,7 +154,7 @@ class AddNormal(BaselineCommand):
     """Say "This is normal" of an `unusual` alarm, which adds its sound to the baseline."""
 
     command: Literal["normal"] = "normal"
-    event: Id | None = Field(default=None, description="The alarm. By default, the latest that is `unusual`.")
+    event: Id | None = Field(default=None, description="The alarm. By default an active one, or the latest `unusual`.")
 
 
 class UndoNormal(BaselineCommand):

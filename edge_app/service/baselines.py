@@ -149,14 +149,21 @@ class Baselines:
 
     def _unusual_alarm(self, names: Sequence[str], event_id: str | None) -> EventPayload:
         alarms = [event for event in self._history.events() if event["kind"] == "alarm" and event["monitor"] in names]
-        if event_id:
-            alarms = [event for event in alarms if event["id"] == event_id]
-        departures = [event for event in alarms if "baseline" in event]
+        meant = [event for event in alarms if event["id"] == event_id] if event_id else self._meant_by_default(alarms)
+        departures = [event for event in meant if "baseline" in event]
         if departures:
             return departures[-1]
-        if event_id and alarms:
-            raise InputError("the model raised that alarm, and not the baseline; mark it as wrong, or tune the monitor")
-        raise InputError(f"the device remembers no such '{UNUSUAL}' alarm")
+        if not meant:
+            raise InputError(f"the device remembers no such '{UNUSUAL}' alarm")
+        advice = "mark it as wrong, or tune the monitor" + ("" if event_id else ". For an earlier alarm, give its id")
+        raise InputError(f"the model raised that alarm, and not the baseline; {advice}")
+
+    def _meant_by_default(self, alarms: Sequence[EventPayload]) -> list[EventPayload]:
+        """Those that are active, or else the latest `unusual` one. An older one may have been a real fault."""
+        states = self._state_cache.states.values()
+        active_ids = {state["alarm_id"] for state in states if state["alarm"] == "active"}
+        active = [event for event in alarms if "alarm_id" in event and event["alarm_id"] in active_ids]
+        return active or [event for event in alarms if event.get("label") == UNUSUAL][-1:]
 
     def _add_stretch(self, alarm: EventPayload, by: str) -> None:
         name = alarm["monitor"]

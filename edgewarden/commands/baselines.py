@@ -77,7 +77,8 @@ def normal(
     config: OptionalConfig = None,
     monitor: Monitors = "*",
     event: Annotated[
-        str | None, typer.Option(metavar="ID", help="The alarm's id, or an addition's. By default, the latest.")
+        str | None,
+        typer.Option(metavar="ID", help="The alarm's id, or an addition's. By default, the active or latest one."),
     ] = None,
     undo: Annotated[bool, typer.Option("--undo", help="Take an addition out of the baseline again.")] = False,
     by: By = None,
