@@ -21,7 +21,7 @@ _REMEDIES = {
     "hum": "The input is only mains hum. Check the microphone's cable and its shield.",
     "no_machine": "The machine should be at work, but its sound is gone. Check the sensor, or use standby.",
     "masked": "Louder sound covers the fault, so the alarm stands. Go and listen, and reset the alarm if it is over.",
-    "faint": "The sound has become far fainter. Check the sensor. If its gain was changed, reset or learn again.",
+    "faint": "The sound has become far fainter. Check the sensor. If all is well, reset, and learn any baseline again.",
     "muffled": "The sound has become dull. Check that the sensor is not covered or clogged. If not, learn this too.",
     "moved": "The same machine sounds louder or different. Check the sensor's place and gain, or learn again.",
     "learning": "The monitor is learning what is normal, and does not monitor yet.",

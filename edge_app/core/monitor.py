@@ -501,6 +501,7 @@ class Monitor:
         if self._standby.is_at_rest:
             events += self._annunciator.end(Event("clear", at_s, "The machine has stopped."), now_s)
             self._findings.has_held_back_items = True
+            self.baseline_watch.confirm_afresh()
         return events + self.health.note("not_at_rest", self._standby.is_contradicted, at_s)
 
     def _follow_standby(self, events: list[Event]) -> list[Event]:

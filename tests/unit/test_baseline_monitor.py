@@ -86,6 +86,37 @@ def test_running_down_and_up_raises_nothing(machine):
     assert not play(started(), *down, machine.room(5), *down[::-1], machine.work(5))
 
 
+def test_a_start_and_a_stop_in_the_learning_do_not_make_every_speed_normal(machine):
+    down = [machine.work(0.5, speed) * speed**2 + machine.room(0.5) for speed in np.linspace(1, 0.05, 30)]
+    baseline = baseline_of([np.concatenate([machine.room(10), *down[::-1], machine.work(90), *down])], RATE_HZ)
+    assert said(play(monitor_with(baseline), 0.72 * machine.work(8, 0.85))) == [("alarm", "unusual")]
+
+
+def test_a_learnt_pause_with_tones_is_rest_even_on_a_quieter_night_and_is_still_watched(machine):
+    def pause(seconds):
+        return machine.room(seconds) + tone(260, seconds, -35) + tone(640, seconds, -35)
+
+    monitor = monitor_with(baseline_of([np.r_[machine.work(40), pause(30)]], RATE_HZ))
+    assert not play(monitor, pause(8), pause(8) / 4)
+    assert monitor.state()["at_rest"]
+    assert said(play(monitor, pause(8) + machine.knocks(8) / 10)) == [("alarm", "unusual")]
+
+
+def test_a_provisional_baseline_takes_a_level_that_glides_for_load(machine):
+    gains = np.r_[np.geomspace(1, 1 / 5, 40 * RATE_HZ), np.full(15 * RATE_HZ, 1 / 5)]
+    assert not play(started(PROVISIONAL, toned_pipeline()), gains * machine.work(55))
+
+
+def test_a_slight_fault_that_returns_is_one_alarm_until_the_machine_stops(machine):
+    def slight():
+        return machine.work(14) + machine.hiss(14, -22)
+
+    monitor = started()
+    events = play(monitor, *(piece for _ in range(4) for piece in (slight(), machine.work(20))))
+    assert [event.kind for event in events if event.kind != "drift"] == ["alarm", "clear", "alarm"]
+    assert said(play(monitor, machine.room(14))) == [("clear", "unusual")]
+
+
 def test_a_level_that_swings_hides_no_sensor_trouble(machine):
     def swinging(seconds):
         return machine.work(seconds) * 10 ** (3 * np.sin(2 * np.pi * np.arange(seconds * RATE_HZ) / RATE_HZ / 6) / 20)

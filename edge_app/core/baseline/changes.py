@@ -44,7 +44,9 @@ class Comparison(NamedTuple):
             beyond_load_db = states.unexplained_db(observation, state)
             calmest = np.argsort(np.abs(change_db))[: states.bands // 4]
             beyond_load_db -= np.median(beyond_load_db[calmest])
-            changed += _steady_bands(change_db if distances.level[state] > 1 else beyond_load_db)
+            changed += _steady_bands(
+                change_db if distances.shape[state] < distances.level[state] / 2 else beyond_load_db
+            )
         return cls(states.centres_db[state], states.spreads_db[state], now_db, changed[:_MOST_LISTED])
 
     def in_words(self) -> str:

@@ -24,7 +24,7 @@ _NEAR_SHARE = 0.65  # of the limit
 _FALLEN_SHARE = 0.5  # of the departure
 _CYCLE_S = 10.0  # where the departure comes with each stroke
 _BACK_AT_ONCE_S = 6.0
-_SLIGHT_S = 1200.0  # where a slight one has come back, as a faint leak does with each dip in the load
+_SLIGHT_S = 600.0  # where a slight one has come back, as a faint leak does with each dip in the load
 _ROUNDING = 1e-6
 
 
@@ -71,11 +71,12 @@ class Confirmation:
         if not self.is_active and (has_lasted or self._share >= _RECURRING_SHARE):
             self._rise(has_lasted)
 
-    def note_normal(self, distance: float = 0.0) -> None:
+    def note_normal(self, distance: float = 0.0, is_at_rest: bool = False) -> None:
         self.wait(PERIOD_S)
+        ending_s = min(self._ending_s, _CYCLE_S) if is_at_rest else self._ending_s
         has_fallen = distance < max(_NEAR_SHARE * self.limit, _FALLEN_SHARE * self._departure)
         self._progress = max(0.0, self._progress - PERIOD_S / (_FORGOTTEN_AFTER_S if has_fallen else _SLOWEST_S))
-        self._recovery += PERIOD_S / max(self._ending_s, 0.0 if has_fallen else _NEAR_ENDED_AFTER_S)
+        self._recovery += PERIOD_S / max(ending_s, 0.0 if has_fallen else _NEAR_ENDED_AFTER_S)
         if self.is_active and self._recovery >= 1 - _ROUNDING:
             self.is_active = False
             self._share = 0.0

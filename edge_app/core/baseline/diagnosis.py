@@ -7,9 +7,8 @@ from collections import deque
 from typing import Literal, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from edge_app.core.baseline.distance import StateSet
+from edge_app.core.baseline.distance import Distances, StateSet
 from edge_app.core.baseline.observer import Levels, Observation, total_db
 from edge_app.core.baseline.record import Baseline
 
@@ -24,7 +23,7 @@ _QUIETER_DB = 4.0
 _QUIETER_THAN_NEW_DB = 12.0  # where something new is heard: that may be the machine at another speed
 _NEW_DB = 6.0
 _SAME_SHAPE_DB = 3.0
-_LEARNT_REST_DB = 20.0
+_LEARNT_REST_DB = 20.0  # a learnt state this far below the usual work is a pause
 _USUAL_SHARE = 0.25  # of the time of the commonest state
 _LEAST_DETAIL_DB = 1.0  # a spectrum with less has no tones to be known by
 _SAME_DETAIL = 0.75  # as a correlation
@@ -53,7 +52,13 @@ class Diagnoser:
         self.states = StateSet(baseline.states, min(bands, baseline.bands))
         self._sensor_limit = 1.0 if baseline.is_confirmed else _PROVISIONAL_LIMIT
         self.totals_db = np.array([total_db(centre_db) for centre_db in self.states.centres_db])
-        self._is_work = _work_states(baseline, self.states.centres_db, self.totals_db)
+        heard_s = np.array([state.heard_s if state.addition is None else 0.0 for state in baseline.states])
+        self._loudest = int(np.where(heard_s >= _USUAL_SHARE * heard_s.max(), self.totals_db, -np.inf).argmax())
+        self._below_db = self.totals_db[self._loudest] - self.totals_db
+        self._is_pause = (heard_s > 0) & (self._below_db >= _LEARNT_REST_DB)
+        # A pause that has tones may be a quiet duty, so what is added to it counts.
+        has_tones = np.array([_detail(centre_db).std() >= _LEAST_DETAIL_DB for centre_db in self.states.centres_db])
+        self._is_watched = has_tones | ~self._is_pause
         self._has_clatter = np.array([state.has_clatter for state in baseline.states])
         self._knocks_db: deque[Levels] = deque(maxlen=_CLATTER_OBSERVATIONS)
 
@@ -66,27 +71,33 @@ class Diagnoser:
             lasting = observation._replace(knock_db=np.min(self._knocks_db, axis=0) * is_full)
             knocks = np.where(self._has_clatter, self.states.knock_distances(lasting), distances.knocks)
             distances = distances._replace(knocks=knocks)
+        diagnosis = self._diagnose_spectrum(observation, distances, limit)
+        is_of_quiet_state = diagnosis.finding in SENSOR_FINDINGS and self._below_db[diagnosis.state] >= _GONE_DB
+        steady_db = observation.steady_db[: self.states.bands]
+        if is_of_quiet_state and _is_gone(self.states.centres_db[self._loudest], steady_db):
+            return Diagnosis("rest", diagnosis.distance, diagnosis.state)  # a quieter night than the learning's
+        return diagnosis
+
+    def _diagnose_spectrum(self, observation: Observation, distances: Distances, limit: float) -> Diagnosis:
         nearest = int(distances.total.argmin())
         distance = float(distances.total[nearest])
-        matching = int(distances.spectrum.argmin())
-        if distances.spectrum[matching] <= limit and not self._is_work[matching]:
-            return Diagnosis("rest", distance, matching)
         if distance <= limit:
-            return Diagnosis("normal", distance, nearest)
-        if distances.spectrum[matching] <= limit:
-            return Diagnosis("unusual", distance, matching)  # by its knocks alone
+            return Diagnosis("rest" if self._is_pause[nearest] else "normal", distance, nearest)
+        matching = int(distances.spectrum.argmin())
+        if distances.spectrum[matching] <= limit:  # so it differs by its knocks alone
+            return Diagnosis("unusual" if self._is_watched[matching] else "rest", distance, matching)
 
-        state = int(np.where(self._is_work, distances.shape, np.inf).argmin())
+        state = int(np.where(self._is_watched, distances.shape, np.inf).argmin())
         if distances.shape[state] > limit:
             return self._diagnose_change(observation, distance, state)
         if distances.level[state] <= self._sensor_limit:
-            return Diagnosis("normal", distance, state)
+            return Diagnosis("rest" if self._is_pause[state] else "normal", distance, state)
         is_louder = total_db(observation.steady_db) > self.totals_db[state]
         return Diagnosis("moved" if is_louder else "faint", distance, state, is_same_sound=True)
 
     def _diagnose_change(self, observation: Observation, distance: float, likest: int) -> Diagnosis:
         steady_db = observation.steady_db[: self.states.bands]
-        work = [int(state) for state in np.flatnonzero(self._is_work)]
+        work = [int(state) for state in np.flatnonzero(self._is_watched)]
         likeness = {state: _detail_likeness(self.states.centres_db[state], steady_db) for state in work}
         state = max(work, key=likeness.__getitem__)
         is_same_sound = likeness[state] >= _SAME_DETAIL
@@ -120,15 +131,6 @@ class Diagnoser:
             return "faint"
         is_slightly_duller = not is_duller and low_db > max(higher_db[1:]) and change_db.mean() < 0
         return "normal" if is_slightly_duller else "unusual"
-
-
-def _work_states(baseline: Baseline, centres_db: Levels, totals_db: Levels) -> NDArray[np.bool_]:
-    """The others are pauses that were heard in the learning: far quieter than the usual work, and without its tones."""
-    heard_s = np.array([state.heard_s if state.addition is None else 0.0 for state in baseline.states])
-    loudest_db = totals_db[heard_s >= _USUAL_SHARE * heard_s.max()].max()
-    has_tones = np.array([_detail(centre_db).std() >= _LEAST_DETAIL_DB for centre_db in centres_db])
-    is_work: NDArray[np.bool_] = (heard_s == 0) | has_tones | (totals_db > loudest_db - _LEARNT_REST_DB)
-    return is_work
 
 
 def _smoothed(levels_db: Levels) -> Levels:

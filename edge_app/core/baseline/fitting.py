@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from edge_app.core.baseline.coasting import settled_rows
 from edge_app.core.baseline.distance import KNOCK_LIMIT_DB, StateSet
 from edge_app.core.baseline.grouping import MIN_OBSERVATIONS, operating_states
 from edge_app.core.baseline.observer import BAND_WIDTHS_HZ, Levels, Observations, total_db
@@ -61,6 +62,7 @@ def _with_states(baseline: Baseline, states: list[NormalState], additions: Seque
 
 
 def _states_of(observations: Observations) -> list[NormalState]:
+    observations = observations.rows(settled_rows(observations.steady_db))
     states = [_fit_state(observations.rows(rows)) for rows in operating_states(observations.steady_db)]
     steady = [state for state in states if np.median(_band_spreads_db(state)) < _UNSTEADY_DB]
     if sum(state.heard_s for state in steady) < observations.heard_s / 2:

@@ -25,6 +25,7 @@ _LASTING_OBSERVATIONS = 6
 _PATIENT_S = 5.0
 _SUSPECTED_SCORE = 0.5
 _SUSPECTED_WEIGHT = 1.3
+_MOST_LOAD_DB = 18.0
 _NEAR_DISTANCE = 5.0
 
 
@@ -51,6 +52,7 @@ class BaselineWatch:
         self._background = Background()
         self._growth: Growth | None = None
         self._coasting = Coasting()
+        self._has_jumped = False  # the level, since the sound was last normal
         self._excuses = Excuses()
         self._alarmed = 0  # observations since a named fault's alarm
         self._departed = _LASTING_OBSERVATIONS if standing else 0  # observations in a row
@@ -212,7 +214,13 @@ class BaselineWatch:
         assert self._diagnoser
         finding = _with_model(diagnosis, situation)
         work_db = self._diagnoser.totals_db[diagnosis.state]
-        is_coasting = self._coasting.take(total_db(observation.steady_db), work_db, finding == "rest")
+        level_db = total_db(observation.steady_db)
+        is_coasting = self._coasting.take(level_db, work_db, finding == "rest")
+        self._has_jumped = finding != "normal" and (self._has_jumped or self._coasting.has_jumped)
+        # A provisional baseline has heard five minutes, and a load that glides far from those is no sensor's trouble.
+        may_be_load = finding in ("faint", "moved") and abs(level_db - work_db) < _MOST_LOAD_DB
+        if may_be_load and not (self.raises_alarms or self._has_jumped):
+            finding = "normal"
         self._departed = 0 if finding in ("normal", "rest") else self._departed + 1
         self._sensor.take(finding, situation, is_coasting)
         alarm_distance = self._follow_unusual(diagnosis._replace(finding=finding), observation, situation, is_coasting)
@@ -231,7 +239,7 @@ class BaselineWatch:
         distance = diagnosis.distance * _weight(situation)
         if diagnosis.finding in ("normal", "rest"):
             counts = diagnosis.finding == "normal" and distance <= self.limit and not self._excuses.holds
-            self._unusual.note_normal(distance if counts else 0.0)
+            self._unusual.note_normal(distance if counts else 0.0, is_at_rest=diagnosis.finding == "rest")
             return distance if counts else 0.0
         if self._excuses.holds:
             self._unusual.note_excused()
