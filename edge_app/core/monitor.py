@@ -385,12 +385,20 @@ class Monitor:
 
     @property
     def _activity(self) -> Activity:
-        """Where a model cannot tell, the baseline may."""
+        """The model's word, unless it cannot tell, or fails to hear the machine that the baseline knows."""
+        watch = self.baseline_watch
+        if (
+            watch.raises_alarms
+            and watch.activity == "working"
+            and watch.newest
+            and watch.newest.situation.rest == "gone"
+        ):
+            return "working"
         if self.pipeline and self.pipeline.activity != "unknown":
             return self.pipeline.activity
         if self._is_paused_by_standby and self._running_intake.situation().flaw in SHOWS_REST:
             return "at_rest"
-        return self.baseline_watch.activity
+        return watch.activity
 
     @property
     def _is_amid_alarm(self) -> bool:

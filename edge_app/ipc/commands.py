@@ -119,7 +119,7 @@ class Learn(MonitorCommand):
     command: Literal["learn"] = "learn"
     seconds: StrictFloat = Field(default=learning.DEFAULT_S, ge=learning.MIN_S, le=learning.MAX_S)
     add: StrictBool = Field(default=False, description="Add to the baseline, and keep what it has.")
-    despite_model: StrictBool = Field(default=False, description="Also learn what the model takes for a fault.")
+    despite_model: StrictBool = Field(default=False, description="Also learn what the model takes for a fault or rest.")
 
 
 class CancelLearning(MonitorCommand):

@@ -50,7 +50,7 @@ def learn(
     ] = None,
     add: Annotated[bool, typer.Option("--add", help="Add to the device's baseline, and keep what it holds.")] = False,
     despite_model: Annotated[
-        bool, typer.Option("--despite-model", help="The machine is healthy, although the device's model hears a fault.")
+        bool, typer.Option("--despite-model", help="The machine works well, whatever the device's model hears.")
     ] = False,
     no_wait: Annotated[bool, typer.Option("--no-wait", help="Only start the device's learning.")] = False,
     cancel: Annotated[bool, typer.Option("--cancel", help="End the device's learning, and change nothing.")] = False,

@@ -179,6 +179,21 @@ def test_a_sensor_that_fails_ends_no_alarm(machine, failure):
         assert [event.kind for event in events] == ["alarm", "health"]
 
 
+def test_where_the_machine_must_work_a_sensor_that_falls_off_ends_no_alarm(machine, whine):
+    monitor = started()
+    monitor.note_running_pin(True)
+    assert said(play(monitor, whine(6), machine.room(15))) == [("alarm", "unusual"), ("health", "no_machine")]
+
+
+@pytest.mark.parametrize("rest", ["gone", "idle"])
+def test_a_model_that_takes_this_machine_for_stopped_does_not_deafen_its_baseline(machine, whine, rest):
+    model = toned_pipeline()
+    heard = model.situation
+    model.situation = lambda: heard()._replace(rest=rest, is_plain_work=False)
+    monitor = started(model=model)
+    assert said(play(monitor, whine(6), machine.room(8))) == [("alarm", "unusual"), ("clear", "unusual")]
+
+
 def test_beside_a_model_unusual_has_only_its_own_pin_and_gives_way_to_a_named_fault(machine, whine):
     monitor = started(model=toned_pipeline())
     (unusual,) = play(monitor, whine(6))

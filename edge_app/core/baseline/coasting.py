@@ -31,12 +31,12 @@ class Coasting:
         recent_db = list(self._levels_db)[-_JUMP_OBSERVATIONS:]
         return max(recent_db) - min(recent_db) >= _JUMP_DB
 
-    def take(self, level_db: float, work_db: float, is_at_rest: bool) -> bool:
-        """`work_db` is the level of the normal state that is most like the sound."""
+    def take(self, level_db: float, below_db: float, is_at_rest: bool) -> bool:
+        """`below_db` is how much quieter it is than the normal state that is most like it."""
         self._starting_s = _LONGEST_START_S if is_at_rest else self._starting_s - PERIOD_S
         self._levels_db.append(level_db)
         earlier_db = list(self._levels_db)[:-_COMPARED_OBSERVATIONS]
-        if not earlier_db or level_db > work_db - _BELOW_WORK_DB:
+        if not earlier_db or below_db < _BELOW_WORK_DB:
             return False
         is_starting = self._starting_s > 0 and level_db > max(earlier_db[-_COMPARED_OBSERVATIONS:]) + _STEP_DB
         return is_starting or level_db < min(earlier_db) - _STEP_DB

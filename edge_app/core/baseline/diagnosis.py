@@ -12,8 +12,8 @@ from edge_app.core.baseline.distance import Distances, StateSet
 from edge_app.core.baseline.observer import Levels, Observation, total_db
 from edge_app.core.baseline.record import Baseline
 
-Finding = Literal["normal", "rest", "unusual", "muffled", "faint", "moved"]
-SENSOR_FINDINGS: tuple[Finding, ...] = ("muffled", "faint", "moved")
+Finding = Literal["normal", "rest", "unusual", "muffled", "faint", "moved", "no_machine"]
+SENSOR_FINDINGS: tuple[Finding, ...] = ("muffled", "faint", "moved", "no_machine")
 
 _CLATTER_OBSERVATIONS = 12  # where knocks come and go, only those count that outlast so many
 _SMOOTHED_BANDS = 7
@@ -43,6 +43,8 @@ class Diagnosis(NamedTuple):
     distance: float  # from the nearest state, where 1 is the limit at the default sensitivity
     state: int  # that it is to be compared with
     is_same_sound: bool = False  # the machine's own tones are still there
+    is_all_there: bool = False  # the state's sound has lost nothing, whatever has been added
+    below_db: float = 0.0  # how much quieter than the state it is
 
 
 class Diagnoser:
@@ -76,7 +78,12 @@ class Diagnoser:
         steady_db = observation.steady_db[: self.states.bands]
         if is_of_quiet_state and _is_gone(self.states.centres_db[self._loudest], steady_db):
             return Diagnosis("rest", diagnosis.distance, diagnosis.state)  # a quieter night than the learning's
-        return diagnosis
+        state = diagnosis.state
+        losses_db = self.states.centres_db[state] - steady_db - _USUAL_SPREADS * self.states.spreads_db[state]
+        return diagnosis._replace(
+            is_all_there=diagnosis.finding == "normal" or bool(np.quantile(losses_db, 0.95) < _LOSS_DB),
+            below_db=float(self.totals_db[state]) - total_db(steady_db),
+        )
 
     def _diagnose_spectrum(self, observation: Observation, distances: Distances, limit: float) -> Diagnosis:
         nearest = int(distances.total.argmin())

@@ -24,7 +24,7 @@ _REASONS = {
     "clipping": "clipped; lower the gain, or move the microphone away",
     "fault": "a fault, as the model hears it; learn while the machine is healthy, or if it is, add --despite-model",
     "passing": "what is normal only for a while; learn when that is over",
-    "rest": "a machine at rest; learn while it works",
+    "rest": "a machine at rest, as the model hears it; learn while it works, or if it does, add --despite-model",
     "paused": "heard in standby or under suppression; learn while the machine works",
     "unsure": "not plain, normal work, as the model hears it",
 }
@@ -101,7 +101,7 @@ class Learning:
             "paused": situation.is_paused,
             "fault": situation.has_fault and not self._despite_model,
             "passing": situation.is_passing,
-            "rest": situation.rest,
+            "rest": situation.rest and not self._despite_model,
             "unsure": self.is_provisional and (situation.alarm_label or not situation.is_plain_work),
         }
         return next((reason for reason, holds in reasons.items() if holds), "")

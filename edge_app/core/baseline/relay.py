@@ -1,7 +1,7 @@
 """From what the baseline finds to what the annunciator and health are told."""
 
 from edge_app.core.annunciator import Annunciator
-from edge_app.core.baseline import sensor_trouble
+from edge_app.core.baseline.diagnosis import SENSOR_FINDINGS
 from edge_app.core.baseline.observer import Observation
 from edge_app.core.baseline.situation import Situation
 from edge_app.core.baseline.watch import BaselineWatch
@@ -34,7 +34,7 @@ class BaselineRelay:
             annunciator.note_growth(event) if event.kind == "worse" else event
             for event in watch.take(observation, situation)
         ]
-        events += self._health.note_one_of(sensor_trouble.CAUSES, watch.sensor_cause, at_s)
+        events += self._health.note_one_of(SENSOR_FINDINGS, watch.sensor_cause, at_s)
         if situation.is_paused:
             return events
         if watch.is_unusual and watch.finding == "unusual" and not annunciator.standing:

@@ -5,7 +5,6 @@ from edge_app.core.baseline.diagnosis import SENSOR_FINDINGS, Finding
 from edge_app.core.baseline.situation import Situation
 from edge_app.core.dial import DEFAULT_DIAL, Dial
 
-CAUSES = (*SENSOR_FINDINGS, "no_machine")
 _PROVISIONAL_DIAL = Dial(confirm_ms=10_000)
 _CLEAR_DISTANCE = 10.0
 
@@ -26,15 +25,11 @@ class SensorTrouble:
         self._confirmation.forget_returns()
 
     def take(self, finding: Finding, situation: Situation, is_coasting: bool = False) -> None:
-        cause: str = finding if finding in SENSOR_FINDINGS else ""
-        is_light_work = situation.rest == "idle" or (situation.is_plain_work and not situation.never_heals)
-        if finding == "rest" and situation.must_work and not is_light_work:
-            cause = "no_machine"
-        if cause and not (is_coasting or situation.is_paused or situation.is_passing):
-            if not self._confirmation.is_active:
-                self._cause = cause
-            self._confirmation.note_departure(_CLEAR_DISTANCE)
-        elif finding == "normal" or (finding == "rest" and (situation.is_paused or not cause)):
+        if finding in ("normal", "rest"):
             self._confirmation.note_normal()
-        else:
+        elif finding not in SENSOR_FINDINGS or is_coasting or situation.is_paused or situation.is_passing:
             self._confirmation.note_other()
+        else:
+            if not self._confirmation.is_active:
+                self._cause = finding
+            self._confirmation.note_departure(_CLEAR_DISTANCE)

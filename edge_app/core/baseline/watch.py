@@ -25,6 +25,7 @@ _LASTING_OBSERVATIONS = 6
 _PATIENT_S = 5.0
 _SUSPECTED_SCORE = 0.5
 _SUSPECTED_WEIGHT = 1.3
+_STOPPED_DB = 4.0
 _MOST_LOAD_DB = 18.0
 _NEAR_DISTANCE = 5.0
 
@@ -102,7 +103,7 @@ class BaselineWatch:
         """Steady sound that is not rest counts as work, or a standby that is left on would hide a faulty start."""
         if self.finding is None:
             return "unknown"
-        return "at_rest" if self.finding == "rest" else "working"
+        return "at_rest" if self.finding in ("rest", "no_machine") else "working"
 
     @property
     def is_unusual(self) -> bool:
@@ -211,20 +212,18 @@ class BaselineWatch:
         return "muffled" if is_muffled else None
 
     def _follow(self, diagnosis: Diagnosis, observation: Observation, situation: Situation) -> list[Event]:
-        assert self._diagnoser
-        finding = _with_model(diagnosis, situation)
-        work_db = self._diagnoser.totals_db[diagnosis.state]
+        finding = _in_situation(diagnosis, situation, self.raises_alarms)
         level_db = total_db(observation.steady_db)
-        is_coasting = self._coasting.take(level_db, work_db, finding == "rest")
+        is_coasting = self._coasting.take(level_db, diagnosis.below_db, finding in ("rest", "no_machine"))
         self._has_jumped = finding != "normal" and (self._has_jumped or self._coasting.has_jumped)
         # A provisional baseline has heard five minutes, and a load that glides far from those is no sensor's trouble.
-        may_be_load = finding in ("faint", "moved") and abs(level_db - work_db) < _MOST_LOAD_DB
+        may_be_load = finding in ("faint", "moved") and abs(diagnosis.below_db) < _MOST_LOAD_DB
         if may_be_load and not (self.raises_alarms or self._has_jumped):
             finding = "normal"
         self._departed = 0 if finding in ("normal", "rest") else self._departed + 1
         self._sensor.take(finding, situation, is_coasting)
         alarm_distance = self._follow_unusual(diagnosis._replace(finding=finding), observation, situation, is_coasting)
-        distance = None if finding == "rest" else diagnosis.distance
+        distance = None if finding in ("rest", "no_machine") else diagnosis.distance
         self.newest = Observed(observation, situation, finding, distance, alarm_distance)
         is_watched = finding in ("normal", "unusual") and not (self._excuses.holds or situation.alarm_label)
         if is_watched and self._drift.take(diagnosis.distance):
@@ -298,9 +297,23 @@ def _weight(situation: Situation) -> float:
     return _SUSPECTED_WEIGHT if situation.fault_score >= _SUSPECTED_SCORE else 1.0
 
 
-def _with_model(diagnosis: Diagnosis, situation: Situation) -> Finding:
-    """A model knows rest better than a baseline that has heard only work. But it may take muffled work for rest."""
-    is_muffled_work = diagnosis.finding in SENSOR_FINDINGS and diagnosis.is_same_sound
-    if situation.rest == "idle" or (situation.rest == "gone" and not is_muffled_work):
-        return "rest"
-    return diagnosis.finding
+def _in_situation(diagnosis: Diagnosis, situation: Situation, is_confirmed: bool) -> Finding:
+    is_light_work = situation.rest == "idle" or (situation.is_plain_work and not situation.never_heals)
+    finding = "rest" if _is_rest_by_model(diagnosis, situation, is_confirmed) else diagnosis.finding
+    if finding == "rest" and situation.must_work and not (is_light_work or situation.is_paused):
+        return "no_machine"
+    return finding
+
+
+def _is_rest_by_model(diagnosis: Diagnosis, situation: Situation, is_confirmed: bool) -> bool:
+    """A model knows rest better than a baseline that has heard only work.
+
+    But it may take muffled work for rest, or all work at a site that it was not trained on.
+    """
+    if not situation.rest or (is_confirmed and diagnosis.is_all_there):
+        return False
+    if situation.rest == "idle":
+        return True
+    if diagnosis.finding in SENSOR_FINDINGS:
+        return not diagnosis.is_same_sound
+    return not is_confirmed or diagnosis.below_db >= _STOPPED_DB
