@@ -102,7 +102,7 @@ class Tally:
 
 
 def main(
-    model: Annotated[Path | None, typer.Argument()] = None, sensors: int = 50, quiet_hours: float = 10, seed: int = 1901
+    model: Annotated[Path | None, typer.Argument()] = None, sensors: int = 50, quiet_hours: float = 10, seed: int = 1902
 ) -> None:
     """Without a model there is no soot blowing, which only a model can tell from a leak."""
     bundle = read_bundle(model) if model else None

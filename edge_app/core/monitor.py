@@ -493,8 +493,7 @@ class Monitor:
 
     def _follow(self, judged: list[Event], at_s: float, now_s: float) -> list[Event]:
         may_raise = not (self._suppression.is_active or self._is_paused_by_standby)
-        found = self.running_pipeline.judge.found
-        if found and not self.memory.standing and self.baseline_watch.overrules(found[0]):
+        if self.baseline_watch.overrules_model and not self.memory.standing:
             may_raise = False
         may_clear = not (self._suppression.is_active or (self.memory.standing and self._departures.holds_alarm))
         events = self._findings.pass_on(

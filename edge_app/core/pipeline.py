@@ -181,6 +181,7 @@ class Pipeline:
         is_excused = circumstances.is_suppressed and cause in _LOUD
         is_excused |= circumstances.is_in_standby and cause != "looped"
         is_excused |= circumstances.has_confirmed_baseline and cause == "unfamiliar"
+        is_excused |= cause == "clipping" and label in self.manifest.normal_for_s  # which has its own limit
         is_excused |= circumstances.is_near_baseline and cause == "masked"
         self._input_check.take("" if is_excused else cause)
 

@@ -272,6 +272,11 @@ def test_soot_blowing_is_excused_unless_it_is_dead_steady_and_the_model_has_doub
     assert len(alarms_in(play(monitor, machine.soot(15, swing, doubt), machine.work(6)))) == alarms
 
 
+def test_soot_blowing_that_clips_is_no_ill_health(machine):
+    monitor = started(model=toned_pipeline(is_always_at_work=True))
+    assert not play(monitor, 20 * machine.soot(10), machine.work(6))
+
+
 def test_suppression_and_standby_hold_it_back_and_a_forgotten_standby_ends(machine, whine):
     monitor = started(site=Site(suppress_limit_s=60.0))
     monitor.suppress(60, "Kim", 0)

@@ -19,32 +19,36 @@ _KEPT_S = 600.0
 
 
 class Distrust:
-    """A label that the model gives to sound that is just as it was learnt needs the baseline's word too.
+    """A model that is sure of a fault in sound that is just as it was learnt needs the baseline's word too.
 
     That is only for steady faults, and only the main state of a confirmed baseline counts. So nothing that was added
     to a baseline, or was briefly heard in its learning, can silence a model.
     """
 
     def __init__(self) -> None:
-        self.left_s: dict[str, float] = {}  # by label
+        self._left_s = 0.0
         self._has_told = False
         self._scores: deque[float] = deque(maxlen=round(WINDOW_S / PERIOD_S))
+
+    @property
+    def holds(self) -> bool:
+        return self._left_s > 0
 
     def take(
         self, baseline: Baseline, diagnosis: Diagnosis, observation: Observation, situation: Situation
     ) -> list[Event]:
         """The first time that it holds an alarm back, an event says so."""
         self._scores.append(situation.fault_score)
-        self.left_s = {label: left_s - PERIOD_S for label, left_s in self.left_s.items() if left_s > PERIOD_S}
+        self._left_s -= PERIOD_S
         is_sure = len(self._scores) == self._scores.maxlen and min(self._scores) >= _SURE_SCORE
         label = situation.leading_fault
-        if label and is_sure and situation.never_heals and _is_as_learnt(baseline, diagnosis, observation):
-            self.left_s[label] = _KEPT_S
-        if self._has_told or not (situation.has_fault and label in self.left_s):
+        if is_sure and situation.never_heals and _is_as_learnt(baseline, diagnosis, observation):
+            self._left_s = _KEPT_S
+        if self._has_told or not (situation.has_fault and self.holds):
             return []
         self._has_told = True
         message = (
-            f"The model hears '{label}' in sound that is just as it was learnt, so that alarm waits until the sound "
+            f"The model hears '{label}' in sound that is just as it was learnt, so its alarms wait until the sound "
             "changes. If the machine was not healthy during the learning, go and look."
         )
         details = {"baseline": baseline.version}

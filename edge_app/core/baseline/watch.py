@@ -129,9 +129,10 @@ class BaselineWatch:
         is_the_fault = self.newest.situation.never_heals or not self.is_unusual
         return self.raises_alarms and self._departed >= _LASTING_OBSERVATIONS and is_the_fault
 
-    def overrules(self, label: str) -> bool:
-        """Whether the model's finding of this fault is to raise no alarm now."""
-        return label in self._distrust.left_s and not self.is_unusual
+    @property
+    def overrules_model(self) -> bool:
+        """Whether what the model finds is to raise no alarm now."""
+        return self._distrust.holds and not self.is_unusual
 
     @property
     def is_near(self) -> bool:
@@ -181,7 +182,7 @@ class BaselineWatch:
         events = []
         if self.baseline and self._diagnosis:
             events = self._distrust.take(self.baseline, self._diagnosis, observation, situation)
-        if situation.leading_fault in self._distrust.left_s and not situation.alarm_label:
+        if self._distrust.holds and not situation.alarm_label:
             situation = situation._replace(has_fault=False)
         is_normal = self._diagnosis is not None and self._diagnosis.finding == "normal"
         self._excuses.take(observation, situation, self._normal_db(), is_normal)
