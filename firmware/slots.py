@@ -96,6 +96,9 @@ class Slots:
         slot = TRIAL if is_new or replaces_trial else ACTIVE
         remove_leftovers(self._folder)
         write_file(self._folder / slot, bundle.pack())
+        if not self.application:  # so that a monitor which loses it before it has run is not taken for a new one
+            with suppress(OSError):
+                self.note_application(bundle.manifest.application)
         if slot == ACTIVE:
             self.drop_trial()  # a damaged one
         elif is_new:

@@ -68,8 +68,10 @@ def test_a_leak_that_grows_or_starts_loud_or_is_heard_faintly_stays_a_leak(boile
     sound = gain * sound_of([(NO_LEAK, 4), (LEAK, 12)], [distance_db], growth_db=growth_db)
     monitor = Monitor(bundle := read_bundle(boiler_model.model))
     steps = list(monitor.feed([SoundBlock(sound, RATE_HZ, 0)]))
-    assert [event.kind for step in steps for event in step.events if event.kind != "health"][:2] == ["alarm"]
-    assert {bundle.manifest.labels[step.scores_q15.argmax()] for step in steps[-45:]} <= set(bundle.manifest.faults)
+    kinds = [event.kind for step in steps for event in step.events if event.kind != "health"]
+    assert (kinds[0], set(kinds[1:])) == ("alarm", {"worse"} if growth_db else set())
+    decisions = [step for step in steps if not step.observed]
+    assert {bundle.manifest.labels[step.scores_q15.argmax()] for step in decisions[-45:]} <= set(bundle.manifest.faults)
 
 
 def test_a_puff_raises_nothing_and_a_dead_channel_only_its_own_failure(boiler_model, tmp_path):

@@ -63,7 +63,7 @@ def test_a_hop_that_the_model_cannot_have_is_refused(bundle):
 @pytest.mark.parametrize("hop_ms", [10, 20])
 def test_a_longer_hop_still_raises_and_clears_in_time(bundle, cut, hop_ms):
     steps = list(Monitor(bundle, Site(hop_ms=hop_ms)).feed([SoundBlock(cut[:, None], RATE_HZ, 0.0)]))
-    np.testing.assert_allclose(np.diff([step.at_s for step in steps]), hop_ms / 1000)
+    np.testing.assert_allclose(np.diff([step.at_s for step in steps if not step.observed]), hop_ms / 1000)
     alarm, clear = (event for step in steps for event in step.events)
     assert (alarm.kind, alarm.label, clear.kind) == ("alarm", "too_fast", "clear")
     assert 1.5 < alarm.at_s < 1.62

@@ -50,7 +50,7 @@ def test_a_leak_that_grows_goes_on_standing(boiler):
     share = np.interp(np.arange(len(faint)) / BOILER_HZ, (10, 24), (0, 1)) ** 3
     monitor = Monitor(boiler)
     kinds = kinds_besides_health(play(monitor, faint + share * (loud - faint), BOILER_HZ))
-    assert (set(kinds), monitor.state()["alarm"]) == ({"alarm"}, "active")
+    assert (set(kinds), monitor.state()["alarm"]) == ({"alarm", "worse"}, "active")
 
 
 @pytest.mark.parametrize(("mains_hz", "fall"), [(50, 1), (50.1, 0.5), (49.5, 1), (60.4, 1.5)])
