@@ -68,12 +68,16 @@ def _say_how_to_commission(device: "DeviceConfig", path: Path) -> None:
     from edge_app.doctor.baseline import commissioning_advice
     from edge_app.service.storage.stored_baselines import StoredBaseline
 
+    def has_confirmed_baseline(name: str) -> bool:
+        baseline = StoredBaseline(device.state_dir, name).load().baseline
+        return baseline is not None and baseline.is_confirmed
+
     names = [
         monitor.name
         for monitor in device.monitor
         if device.slots(monitor).has_never_held_a_model
         and listener_for(monitor, monitor.source)
-        and not StoredBaseline(device.state_dir, monitor.name).load().baseline
+        and not has_confirmed_baseline(monitor.name)
     ]
     if names:
         advice = commissioning_advice(device, f"edgewarden learn --config {shlex.quote(str(path))}")

@@ -47,7 +47,7 @@ def check():
     wait_for("the watchdog restarted it on the earlier model", lambda: "Model new is withdrawn" in journal())
     assert "Watchdog timeout" in journal()
     shell("mv /var/lib/edgewarden/monitors /var/lib/edgewarden/aside; systemctl restart edgewarden")
-    wait_for("it says that it has no model, and stays", lambda: "has no model yet" in journal())
+    wait_for("it says that it has no model, and stays", lambda: "Not yet monitoring" in journal())
     assert not chip.is_high(FAULT)
     shell("edgewarden flash /srv/sound.ewb")
     wait_for("a flash mended it", lambda: chip.is_high(FAULT))
