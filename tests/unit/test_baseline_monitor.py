@@ -125,6 +125,15 @@ def test_a_level_that_swings_hides_no_sensor_trouble(machine):
     assert said(play(monitor, swinging(6), swinging(12) / 10)) == [("health", "faint")]
 
 
+def test_a_covered_sensor_on_a_machine_of_two_speeds_is_not_at_rest(machine):
+    def cycles(count):
+        return np.concatenate([machine.work(3, speed) for _ in range(count) for speed in (1, 0.6)])
+
+    monitor = monitor_with(baseline_of([cycles(25)], RATE_HZ))
+    play(monitor, filtered(cycles(10), "lowpass", 500) / 2)
+    assert monitor.outputs.fault or monitor.outputs.alarms
+
+
 def test_a_loud_moment_in_the_learning_does_not_make_work_count_as_rest(machine):
     baseline = baseline_of([np.r_[machine.hiss(60, -10) + machine.room(60), machine.hiss(6, 15)]], RATE_HZ)
     sound = machine.hiss(8, -10) + machine.room(8) + machine.knocks(8)

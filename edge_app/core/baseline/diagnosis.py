@@ -162,6 +162,9 @@ def _is_gone(machine_db: Levels, heard_db: Levels) -> bool:
     low_loss_db = np.array_split(machine_db - heard_db, 4)[0]
     if low_loss_db.std() < _SAME_SHAPE_DB / 2 and low_loss_db.mean() < _MOST_MUFFLED_DB:
         return False
+    # A state that blends two speeds has no steady tones, so there only the outline of the low bands can tell.
+    if _smoothed(low_loss_db).std() < _SAME_SHAPE_DB and low_loss_db.mean() < _GONE_DB:
+        return False
     machine_total_db = total_db(machine_db)
     quieter_db = _QUIETER_THAN_NEW_DB if (heard_db - machine_db).max() > _NEW_DB else _QUIETER_DB
     return bool(
