@@ -141,7 +141,7 @@ class Monitor:
         alarms = annunciator.shown
         horn = annunciator.state in ("unacknowledged", "latched")
         is_unusual = UNUSUAL in alarms
-        if is_unusual and self.pipeline and UNUSUAL not in self.pipeline.judge.faults:
+        if is_unusual and self.pipeline and not self._model_knows_unusual:
             alarms = annunciator.shown_without(UNUSUAL)
             horn = horn and bool(alarms)
         return Outputs(
@@ -384,6 +384,11 @@ class Monitor:
         return self.intake or self.running_pipeline
 
     @property
+    def _model_knows_unusual(self) -> bool:
+        """As one does that was trained on normal sound alone."""
+        return self.pipeline is not None and UNUSUAL in self.pipeline.judge.faults
+
+    @property
     def _activity(self) -> Activity:
         """The model's word, unless it cannot tell, or fails to hear the machine that the baseline knows."""
         watch = self.baseline_watch
@@ -486,7 +491,7 @@ class Monitor:
                 is_paused=self._suppression.is_active or self._standby.is_active,
                 must_work=situation.must_work or self._standby.running_pin is True,
             )
-            is_own_label = self.pipeline is None or UNUSUAL not in self.pipeline.judge.faults
+            is_own_label = not self._model_knows_unusual
             at_s = observation.at_s
             events = self._departures.pass_on(observation, situation, at_s if now_s is None else now_s, is_own_label)
             yield Step(at_s, None, events, self.baseline_watch.newest)

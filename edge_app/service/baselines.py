@@ -237,7 +237,7 @@ def describe_baseline(baseline: Baseline | None) -> BaselineReport:
         return {"status": "none", "last_learning": None}
     additions = baseline.additions[-_LISTED_ADDITIONS:]
     return {
-        "status": "confirmed" if baseline.is_confirmed else "provisional",
+        "status": baseline.status,
         "last_learning": None,
         "version": baseline.version,
         "by": baseline.by,

@@ -6,6 +6,7 @@ import pytest
 
 from edge_app.realtime import live_monitor
 from tests.support.live_rig import LiveRig, ManualClock
+from tests.support.toy_machine import Machine, tone
 from tests.support.trained_models import TRAINED_MODELS
 
 
@@ -39,3 +40,13 @@ def live_rig(monkeypatch):
         return rig
 
     return make
+
+
+@pytest.fixture
+def machine():
+    return Machine(1)
+
+
+@pytest.fixture
+def whine(machine):
+    return lambda seconds: machine.work(seconds) + tone(1300, seconds, -6)

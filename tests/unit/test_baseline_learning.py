@@ -24,7 +24,7 @@ from hw.errors import InputError
 from tests.support.baselines import BLOCK_S, blocks_of
 from tests.support.live_rig import ManualClock
 from tests.support.schemas import checked
-from tests.support.toy_machine import RATE_HZ, Machine, tone, toned_pipeline
+from tests.support.toy_machine import RATE_HZ, toned_pipeline
 
 
 class Device:
@@ -102,16 +102,6 @@ def start(tmp_path, monkeypatch):
     monkeypatch.setattr(live_monitor, "time", clock)
     monkeypatch.setattr(learner, "DEFAULT_S", 20.0)
     return lambda **options: Device(tmp_path, clock, **options)
-
-
-@pytest.fixture
-def machine():
-    return Machine(1)
-
-
-@pytest.fixture
-def whine(machine):
-    return lambda seconds: machine.work(seconds) + tone(1300, seconds, -6)
 
 
 @pytest.fixture

@@ -17,16 +17,6 @@ PROVISIONAL = BASELINE.changed(is_confirmed=False)
 LEAD_S = 4
 
 
-@pytest.fixture
-def machine():
-    return Machine(1)
-
-
-@pytest.fixture
-def whine(machine):
-    return lambda seconds: machine.work(seconds) + tone(1300, seconds, -6)
-
-
 def play(monitor, *sounds):
     return baselines.play(monitor, np.concatenate(sounds), RATE_HZ)
 

@@ -11,6 +11,7 @@ from typing import Annotated, Literal
 from pydantic import Field, ValidationError, model_validator
 
 from edge_app.core.baseline.observer import BANDS_HZ, KNOCK_EDGES_HZ, MIN_RATE_HZ, band_count
+from edge_app.core.payloads import BaselineStatus
 from firmware.manifest import Record
 from hw.errors import InputError
 
@@ -63,6 +64,10 @@ class Baseline(Record):
     time: str = Field(max_length=64)
     states: list[NormalState] = Field(min_length=1, max_length=MAX_STATES)
     additions: list[Addition] = Field(default=[], max_length=MAX_ADDITIONS)  # the oldest first
+
+    @property
+    def status(self) -> BaselineStatus:
+        return "confirmed" if self.is_confirmed else "provisional"
 
     @property
     def heard_s(self) -> float:

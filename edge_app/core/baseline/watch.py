@@ -86,9 +86,7 @@ class BaselineWatch:
 
     @property
     def status(self) -> BaselineStatus:
-        if self.baseline is None:
-            return "none"
-        return "confirmed" if self.baseline.is_confirmed else "provisional"
+        return self.baseline.status if self.baseline else "none"
 
     @property
     def raises_alarms(self) -> bool:

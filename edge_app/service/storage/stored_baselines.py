@@ -64,9 +64,10 @@ class StoredBaseline:
     def save(self, baseline: Baseline) -> None:
         """If it raises, the stored baseline is as before."""
         current, spare = (self._folder / name for name in _COPIES)
-        write_file(current, baseline.to_bytes())
+        content = baseline.to_bytes()
+        write_file(current, content)
         try:
-            write_file(spare, baseline.to_bytes())
+            write_file(spare, content)
         except (FirmwareError, OSError) as error:  # the next start writes it
             log.warning("%s", error)
 
